@@ -1,0 +1,1 @@
+"""Stores datasets for machine learning and feeds them to training."""

@@ -1,0 +1,73 @@
+"""hub's errors. Each is also the built-in that a Python user would catch."""
+
+
+class HubError(Exception):
+    """The base of every error that hub raises."""
+
+    def __str__(self) -> str:
+        # KeyError would otherwise show the message in quotes.
+        return str(self.args[0]) if len(self.args) == 1 else super().__str__()
+
+
+class UsageError(HubError, ValueError):
+    """A call that cannot work with these arguments, or on this view."""
+
+
+class SchemaError(HubError, ValueError):
+    """A value or a schema that does not fit."""
+
+
+class ColumnNotFoundError(SchemaError, KeyError):
+    """A column name that the dataset or view does not have."""
+
+
+class RowIndexError(HubError, IndexError):
+    """An index outside the rows, or outside a cell."""
+
+
+class TokenizerMismatchError(SchemaError):
+    """A tokenizer that is not the one a column was written with."""
+
+
+class InputError(HubError, ValueError):
+    """An input file that cannot be read as asked."""
+
+
+class InputNotFoundError(InputError, FileNotFoundError):
+    """A path or pattern with no input file behind it."""
+
+
+class TransformError(HubError, RuntimeError):
+    """A user's function raised, or returned something unusable."""
+
+
+class StaleViewError(HubError, IndexError):
+    """A view made before its dataset's rows were deleted or moved."""
+
+
+class DatasetNotFoundError(HubError, FileNotFoundError):
+    """No dataset, or no such version of it."""
+
+
+class DatasetExistsError(HubError, FileExistsError):
+    """The location already holds a dataset, or someone else's files."""
+
+
+class ReadOnlyError(HubError, PermissionError):
+    """A write through a handle or view that cannot write."""
+
+
+class ConflictError(HubError, RuntimeError):
+    """Another writer committed a change that overlaps this one."""
+
+
+class CorruptDataError(HubError, ValueError):
+    """Stored data or metadata that is missing, damaged or not understood."""
+
+
+class StorageError(HubError, OSError):
+    """The disk or the S3 server failed."""
+
+
+class AccessDeniedError(StorageError, PermissionError):
+    """The disk or the S3 server refused for lack of a permission."""

@@ -1,0 +1,186 @@
+"""Rows of unequal length as flat values plus offsets: the form that every layer passes around."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Below this many values a row, building an index is cheaper than slicing row by row.
+SHORT_ROW = 48
+
+
+def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, out=offsets[1:], dtype=np.int64)
+    return offsets
+
+
+def expand(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Every index of the ranges [start, start + length), in order."""
+    offsets = offsets_of(lengths)
+    indices = (starts - offsets[:-1]).repeat(lengths)
+    indices += np.arange(len(indices))
+    return indices
+
+
+def runs(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The reverse of expand: the starts and lengths of the runs of consecutive indices."""
+    firsts = np.flatnonzero(np.diff(indices, prepend=indices[:1]) != 1)
+    return indices[firsts], np.diff(firsts, append=len(indices))
+
+
+def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges [start, start + length) of values, joined into a new array."""
+    if lengths.sum() <= SHORT_ROW * len(lengths) or values.dtype.hasobject:
+        return values[expand(starts, lengths)]
+    data = np.ascontiguousarray(values).view(np.uint8).data
+    first, last = (starts * values.itemsize).tolist(), ((starts + lengths) * values.itemsize).tolist()
+    return np.frombuffer(bytearray().join([data[a:b] for a, b in zip(first, last)]), values.dtype)
+
+
+class Ragged:
+    """Row i is values[offsets[i]:offsets[i + 1]]. Offsets are int64, from 0 to len(values). A null row is empty."""
+
+    __slots__ = ("nulls", "offsets", "values")
+
+    def __init__(self, values: np.ndarray, offsets: np.ndarray, nulls: np.ndarray | None = None) -> None:
+        self.values = values
+        self.offsets = offsets
+        self.nulls = nulls
+
+    @classmethod
+    def from_rows(cls, rows: Sequence[Any], dtype: Any = None) -> Self:
+        """From 1-D arrays that already have the right dtype."""
+        values = np.concatenate(rows, dtype=dtype) if len(rows) else np.empty(0, dtype)
+        return cls(values, offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))))
+
+    @classmethod
+    def from_bytes(cls, rows: Sequence[bytes]) -> Self:
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        return cls(np.frombuffer(b"".join(rows), np.uint8), offsets_of(lengths))
+
+    @classmethod
+    def from_dense(cls, array: np.ndarray) -> Self:
+        width = array.size // max(len(array), 1)
+        return cls(array.reshape(-1), np.arange(len(array) + 1) * width)
+
+    @classmethod
+    def empty(cls, rows: int, dtype: Any = np.uint8) -> Self:
+        return cls(np.empty(0, dtype), np.zeros(rows + 1, np.int64))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        if len(parts) == 1:
+            return parts[0]
+        nulls = None
+        if any(part.nulls is not None for part in parts):
+            nulls = np.concatenate([np.zeros(len(part), bool) if part.nulls is None else part.nulls for part in parts])
+        # A part without values has no say in the dtype.
+        values = np.concatenate([part.values for part in parts if len(part.values)] or [parts[0].values])
+        return cls(values, offsets_of(np.concatenate([part.lengths for part in parts])), nulls)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    @property
+    def nbytes(self) -> int:
+        return self.values.nbytes + self.offsets.nbytes
+
+    def slice(self, start: int, stop: int) -> Self:
+        """Rows start to stop, sharing this one's values."""
+        offsets = self.offsets[start : stop + 1]
+        nulls = None if self.nulls is None else self.nulls[start:stop]
+        return type(self)(self.values[offsets[0] : offsets[-1]], offsets - offsets[0], nulls)
+
+    def take(self, rows: np.ndarray) -> Self:
+        starts = self.offsets[rows]
+        lengths = self.offsets[rows + 1] - starts
+        nulls = None if self.nulls is None else self.nulls[rows]
+        return type(self)(gather(self.values, starts, lengths), offsets_of(lengths), nulls)
+
+    def cut(self, keep: np.ndarray, side: str = "right") -> Self:
+        """Shortens row i to keep[i] values, dropping those on the given side."""
+        if keep.sum() == len(self.values):
+            return self
+        starts = self.offsets[:-1] if side == "right" else self.offsets[1:] - keep
+        return type(self)(gather(self.values, starts, keep), offsets_of(keep), self.nulls)
+
+    def dense(self, width: int, dtype: Any) -> np.ndarray:
+        """A (rows, width) array, for rows that are each that wide or empty. Empty ones become zeros."""
+        if len(self.values) == len(self) * width:
+            return self.values.reshape(len(self), width).astype(dtype, copy=False)
+        array = np.zeros((len(self), width), dtype)
+        array[self.lengths > 0] = self.values.reshape(-1, width)
+        return array
+
+    def to_bytes(self) -> list[bytes]:
+        data = self.values.tobytes()
+        return [data[a:b] for a, b in pairwise(self.offsets.tolist())]
+
+    def to_list(self) -> list[Any]:
+        """A Python object for each row, None for a null. They are the caller's to change."""
+        rows = self._rows()
+        if self.nulls is not None:
+            for row in np.flatnonzero(self.nulls).tolist():
+                rows[row] = None
+        return rows
+
+    def _rows(self, dtype: Any = None) -> list[Any]:
+        values = np.array(self.values, dtype)
+        return [values[a:b] for a, b in pairwise(self.offsets.tolist())]
+
+
+class Tokens(Ragged):
+    """Token ids. They stay narrow inside hub, and widen to int64 once, on the way out."""
+
+    __slots__ = ()
+
+    def _rows(self, dtype: Any = np.int64) -> list[Any]:
+        return super()._rows(dtype)
+
+
+class Strings(Ragged):
+    """Text as UTF-8, laid out as Arrow's large_string is."""
+
+    __slots__ = ()
+
+    @classmethod
+    def from_list(cls, texts: Sequence[str]) -> Self:
+        return cls.from_bytes([text.encode() for text in texts])
+
+    @classmethod
+    def from_arrow(cls, array: pa.Array | pa.ChunkedArray) -> Self:
+        import pyarrow as pa
+
+        array = array.cast(pa.large_string())
+        if isinstance(array, pa.ChunkedArray):
+            array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+        if not len(array):
+            return cls.empty(0)
+        nulls = None
+        if array.null_count:
+            nulls, array = array.is_null().to_numpy(zero_copy_only=False), array.fill_null("")
+        _, offsets, data = array.buffers()
+        offsets = np.frombuffer(offsets, np.int64, len(array) + 1, array.offset * 8)
+        return cls(np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0], nulls)
+
+    def to_arrow(self) -> pa.Array:
+        import pyarrow as pa
+
+        valid = None if self.nulls is None else pa.py_buffer(np.packbits(~self.nulls, bitorder="little"))
+        buffers = [valid, pa.py_buffer(self.offsets), pa.py_buffer(self.values)]
+        return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
+
+    def _rows(self, dtype: Any = None) -> list[Any]:
+        data = self.values.tobytes()
+        return [data[a:b].decode() for a, b in pairwise(self.offsets.tolist())]
