@@ -1,0 +1,62 @@
+"""Array helpers that every engine shares."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain, pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from hub.ragged import Ragged, Strings, Tokens, offsets_of
+
+Encode = Callable[[Strings], Tokens]
+R = TypeVar("R", bound=Ragged)
+
+
+def from_lists(rows: Sequence[Sequence[int]]) -> Tokens:
+    offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+    return Tokens(np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets)
+
+
+def narrow(ids: np.ndarray) -> np.ndarray:
+    fits = ids.dtype == np.uint16 or ids.max(initial=0) < 1 << 16
+    return ids.astype(np.uint16 if fits else np.uint32, copy=False)
+
+
+def chunks(rows: R, size: int) -> list[R]:
+    """Runs of whole rows, of about equal cost and about `size` values at most. There is always one."""
+    costs = rows.offsets + 4 * np.arange(len(rows.offsets))  # an empty row is not free
+    count = -(-int(costs[-1]) // size)
+    if count < 2:
+        return [rows]
+    bounds = np.unique(np.searchsorted(costs, np.arange(count + 1) * int(costs[-1]) // count))
+    return [rows.slice(start, stop) for start, stop in pairwise(bounds.tolist())]
+
+
+def route(texts: Strings, chosen: np.ndarray, for_chosen: Encode, for_rest: Encode) -> Tokens:
+    """Encodes the chosen rows one way and the rest another, keeping their order."""
+    if not chosen.any():
+        return for_rest(texts)
+    if chosen.all():
+        return for_chosen(texts)
+    rest = Strings(texts.values[(~chosen).repeat(texts.lengths)], offsets_of(np.where(chosen, 0, texts.lengths)))
+    rows = np.flatnonzero(chosen)
+    return fill(for_rest(rest), rows, for_chosen(texts.take(rows)))
+
+
+def fill(ids: Tokens, rows: np.ndarray, patch: Tokens) -> Tokens:
+    """Puts the rows of patch into the given rows of ids, which are empty."""
+    values = ids.values.astype(np.promote_types(ids.values.dtype, narrow(patch.values).dtype), copy=False)
+    lengths = ids.lengths
+    lengths[rows] = patch.lengths
+    return Tokens(np.insert(values, ids.offsets[rows].repeat(patch.lengths), patch.values), offsets_of(lengths))
+
+
+def rows_of(rows: Ragged, positions: np.ndarray) -> np.ndarray:
+    """A mask of the rows that hold any of these positions in the flat values."""
+    mask = np.zeros(len(rows), bool)
+    mask[np.searchsorted(rows.offsets, positions, "right") - 1] = True
+    return mask
+
+
+def same(a: Ragged, b: Ragged) -> bool:
+    return np.array_equal(a.offsets, b.offsets) and np.array_equal(a.values, b.values)

@@ -1,0 +1,223 @@
+"""Takes whatever the user passed as a tokenizer, and makes a private reference, its content and its profile."""
+
+import copy
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from hub.errors import SchemaError, UsageError
+from hub.tokenizing import wrappers
+from hub.tokenizing.components import Components
+from hub.tokenizing.content import Content, digest_of
+from hub.tokenizing.engines import engine_name
+from hub.tokenizing.profile import FIRST, SECOND, Profile, Wrap, find_template
+from hub.tokenizing.reference import BackendReference, FunctionReference, Reference, WrapperReference, guarded, restore
+
+# A tokenizer that is code is told from others by its ids on these.
+PROBES = ("", "a", "the quick brown fox", "Hello, World! It's 2048.", " two  spaces\tand\nlines ", "Café 東京 мир 🙂")
+
+
+class Captured(NamedTuple):
+    reference: Reference
+    profile: Profile
+    content: Content | None  # None where it cannot be stored
+
+
+def capture(given: Any) -> Captured:
+    if isinstance(given, str | os.PathLike):
+        given = _load(given)
+    # An instance of a library's class means that the library is already imported.
+    if "transformers" in sys.modules and isinstance(given, sys.modules["transformers"].PreTrainedTokenizerBase):
+        return _of_wrapper(given)
+    if "tokenizers" in sys.modules:
+        tokenizers = sys.modules["tokenizers"]
+        if isinstance(given, tokenizers.implementations.BaseTokenizer):
+            given = given._tokenizer
+        if isinstance(given, tokenizers.Tokenizer):
+            return _of_backend(given)
+    if callable(given) and not isinstance(given, type):
+        return _of_function(given)
+    raise UsageError(
+        f"cannot tokenize with {given!r:.80}. Pass a transformers tokenizer, a tokenizers.Tokenizer, "
+        "a model name, a folder, or a function from a string to ids."
+    )
+
+
+def _load(name: str | os.PathLike) -> Any:
+    path = Path(name).expanduser()
+    local = not isinstance(name, str) or name.startswith(("/", ".", "~")) or path.exists()
+    if local and not path.exists():
+        raise UsageError(f"there is no tokenizer folder {str(name)!r}. Pass one that save_pretrained wrote.")
+    try:
+        if path.is_file():
+            import tokenizers
+
+            return tokenizers.Tokenizer.from_file(str(path))
+        from transformers import AutoTokenizer
+
+        return AutoTokenizer.from_pretrained(str(path) if local else name, trust_remote_code=False)
+    except Exception as error:
+        raise UsageError(
+            f"cannot load the tokenizer {str(name)!r}: {str(error).strip().partition(chr(10))[0]} "
+            "Check the name, or load it yourself and pass the object."
+        ) from error
+
+
+def _of_function(function: Callable[[str], Any]) -> Captured:
+    reference = FunctionReference(function)
+    name = getattr(function, "__name__", type(function).__name__)
+    probed = _probe(reference)
+    digest = digest_of(probed if any(probed) else name)
+    single, pair = ((FIRST, 0),), ((FIRST, 0), (SECOND, 0))
+    return Captured(reference, Profile(digest, digest, name, False, "reference", single=single, pair=pair), None)
+
+
+def _of_backend(backend: Any) -> Captured:
+    components = _components(backend, backend.encode_special_tokens)
+    if components is None:
+        raise UsageError(
+            "this tokenizers.Tokenizer has a component written in Python, so it cannot be copied. "
+            "Pass a function instead: lambda text: tokenizer.encode(text, add_special_tokens=False).ids"
+        )
+    padding, truncation, model = backend.padding or {}, backend.truncation or {}, components.model
+    content = Content("", components.split_special_tokens, msgspec.Raw(components.to_json()))
+    reference = BackendReference(content, components, backend.model)
+    # A bare tokenizer does not name its special tokens: the last one that it puts after a text is the end.
+    profile = _profile(reference, content, _backend_wrap(reference), name=model["type"])
+    closing = profile.single[-1][0] if profile.single else FIRST
+    end_id = closing if closing >= 0 else None
+    types = any(type_id for _, type_id in profile.pair or ()) and end_id is not None
+    profile = replace(
+        profile,
+        vocab_size=backend.get_vocab_size(),
+        pad_id=padding.get("pad_id", end_id or 0),
+        padding_side=padding.get("direction", "right"),
+        truncation_side=truncation.get("direction", "right"),
+        end_id=end_id,
+        unk_id=backend.token_to_id(model["unk_token"]) if model.get("unk_token") else model.get("unk_id"),
+        input_names=("input_ids", *["token_type_ids"] * types, "attention_mask"),
+    )
+    return Captured(reference, profile, replace(content, digest=profile.digest))
+
+
+def _of_wrapper(wrapper: Any) -> Captured:
+    split = bool(getattr(wrapper, "split_special_tokens", False))
+    backend = getattr(wrapper, "backend_tokenizer", None)
+    components = None if backend is None else _components(backend, split)
+    stored = wrappers.is_standard(wrapper)
+    content = Content(
+        split_special_tokens=split,
+        class_name=type(wrapper).__name__,
+        settings=wrappers.settings_of(wrapper),
+        options=wrappers.options_of(wrapper),
+        own_encode=components is None or wrappers.overrides(wrapper, wrappers.ENCODING_METHODS),
+        own_decode=wrappers.overrides(wrapper, wrappers.DECODING_METHODS),
+    )
+    if components:
+        content = replace(content, backend=msgspec.Raw(components.to_json()))
+    reference: Reference
+    if backend is not None and components and not content.own_encode:
+        reference = BackendReference(content, components, backend.model, None if stored else copy.deepcopy(wrapper))
+        wrap = _backend_wrap(reference)
+    else:
+        private = copy.deepcopy(wrapper)
+        reference, wrap = WrapperReference(lambda: private), _wrapper_wrap(private)
+        restorable = _restorable(content, reference) if stored else None
+        content, stored = restorable or content, restorable is not None
+
+    end_id = wrapper.sep_token_id if wrapper.eos_token_id is None else wrapper.eos_token_id
+    masks = [name for name in ("token_type_ids", "attention_mask") if name in wrapper.model_input_names]
+    profile = replace(
+        _profile(reference, content, wrap, _name(wrapper)),
+        stored=stored,
+        vocab_size=len(wrapper),
+        pad_id=next((each for each in (wrapper.pad_token_id, wrapper.eos_token_id) if each is not None), 0),
+        padding_side=wrapper.padding_side,
+        truncation_side=wrapper.truncation_side,
+        end_id=end_id,
+        unk_id=wrapper.unk_token_id,
+        input_names=("input_ids", *masks),
+    )
+    return Captured(reference, profile, replace(content, digest=profile.digest) if stored else None)
+
+
+def _components(backend: Any, split_special_tokens: bool) -> Components | None:
+    try:
+        text = backend.to_str()
+    except Exception:  # a component written in Python cannot be serialized
+        return None
+    return Components(text.encode(), split_special_tokens)
+
+
+def _restorable(content: Content, reference: Reference) -> Content | None:
+    """Content from which a tokenizer that has to be called comes back the same, if there is any."""
+    wrapper = reference.wrapper()
+    try:
+        if not hasattr(wrapper, "backend_tokenizer"):
+            content = replace(content, files=wrappers.files_of(wrapper), added_tokens=_added_tokens(wrapper))
+        restored = restore(content)
+        alike = type(restored) is type(wrapper) and _called_digest(WrapperReference(lambda: restored))
+        return content if alike == _called_digest(reference) else None
+    except Exception:  # it needs files or options that are not safe to store
+        return None
+
+
+def _profile(reference: Reference, content: Content, wrap: Wrap, name: str) -> Profile:
+    components = reference.components
+    ids_digest = components.ids_digest() if components else _called_digest(reference)
+    single, pair = (find_template(reference.ids, wrap, count) for count in (1, 2))
+    decoder = components.parts["decoder"] if components else None
+    digest = digest_of(ids_digest, single, pair, decoder, content.class_name, content.settings)
+    return Profile(digest, ids_digest, name, True, engine_name(components), single=single, pair=pair)
+
+
+def _called_digest(reference: Reference) -> str:
+    wrapper = reference.wrapper()
+    return digest_of(_probe(reference), wrapper.get_vocab(), _added_tokens(wrapper), wrapper.split_special_tokens)
+
+
+def _added_tokens(wrapper: Any) -> list[dict[str, Any]]:
+    return [{"id": id_, **token.__getstate__()} for id_, token in sorted(wrapper.added_tokens_decoder.items())]
+
+
+def _probe(reference: Reference) -> list[list[int] | None]:
+    def ids(text: str) -> list[int] | None:
+        try:
+            return guarded(reference.ids, text)
+        except SchemaError:
+            return None
+
+    return [ids(text) for text in PROBES]
+
+
+def _backend_wrap(reference: BackendReference) -> Wrap:
+    def wrap(*texts: str) -> tuple[list[int], list[int]]:
+        backend = reference.backend  # no other thread has it yet
+        backend.post_processor = reference.components.shell.post_processor
+        try:
+            encoding = backend.encode(*texts)
+        finally:
+            backend.post_processor = None
+        return encoding.ids, encoding.type_ids
+
+    return wrap
+
+
+def _wrapper_wrap(wrapper: Any) -> Wrap:
+    def wrap(*texts: str) -> tuple[list[int], list[int]]:
+        inputs = wrapper(*texts)
+        return inputs["input_ids"], inputs.get("token_type_ids", [0] * len(inputs["input_ids"]))
+
+    return wrap
+
+
+def _name(wrapper: Any) -> str:
+    name = str(wrapper.name_or_path)
+    if name and (os.path.isabs(name) or name.startswith((".", "~")) or os.path.exists(name) or name.count("/") > 1):
+        name = Path(name).resolve().name
+    return name or type(wrapper).__name__

@@ -1,0 +1,85 @@
+"""The parts of a tokenizer.json, from which every fast path is chosen."""
+
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from hub.tokenizing.content import digest_of
+
+Step = dict[str, Any]
+
+BULKY = ("vocab", "merges")
+NO_EFFECT_ON_IDS = ("trim_offsets",)
+
+
+class Components:
+    """Parses all but the vocabulary and merges, which stay JSON until an engine needs them."""
+
+    def __init__(self, backend: bytes | msgspec.Raw, split_special_tokens: bool) -> None:
+        self.split_special_tokens = split_special_tokens
+        self.parts: dict[str, Any] = _fields(backend, keep=("model",))
+        self.parts.update(truncation=None, padding=None)
+        self.model: Step = _fields(self.parts["model"], keep=BULKY)
+        self.added_tokens: list[Step] = self.parts["added_tokens"]
+        self.normalizers = _steps(self.parts["normalizer"], "normalizers")
+        self.pre_tokenizers = _steps(self.parts["pre_tokenizer"], "pretokenizers")
+
+    def to_json(self, **changes: Any) -> bytes:
+        return msgspec.json.encode(self.parts | changes)
+
+    @cached_property
+    def shell(self) -> Any:
+        """A tokenizers.Tokenizer with these components and no vocabulary."""
+        import tokenizers
+
+        model = {"type": "BPE", "vocab": {}, "merges": []}
+        return tokenizers.Tokenizer.from_buffer(self.to_json(model=model, added_tokens=[]))
+
+    def normalize(self, text: str) -> str:
+        return self.shell.normalizer.normalize_str(text) if self.normalizers else text
+
+    def has_token(self, token: str) -> bool:
+        """Whether the model's own vocabulary holds it."""
+        text = msgspec.json.encode(token)
+        start, end = (b"[", b",") if self.model["type"] == "Unigram" else (b"{,", b":")
+        return any(bytes([first]) + text + end in bytes(self.model["vocab"]) for first in start)
+
+    @cached_property
+    def added_with_whitespace(self) -> list[Step]:
+        """The added tokens that can match across a gap between words."""
+        return [token for token in self.added_tokens if any(map(str.isspace, self.matched_as(token)))]
+
+    def matched_as(self, token: Step) -> str:
+        return self.normalize(token["content"]) if token["normalized"] else token["content"]
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.model.get("dropout") or self.model.get("alpha"))
+
+    def ids_digest(self) -> str:
+        # Naming a known token as the pad token changes no ids, though it can set the token's `special` flag.
+        ignored = ("special",) * (not self.split_special_tokens) + ("normalized",) * (not self.normalizers)
+        added = [_essence(token, ignored) for token in self.added_tokens]
+        steps = [_essence(step, NO_EFFECT_ON_IDS) for step in (*self.normalizers, *self.pre_tokenizers, self.model)]
+        return digest_of(self.split_special_tokens, added, steps)
+
+
+def kinds(steps: list[Step]) -> list[str]:
+    return [step["type"] for step in steps]
+
+
+def _fields(data: bytes | msgspec.Raw, keep: tuple[str, ...]) -> dict[str, Any]:
+    fields = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
+    return {key: value if key in keep else msgspec.json.decode(value) for key, value in fields.items()}
+
+
+def _steps(step: Step | None, key: str) -> list[Step]:
+    if step is None:
+        return []
+    return [each for part in step[key] for each in _steps(part, key)] if step["type"] == "Sequence" else [step]
+
+
+def _essence(step: Step, ignored: tuple[str, ...]) -> Step:
+    """Leaves out unset fields, so that a release of tokenizers which adds one keeps the digest."""
+    return {key: value for key, value in step.items() if key not in ignored and value is not None and value != ""}

@@ -1,0 +1,56 @@
+"""What a dataset remembers about a tokenizer, so that reading ids never has to load it."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+# (token, type id) in order. A token is a special id, or one of these two, standing for a text's own ids.
+Template = tuple[tuple[int, int], ...]
+FIRST, SECOND = -1, -2
+
+# Gives the ids and type ids of one text or of a pair, with special tokens.
+Wrap = Callable[..., tuple[Sequence[int], Sequence[int]]]
+
+SAMPLES = [("one two three", "four and then five"), ("a", "the cat is on it, 7 of 9")]
+
+
+class Profile(msgspec.Struct, frozen=True):
+    digest: str  # of everything that decides stored ids, and of the special-token settings
+    ids_digest: str  # of only what decides the ids of plain text
+    name: str
+    stored: bool
+    engine: str
+    vocab_size: int | None = None
+    pad_id: int = 0
+    padding_side: str = "right"
+    truncation_side: str = "right"
+    end_id: int | None = None
+    unk_id: int | None = None
+    input_names: tuple[str, ...] = ("input_ids", "attention_mask")
+    single: Template | None = None
+    pair: Template | None = None
+
+
+def find_template(encode: Callable[[str], list[int]], wrap: Wrap, count: int) -> Template | None:
+    """How wrap surrounds `count` texts, or None if no one template explains every sample."""
+    try:
+        found = {_template([encode(text) for text in texts[:count]], *wrap(*texts[:count])) for texts in SAMPLES}
+    except Exception:  # some tokenizers take no pairs, and one without an unk token may refuse the samples
+        return None
+    return found.pop() if len(found) == 1 else None
+
+
+def _template(texts: list[list[int]], ids: Sequence[int], types: Sequence[int]) -> Template | None:
+    template = []
+    waiting = list(zip((FIRST, SECOND), texts))
+    at = 0
+    while at < len(ids):
+        token, size = ids[at], 1
+        if waiting and waiting[0][1] and list(ids[at : at + len(waiting[0][1])]) == waiting[0][1]:
+            token, text = waiting.pop(0)
+            size = len(text)
+        if len(set(types[at : at + size])) != 1:
+            return None
+        template.append((token, types[at]))
+        at += size
+    return None if waiting else tuple(template)

@@ -1,0 +1,211 @@
+"""The user's own tokenizer, whose ids every engine has to match. There is a class for each kind."""
+
+import copy
+import os
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from hub.errors import HubError, SchemaError, UsageError
+from hub.ragged import Strings, Tokens
+from hub.tokenizing import wrappers
+from hub.tokenizing.batches import chunks, from_lists
+from hub.tokenizing.components import Components
+from hub.tokenizing.content import NO_BACKEND, Content, damaged
+
+Span = tuple[int, int, int]
+
+# The tokenizers library holds over 100 bytes for each byte of a batch.
+CHUNK_BYTES = 256 << 10
+MODEL_SETTINGS = (
+    *("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "fuse_unk", "byte_fallback"),
+    *("ignore_merges", "max_input_chars_per_word", "alpha", "nbest_size"),
+)
+FIRST_PROCESS = os.getpid()
+
+
+class Reference:
+    components: Components | None = None  # set where they alone decide the ids
+
+    def ids(self, text: str) -> list[int]:
+        raise NotImplementedError
+
+    def decode(self, rows: list[list[int]]) -> list[str]:
+        raise NotImplementedError
+
+    def original(self) -> Any:
+        """A tokenizer of the kind that the user passed, and theirs to change."""
+        raise NotImplementedError
+
+    def wrapper(self) -> Any:
+        """A transformers tokenizer for hub's own use, or None."""
+        return None
+
+    def spans(self, text: str) -> list[Span] | None:
+        return None
+
+    def batch(self, texts: list[str]) -> list[list[int]]:
+        return [self.ids(text) for text in texts]
+
+    def encode(self, texts: Strings) -> Tokens:
+        return Tokens.concat([from_lists(guarded(self.batch, part.to_list())) for part in chunks(texts, CHUNK_BYTES)])
+
+
+class FunctionReference(Reference):
+    def __init__(self, function: Callable[[str], Any]) -> None:
+        self.function = function
+
+    def ids(self, text: str) -> list[int]:
+        result = self.function(text)
+        ids = np.asarray(list(result) if isinstance(result, bytes | bytearray | map) else result)
+        if ids.ndim != 1 or (len(ids) and (ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= 1 << 32)):
+            raise SchemaError(
+                f"the tokenizer function returned {result!r:.80}. Return a flat list of integers from 0 to 2**32 - 1."
+            )
+        return ids.tolist()
+
+    def decode(self, rows: list[list[int]]) -> list[str]:
+        raise UsageError("a plain function cannot turn ids back into text. Assign strings, with keep_text=True.")
+
+    def original(self) -> Any:
+        return self.function
+
+
+class WrapperReference(Reference):
+    """A transformers tokenizer that has to be called: it is written in Python, or adds to its backend's work."""
+
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self._build = build
+        self._wrapper = None
+
+    def wrapper(self) -> Any:
+        if self._wrapper is None:
+            self._wrapper = self._build()
+        return self._wrapper
+
+    def ids(self, text: str) -> list[int]:
+        return self.wrapper()(text, add_special_tokens=False, verbose=False)["input_ids"]
+
+    def decode(self, rows: list[list[int]]) -> list[str]:
+        return [self.wrapper().decode(row) for row in rows]
+
+    def original(self) -> Any:
+        return copy.deepcopy(self.wrapper())
+
+
+class BackendReference(Reference):
+    """A tokenizers.Tokenizer, alone or as all there is to a transformers tokenizer."""
+
+    components: Components
+
+    def __init__(self, content: Content, components: Components, model: Any = None, wrapper: Any = None) -> None:
+        """Borrows `model` if given, since copying a large one takes a second and 300 MB."""
+        self.content = content
+        self.components = components
+        self._wrapper = wrapper
+        self._own_class = wrapper is not None
+        self._model = model
+        self._model_state = _state(model)
+        self._backend = None if model is None else self._around(model)
+
+    @property
+    def backend(self) -> Any:
+        if self._backend is None or (self._model is not None and _state(self._model) != self._model_state):
+            backend = restore_backend(self.content)
+            backend.post_processor = None  # it adds nothing here, and would trim offsets
+            self._backend, self._model = backend, None
+        return self._backend
+
+    def _around(self, model: Any) -> Any:
+        import tokenizers
+
+        backend, shell = tokenizers.Tokenizer(model), self.components.shell
+        backend.normalizer, backend.pre_tokenizer = shell.normalizer, shell.pre_tokenizer
+        backend.decoder = shell.decoder
+        backend.encode_special_tokens = self.content.split_special_tokens
+        added = self.components.added_tokens
+        backend.add_tokens([tokenizers.AddedToken(**{k: v for k, v in each.items() if k != "id"}) for each in added])
+        return backend if all(backend.token_to_id(each["content"]) == each["id"] for each in added) else None
+
+    def ids(self, text: str) -> list[int]:
+        return self.backend.encode_batch_fast([text], add_special_tokens=False)[0].ids
+
+    def batch(self, texts: list[str]) -> list[list[int]]:
+        if os.getpid() != FIRST_PROCESS and "TOKENIZERS_PARALLELISM" in os.environ:
+            return super().batch(texts)  # with that set, a forked child would wait for its parent's threads
+        return [each.ids for each in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
+
+    def spans(self, text: str) -> list[Span]:
+        encoding = self.backend.encode(text, add_special_tokens=False)
+        return [(token, *span) for token, span in zip(encoding.ids, encoding.offsets)]
+
+    def decode(self, rows: list[list[int]]) -> list[str]:
+        if self.content.own_decode:
+            return [self.wrapper().decode(row) for row in rows]
+        backend, settings = self.backend, self.content.settings
+        texts = [backend.decode(row, skip_special_tokens=False) for row in rows]
+        if settings and settings.clean_up_tokenization_spaces and self.components.model["type"] != "BPE":
+            return [_clean_up(text) for text in texts]
+        return texts
+
+    def wrapper(self) -> Any:
+        if self._wrapper is None and self.content.settings:
+            self._wrapper = self.original()
+        return self._wrapper
+
+    def original(self) -> Any:
+        if self._own_class:
+            return copy.deepcopy(self._wrapper)
+        return restore(self.content)
+
+
+def restore_backend(content: Content) -> Any:
+    import tokenizers
+
+    try:
+        backend = tokenizers.Tokenizer.from_buffer(bytes(content.backend))
+    except Exception as error:
+        raise damaged(f"tokenizers {tokenizers.__version__} cannot read it ({error})") from error
+    backend.encode_special_tokens = content.split_special_tokens
+    return backend
+
+
+def restore(content: Content) -> Any:
+    """A new tokenizer of the kind that the content was taken from."""
+    backend = None if content.backend == NO_BACKEND else restore_backend(content)
+    return backend if content.class_name is None else wrappers.rebuild(content, backend)
+
+
+def reference_for(content: Content) -> Reference:
+    if content.own_encode:
+        return WrapperReference(lambda: restore(content))
+    try:
+        return BackendReference(content, Components(content.backend, content.split_special_tokens))
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
+        raise damaged(repr(error)) from error
+
+
+def guarded(encode: Callable[[Any], Any], text: Any) -> Any:
+    try:
+        return encode(text)
+    except (HubError, MemoryError):
+        raise
+    except Exception as error:
+        raise SchemaError(f"the tokenizer raised {error!r:.300}. Change the text, or the tokenizer.") from error
+
+
+def _state(model: Any) -> list[Any]:
+    """Changes when the owner of a borrowed model sets one of its options, or trains it again."""
+    if model is None:
+        return []
+    options = [getattr(model, name) for name in MODEL_SETTINGS if hasattr(type(model), name)]
+    return [*options, *map(model.id_to_token, (7, 300, 1000, 20000))]
+
+
+def _clean_up(text: str) -> str:
+    """transformers' clean_up_tokenization, which is not worth the seconds that importing it takes."""
+    for spaced in (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"):
+        text = text.replace(spaced, spaced.strip())
+    return text

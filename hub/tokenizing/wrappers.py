@@ -1,0 +1,112 @@
+"""Turns a transformers tokenizer into data and back, without pickle and without running stored code."""
+
+import json
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hub.tokenizing.content import Content, Settings, damaged
+
+CONFIG = "tokenizer_config.json"
+# A constructor opens whatever path it is given, and some formats are pickles: only these may be stored or loaded.
+FILE_NAME = re.compile(r"\w[\w-]*\.(json|txt|model|spm|codes|tokenizer)")
+TEXT_OPTION = re.compile(r"\w+_(token|lang|type)|language|task|errors|prepend_scheme|word_delimiter")
+UNSAFE_OPTION = re.compile(
+    r".*(file|path|dir|remote|auth|local).*|vocab|merges|token|\w+_spm|fix_mistral_regex|hf_token"
+)
+ENCODING_METHODS = ("__call__", "_encode_plus", "_batch_encode_plus")
+DECODING_METHODS = ("decode", "_decode", "clean_up_tokenization")
+
+
+def settings_of(wrapper: Any) -> Settings:
+    values = {name: getattr(wrapper, name, None) for name in Settings.__struct_fields__}
+    values["extra_special_tokens"] = sorted(set(values["extra_special_tokens"] or ()))
+    values["special_tokens_map"] = values["special_tokens_map"] or {}
+    for name in ("clean_up_tokenization_spaces", "sanitize_control_tokens"):
+        values[name] = bool(values[name])
+    return msgspec.json.decode(msgspec.json.encode(values), type=Settings)
+
+
+def options_of(wrapper: Any) -> dict[str, Any]:
+    return _safe({key: getattr(wrapper, key, value) for key, value in wrapper.init_kwargs.items()})
+
+
+def files_of(wrapper: Any) -> dict[str, bytes]:
+    with tempfile.TemporaryDirectory() as folder:
+        wrapper.save_pretrained(folder)
+        return {path.name: path.read_bytes() for path in Path(folder).iterdir() if _is_vocabulary(path.name)}
+
+
+def is_standard(wrapper: Any) -> bool:
+    """Whether transformers itself holds the class, so that its name is enough to get it back."""
+    return type(wrapper).__module__.startswith("transformers.") and _class(type(wrapper).__name__) is type(wrapper)
+
+
+def overrides(wrapper: Any, methods: tuple[str, ...]) -> bool:
+    from transformers import TokenizersBackend as base
+
+    return any(getattr(type(wrapper), name, None) is not getattr(base, name, None) for name in methods)
+
+
+def rebuild(content: Content, backend: Any) -> Any:
+    """A new transformers tokenizer. It takes over `backend`, a tokenizers.Tokenizer or None."""
+    cls, settings = _class(content.class_name or ""), content.settings
+    if cls is None or settings is None:
+        raise damaged(f"transformers has no tokenizer class {content.class_name!r} (a newer release may)")
+    options = _safe(content.options | settings.special_tokens_map)
+    wrapper = _from_files(cls, content, options) if backend is None else _from_backend(cls, backend, options)
+    for name in wrapper.SPECIAL_TOKENS_ATTRIBUTES:
+        setattr(wrapper, name, settings.special_tokens_map.get(name))
+    for name, value in msgspec.to_builtins(settings).items():
+        if name != "special_tokens_map":
+            setattr(wrapper, name, value)
+    wrapper.split_special_tokens = content.split_special_tokens
+    return wrapper
+
+
+def _from_backend(cls: Any, backend: Any, options: dict[str, Any]) -> Any:
+    import tokenizers
+    from transformers import TokenizersBackend
+
+    # A constructor copies and edits the backend it is given, so it gets a blank one.
+    blank = tokenizers.Tokenizer(tokenizers.models.BPE())
+    try:
+        wrapper = cls(tokenizer_object=blank, **options)
+    except Exception:  # the class cannot start without its vocabulary
+        wrapper = TokenizersBackend(tokenizer_object=blank, **options)
+    wrapper._tokenizer = backend
+    return wrapper
+
+
+def _from_files(cls: Any, content: Content, options: dict[str, Any]) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in content.files.items():
+            if not _is_vocabulary(name):
+                raise damaged(f"it names the file {name!r}")
+            Path(folder, name).write_bytes(data)
+        added = {str(token.pop("id")): token for token in msgspec.to_builtins(content.added_tokens)}
+        Path(folder, CONFIG).write_text(json.dumps(options | {"added_tokens_decoder": added}))
+        return cls.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+
+
+def _class(name: str) -> Any:
+    import transformers
+
+    cls = getattr(transformers, name, None)
+    return cls if isinstance(cls, type) and issubclass(cls, transformers.PreTrainedTokenizerBase) else None
+
+
+def _is_vocabulary(name: str) -> bool:
+    return bool(FILE_NAME.fullmatch(name)) and not name.endswith(("config.json", "special_tokens_map.json"))
+
+
+def _safe(options: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in options.items()
+        if not UNSAFE_OPTION.fullmatch(key)
+        and (isinstance(value, bool | int | float) or (isinstance(value, str) and TEXT_OPTION.fullmatch(key)))
+    }
