@@ -1,6 +1,5 @@
 """Takes whatever the user passed as a tokenizer, and makes a private reference, its content and its profile."""
 
-import copy
 import os
 import sys
 from collections.abc import Callable
@@ -78,7 +77,7 @@ def _of_function(function: Callable[[str], Any]) -> Captured:
 
 
 def _of_backend(backend: Any) -> Captured:
-    components = _components(backend, backend.encode_special_tokens)
+    components = Components.of_backend(backend, backend.encode_special_tokens)
     if components is None:
         raise UsageError(
             "this tokenizers.Tokenizer has a component written in Python, so it cannot be copied. "
@@ -106,12 +105,10 @@ def _of_backend(backend: Any) -> Captured:
 
 
 def _of_wrapper(wrapper: Any) -> Captured:
-    split = bool(getattr(wrapper, "split_special_tokens", False))
-    backend = getattr(wrapper, "backend_tokenizer", None)
-    components = None if backend is None else _components(backend, split)
+    components = wrappers.components_of(wrapper)
     stored = wrappers.is_standard(wrapper)
     content = Content(
-        split_special_tokens=split,
+        split_special_tokens=bool(getattr(wrapper, "split_special_tokens", False)),
         class_name=type(wrapper).__name__,
         settings=wrappers.settings_of(wrapper),
         options=wrappers.options_of(wrapper),
@@ -121,11 +118,12 @@ def _of_wrapper(wrapper: Any) -> Captured:
     if components:
         content = replace(content, backend=msgspec.Raw(components.to_json()))
     reference: Reference
-    if backend is not None and components and not content.own_encode:
-        reference = BackendReference(content, components, backend.model, None if stored else copy.deepcopy(wrapper))
+    if components and not content.own_encode:
+        model = wrapper.backend_tokenizer.model
+        reference = BackendReference(content, components, model, None if stored else wrappers.clone(wrapper))
         wrap = _backend_wrap(reference)
     else:
-        private = copy.deepcopy(wrapper)
+        private = wrappers.clone(wrapper)
         reference, wrap = WrapperReference(lambda: private), _wrapper_wrap(private)
         restorable = _restorable(content, reference) if stored else None
         content, stored = restorable or content, restorable is not None
@@ -144,14 +142,6 @@ def _of_wrapper(wrapper: Any) -> Captured:
         input_names=("input_ids", *masks),
     )
     return Captured(reference, profile, replace(content, digest=profile.digest) if stored else None)
-
-
-def _components(backend: Any, split_special_tokens: bool) -> Components | None:
-    try:
-        text = backend.to_str()
-    except Exception:  # a component written in Python cannot be serialized
-        return None
-    return Components(text.encode(), split_special_tokens)
 
 
 def _restorable(content: Content, reference: Reference) -> Content | None:

@@ -1,11 +1,11 @@
 """The parts of a tokenizer.json, from which every fast path is chosen."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
-from hub.tokenizing.content import digest_of
+from hub.tokenizing.content import Content, damaged, digest_of
 
 Step = dict[str, Any]
 
@@ -25,6 +25,22 @@ class Components:
         self.normalizers = _steps(self.parts["normalizer"], "normalizers")
         self.pre_tokenizers = _steps(self.parts["pre_tokenizer"], "pretokenizers")
 
+    @classmethod
+    def of(cls, content: Content) -> Self:
+        try:
+            return cls(content.backend, content.split_special_tokens)
+        except (msgspec.DecodeError, KeyError, TypeError) as error:
+            raise damaged(repr(error)) from error
+
+    @classmethod
+    def of_backend(cls, backend: Any, split_special_tokens: bool) -> Self | None:
+        """None if there is no backend, or one of its components is written in Python."""
+        try:
+            text = backend.to_str()
+        except Exception:
+            return None
+        return cls(text.encode(), split_special_tokens)
+
     def to_json(self, **changes: Any) -> bytes:
         return msgspec.json.encode(self.parts | changes)
 
@@ -35,6 +51,43 @@ class Components:
 
         model = {"type": "BPE", "vocab": {}, "merges": []}
         return tokenizers.Tokenizer.from_buffer(self.to_json(model=model, added_tokens=[]))
+
+    def around(self, model: Any) -> Any:
+        """A tokenizers.Tokenizer that shares this model and has no post-processor. None if its ids would move."""
+        import tokenizers
+
+        backend, shell, added = tokenizers.Tokenizer(model), self.shell, self.added_tokens
+        backend.normalizer, backend.pre_tokenizer = shell.normalizer, shell.pre_tokenizer
+        backend.decoder = shell.decoder
+        backend.encode_special_tokens = self.split_special_tokens
+        backend.add_tokens([tokenizers.AddedToken(**_essence(token, ("id",))) for token in added])
+        return backend if all(backend.token_to_id(token["content"]) == token["id"] for token in added) else None
+
+    def build(self) -> Any:
+        """A new tokenizers.Tokenizer, equal to the one described."""
+        import tokenizers
+
+        try:
+            if self.model["type"] == "Unigram":
+                # The library's JSON parser can move a score by one bit, which changes how ties are broken.
+                options = _essence(self.model, ("type", "vocab"))
+                backend = self.around(tokenizers.models.Unigram(self.scored_vocab(), **options))
+                if backend is not None:
+                    backend.post_processor = self.shell.post_processor
+                    return backend
+            backend = tokenizers.Tokenizer.from_buffer(self.to_json())
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise damaged(f"tokenizers {tokenizers.__version__} cannot read it ({error})") from error
+        backend.encode_special_tokens = self.split_special_tokens
+        return backend
+
+    def vocab(self) -> dict[str, int]:
+        return msgspec.json.decode(self.model["vocab"], type=dict[str, int])
+
+    def scored_vocab(self) -> list[tuple[str, float]]:
+        return msgspec.json.decode(self.model["vocab"], type=list[tuple[str, float]])
 
     def normalize(self, text: str) -> str:
         return self.shell.normalizer.normalize_str(text) if self.normalizers else text

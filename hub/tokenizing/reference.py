@@ -1,11 +1,9 @@
 """The user's own tokenizer, whose ids every engine has to match. There is a class for each kind."""
 
-import copy
 import os
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from hub.errors import HubError, SchemaError, UsageError
@@ -13,7 +11,7 @@ from hub.ragged import Strings, Tokens
 from hub.tokenizing import wrappers
 from hub.tokenizing.batches import chunks, from_lists
 from hub.tokenizing.components import Components
-from hub.tokenizing.content import NO_BACKEND, Content, damaged
+from hub.tokenizing.content import NO_BACKEND, Content
 
 Span = tuple[int, int, int]
 
@@ -92,7 +90,7 @@ class WrapperReference(Reference):
         return [self.wrapper().decode(row) for row in rows]
 
     def original(self) -> Any:
-        return copy.deepcopy(self.wrapper())
+        return wrappers.clone(self.wrapper())
 
 
 class BackendReference(Reference):
@@ -108,26 +106,15 @@ class BackendReference(Reference):
         self._own_class = wrapper is not None
         self._model = model
         self._model_state = _state(model)
-        self._backend = None if model is None else self._around(model)
+        self._backend = None if model is None else components.around(model)
 
     @property
     def backend(self) -> Any:
         if self._backend is None or (self._model is not None and _state(self._model) != self._model_state):
-            backend = restore_backend(self.content)
+            backend = self.components.build()
             backend.post_processor = None  # it adds nothing here, and would trim offsets
             self._backend, self._model = backend, None
         return self._backend
-
-    def _around(self, model: Any) -> Any:
-        import tokenizers
-
-        backend, shell = tokenizers.Tokenizer(model), self.components.shell
-        backend.normalizer, backend.pre_tokenizer = shell.normalizer, shell.pre_tokenizer
-        backend.decoder = shell.decoder
-        backend.encode_special_tokens = self.content.split_special_tokens
-        added = self.components.added_tokens
-        backend.add_tokens([tokenizers.AddedToken(**{k: v for k, v in each.items() if k != "id"}) for each in added])
-        return backend if all(backend.token_to_id(each["content"]) == each["id"] for each in added) else None
 
     def ids(self, text: str) -> list[int]:
         return self.backend.encode_batch_fast([text], add_special_tokens=False)[0].ids
@@ -157,34 +144,20 @@ class BackendReference(Reference):
 
     def original(self) -> Any:
         if self._own_class:
-            return copy.deepcopy(self._wrapper)
+            return wrappers.clone(self._wrapper)
         return restore(self.content)
-
-
-def restore_backend(content: Content) -> Any:
-    import tokenizers
-
-    try:
-        backend = tokenizers.Tokenizer.from_buffer(bytes(content.backend))
-    except Exception as error:
-        raise damaged(f"tokenizers {tokenizers.__version__} cannot read it ({error})") from error
-    backend.encode_special_tokens = content.split_special_tokens
-    return backend
 
 
 def restore(content: Content) -> Any:
     """A new tokenizer of the kind that the content was taken from."""
-    backend = None if content.backend == NO_BACKEND else restore_backend(content)
+    backend = None if content.backend == NO_BACKEND else Components.of(content).build()
     return backend if content.class_name is None else wrappers.rebuild(content, backend)
 
 
 def reference_for(content: Content) -> Reference:
     if content.own_encode:
         return WrapperReference(lambda: restore(content))
-    try:
-        return BackendReference(content, Components(content.backend, content.split_special_tokens))
-    except (msgspec.DecodeError, KeyError, TypeError) as error:
-        raise damaged(repr(error)) from error
+    return BackendReference(content, Components.of(content))
 
 
 def guarded(encode: Callable[[Any], Any], text: Any) -> Any:

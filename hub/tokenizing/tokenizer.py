@@ -74,7 +74,7 @@ class Tokenizer:
 
     def check_size(self, text: bytes) -> None:
         """Raises the SchemaError that encode would for this text's size. Up to MAX_WORD_BYTES there is none."""
-        self._encoder.check_size(text)
+        self._encoder.divide(Strings.from_bytes([text]))
 
     def most_tokens(self, text: bytes) -> int | None:
         """An upper bound on the text's tokens, or None where none is known."""

@@ -1,5 +1,6 @@
 """Turns a transformers tokenizer into data and back, without pickle and without running stored code."""
 
+import copy
 import json
 import re
 import tempfile
@@ -8,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from hub.tokenizing.components import Components
 from hub.tokenizing.content import Content, Settings, damaged
 
 CONFIG = "tokenizer_config.json"
@@ -49,6 +51,17 @@ def overrides(wrapper: Any, methods: tuple[str, ...]) -> bool:
     from transformers import TokenizersBackend as base
 
     return any(getattr(type(wrapper), name, None) is not getattr(base, name, None) for name in methods)
+
+
+def components_of(wrapper: Any) -> Components | None:
+    backend = getattr(wrapper, "backend_tokenizer", None)
+    return Components.of_backend(backend, bool(getattr(wrapper, "split_special_tokens", False)))
+
+
+def clone(wrapper: Any) -> Any:
+    # A plain deep copy would take the backend through the library's own, inexact JSON parser.
+    components = components_of(wrapper)
+    return copy.deepcopy(wrapper, {id(wrapper.backend_tokenizer): components.build()} if components else {})
 
 
 def rebuild(content: Content, backend: Any) -> Any:

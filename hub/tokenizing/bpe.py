@@ -1,0 +1,55 @@
+"""Byte-level BPE through fastokens."""
+
+import importlib.util
+import os
+import sys
+
+import numpy as np
+
+from hub.ragged import Strings, Tokens
+from hub.threads import compute
+from hub.tokenizing.batches import Encode, chunks, narrow, route
+from hub.tokenizing.components import Components, kinds
+from hub.tokenizing.cuts import is_byte_level
+
+CHUNK_BYTES = 2 << 20
+
+_threads_lost = False
+
+
+def _after_fork() -> None:
+    global _threads_lost
+    _threads_lost = "fastokens" in sys.modules
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def suits(components: Components) -> bool:
+    """False too in a forked child, where fastokens would wait forever for its parent's threads."""
+    model = components.model
+    return (
+        model["type"] == "BPE"
+        and not any(model.get(key) for key in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"))
+        and kinds(components.normalizers) in ([], ["NFC"])
+        and is_byte_level(components)
+        and not _threads_lost
+        and importlib.util.find_spec("fastokens") is not None
+    )
+
+
+class Fastokens:
+    def __init__(self, components: Components, reference: Encode) -> None:
+        import fastokens
+
+        self._reference = reference
+        self._split = components.split_special_tokens
+        self._native = fastokens.Tokenizer.from_json_str(components.to_json(post_processor=None, decoder=None).decode())
+
+    def encode(self, texts: Strings) -> Tokens:
+        return Tokens.concat(compute.map(self._encode_trusted, chunks(texts, CHUNK_BYTES)))
+
+    def _encode_trusted(self, texts: Strings) -> Tokens:
+        ids, offsets = self._native.encode_batch_flat(texts.to_list(), split_special_tokens=self._split)
+        return Tokens(narrow(np.frombuffer(ids, "<u4")), np.frombuffer(offsets, "<u8").astype(np.int64))

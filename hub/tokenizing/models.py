@@ -1,0 +1,121 @@
+"""WordPiece and Unigram, as the tokenizers library defines them, for many words at once.
+
+A model takes code points in which words are set apart by GAP. It returns an array as long, with each token's id
+somewhere inside that token and NONE elsewhere.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from hub.ragged import expand, offsets_of
+from hub.tokenizing.components import Components
+from hub.tokenizing.trie import Trie
+
+GAP = 0x110000
+NONE = -1
+UNK_PENALTY = 10.0
+
+
+def word_bounds(symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    gaps = symbols == GAP
+    edges = np.flatnonzero(gaps[1:] != gaps[:-1]) + 1
+    return edges[::2], edges[1::2]
+
+
+class WordPiece:
+    """Takes the longest token again and again. A word that gets stuck, or is too long, is one unk."""
+
+    def __init__(self, components: Components) -> None:
+        vocab, model = components.vocab(), components.model
+        self._trie = Trie.of(list(vocab), np.fromiter(vocab.values(), np.int32, len(vocab)))
+        self._inside = self._trie.node(model["continuing_subword_prefix"])
+        self._unk = vocab[model["unk_token"]]
+        self._longest = model["max_input_chars_per_word"]
+
+    def __call__(self, symbols: np.ndarray) -> np.ndarray:
+        starts, ends = word_bounds(symbols)
+        ids = np.full(len(symbols), NONE, np.int32)
+        sizes = np.zeros(len(symbols), np.int32)
+        unknown = ends - starts > self._longest
+        words = np.flatnonzero(~unknown)
+        at = starts[words]
+        node: int | None = self._trie.root
+        while len(words):
+            for size, (found, tokens) in enumerate(() if node is None else self._trie.matches(symbols, at, node), 1):
+                ids[found], sizes[found] = tokens, size
+            taken = sizes.take(at)
+            unknown[words[taken == 0]] = True
+            at = at + taken
+            going = np.flatnonzero((taken > 0) & (symbols.take(at) != GAP))
+            words, at, node = words.take(going), at.take(going), self._inside
+        ids[expand(starts[unknown], (ends - starts)[unknown])] = NONE
+        ids[starts[unknown]] = self._unk
+        return ids
+
+
+class Unigram:
+    """Viterbi. Scores are added in the library's order, and ties broken its way, so that rounding agrees too."""
+
+    def __init__(self, components: Components) -> None:
+        vocab = components.scored_vocab()
+        space = components.pre_tokenizers[-1]["replacement"]
+        # Metaspace begins a word at each of these, so a token with one inside never matches.
+        self._trie = Trie.of(["" if space in token[1:] else token for token, _ in vocab], np.arange(len(vocab)))
+        scores = np.array([score for _, score in vocab])
+        self._scores = np.append(scores, scores.min() - UNK_PENALTY)
+        self._missing = len(vocab)  # stands for a character that has no token
+        self._space = ord(space)
+        self._unk = components.model["unk_id"]
+
+    def __call__(self, symbols: np.ndarray) -> np.ndarray:
+        starts, ends = word_bounds(symbols)
+        starts = starts - 1
+        symbols[starts] = self._space
+        ids = np.full(len(symbols), NONE, np.int32)
+        if not len(starts):
+            return ids
+        best_ids, best_sizes = self._best_tokens(symbols, starts, ends)
+        at = ends
+        while len(at):
+            ids[at - 1] = best_ids.take(at)
+            at = at - best_sizes.take(at)
+            at = at[symbols.take(at) != self._space]
+
+        ids[ids == self._missing] = self._unk
+        unks = np.flatnonzero(ids == self._unk)
+        before = unks - best_sizes[unks + 1]
+        ids[unks[(ids[before] == self._unk) & (symbols[before + 1] != self._space)]] = NONE  # a run of unks is one
+        return ids
+
+    def _best_tokens(self, symbols: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each position, the last token of the best path that ends there, and its length."""
+        # Ordered by their place in the word, the tokens of one step are a slice, and no two of them end together.
+        by_length = np.argsort(starts - ends)
+        counts = len(starts) - np.cumsum(np.bincount(ends - starts))[:-1]
+        firsts = starts[by_length]
+        positions = np.concatenate([firsts[:count] + place for place, count in enumerate(counts.tolist())])
+        places = np.zeros(len(symbols), np.uint16)
+        places[positions] = np.arange(len(counts), dtype=np.uint16).repeat(counts)
+
+        found = list(self._trie.matches(symbols, positions, self._trie.root))
+        single = np.full(len(symbols), self._missing, np.int32)
+        single[found[0][0]] = found[0][1]
+        found[0] = positions, single.take(positions)
+        froms, ids = (np.concatenate(parts) for parts in zip(*found))
+        sizes = np.arange(1, len(found) + 1, dtype=np.uint16).repeat([len(part) for part, _ in found])
+        steps = places.take(froms)
+        order = np.argsort(steps, kind="stable")
+        froms, ids, sizes = froms.take(order), ids.take(order), sizes.take(order)
+        tos, scores = froms + sizes, self._scores.take(ids)
+
+        best = np.full(len(symbols), -np.inf)
+        winners = np.zeros(len(symbols), np.int64)
+        for start, stop in pairwise(offsets_of(np.bincount(steps)).tolist()):
+            totals, targets = scores[start:stop], tos[start:stop]
+            if start:
+                totals += best.take(froms[start:stop])
+            better = np.flatnonzero(totals > best.take(targets))
+            targets = targets.take(better)
+            best[targets], winners[targets] = totals.take(better), better + start
+        return ids.take(winners), sizes.take(winners)
