@@ -1,0 +1,1 @@
+"""Times hub beside its peers: `python -m benchmarks --help`."""

@@ -1,0 +1,128 @@
+"""hub's targets for speed, size and memory."""
+
+from functools import partial
+
+from benchmarks import images, reading, writing
+from benchmarks.cases import Case, Side, Suite
+from benchmarks.trial import Trial
+
+# Each with the least ratio to the best peer on `mixed`.
+TOKENIZERS = {
+    "gpt2": 10,
+    "roberta-base": 10,
+    "HuggingFaceTB/SmolLM2-135M-Instruct": 10,
+    "bert-base-cased": 4,
+    "t5-small": 2,
+    "xlm-roberta-base": 2,
+}
+INGESTS = {"hub": writing.hub_ingest, "datasets": writing.datasets_ingest, "datatrove": writing.datatrove_ingest}
+BATCHES = {
+    "hub": reading.hub_batches,
+    "datasets": reading.datasets_batches,
+    "litdata": reading.litdata_batches,
+    "lance": reading.lance_batches,
+}
+S3_BATCHES = {side: partial(BATCHES[side], store="s3") for side in ("hub", "litdata")}
+TENFOLD_TO_S3 = partial(writing.hub_ingest, copies=10, store="s3")
+
+
+def _ingest(corpus: str, name: str, ratio: float) -> Case:
+    return Case("MB/s", {side: partial(run, corpus=corpus, name=name) for side, run in INGESTS.items()}, ratio)
+
+
+def _read(unit: str, measure: partial[float] | Side, ratio: float, **readers: reading.Reader) -> Case:
+    return Case(unit, {side: partial(measure, reader=reader) for side, reader in readers.items()}, ratio)
+
+
+def _packed(columns: list[str], ratio: float) -> Case:
+    hub = partial(reading.hub_windows, columns=columns)
+    return _read("windows/s", reading.packed_epoch, ratio, hub=hub, litdata=reading.litdata_windows)
+
+
+def _datasets_forms(reader: reading.Reader) -> dict[str, reading.Reader]:
+    return {"datasets": partial(reader, form=None), "datasets-arrow": partial(reader, form="arrow")}
+
+
+def _seconds(side: Side, **options: object) -> Side:
+    return lambda trial: (partial(side, **options)(trial), trial.seconds)[1]
+
+
+def _peak(side: Side, **options: object) -> Side:
+    return lambda trial: (partial(side, **options)(trial), trial.peak / 1e6)[1]
+
+
+def _import(trial: Trial, module: str) -> float:
+    return trial.time_python("-c", f"import {module}")
+
+
+def _info(trial: Trial) -> float:
+    return trial.time_python("-m", "hub", "info", reading.hub_tag(trial))
+
+
+TARGETS = Suite(
+    "Text is the `mixed` corpus (100 MB), and the tokenizer is gpt2 unless named. Imports and loading the tokenizer "
+    "are not timed. In `s3/`, a request takes 30 ms and a connection carries 90 MB/s. `tenfold` and `ray/` take the "
+    "corpus ten times over. Memory is that of the main process, without workers.",
+    {
+        **{f"ingest/{name.split('/')[-1]}": _ingest("mixed", name, ratio) for name, ratio in TOKENIZERS.items()},
+        "assign": Case("MB/s", INGESTS | {"hub": writing.hub_assign}, 6),
+        **{
+            f"format/{suffix}": Case(
+                "s", {"hub": _seconds(writing.hub_ingest, suffix=suffix), "jsonl": _seconds(writing.hub_ingest)}, 1.5
+            )
+            for suffix in ("csv", "parquet", "jsonl.zst")
+        },
+        "random-writes": Case(
+            "s",
+            {
+                "hub": partial(writing.hub_write_then_read, shuffled=True),
+                "in-order": partial(writing.hub_write_then_read, shuffled=False),
+            },
+            3,
+        ),
+        "padded/loader": _read("rows/s", reading.padded_epoch, 3, **BATCHES),
+        "padded/dataloader": _read(
+            "rows/s", reading.padded_epoch, 2, **BATCHES | {"hub": partial(reading.hub_batches, stock=True)}
+        ),
+        "packed/ids": _packed(["input_ids"], 2),
+        "packed/all": _packed(["input_ids", "labels", "position_ids"], 1),
+        "row": _read("rows/s", reading.random_rows, 2, hub=reading.hub_rows, **_datasets_forms(reading.datasets_rows)),
+        "search": _read(
+            "MB/s", reading.search, 5, hub=reading.hub_matches, **_datasets_forms(reading.datasets_matches)
+        ),
+        "fashion": _read("rows/s", images.fashion_epoch, 20, hub=images.hub_fashion, lance=images.lance_fashion),
+        "photos": _read("rows/s", images.photo_epoch, 1.5, hub=images.hub_photos, datasets=images.datasets_photos),
+        "s3/epoch": _read("rows/s", reading.padded_epoch, 2, **S3_BATCHES),
+        "s3/first-batch": _read("s", partial(reading.padded_epoch, first_batch=True), 1, **S3_BATCHES),
+        "disk": Case(
+            "bytes a token",
+            {
+                "hub": partial(reading.bytes_per_token, stored=partial(reading.hub_tag, keep_text=False)),
+                "datasets": partial(reading.bytes_per_token, stored=reading.datasets_folder),
+            },
+            0.55,
+        ),
+        "memory/ingest": Case("MB", {side: _peak(run) for side, run in INGESTS.items()}, limit=1000),
+        # "The same", with room for the allocator's noise.
+        "memory/tenfold": Case(
+            "MB", {"hub": _peak(writing.hub_ingest, copies=10), "once": _peak(writing.hub_ingest)}, 1.1
+        ),
+        "start/import": Case("s", {name: partial(_import, module=name) for name in ("hub", "datasets")}, limit=0.25),
+        "start/info": Case("s", {"hub": _info}, limit=0.5),
+        "ray/local": Case("MB/s", {"hub": partial(TENFOLD_TO_S3, engine="ray"), "local-engine": TENFOLD_TO_S3}, 0.6),
+        "ray/ray-data": Case(
+            "MB/s",
+            {"hub": partial(TENFOLD_TO_S3, engine="ray"), "ray-data": partial(writing.ray_data_ingest, copies=10)},
+            4,
+        ),
+    },
+)
+
+CORPORA = Suite(
+    "Ingest of each part of `mixed`: short paragraphs, long documents, and four other languages.",
+    {
+        f"{corpus}/{name.split('/')[-1]}": _ingest(corpus, name, 1.5)
+        for corpus in ("short", "long", "world")
+        for name in TOKENIZERS
+    },
+)
