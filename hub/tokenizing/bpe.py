@@ -8,7 +8,7 @@ import numpy as np
 
 from hub.ragged import Strings, Tokens
 from hub.threads import compute
-from hub.tokenizing.batches import Encode, chunks, narrow, route
+from hub.tokenizing.batches import Encode, chunks, narrow, route, rows_of
 from hub.tokenizing.components import Components, kinds
 from hub.tokenizing.cuts import is_byte_level
 
@@ -46,10 +46,26 @@ class Fastokens:
         self._reference = reference
         self._split = components.split_special_tokens
         self._native = fastokens.Tokenizer.from_json_str(components.to_json(post_processor=None, decoder=None).decode())
+        # The tokenizers library drops a byte that has no token, where fastokens raises.
+        self._missing = [byte for byte, token in _byte_tokens().items() if self._native.token_to_id(token) is None]
 
     def encode(self, texts: Strings) -> Tokens:
-        return Tokens.concat(compute.map(self._encode_trusted, chunks(texts, CHUNK_BYTES)))
+        return Tokens.concat(compute.map(self._encode_chunk, chunks(texts, CHUNK_BYTES)))
+
+    def _encode_chunk(self, texts: Strings) -> Tokens:
+        untrusted = np.zeros(len(texts), bool)
+        for byte in self._missing:
+            untrusted |= rows_of(texts, np.flatnonzero(texts.values == byte))
+        return route(texts, untrusted, self._reference, self._encode_trusted)
 
     def _encode_trusted(self, texts: Strings) -> Tokens:
         ids, offsets = self._native.encode_batch_flat(texts.to_list(), split_special_tokens=self._split)
         return Tokens(narrow(np.frombuffer(ids, "<u4")), np.frombuffer(offsets, "<u8").astype(np.int64))
+
+
+def _byte_tokens() -> dict[int, str]:
+    """The character that ByteLevel writes for each byte that UTF-8 uses."""
+    visible = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    moved = [byte for byte in range(0x100) if byte not in visible]
+    tokens = {byte: chr(byte) for byte in visible} | {byte: chr(0x100 + index) for index, byte in enumerate(moved)}
+    return {byte: token for byte, token in tokens.items() if byte < 0xF5 and byte not in (0xC0, 0xC1)}
