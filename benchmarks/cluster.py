@@ -1,15 +1,11 @@
 """Two Ray nodes that share this machine's cores and reach nothing beyond loopback."""
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-
-_OBJECT_STORE_BYTES = 2 << 30
 
 
 @contextmanager
@@ -28,20 +24,19 @@ def two_ray_nodes() -> Iterator[None]:
         )
         import ray
         import ray.data
+        from ray._private.node import Node
+        from ray._private.parameter import RayParams
 
-        cores = max(1, len(os.sched_getaffinity(0)) // 2)
-        # A head node from `ray start` would report that its usage reports are off; one from `ray.init` does not.
-        head = ray.init("local", num_cpus=cores, include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES)
+        size = {"num_cpus": max(1, len(os.sched_getaffinity(0)) // 2), "object_store_memory": 2 << 30}
+        # Only a head from `ray.init` sends no usage report at all, so `ray.cluster_utils` will not do.
+        head = ray.init("local", include_dashboard=False, **size)
         address = os.environ["RAY_ADDRESS"] = head.address_info["gcs_address"]
-        options = [f"--address={address}", f"--num-cpus={cores}", f"--object-store-memory={_OBJECT_STORE_BYTES}"]
-        second = subprocess.Popen([sys.executable, "-m", "ray.scripts.scripts", "start", "--block", *options])
+        ports = {"node_manager_port": 0, "min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": 0}
+        second = Node(RayParams(gcs_address=address, include_log_monitor=False, **ports, **size), head=False)
         try:
             while len(ray.nodes()) < 2:
-                if second.poll() is not None:
-                    raise RuntimeError("the second Ray node did not start")
                 time.sleep(0.1)
             yield
         finally:
-            second.terminate()
-            second.wait()
+            second.kill_all_processes(check_alive=False)
             ray.shutdown()

@@ -20,6 +20,7 @@ from tests.servers import Relay, s3_environment, s3_server
 SUITES = {"targets": targets.TARGETS, "corpora": targets.CORPORA, "operations": operations.OPERATIONS}
 
 _PRELOADED = [__name__, *inputs.HUB_IMPORTS, "datasets", "torch", "transformers.models.auto.tokenization_auto"]
+_PRELOADED += [f"datasets.io.{name}" for name in ("csv", "json", "parquet")]
 
 
 @dataclass
