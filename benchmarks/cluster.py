@@ -38,5 +38,5 @@ def two_ray_nodes() -> Iterator[None]:
                 time.sleep(0.1)
             yield
         finally:
-            second.kill_all_processes(check_alive=False)
             ray.shutdown()
+            second.kill_all_processes(check_alive=False)

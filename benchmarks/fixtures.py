@@ -2,13 +2,16 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack
+from dataclasses import dataclass, field
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.cluster import two_ray_nodes
 from benchmarks.corpora import read_texts
 from benchmarks.inputs import encode, import_hub, load_tokenizer
 from benchmarks.trial import Trial, tag_for
@@ -45,6 +48,7 @@ class Fixtures:
     trial: Trial
     n: int
     store: str
+    cleanup: ExitStack = field(default_factory=ExitStack)
 
     def arguments(self, function: Callable[..., Any]) -> list[Any]:
         return [getattr(self, name) for name in inspect.signature(function).parameters]
@@ -90,6 +94,10 @@ class Fixtures:
     @cached_property
     def hub(self) -> Any:
         return import_hub()
+
+    @cached_property
+    def processing(self) -> Any:
+        return import_module("hub.processing")
 
     @cached_property
     def schema(self) -> dict[str, Any]:
@@ -139,9 +147,11 @@ class Fixtures:
 
     @cached_property
     def tf(self) -> Any:
-        import tensorflow
+        return import_module("tensorflow")
 
-        return tensorflow
+    @cached_property
+    def ray(self) -> None:
+        self.cleanup.enter_context(two_ray_nodes())
 
     @cached_property
     def datasets(self) -> Any:

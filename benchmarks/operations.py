@@ -203,6 +203,11 @@ PYTHON = {
                          lambda row: {"text": row["text"].lower()}, keep_in_memory=True)[:]["text"]),
     "tokens": Operation(lambda ds, tokenizer: ds["text"].text().map(str.lower).tokens(tokenizer).compute(),
                         lambda peer, tokenize: tokenize(peer.select_columns("text").map(lowered, batched=True))),
+    "processing": Operation(
+        lambda ds, processing: ds["text"].text().transform(processing.collapse_whitespace).compute()),
+    "own-source": Operation(lambda hub, rows: read(hub.View(rows).shuffle()),
+                            lambda datasets, rows: peer_read(datasets.Dataset.from_list(rows).shuffle(0))),
+    "indices": Operation(lambda ds: ds.shuffle().indices()),
     "filter": Operation(lambda ds: ds.filter(lambda label: label < 5, on="label"),
                         lambda peer: peer.filter(lambda label: label < 5, input_columns="label"), lambda n: n // 2),
     "drop-nulls": Operation(lambda ds: ds.drop_nulls()),
@@ -231,6 +236,7 @@ PYTHON = {
     "lengths": Operation(lambda ds: ds.lengths("text")),
     "describe": Operation(lambda ds: ds.describe() is not None, count=lambda: 1),
     "display": Operation(lambda ds: "label" in ds._repr_html_(), count=lambda: 1),
+    "show": Operation(lambda ds, n: ds.show(5, start=n // 2) is not None, count=lambda: 1),
     "store": Operation(lambda ds, tag: ds.shuffle().store(tag), lambda peer, out: saved(peer.shuffle(0), out)),
     "loader": Operation(lambda ds: total(ds.loader(64, shuffle=True, output="torch")),
                         lambda peer_ids: torch_epoch(peer_ids, padded_tensors)),
@@ -243,6 +249,7 @@ PYTHON = {
     "to-arrow": Operation(lambda ds: ds.to_arrow(), lambda peer_ids: peer_ids.with_format("arrow")[:]),
     "to-pandas": Operation(lambda ds: ds.to_pandas(), lambda peer_ids: peer_ids.to_pandas()),
     "to-huggingface": Operation(lambda ds: ds.to_huggingface()),
+    "to-ray": Operation(lambda ds, ray: ds.to_ray().materialize().count()),
     "export-parquet": _export("parquet", "to_parquet"),
     "export-jsonl": _export("jsonl", "to_json"),
     "export-csv": _export("csv", "to_csv"),
@@ -252,6 +259,8 @@ PYTHON = {
         lambda ds, out: exported(partial(ds["text"].export, format="megatron"), out / "ids")),
     "weights": Operation(weights_round_trip),
     "log": Operation(lambda hub, in_pieces: len(hub.load_dataset(in_pieces).log()) >= 1, count=lambda: 1),
+    "name-version": Operation(lambda own: committed(own, own.name_version("first"))),
+    "refresh": Operation(lambda ds: (ds.refresh(), ds)[1]),
     "restore": Operation(lambda own: restored(own)),
     "verify": Operation(lambda ds: (ds.verify(), ds)[1]),
     "copy": Operation(lambda hub, ds, tag: (ds.copy(tag), lambda: len(hub.load_dataset(tag)))[1],
@@ -286,7 +295,7 @@ def _counted(result: Any) -> int:
 def _time_function(trial: Trial, function: Function, count: Function, n: int, store: str) -> float:
     fixtures = Fixtures(trial, n, store)
     wanted, arguments = count(*fixtures.arguments(count)), fixtures.arguments(function)
-    with trial.timed():
+    with fixtures.cleanup, trial.timed():
         result = function(*arguments)
     expect("counted", _counted(result), wanted)
     return trial.seconds

@@ -1,5 +1,6 @@
 """hub's targets for speed, size and memory."""
 
+from collections.abc import Callable
 from functools import partial
 
 from benchmarks import images, reading, writing
@@ -23,14 +24,15 @@ BATCHES = {
     "lance": reading.lance_batches,
 }
 S3_BATCHES = {side: partial(BATCHES[side], store="s3") for side in ("hub", "litdata")}
-TENFOLD_TO_S3 = partial(writing.hub_ingest, copies=10, store="s3")
+TENFOLD = partial(writing.hub_ingest, copies=10)
+TENFOLD_TO_S3 = partial(TENFOLD, store="s3")
 
 
 def _ingest(corpus: str, name: str, ratio: float) -> Case:
     return Case("MB/s", {side: partial(run, corpus=corpus, name=name) for side, run in INGESTS.items()}, ratio)
 
 
-def _read(unit: str, measure: partial[float] | Side, ratio: float, **readers: reading.Reader) -> Case:
+def _read(unit: str, measure: Callable[..., float], ratio: float, **readers: reading.Reader) -> Case:
     return Case(unit, {side: partial(measure, reader=reader) for side, reader in readers.items()}, ratio)
 
 
@@ -43,12 +45,14 @@ def _datasets_forms(reader: reading.Reader) -> dict[str, reading.Reader]:
     return {"datasets": partial(reader, form=None), "datasets-arrow": partial(reader, form="arrow")}
 
 
-def _seconds(side: Side, **options: object) -> Side:
-    return lambda trial: (partial(side, **options)(trial), trial.seconds)[1]
+def _seconds(trial: Trial, suffix: str) -> float:
+    writing.hub_ingest(trial, suffix=suffix)
+    return trial.seconds
 
 
-def _peak(side: Side, **options: object) -> Side:
-    return lambda trial: (partial(side, **options)(trial), trial.peak / 1e6)[1]
+def _peak(trial: Trial, side: Side) -> float:
+    side(trial)
+    return trial.peak / 1e6
 
 
 def _import(trial: Trial, module: str) -> float:
@@ -68,7 +72,7 @@ TARGETS = Suite(
         "assign": Case("MB/s", INGESTS | {"hub": writing.hub_assign}, 6),
         **{
             f"format/{suffix}": Case(
-                "s", {"hub": _seconds(writing.hub_ingest, suffix=suffix), "jsonl": _seconds(writing.hub_ingest)}, 1.5
+                "s", {"hub": partial(_seconds, suffix=suffix), "jsonl": partial(_seconds, suffix="jsonl")}, 1.5
             )
             for suffix in ("csv", "parquet", "jsonl.zst")
         },
@@ -102,10 +106,10 @@ TARGETS = Suite(
             },
             0.55,
         ),
-        "memory/ingest": Case("MB", {side: _peak(run) for side, run in INGESTS.items()}, limit=1000),
+        "memory/ingest": Case("MB", {side: partial(_peak, side=run) for side, run in INGESTS.items()}, limit=1000),
         # "The same", with room for the allocator's noise.
         "memory/tenfold": Case(
-            "MB", {"hub": _peak(writing.hub_ingest, copies=10), "once": _peak(writing.hub_ingest)}, 1.1
+            "MB", {"hub": partial(_peak, side=TENFOLD), "once": partial(_peak, side=writing.hub_ingest)}, 1.1
         ),
         "start/import": Case("s", {name: partial(_import, module=name) for name in ("hub", "datasets")}, limit=0.25),
         "start/info": Case("s", {"hub": _info}, limit=0.5),

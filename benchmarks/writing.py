@@ -101,8 +101,7 @@ def datatrove_ingest(trial: Trial, corpus: str = "mixed", name: str = "gpt2") ->
 
 
 def ray_data_ingest(trial: Trial, copies: int) -> float:
-    counts, source = token_counts(trial, "mixed", "gpt2"), source_file(trial, "mixed", copies=copies)
-    tokenizer = load_tokenizer(trial, "gpt2")
+    counts, tokenizer = token_counts(trial, "mixed", "gpt2"), load_tokenizer(trial, "gpt2")
     import pyarrow as pa
     import pyarrow.compute as pc
     from pyarrow import fs, parquet
@@ -117,7 +116,8 @@ def ray_data_ingest(trial: Trial, copies: int) -> float:
         import ray.data
 
         with trial.timed():
-            rows = ray.data.read_json(str(source), lines=True, override_num_blocks=8 * copies)
+            # A file for each copy, since Ray Data reads one file in one task.
+            rows = ray.data.read_json([str(trial.corpus("mixed"))] * copies, override_num_blocks=copies)
             rows.map_batches(tokenize, batch_size=1000, batch_format="pyarrow").write_parquet(path, filesystem=s3)
     ids = parquet.read_table(path, columns=["input_ids"], filesystem=s3)["input_ids"]
     expect_counts(pc.list_value_length(ids).to_numpy(), np.tile(counts, copies))
