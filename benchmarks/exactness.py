@@ -111,7 +111,9 @@ def main(corpora: Path | None, names: tuple[str, ...], seed: int) -> None:
                 count += len(texts)
                 wrong += mismatches(tokenizer, reference, texts)
             examples = " ".join(ascii(text)[:60] for text in sorted(wrong, key=len)[:5])
-            click.echo(f"{name:40} {tokenizer.profile.engine:10} {suite:12} {len(wrong)} of {count:,} differ {examples}")
+            click.echo(
+                f"{name:40} {tokenizer.profile.engine:10} {suite:12} {len(wrong)} of {count:,} differ {examples}"
+            )
             failures += len(wrong)
     sys.exit(failures > 0)
 

@@ -7,9 +7,14 @@ from typing import TypeVar
 import numpy as np
 
 from hub.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.threads import CORES, compute
 
 Encode = Callable[[Strings], Tokens]
 R = TypeVar("R", bound=Ragged)
+T = TypeVar("T")
+
+# Each chunk in progress has its own scratch arrays, so memory must not grow with the machine.
+LANES = min(CORES, 4)
 
 
 def from_lists(rows: Sequence[Sequence[int]]) -> Tokens:
@@ -22,14 +27,21 @@ def narrow(ids: np.ndarray) -> np.ndarray:
     return ids.astype(np.uint16 if fits else np.uint32, copy=False)
 
 
-def chunks(rows: R, size: int) -> list[R]:
+def chunks(rows: R, size: int, multiple: int = 1) -> list[R]:
     """Runs of whole rows, of about equal cost and about `size` values at most. There is always one."""
     costs = rows.offsets + 4 * np.arange(len(rows.offsets))  # an empty row is not free
-    count = -(-int(costs[-1]) // size)
+    count = -(-int(costs[-1]) // (size * multiple)) * multiple
     if count < 2:
         return [rows]
     bounds = np.unique(np.searchsorted(costs, np.arange(count + 1) * int(costs[-1]) // count))
     return [rows.slice(start, stop) for start, stop in pairwise(bounds.tolist())]
+
+
+def spread(function: Callable[[Strings], T], texts: Strings, size: int) -> list[T]:
+    """The function's result for each chunk, in order, worked out on several cores."""
+    parts = chunks(texts, size, LANES if len(texts.values) > size // 4 else 1)
+    lanes = compute.map(lambda lane: [function(part) for part in parts[lane::LANES]], range(min(LANES, len(parts))))
+    return [lanes[index % LANES][index // LANES] for index in range(len(parts))]
 
 
 def route(texts: Strings, chosen: np.ndarray, for_chosen: Encode, for_rest: Encode) -> Tokens:

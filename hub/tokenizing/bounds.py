@@ -1,6 +1,7 @@
 """What a tokenizer's components promise about any text, without encoding it."""
 
 from hub.tokenizing.components import Components, kinds
+from hub.tokenizing.cuts import BLANKS
 
 # These turn an ASCII character into one character at most.
 ASCII_STEADY = {
@@ -18,8 +19,7 @@ ASCII_STEADY = {
 # These only divide a text, or drop parts of it.
 DIVIDERS = {"BertPreTokenizer", "Digits", "Punctuation", "Split", "Whitespace", "WhitespaceSplit"}
 ASCII = [chr(code) for code in range(128)]
-BLANKS = b" \t\n\r"
-CONTINUATIONS = bytes(range(0x80, 0xC0))
+CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 def may_fail(components: Components) -> bool:
@@ -33,39 +33,40 @@ def may_fail(components: Components) -> bool:
 
 
 class TokenBound:
-    """An upper bound on a text's tokens. Each token covers at least one character of what the model sees."""
+    """An upper bound on a text's tokens: each covers at least one byte, or character, of what the model sees."""
 
     def __init__(self, components: Components) -> None:
         normalizers, steps = kinds(components.normalizers), components.pre_tokenizers
-        rewriting = [step for step in steps if step["type"] not in DIVIDERS]
-        self._bert = normalizers == ["BertNormalizer"]
-        self._any_text = self._bert or not normalizers
-        self._known = set(normalizers) <= ASCII_STEADY and all(len(components.normalize(c)) < 2 for c in ASCII)
-        self._dropped = b""
-        self._prefixes = 0  # how many characters a pre-tokenizer puts before a text
-
-        if components.model.get("byte_fallback") or kinds(rewriting) == ["ByteLevel"]:
-            self._any_text = not normalizers
-        if not rewriting:
-            if self._bert and kinds(steps) == ["BertPreTokenizer"] and not components.added_with_whitespace:
-                self._dropped = BLANKS + CONTINUATIONS * _keeps_length(components.normalizers[0], components)
-        elif kinds(rewriting) == ["ByteLevel"] and not rewriting[0]["add_prefix_space"]:
-            pass
-        elif kinds(steps) in (["ByteLevel"], ["Metaspace"], ["WhitespaceSplit", "Metaspace"]):
-            # The prefix also follows each added token, which has a byte to spare for it unless it is one byte long.
-            self._known &= all(len(token["content"]) > 1 for token in components.added_tokens)
-            self._known &= not self._bert
-            if components.model.get("byte_fallback"):
-                self._known &= components.has_token(steps[-1].get("replacement", ""))
-            self._prefixes = 1
-        else:
-            self._known = False
+        self._prefix = _prefix_tokens(components)
+        if not set(normalizers) <= ASCII_STEADY or any(len(components.normalize(char)) > 1 for char in ASCII):
+            self._prefix = None
+        bert = normalizers == ["BertNormalizer"] and kinds(steps) == ["BertPreTokenizer"]
+        bert = bert and components.model["type"] == "WordPiece"
+        # Other normalizers can turn one character into eighteen.
+        self._any_text = bert or not normalizers
+        self._uncounted = b""
+        if bert and not components.added_with_whitespace:
+            decomposes = components.normalizers[0]["lowercase"] or components.normalizers[0]["strip_accents"]
+            self._uncounted = BLANKS if decomposes else BLANKS + CONTINUATION_BYTES
 
     def __call__(self, text: bytes) -> int | None:
-        if not self._known or not (self._any_text or text.isascii()):
+        if self._prefix is None or not (self._any_text or text.isascii()):
             return None
-        return len(text.translate(None, self._dropped) if self._dropped else text) + self._prefixes
+        return len(text.translate(None, self._uncounted) if self._uncounted else text) + self._prefix
 
 
-def _keeps_length(bert: dict, components: Components) -> bool:
-    return not (bert["lowercase"] or bert["strip_accents"] or components.model.get("byte_fallback"))
+def _prefix_tokens(components: Components) -> int | None:
+    """How many tokens the pre-tokenizers can add to one for each byte, if that is known."""
+    steps, model = components.pre_tokenizers, components.model
+    rewriting = [step for step in steps if step["type"] not in DIVIDERS]
+    if model.get("byte_fallback") and (
+        model.get("continuing_subword_prefix")
+        or model.get("end_of_word_suffix")
+        or not all(components.has_token(step.get("replacement", "")) for step in rewriting)
+    ):
+        return None
+    if not rewriting or (kinds(rewriting) == ["ByteLevel"] and not rewriting[0]["add_prefix_space"]):
+        return 0
+    # A prefix also follows each added token, which has a byte to spare for it unless it is one byte long.
+    spare = all(len(components.matched_as(token)) > 1 for token in components.added_tokens)
+    return 1 if spare and kinds(steps) in (["ByteLevel"], ["Metaspace"], ["WhitespaceSplit", "Metaspace"]) else None

@@ -7,8 +7,7 @@ import sys
 import numpy as np
 
 from hub.ragged import Strings, Tokens
-from hub.threads import compute
-from hub.tokenizing.batches import Encode, chunks, narrow, route, rows_of
+from hub.tokenizing.batches import Encode, narrow, route, rows_of, spread
 from hub.tokenizing.components import Components, kinds
 from hub.tokenizing.cuts import is_byte_level
 
@@ -50,7 +49,7 @@ class Fastokens:
         self._missing = [byte for byte, token in _byte_tokens().items() if self._native.token_to_id(token) is None]
 
     def encode(self, texts: Strings) -> Tokens:
-        return Tokens.concat(compute.map(self._encode_chunk, chunks(texts, CHUNK_BYTES)))
+        return Tokens.concat(spread(self._encode_chunk, texts, CHUNK_BYTES))
 
     def _encode_chunk(self, texts: Strings) -> Tokens:
         untrusted = np.zeros(len(texts), bool)

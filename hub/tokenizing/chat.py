@@ -19,6 +19,7 @@ Turn = tuple[int, int]  # where an assistant's turn starts and ends in the rende
 # Stands in for a message's content. Trimming, escaping and tojson all leave it alone.
 MARKER = "HUBTURN{}NRUTBUH"
 MARKERS = re.compile(MARKER.format(r"(\d+)"))
+TAG = re.compile(r"\A<[^<>\s]+>")
 # Past this size the reference's offsets take too much memory, and an engine is quicker.
 SHORT_CHAT = 1 << 16
 
@@ -149,12 +150,15 @@ class ChatEncoder:
         return len(before), len(text) - len(rest[0])
 
     def _find_closing(self) -> re.Pattern[str]:
-        """Matches an end-of-turn token: the first added token after the last message of a chat."""
+        """Matches an end-of-turn token: the added token, or else the tag, that follows the last message of a chat."""
         added = {str(token) for token in self._wrapper.added_tokens_decoder.values() if str(token).strip()}
         closers = {self._wrapper.eos_token} - {None}
+        opening = "".join(self._frame(("user",))[:1]).rstrip()
         for roles in (("user",), ("user", "assistant")):
             tail = "".join(self._frame(roles)[-1:]).lstrip()
-            closers |= {token for token in added if tail.startswith(token)}
+            tokens = {token for token in added if tail.startswith(token)} or set(TAG.findall(tail))
+            # Some templates end by opening the user's next turn.
+            closers |= {token for token in tokens if not opening.endswith(token)}
         choices = "|".join(map(re.escape, sorted(closers, key=len, reverse=True)))
         return re.compile(rf"\s*(?:{choices})" if closers else "")
 

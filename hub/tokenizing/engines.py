@@ -10,11 +10,10 @@ import numpy as np
 from hub.errors import SchemaError
 from hub.ragged import Strings, Tokens, gather, offsets_of
 from hub.tokenizing import bpe
-from hub.tokenizing.batches import Encode, chunks, same
-from hub.tokenizing.bounds import may_fail
+from hub.tokenizing.batches import Encode, chunks, route, same
 from hub.tokenizing.components import Components
 from hub.tokenizing.cuts import Cutter
-from hub.tokenizing.limits import divide, first_cut
+from hub.tokenizing.limits import LARGEST_PART, divide, first_cut
 from hub.tokenizing.memo import WordMemo
 from hub.tokenizing.pipeline import Pipeline
 from hub.tokenizing.reference import Reference
@@ -24,24 +23,22 @@ BUILD_AFTER_BYTES = 512 << 10
 # Below this, an engine's fixed costs outweigh what it saves.
 SMALL_BATCH_BYTES = 32 << 10
 # An engine's scratch arrays are a few times this.
-BATCH_BYTES = 32 << 20
+BATCH_BYTES = 10 << 20
 # Each batch has a sample of this many bytes checked, in stretches no longer than that.
 SAMPLE_BYTES, SAMPLE_SHARE, STRETCH_BYTES = 2048, 1 / 1024, 1024
 
 
 def engine_name(components: Components | None) -> str:
-    if components is None or may_fail(components) or Cutter.of(components) is None:
+    if components is None or Cutter.of(components) is None:
         return "reference"
     return "fastokens" if bpe.suits(components) else "word memo"
 
 
-def build_engine(reference: Reference) -> Encode | None:
+def build_engine(reference: Reference, cutter: Cutter | None) -> Encode | None:
     components = reference.components
-    name = engine_name(components)
-    cutter = None if components is None else Cutter.of(components)
-    if components is None or cutter is None or name == "reference":
+    if components is None or cutter is None:
         return None
-    if name == "fastokens":
+    if bpe.suits(components):
         try:
             return bpe.Fastokens(components, reference.encode).encode
         except ValueError:  # it does not support something in this tokenizer
@@ -77,8 +74,15 @@ class Encoder:
 
     def encode(self, texts: Strings) -> Tokens:
         parts, firsts = self.divide(texts)
-        ids = Tokens.concat([self._encode_batch(batch) for batch in chunks(parts, BATCH_BYTES)])
+        # What could not be divided takes much memory, so it goes one part at a time.
+        ids = route(parts, parts.lengths > LARGEST_PART, self._encode_singly, self._encode_batches)
         return ids if firsts is None else Tokens(ids.values, ids.offsets[firsts])
+
+    def _encode_singly(self, texts: Strings) -> Tokens:
+        return Tokens.concat([self._encode_batch(texts.slice(row, row + 1)) for row in range(len(texts))])
+
+    def _encode_batches(self, texts: Strings) -> Tokens:
+        return Tokens.concat([self._encode_batch(batch) for batch in chunks(texts, BATCH_BYTES)])
 
     def _encode_batch(self, texts: Strings) -> Tokens:
         engine = self._engine_for(len(texts.values))
@@ -107,7 +111,7 @@ class Encoder:
         with self._lock:
             self._seen += size
             if not self._built and self._seen >= BUILD_AFTER_BYTES:
-                self._engine, self._built = build_engine(self._reference), True
+                self._engine, self._built = build_engine(self._reference, self._cutter), True
             return self._engine
 
     def _spot_check(self, texts: Strings, ids: Tokens) -> bool:

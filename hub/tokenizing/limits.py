@@ -12,6 +12,7 @@ MAX_TEXT_BYTES = 64 << 20
 # The tokenizers library takes about 100 bytes of memory for each byte that it has to see at once.
 MAX_WORD_BYTES = 5 << 20
 PART_BYTES = 256 << 10
+LARGEST_PART = 2 * PART_BYTES
 WINDOW_BYTES = 4096
 
 
@@ -26,12 +27,12 @@ def divide(texts: Strings, get_cutter: Callable[[], Cutter | None], whole: bool)
         raise SchemaError(
             f"a text of {longest:,} bytes is past the limit of {MAX_TEXT_BYTES:,}. Split it into several rows."
         )
-    if whole or longest <= 2 * PART_BYTES:
+    if whole or longest <= LARGEST_PART:
         return texts, None
     cuts = []
-    for row in np.flatnonzero(lengths > 2 * PART_BYTES).tolist():
+    for row in np.flatnonzero(lengths > LARGEST_PART).tolist():
         start, stop = texts.offsets[row : row + 2].tolist()
-        while stop - start > 2 * PART_BYTES:
+        while stop - start > LARGEST_PART:
             size = first_cut(get_cutter(), texts.values[start:stop], PART_BYTES) or stop - start
             if size > MAX_WORD_BYTES + PART_BYTES:
                 raise SchemaError(

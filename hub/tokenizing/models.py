@@ -15,6 +15,7 @@ from hub.tokenizing.trie import Trie
 GAP = 0x110000
 NONE = -1
 UNK_PENALTY = 10.0
+SEPARATE_TURNS = 4
 
 
 def word_bounds(symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,19 +37,27 @@ class WordPiece:
     def __call__(self, symbols: np.ndarray) -> np.ndarray:
         starts, ends = word_bounds(symbols)
         ids = np.full(len(symbols), NONE, np.int32)
-        sizes = np.zeros(len(symbols), np.int32)
+        longest, sizes = np.empty(len(symbols), np.int32), np.zeros(len(symbols), np.int32)
+
+        def look_up(positions: np.ndarray, node: int | None) -> None:
+            if node is not None:
+                for size, (found, tokens) in enumerate(self._trie.matches(symbols, positions, node), 1):
+                    longest[found], sizes[found] = tokens, size
+
         unknown = ends - starts > self._longest
         words = np.flatnonzero(~unknown)
-        at = starts[words]
-        node: int | None = self._trie.root
+        at, turn = starts[words], 0
         while len(words):
-            for size, (found, tokens) in enumerate(() if node is None else self._trie.matches(symbols, at, node), 1):
-                ids[found], sizes[found] = tokens, size
+            if turn < SEPARATE_TURNS:
+                look_up(at, self._inside if turn else self._trie.root)
+            elif turn == SEPARATE_TURNS:  # few words are left, so one search of all their rest beats many small ones
+                look_up(expand(at, ends[words] - at), self._inside)
             taken = sizes.take(at)
+            ids[at] = longest.take(at)
             unknown[words[taken == 0]] = True
-            at = at + taken
-            going = np.flatnonzero((taken > 0) & (symbols.take(at) != GAP))
-            words, at, node = words.take(going), at.take(going), self._inside
+            at += taken
+            going = ((taken > 0) & (symbols.take(at) != GAP)).nonzero()[0]
+            words, at, turn = words.take(going), at.take(going), turn + 1
         ids[expand(starts[unknown], (ends - starts)[unknown])] = NONE
         ids[starts[unknown]] = self._unk
         return ids
@@ -115,7 +124,7 @@ class Unigram:
             totals, targets = scores[start:stop], tos[start:stop]
             if start:
                 totals += best.take(froms[start:stop])
-            better = np.flatnonzero(totals > best.take(targets))
+            better = (totals > best.take(targets)).nonzero()[0]
             targets = targets.take(better)
             best[targets], winners[targets] = totals.take(better), better + start
         return ids.take(winners), sizes.take(winners)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hub.ragged import Ragged, Strings, Tokens, expand, offsets_of
-from hub.tokenizing.batches import Encode, fill, narrow, rows_of
+from hub.tokenizing.batches import Encode, fill, narrow, route, rows_of
 from hub.tokenizing.bounds import may_fail
 from hub.tokenizing.characters import CharacterTable, code_points, joins
 from hub.tokenizing.components import Components, kinds
@@ -18,7 +18,7 @@ START_SHIFT, COUNT_SHIFT, COUNT_MASK = 8, 2, 0x3F
 UNSURE, JOINS = 1, 2
 POOL_SIZE = 1 << 22
 # Viterbi takes a round of numpy calls for each character of the longest word.
-LONGEST_WORD = 2048
+LONGEST_WORD, LONGEST_WORD_BYTES = 1024, 4096
 # A Precompiled normalizer looks up a whole grapheme if it has fewer bytes than this.
 GRAPHEME_BYTES = 6
 
@@ -65,6 +65,10 @@ class Pipeline:
         return pipeline if pipeline._knows_added else None
 
     def encode(self, words: Strings) -> Tokens:
+        too_long = (words.lengths > LONGEST_WORD_BYTES) & isinstance(self._model, Unigram)
+        return route(words, too_long, self._reference, self._encode)
+
+    def _encode(self, words: Strings) -> Tokens:
         symbols, unsure = self._symbols(words)
         stream = np.append(symbols.values, np.array([GAP, GAP + 1], np.int32))
         starts = np.flatnonzero(self._begins_added.take(symbols.values))

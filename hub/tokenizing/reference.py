@@ -1,7 +1,7 @@
 """The user's own tokenizer, whose ids every engine has to match. There is a class for each kind."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,18 @@ from hub.ragged import Strings, Tokens
 from hub.tokenizing import wrappers
 from hub.tokenizing.batches import chunks, from_lists
 from hub.tokenizing.components import Components
-from hub.tokenizing.content import NO_BACKEND, Content
+from hub.tokenizing.content import NO_BACKEND, Content, damaged
 
 Span = tuple[int, int, int]
 
 # The tokenizers library holds over 100 bytes for each byte of a batch.
 CHUNK_BYTES = 256 << 10
+BORROW_ABOVE_BYTES = 1 << 20
 MODEL_SETTINGS = (
     *("dropout", "unk_token", "continuing_subword_prefix", "end_of_word_suffix", "fuse_unk", "byte_fallback"),
     *("ignore_merges", "max_input_chars_per_word", "alpha", "nbest_size"),
 )
+CLEAN_UP_BPE = "clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"
 FIRST_PROCESS = os.getpid()
 
 
@@ -57,7 +59,7 @@ class FunctionReference(Reference):
 
     def ids(self, text: str) -> list[int]:
         result = self.function(text)
-        ids = np.asarray(list(result) if isinstance(result, bytes | bytearray | map) else result)
+        ids = np.asarray(list(result) if isinstance(result, bytes | Iterator) else result)
         if ids.ndim != 1 or (len(ids) and (ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= 1 << 32)):
             raise SchemaError(
                 f"the tokenizer function returned {result!r:.80}. Return a flat list of integers from 0 to 2**32 - 1."
@@ -104,9 +106,9 @@ class BackendReference(Reference):
         self.components = components
         self._wrapper = wrapper
         self._own_class = wrapper is not None
-        self._model = model
-        self._model_state = _state(model)
-        self._backend = None if model is None else components.around(model)
+        self._model = model if len(content.backend) > BORROW_ABOVE_BYTES else None
+        self._model_state = _state(self._model)
+        self._backend = None if self._model is None else components.around(model)
 
     @property
     def backend(self) -> Any:
@@ -133,9 +135,10 @@ class BackendReference(Reference):
             return [self.wrapper().decode(row) for row in rows]
         backend, settings = self.backend, self.content.settings
         texts = [backend.decode(row, skip_special_tokens=False) for row in rows]
-        if settings and settings.clean_up_tokenization_spaces and self.components.model["type"] != "BPE":
-            return [_clean_up(text) for text in texts]
-        return texts
+        if not (settings and settings.clean_up_tokenization_spaces):
+            return texts
+        exempt = self.components.model["type"] == "BPE" and not self.content.options.get(CLEAN_UP_BPE)
+        return texts if exempt else [_clean_up(text) for text in texts]
 
     def wrapper(self) -> Any:
         if self._wrapper is None and self.content.settings:
@@ -151,7 +154,12 @@ class BackendReference(Reference):
 def restore(content: Content) -> Any:
     """A new tokenizer of the kind that the content was taken from."""
     backend = None if content.backend == NO_BACKEND else Components.of(content).build()
-    return backend if content.class_name is None else wrappers.rebuild(content, backend)
+    try:
+        return backend if content.class_name is None else wrappers.rebuild(content, backend)
+    except HubError:
+        raise
+    except Exception as error:
+        raise damaged(f"transformers cannot make a {content.class_name} of it ({error!r:.300})") from error
 
 
 def reference_for(content: Content) -> Reference:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hub.errors import UsageError
-from hub.ragged import Ragged, Strings, Tokens
+from hub.ragged import Ragged, Strings, Tokens, offsets_of
 from hub.tokenizing import bounds
 from hub.tokenizing.batches import narrow
 from hub.tokenizing.capture import capture
@@ -64,8 +64,10 @@ class Tokenizer:
 
     def encode(self, texts: Strings) -> Tokens:
         """Each text's ids, without special tokens. A null stays a null."""
-        ids = self._encoder.encode(Strings(texts.values, texts.offsets))
-        return Tokens(narrow(ids.values), ids.offsets, texts.nulls)
+        present = texts.offsets if texts.nulls is None else texts.offsets[np.append(~texts.nulls, True)]
+        ids = self._encoder.encode(Strings(texts.values, present))
+        offsets = ids.offsets if texts.nulls is None else ids.offsets[offsets_of(~texts.nulls)]
+        return Tokens(narrow(ids.values), offsets, texts.nulls)
 
     def encode_one(self, text: str) -> np.ndarray:
         if len(text) > SHORT_TEXT:

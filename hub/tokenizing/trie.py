@@ -17,7 +17,7 @@ class Trie:
     """The edges are one hash table, keyed by (node, symbol). A node is the slot of the edge that leads to it."""
 
     def __init__(self, tokens: Ragged, ids: np.ndarray) -> None:
-        bits = max(2 * len(tokens.values), 256).bit_length()
+        bits = (len(tokens.values) * 5 // 4 + 256).bit_length()
         self.root = 1 << bits
         self._shift = np.uint64(64 - bits)
         self._keys = np.full(self.root, EMPTY)
@@ -57,7 +57,7 @@ class Trie:
             found, nodes = self._step(nodes << SYMBOL_BITS | symbols.take(starts))
             starts, symbols = starts.take(found), symbols[1:]
             ids = self._ids.take(nodes)
-            complete = np.flatnonzero(ids != EMPTY)
+            complete = (ids != EMPTY).nonzero()[0]
             yield starts.take(complete), ids.take(complete)
 
     def _slots(self, keys: np.ndarray) -> np.ndarray:
@@ -80,10 +80,10 @@ class Trie:
         """Which of the edges exist, and the nodes that they lead to."""
         slots = self._slots(keys)
         hit = self._keys.take(slots) == keys
-        waiting = np.flatnonzero(self._spilled.take(slots) > hit)
+        waiting = (self._spilled.take(slots) > hit).nonzero()[0]
         while len(waiting):
             slots[waiting] = further = (slots[waiting] + 1) & (self.root - 1)
             hit[waiting] = here = self._keys[further] == keys[waiting]
             waiting = waiting[self._spilled[further] > here]
-        found = np.flatnonzero(hit)
+        found = hit.nonzero()[0]
         return found, slots.take(found)
