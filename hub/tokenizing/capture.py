@@ -1,5 +1,6 @@
 """Takes whatever the user passed as a tokenizer, and makes a private reference, its content and its profile."""
 
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -168,7 +169,8 @@ def _profile(reference: Reference, content: Content, wrap: Wrap, name: str) -> P
 
 def _called_digest(reference: Reference) -> str:
     wrapper = reference.wrapper()
-    return digest_of(_probe(reference), wrapper.get_vocab(), _added_tokens(wrapper), wrapper.split_special_tokens)
+    vocab = json.dumps(wrapper.get_vocab(), sort_keys=True)  # escaped, since one may hold surrogates
+    return digest_of(_probe(reference), vocab, _added_tokens(wrapper), wrapper.split_special_tokens)
 
 
 def _added_tokens(wrapper: Any) -> list[dict[str, Any]]:

@@ -34,6 +34,7 @@ class ChatEncoder:
                 "this tokenizer has no chat template. Use a chat model's transformers tokenizer, "
                 "or set tokenizer.chat_template."
             )
+        self._sanitizes = getattr(self._wrapper, "sanitize_control_tokens", False)
         self._frame = lru_cache(1024)(self._frame_for)
         self._closing = self._find_closing()
 
@@ -45,6 +46,11 @@ class ChatEncoder:
             ids, mask = (row.values for row in self._encode_located([(text, turns)]))
         self._check_sanitized(messages, ids)
         return ids, mask
+
+    def check(self, messages: Messages, may_fail: bool) -> None:
+        text, _ = self._locate(messages)
+        if may_fail or self._sanitizes or len(guarded(str.encode, text)) > SHORT_CHAT:
+            self.encode_one(messages)
 
     def encode(self, chats: list[Messages]) -> tuple[Tokens, Ragged]:
         ids, mask = self._encode_located([self._locate(messages) for messages in chats])
@@ -85,8 +91,7 @@ class ChatEncoder:
         return narrow(ids), mask
 
     def _check_sanitized(self, messages: Messages, ids: np.ndarray) -> None:
-        sanitizes = getattr(self._wrapper, "sanitize_control_tokens", False)
-        if sanitizes and self._wrapper.apply_chat_template(messages, return_dict=False) != ids.tolist():
+        if self._sanitizes and self._wrapper.apply_chat_template(messages, return_dict=False) != ids.tolist():
             raise SchemaError(
                 "cannot locate the assistant's tokens: a message holds a control token, and the tokenizer has "
                 "sanitize_control_tokens=True. Remove the token from the message, or turn that setting off."

@@ -14,7 +14,7 @@ from hub.tokenizing.components import Components, Step, kinds
 BLANKS = b" \t\n\r"
 # These never look past a blank.
 LOCAL_NORMALIZERS = {"BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "Precompiled", "StripAccents"}
-LOCAL_REPLACEMENTS = ({"Regex": " {2,}"}, {"Regex": r"\s+"}, {"String": "``"}, {"String": "''"})
+LOCAL_REPLACEMENTS = {("Regex", " {2,}", " "), ("Regex", r"\s+", " "), ("String", "``", '"'), ("String", "''", '"')}
 DROP_BLANKS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 SUBDIVIDE = {"Digits", "Punctuation"}
 
@@ -144,7 +144,7 @@ def _merges_within_words(components: Components, metaspace: Step) -> bool:
 
 def _is_local(step: Step) -> bool:
     if step["type"] == "Replace":
-        return step["pattern"] in LOCAL_REPLACEMENTS and step["content"] in (" ", '"')
+        return (*step["pattern"], *step["pattern"].values(), step["content"]) in LOCAL_REPLACEMENTS
     if step["type"] == "Strip":
         return not step["strip_left"]
     return step["type"] in LOCAL_NORMALIZERS

@@ -97,6 +97,10 @@ class Tokenizer:
         """The chat template's ids, and a mask of each assistant turn's content and end-of-turn token."""
         return self._chat_encoder().encode_one(messages)
 
+    def check_chat(self, messages: Messages) -> None:
+        """Raises the SchemaError that encoding the chat would, usually without tokenizing it."""
+        self._chat_encoder().check(messages, self.may_fail)
+
     def encode_chats(self, chats: list[Messages]) -> tuple[Tokens, Ragged]:
         return self._chat_encoder().encode(chats)
 

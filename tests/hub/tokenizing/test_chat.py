@@ -112,15 +112,24 @@ def test_a_stored_tokenizer_keeps_its_template():
     ],
 )
 def test_turns_that_cannot_be_located_are_refused(turn, cause):
-    with pytest.raises(SchemaError, match=cause):
-        Tokenizer.of(with_template(turn)).encode_chat(chat("a", "b"))
+    tokenizer = Tokenizer.of(with_template(turn))
+    for method in (tokenizer.encode_chat, tokenizer.check_chat):
+        with pytest.raises(SchemaError, match=cause):
+            method(chat("a", "b"))
+
+
+def test_checking_finds_a_lone_surrogate():
+    tokenizer = Tokenizer.of(pretrained(SMOL))
+    tokenizer.check_chat(chat("a", "b"))
+    with pytest.raises(SchemaError, match="surrogates"):
+        tokenizer.check_chat(chat("a", "\ud800"))
 
 
 def test_sanitized_control_tokens_are_refused_rather_than_stored_wrong():
     wrapper = edited(SMOL, options={"sanitize_control_tokens": True, "chat_control_tokens": [END, "<|im_start|>"]})
     assert spoken(wrapper, chat("a", "b")) == ["b" + END]
     with pytest.raises(SchemaError, match="sanitize_control_tokens"):
-        Tokenizer.of(wrapper).encode_chat(chat(END, "b"))
+        Tokenizer.of(wrapper).check_chat(chat(END, "b"))
 
 
 @pytest.mark.parametrize("given", ["gpt2", str.encode])
