@@ -1,1 +1,86 @@
 """Stores datasets for machine learning and feeds them to training."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hub import schema
+from hub.dataset import Dataset, load_dataset
+from hub.errors import (
+    AccessDeniedError,
+    ColumnNotFoundError,
+    ConflictError,
+    CorruptDataError,
+    DatasetExistsError,
+    DatasetNotFoundError,
+    HubError,
+    InputError,
+    InputNotFoundError,
+    ReadOnlyError,
+    RowIndexError,
+    SchemaError,
+    StaleViewError,
+    StorageError,
+    TokenizerMismatchError,
+    TransformError,
+    UsageError,
+)
+from hub.tags import list_datasets
+from hub.views.view import View, concat, mix
+
+if TYPE_CHECKING:
+    from hub import processing as processing
+    from hub.exports.weights import decode_weights as decode_weights
+    from hub.exports.weights import encode_weights as encode_weights
+    from hub.ingesting.ingest import ingest as ingest
+    from hub.ingesting.scan import scan as scan
+    from hub.loading.loader import Loader as Loader
+
+__version__ = "0.1.0"
+
+# These load on first use, to keep `import hub` quick.
+_LAZY = {
+    "Loader": "hub.loading.loader",
+    "decode_weights": "hub.exports.weights",
+    "encode_weights": "hub.exports.weights",
+    "ingest": "hub.ingesting.ingest",
+    "processing": "hub.processing",
+    "scan": "hub.ingesting.scan",
+}
+
+__all__ = [
+    "AccessDeniedError",
+    "ColumnNotFoundError",
+    "ConflictError",
+    "CorruptDataError",
+    "Dataset",
+    "DatasetExistsError",
+    "DatasetNotFoundError",
+    "HubError",
+    "InputError",
+    "InputNotFoundError",
+    "ReadOnlyError",
+    "RowIndexError",
+    "SchemaError",
+    "StaleViewError",
+    "StorageError",
+    "TokenizerMismatchError",
+    "TransformError",
+    "UsageError",
+    "View",
+    "concat",
+    "list_datasets",
+    "load_dataset",
+    "mix",
+    "schema",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hub' has no attribute {name!r}")
+    module = import_module(_LAZY[name])
+    return module if module.__name__ == f"hub.{name}" else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_LAZY])

@@ -37,8 +37,13 @@ class InputNotFoundError(InputError, FileNotFoundError):
     """A path or pattern with no input file behind it."""
 
 
-class TransformError(HubError, RuntimeError):
+class TransformError(HubError, ValueError, RuntimeError):
     """A user's function raised, or returned something unusable."""
+
+    @staticmethod
+    def caused_by(error: Exception, message: str) -> HubError:
+        """hub's own refusals, such as those of hub.processing, keep their kind."""
+        return (type(error) if type(error).__module__ == __name__ else TransformError)(message)  # type: ignore[return-value]
 
 
 class StaleViewError(HubError, IndexError):

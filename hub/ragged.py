@@ -11,8 +11,8 @@ import numpy as np
 if TYPE_CHECKING:
     import pyarrow as pa
 
-# Below this many values a row, building an index is cheaper than slicing row by row.
-SHORT_ROW = 48
+# Below this many values in all, building an index costs less than a call into Arrow.
+FEW_VALUES = 8192
 
 
 def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
@@ -37,11 +37,27 @@ def runs(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The ranges [start, start + length) of values, joined into a new array."""
-    if lengths.sum() <= SHORT_ROW * len(lengths) or values.dtype.hasobject:
+    if lengths.sum() <= FEW_VALUES + 4 * len(lengths):
         return values[expand(starts, lengths)]
-    data = np.ascontiguousarray(values).view(np.uint8).data
-    first, last = (starts * values.itemsize).tolist(), ((starts + lengths) * values.itemsize).tolist()
-    return np.frombuffer(bytearray().join([data[a:b] for a, b in zip(first, last)]), values.dtype)
+    bounds = starts.repeat(2)
+    bounds[1::2] += lengths
+    if (bounds[1:] >= bounds[:-1]).all():
+        # Ranges in order are every other row of an array whose other rows are the gaps between them.
+        return _take(values, bounds, np.arange(0, len(bounds), 2))
+    return np.concatenate([values[a:b] for a, b in bounds.reshape(-1, 2).tolist()])
+
+
+def _take(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """One memcpy for each row, outside the GIL. Built from buffers, since pa.array would import pandas."""
+    import pyarrow as pa
+
+    data = pa.py_buffer(np.ascontiguousarray(values).view(np.uint8))
+    source = pa.Array.from_buffers(
+        pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets * np.int64(values.itemsize)), data]
+    )
+    indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
+    _, ends, taken = source.take(indices).buffers()
+    return np.frombuffer(taken or b"", values.dtype, np.frombuffer(ends, np.int64)[len(rows)] // values.itemsize)
 
 
 class Ragged:
@@ -57,6 +73,8 @@ class Ragged:
     @classmethod
     def from_rows(cls, rows: Sequence[Any], dtype: Any = None) -> Self:
         """From 1-D arrays that already have the right dtype."""
+        if len(rows) == 1:  # A huge cell comes alone, and is not copied.
+            return cls(np.asarray(rows[0], dtype), offsets_of([len(rows[0])]))
         values = np.concatenate(rows, dtype=dtype) if len(rows) else np.empty(0, dtype)
         return cls(values, offsets_of(np.fromiter(map(len, rows), np.int64, len(rows))))
 
@@ -106,7 +124,10 @@ class Ragged:
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
         nulls = None if self.nulls is None else self.nulls[rows]
-        return type(self)(gather(self.values, starts, lengths), offsets_of(lengths), nulls)
+        offsets = offsets_of(lengths)
+        if offsets[-1] > FEW_VALUES and len(self) < 16 * len(rows):
+            return type(self)(_take(self.values, self.offsets, rows), offsets, nulls)
+        return type(self)(gather(self.values, starts, lengths), offsets, nulls)
 
     def cut(self, keep: np.ndarray, side: str = "right") -> Self:
         """Shortens row i to keep[i] values, dropping those on the given side."""

@@ -1,0 +1,11 @@
+"""Column types: what a value may be, and how it becomes flat arrays and back."""
+
+from hub.schema.base import ColumnType
+from hub.schema.chat import Chat
+from hub.schema.class_label import ClassLabel
+from hub.schema.image import Image
+from hub.schema.opaque import Bytes, Json
+from hub.schema.tensor import Scalar, Tensor
+from hub.schema.text import Text
+
+__all__ = ["Bytes", "Chat", "ClassLabel", "ColumnType", "Image", "Json", "Scalar", "Tensor", "Text"]

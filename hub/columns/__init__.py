@@ -1,0 +1,1 @@
+"""A stored column: a schema's type joined with a tokenizer, and read from storage."""

@@ -1,0 +1,106 @@
+"""A column of a dataset, and its description in the table."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from hub.columns.tokenized import TokenizedChat, TokenizedText
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import ColumnNotFoundError, HubError, SchemaError
+from hub.schema import Chat, ColumnType, Text
+from hub.schema.base import brief, from_json
+from hub.storage.documents import understood
+from hub.storage.layout import is_own, tokenizer_key
+from hub.storage.store import Store
+from hub.storage.table import SetColumn, Table
+from hub.tokenizing import Profile
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    id: str
+    name: str
+    type: ColumnType
+    tokenizer: ColumnTokenizer | None = None
+    own_tokenizer: bool = False  # Its type chose or declined a tokenizer, so the dataset's does not apply.
+
+    @classmethod
+    def declare(cls, name: str, type: ColumnType, shared: ColumnTokenizer | None, id: str | None = None) -> Column:
+        """Without an id it gets one from its description, so writers that create the same dataset agree."""
+        own = getattr(type, "tokenizer", False)
+        tokenizer = shared if own is None else None if own is False else ColumnTokenizer.of(own)
+        bare = from_json(type.to_json())  # a copy that holds on to nothing of the user's
+        if id is None:
+            described = [name, bare.to_json(), tokenizer and tokenizer.profile.ids_digest]
+            id = hashlib.sha256(msgspec.json.encode(described)).hexdigest()[:32]
+        return cls(id, name, bare, tokenizer, own is not None and isinstance(type, Text | Chat))
+
+    @cached_property
+    def codec(self) -> ColumnType:
+        """What turns its values into parts and back."""
+        if self.tokenizer and isinstance(self.type, Text):
+            return TokenizedText(self.type, self.tokenizer)
+        if self.tokenizer and isinstance(self.type, Chat):
+            return TokenizedChat(self.type, self.tokenizer)
+        return self.type
+
+    def declared(self) -> ColumnType:
+        """Its type as a schema for a new dataset would give it."""
+        type: Any = from_json(self.type.to_json())
+        if self.own_tokenizer:
+            type.tokenizer = self.tokenizer or False
+        return type
+
+    def stores_like(self, other: Column) -> bool:
+        """Whether the parts of one are parts of the other."""
+        if self.tokenizer is None or other.tokenizer is None:
+            return self.type == other.type and self.tokenizer is other.tokenizer
+        same_end = self.tokenizer.profile.end_id == other.tokenizer.profile.end_id
+        return self.type == other.type and same_end and self.tokenizer.same_ids(other.tokenizer, self.type == Chat())
+
+    def edit(self) -> SetColumn:
+        profile = self.tokenizer and self.tokenizer.profile
+        meta = {"type": self.type.to_json(), "tokenizer": profile, "own_tokenizer": self.own_tokenizer}
+        return SetColumn(self.id, self.name, msgspec.json.decode(msgspec.json.encode(meta)))
+
+    def placed(self, url: str, row: int, error: HubError) -> HubError:
+        """An error about a value, with its place in front."""
+        kind = SchemaError if type(error).__module__ != HubError.__module__ else type(error)
+        return kind(f"{url}: column {self.name!r}, row {row}: {error}")
+
+
+def read_columns(store: Store, table: Table, known: Mapping[str, Column] = {}) -> dict[str, Column]:
+    """A table's columns by name. Those that are `known`, by id, keep their loaded tokenizers."""
+    tokenizers: dict[Profile, ColumnTokenizer] = {}
+    columns = {}
+    for id, stored in table.columns.items():
+        if id in known:
+            old = known[id]
+            same = old.name == stored.name
+            columns[stored.name] = old if same else Column(id, stored.name, old.type, old.tokenizer, old.own_tokenizer)
+            continue
+        with understood(store, f"the description of column {brief(stored.name)}"):
+            tokenizer = None
+            if profile := msgspec.convert(stored.meta["tokenizer"], Profile | None):
+                if not is_own(tokenizer_key(profile.digest)):
+                    raise ValueError("its tokenizer has an impossible name")
+                tokenizer = tokenizers.setdefault(profile, ColumnTokenizer(profile, store))
+            type = from_json(stored.meta["type"])
+            columns[stored.name] = Column(id, stored.name, type, tokenizer, bool(stored.meta["own_tokenizer"]))
+    return columns
+
+
+def shared_tokenizer(columns: Mapping[str, Column]) -> ColumnTokenizer | None:
+    return next((each.tokenizer for each in columns.values() if each.tokenizer and not each.own_tokenizer), None)
+
+
+def no_column(place: str, name: Any, names: Any) -> ColumnNotFoundError:
+    names = list(names)
+    listed = ", ".join(map(brief, names[:50])) + (f" and {len(names) - 50} more" if len(names) > 50 else "")
+    return ColumnNotFoundError(f"{place} has no column {brief(name)}. Its columns are: {listed or 'none'}.")

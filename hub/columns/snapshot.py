@@ -1,0 +1,138 @@
+"""One table's cells, read from storage and decoded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from hub.columns.column import Column
+from hub.errors import ColumnNotFoundError, CorruptDataError, DatasetNotFoundError
+from hub.ragged import Ragged
+from hub.schema.base import NULLS, Form, Parts, flags, to_values
+from hub.storage import log
+from hub.storage.documents import Entry
+from hub.storage.log import Version
+from hub.storage.piece import UNWRITTEN
+from hub.storage.ranges import GAP
+from hub.storage.reader import ColumnReader, Reader, prefetch
+from hub.storage.table import Table
+
+
+class LazyParts(dict[str, Ragged]):
+    """Reads a part when a type first asks for it."""
+
+    def __init__(self, read: Callable[[str], Ragged], has_nulls: bool) -> None:
+        self.read = read
+        if has_nulls:
+            self[NULLS] = read(NULLS)
+
+    def __missing__(self, part: str) -> Ragged:
+        found = self[part] = self.read(part)
+        return found
+
+
+def decode(column: Column, form: Form, parts: Parts, rows: int) -> Any:
+    if form == "parts":
+        return {name: parts[name] for name in (*column.codec.parts, NULLS, UNWRITTEN)}
+    if form == "nulls":
+        return flags(parts[NULLS]) if NULLS in parts else np.zeros(rows, bool)
+    if form == "lengths":
+        return parts["values"].lengths // (column.codec.step or 1)
+    return column.codec.decode(parts, form)
+
+
+class Snapshot:
+    """The source of a view that holds still. Its table is that of `entry`, or a handle's uncommitted one."""
+
+    generation = 0
+
+    def __init__(self, reader: Reader, entry: Entry, table: Table, before: Snapshot | None = None) -> None:
+        self.reader = reader
+        self.url = reader.store.url
+        self.entry = entry
+        self.table = table
+        self.rows = table.rows
+        self._readers = {
+            id: kept
+            for id, kept in (list(before._readers.items()) if before else ())
+            if id in table.columns and kept.ranges is table.columns[id].ranges
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reopen, (self.reader, self.entry.version, self.entry.id)
+
+    def pinned(self) -> Snapshot:
+        return self
+
+    def column_reader(self, column: Column) -> ColumnReader:
+        found = self._readers.get(column.id)
+        if found is None:
+            if column.id not in self.table.columns:
+                raise ColumnNotFoundError(f"{self.url}: column {column.name!r} was dropped after this view was made.")
+            found = self._readers[column.id] = ColumnReader(self.reader, self.table.columns[column.id].ranges)
+        return found
+
+    def read(self, column: Column, form: Form, rows: np.ndarray) -> Any:
+        reader = self.column_reader(column)
+        try:
+            if form == "unwritten":
+                return reader.unwritten(rows)
+            if form == "lengths":
+                return reader.lengths("values", rows) // (column.codec.step or 1)
+            parts = LazyParts(lambda part: reader.read(part, rows), NULLS in reader.dtypes)
+            if form == "parts" and (unwritten := reader.unwritten(rows)).any():
+                parts[UNWRITTEN] = Ragged.from_dense(unwritten)
+            return decode(column, form, parts, len(rows))
+        except CorruptDataError as error:
+            raise self._damaged(column, rows, error) from error.__cause__
+
+    def cell(self, column: Column, form: Form, row: int) -> Any:
+        codec, reader = column.codec, self._readers.get(column.id) or self.column_reader(column)
+        if form != "value" or not codec.cell_part:
+            return to_values(self.read(column, form, np.array([row])))[0]
+        try:
+            if NULLS in reader.dtypes and (null := reader.cell(NULLS, row)) is not None and null.any():
+                return None
+            return codec.decode_cell(reader.cell(codec.cell_part, row))
+        except CorruptDataError as error:
+            raise self._damaged(column, np.array([row]), error) from error.__cause__
+
+    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
+        reader = self.column_reader(column)
+        return column.codec.read_inside(lambda part: reader.open_cell(part, row), key)  # type: ignore[arg-type,return-value]
+
+    def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None:
+        if self.reader.cache:
+            wanted = [
+                (self.column_reader(column), part)
+                for column, form in columns
+                for part in (*(column.codec.parts if form == "parts" else column.codec.needs(form) or ()), NULLS)
+            ]
+            prefetch(wanted, rows)
+
+    def may_hold(self, column: Column, flag: Form) -> bool:
+        """False where the table alone shows that no cell of the column is among the "nulls", "ended" or "unwritten"."""
+        reader = self.column_reader(column)
+        if flag != UNWRITTEN:
+            return flag in reader.dtypes
+        return UNWRITTEN in reader.dtypes or bool(reader.ranges.lengths(self.rows)[reader.ranges.piece == GAP].any())
+
+    def _damaged(self, column: Column, rows: np.ndarray, error: CorruptDataError) -> CorruptDataError:
+        which = f"row {rows[0]}" if len(rows) == 1 else f"some of rows {rows.min()} to {rows.max()}"
+        return CorruptDataError(
+            f"{self.url}: column {column.name!r}, {which}: {str(error).removeprefix(f'{self.url}: ')}"
+        )
+
+
+def open_pinned(reader: Reader, version: int, id: str) -> Version:
+    found = log.open_version(reader.store, version)
+    if found.entry.id != id:
+        raise DatasetNotFoundError(f"{reader.store.url} was deleted after this view of it was pickled.")
+    return found
+
+
+def _reopen(reader: Reader, version: int, id: str) -> Snapshot:
+    found = open_pinned(reader, version, id)
+    return Snapshot(reader, found.entry, found.table)

@@ -1,0 +1,197 @@
+"""Text and Chat as they are stored where a column has a tokenizer: ids, with the text beside them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from hub.cells import merge
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import SchemaError
+from hub.ragged import Ragged, Strings, Tokens
+from hub.schema import Chat, ColumnType, Text
+from hub.schema.base import NULLS, Cells, Form, Parts, brief, flags, to_values
+from hub.schema.casting import as_array, cast
+from hub.schema.text import as_strings, utf8
+from hub.tokenizing import MAX_WORD_BYTES
+from hub.tokenizing.batches import narrow
+
+ENDED = "ended"  # how many end tokens a row's ids finish with, so that pack() need not read them to know
+NO_TEXT = "no_text"  # marks the rows to which ids were assigned
+
+
+def count_ending(ids: Ragged, end_id: int | None) -> np.ndarray:
+    counts = np.zeros(len(ids), np.uint32)
+    rows = np.flatnonzero(ids.lengths if end_id is not None else ())
+    while len(rows := rows[ids.values[ids.offsets[rows + 1] - 1 - counts[rows]] == end_id]):
+        counts[rows] += 1
+        rows = rows[counts[rows] < ids.offsets[rows + 1] - ids.offsets[rows]]
+    return counts
+
+
+class Tokenized(ColumnType, stored=False):
+    cell_part = "values"
+    step = 1
+
+    def __init__(self, tokenizer: ColumnTokenizer) -> None:
+        self.tokenizer = tokenizer
+
+    def id_parts(self, ids: Ragged) -> Parts:
+        parts = {"values": Ragged(narrow(ids.values), ids.offsets)}
+        if (ended := count_ending(ids, self.tokenizer.profile.end_id)).any():
+            parts[ENDED] = Ragged.from_dense(ended)
+        return parts
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        if form == "ended":
+            return parts[ENDED].dense(1, np.uint32)[:, 0]
+        return Tokens(parts["values"].values, parts["values"].offsets)
+
+    def decode_cell(self, values: np.ndarray | None) -> np.ndarray:
+        return np.zeros(0, np.int64) if values is None else values.astype(np.int64)
+
+
+class TokenizedText(Tokenized, stored=False):
+    """Captures a string as its UTF-8, to be tokenized later with many others, or as (UTF-8 or None, ids)."""
+
+    parts = ("values", "text", NO_TEXT, ENDED)
+
+    def __init__(self, text: Text, tokenizer: ColumnTokenizer) -> None:
+        super().__init__(tokenizer)
+        self.text = text
+        self.compressed = ("text", NO_TEXT, ENDED, *["values"] * text.compress_ids)
+        self._checked = text.limit is not None and text.overflow == "error"
+
+    def capture(self, value: Any) -> Any:
+        if not isinstance(value, str):
+            return None, self._fitted(self._assigned_ids(value))
+        data = utf8(value)
+        tokenizer = self.tokenizer.loaded or self.tokenizer.get()
+        if len(data) > MAX_WORD_BYTES:
+            tokenizer.check_size(data)
+        # Whatever could fail has to fail now, at its own assignment.
+        if tokenizer.may_fail or self.text.shape[0] is not None or (self._checked and not self._surely_fits(data)):
+            return data, self._fitted(tokenizer.encode_one(value))
+        return data
+
+    def _surely_fits(self, data: bytes) -> bool:
+        most = self.tokenizer.get().most_tokens(data)
+        return most is not None and most <= (self.text.limit or 0)
+
+    def _fitted(self, ids: np.ndarray) -> np.ndarray:
+        return ids[: self.text.fit(len(ids), "tokens")]
+
+    def _assigned_ids(self, value: Any) -> np.ndarray:
+        ids = as_array(value)
+        if ids.ndim != 1 or (len(ids) and ids.dtype.kind not in "iu"):
+            raise SchemaError(f"expected a str or a list of token ids, got {brief(value)}.")
+        size = self.tokenizer.profile.vocab_size or 2**32
+        if len(ids) and (ids.min() < 0 or ids.max() >= size):
+            raise SchemaError(f"token ids run from 0 to {size - 1}, unlike some of {brief(ids.tolist())}.")
+        return np.array(cast(ids, np.dtype(np.uint32)))
+
+    def _encode(self, captured: Sequence[Any]) -> Parts:
+        if set(map(type, captured)) <= {bytes}:
+            texts = Strings.from_bytes(captured)
+            return self._parts(texts, self._tokenize(texts))
+        waiting = np.array([isinstance(each, bytes) for each in captured])
+        texts = Strings.from_bytes([each if isinstance(each, bytes) else each[0] or b"" for each in captured])
+        ids: Any = Tokens.from_rows([each[1] for each in captured if not isinstance(each, bytes)], np.uint32)
+        if waiting.any():
+            ids = merge(waiting, self._tokenize(texts.take(np.flatnonzero(waiting))), ids)
+        parts = self._parts(texts, ids)
+        if any(bare := [not isinstance(each, bytes) and each[0] is None for each in captured]):
+            parts[NO_TEXT] = Ragged.from_dense(np.array(bare))
+        return parts
+
+    def _tokenize(self, texts: Strings) -> Tokens:
+        ids = self.tokenizer.get().encode(texts) if len(texts) else Tokens.empty(0)
+        if self.text.limit is not None and self.text.overflow == "truncate":
+            return ids.cut(np.minimum(ids.lengths, self.text.limit))
+        return ids
+
+    def _parts(self, texts: Strings, ids: Ragged) -> Parts:
+        return self.id_parts(ids) | ({"text": texts} if self.text.keep_text else {})
+
+    def encode_values(self, values: Any) -> Parts:
+        # Strings go the quick way even from a list, which checks max_shape on the ids of all at once.
+        if isinstance(values, list) and set(map(type, values)) == {str}:
+            try:
+                values = Strings.from_list(values)
+            except UnicodeEncodeError:
+                self.capture_all(values)
+        return super().encode_values(values)
+
+    def _encode_array(self, values: Any) -> Parts | None:
+        if (texts := as_strings(values)) is None:
+            return None
+        ids = self._tokenize(texts)
+        for row in (ids.lengths.argmin(), ids.lengths.argmax()):
+            self.text.fit(int(ids.lengths[row]), "tokens")
+        return self._parts(texts, ids)
+
+    def needs(self, form: Form) -> tuple[str, ...] | None:
+        text = ("text", NO_TEXT) if self.text.keep_text else ("values",)
+        return {"value": ("values",), "text": text, "ended": (ENDED,)}.get(form)
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        if form != "text":
+            ids = super()._decode(parts, form)
+            fixed = form == "value" and self.text.shape[0] is not None
+            return parts["values"].dense(self.text.shape[0] or 0, np.int64) if fixed else ids
+        if not self.text.keep_text:
+            return self._decoded(parts["values"])
+        texts = Strings(parts["text"].values, parts["text"].offsets)
+        if not (bare := flags(parts[NO_TEXT])).any():
+            return texts
+        return merge(bare, self._decoded(parts["values"].take(np.flatnonzero(bare))), texts.take(np.flatnonzero(~bare)))
+
+    def _decoded(self, ids: Ragged) -> Strings:
+        return Strings.from_list(self.tokenizer.get().decode(Tokens(ids.values, ids.offsets)))
+
+    def decode_cell(self, values: np.ndarray | None) -> np.ndarray:
+        ids = super().decode_cell(values)
+        return ids if len(ids) else np.zeros(self.text.shape[0] or 0, np.int64)
+
+
+class TokenizedChat(Tokenized, stored=False):
+    """Captures (JSON, ids, mask): a template can refuse any chat, so it is applied at the assignment."""
+
+    parts = ("values", "mask", "text", ENDED)
+    compressed = ("text", "mask", ENDED)
+
+    def __init__(self, chat: Chat, tokenizer: ColumnTokenizer) -> None:
+        super().__init__(tokenizer)
+        self.chat = chat
+
+    def capture(self, value: Any) -> Any:
+        data = self.chat.capture(value)
+        return data, *self.tokenizer.get().encode_chat(msgspec.json.decode(data))
+
+    def _encode(self, captured: Sequence[Any]) -> Parts:
+        texts, ids, masks = zip(*captured) if captured else ((), (), ())
+        return self._parts(Ragged.from_bytes(texts), Ragged.from_rows(ids, np.uint32), Ragged.from_rows(masks, bool))
+
+    def _parts(self, texts: Ragged, ids: Ragged, mask: Ragged) -> Parts:
+        return self.id_parts(ids) | {"mask": mask, "text": texts}
+
+    def encode_values(self, values: Any) -> Parts:
+        parts = self.chat.encode_values(values)
+        if NULLS not in parts:
+            try:
+                chats = to_values(self.chat.decode(parts))
+                return self._parts(parts["text"], *self.tokenizer.get().encode_chats(chats))
+            except SchemaError:  # The slow way finds the row.
+                pass
+        return self.encode(self.capture_all(values))
+
+    def needs(self, form: Form) -> tuple[str, ...] | None:
+        return {"value": ("values",), "text": ("text",), "mask": ("mask",), "ended": (ENDED,)}.get(form)
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        if form == "text":
+            return self.chat._decode(parts, form)
+        if form == "mask":
+            return Ragged(parts["mask"].values.astype(bool, copy=False), parts["mask"].offsets)
+        return super()._decode(parts, form)

@@ -1,0 +1,60 @@
+"""A column's tokenizer. Its profile is always at hand; the rest is loaded only to encode or decode."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from hub.errors import TokenizerMismatchError
+from hub.storage.layout import tokenizer_key
+from hub.storage.store import Store
+from hub.tokenizing import Profile, Tokenizer
+
+
+class ColumnTokenizer:
+    def __init__(self, profile: Profile, store: Store | None, loaded: Tokenizer | None = None) -> None:
+        self.profile = profile
+        self.store = store
+        self.loaded = loaded
+        self._original: Any = None
+
+    @classmethod
+    def of(cls, tokenizer: Any) -> "ColumnTokenizer":
+        """From anything that a user may pass as a tokenizer."""
+        if isinstance(tokenizer, cls):
+            return tokenizer
+        loaded = Tokenizer.of(tokenizer)
+        return cls(loaded.profile, None, loaded)
+
+    def get(self) -> Tokenizer:
+        if self.loaded is None:
+            if not self.profile.stored or self.store is None:
+                raise TokenizerMismatchError(
+                    f"the tokenizer {self.profile.name!r} is code, which a dataset never stores. "
+                    "Open the dataset with tokenizer= to pass it again."
+                )
+            self.loaded = Tokenizer.load(self.store.get(tokenizer_key(self.profile.digest)), self.profile)
+        return self.loaded
+
+    def original(self) -> Any:
+        """The user's kind of tokenizer, made once."""
+        if self._original is None:
+            self._original = self.get().original()
+        return self._original
+
+    def same_ids(self, other: "ColumnTokenizer | None", chat: bool = False) -> bool:
+        if other is None or self.profile.ids_digest != other.profile.ids_digest:
+            return False
+        return not chat or self.profile.digest == other.profile.digest
+
+    def standing_in(self, stored: "ColumnTokenizer") -> "ColumnTokenizer":
+        """For a column that was written with the same ids: the stored tokenizer, padding as this one does."""
+        sides = {name: getattr(self.profile, name) for name in ("pad_id", "padding_side", "truncation_side")}
+        usable = self.profile.digest == stored.profile.digest or not stored.profile.stored
+        return ColumnTokenizer(replace(stored.profile, **sides), stored.store, self.loaded if usable else None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker that reads ids needs only the profile.
+        return ColumnTokenizer, (self.profile, self.store, None if self.store else self.loaded)
+
+    def __repr__(self) -> str:
+        return repr(self.profile.name)

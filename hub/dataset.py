@@ -1,0 +1,234 @@
+"""Dataset: a stored, typed, versioned table, and the view of everything in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, MutableMapping
+from datetime import timedelta
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from hub import tags, versions
+from hub.columns.column import shared_tokenizer
+from hub.columns.snapshot import open_pinned
+from hub.errors import ReadOnlyError
+from hub.schema import ColumnType
+from hub.storage.reader import Reader
+from hub.storage.vacuum import Freed
+from hub.storage.verify import Damage
+from hub.views import indexing
+from hub.views.assign import extend
+from hub.views.node import Node
+from hub.views.stored import Stored
+from hub.views.text import portable
+from hub.views.view import Row, View
+from hub.writing import assign, lifecycle, opening, reshape
+from hub.writing.attrs import Attrs
+from hub.writing.handle import Handle
+
+
+class Dataset(View):
+    """Opens or creates the dataset at `tag`: a name, a folder or an s3:// URL.
+
+    Mode "r" reads. "a" opens, or creates when given a schema. "x" creates, and refuses what exists. "w" replaces
+    the contents at its first commit. `shape` is a new dataset's row count, and `tokenizer` applies to every Text
+    and Chat column. With `version`, a number or a name, the handle only reads.
+    """
+
+    def __init__(
+        self,
+        tag: tags.Tag,
+        mode: str = "a",
+        shape: int | tuple[int] | None = None,
+        schema: Mapping[str, Any] | None = None,
+        tokenizer: Any = None,
+        *,
+        version: int | str | None = None,
+        storage_options: tags.Options = None,
+    ) -> None:
+        self._attach(opening.open_handle(tag, mode, shape, schema, tokenizer, version, storage_options))
+
+    def _attach(self, handle: Handle) -> None:
+        self._handle = handle
+        self._made_from: Any = None
+        self._whole = Stored.of(handle, {})
+        self._bare: dict[str, Node] = {}
+
+    @property
+    def _node(self) -> Node:  # type: ignore[override]
+        handle = self._handle
+        if self._made_from is not handle.columns or self._whole.generation != handle.generation:
+            self._made_from, self._whole, self._bare = handle.columns, Stored.of(handle, handle.columns), {}
+        return self._whole
+
+    def __getitem__(self, key: Any) -> View:
+        # ds["column", row] is asked for in loops, so it skips the general rules.
+        if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
+            name, row = key
+            whole = self._node
+            if name in self._made_from and 0 <= row < self._handle.rows:
+                node = self._bare.get(name)
+                if node is None:
+                    node = self._bare[name] = whole.select([name], True)
+                return Row(node, int(row))
+        return super().__getitem__(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        handle = self._handle
+        if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
+            column, row = handle.columns.get(key[0]), key[1]
+            if column is not None and 0 <= row < handle.rows and not isinstance(value, View):
+                return handle.set(column, int(row), value)
+        return super().__setitem__(key, value)
+
+    def __delitem__(self, rows: Any) -> None:
+        """Deletes rows, given as any row index. Later rows move up, and older views raise."""
+        if isinstance(rows, str):
+            raise ReadOnlyError(f"del removes rows. For a column, use drop_column({rows!r}).")
+        chosen = rows.indices() if isinstance(rows, View) and not rows._node.bare else indexing.rows(self._node, rows)
+        reshape.delete_rows(self._handle, range(chosen, chosen + 1) if isinstance(chosen, int) else chosen)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if kind is not None and self._handle.replacing:
+            self.discard()
+        self.close()
+
+    def __del__(self) -> None:
+        if handle := self.__dict__.get("_handle"):
+            lifecycle.dropped(handle)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        snapshot = self._handle.pinned()
+        return _reopen, (snapshot.reader, snapshot.entry.version, snapshot.entry.id)
+
+    @property
+    def url(self) -> str:
+        """The folder or s3:// URL that it is stored at."""
+        return self._handle.url
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (self._handle.rows,)
+
+    @property
+    def schema(self) -> dict[str, ColumnType]:
+        """Each column's type. It can be passed to a new dataset."""
+        return {name: column.declared() for name, column in self._handle.columns.items()}
+
+    @property
+    def tokenizer(self) -> Any:
+        """The stored tokenizer, as the kind of object that was passed, or None."""
+        found = shared_tokenizer(self._handle.columns) or self._handle.tokenizer or self._node.tokenizer
+        return found and found.original()
+
+    @property
+    def attrs(self) -> MutableMapping[str, Any]:
+        """JSON notes, committed and versioned with the data."""
+        return Attrs(self._handle)
+
+    @property
+    def version(self) -> int:
+        """The version that this handle stands on. 0 before a new dataset's first commit."""
+        return self._handle.snapshot.entry.version
+
+    def append(self, row: Mapping[str, Any]) -> None:
+        """Adds one row. A column that it lacks is left unwritten."""
+        row = row._over(portable).compute() if isinstance(row, View) else row
+        assign.write_row(self._handle, self._handle.columns, row, None)
+
+    def extend(self, rows: Iterable[Any]) -> None:
+        """Adds rows, a dict of columns, an Arrow table, a DataFrame or a view: all of it, or none."""
+        extend(self._handle, rows._node if isinstance(rows, View) else rows)
+
+    def resize(self, n: int) -> None:
+        """Adds unwritten rows, or deletes the last ones."""
+        reshape.resize(self._handle, opening.row_count(n))
+
+    def add_column(self, name: str, type: Any, values: Any = None) -> None:
+        """Adds a column, unwritten or with a value for each row."""
+        values = values._over(portable).compute() if isinstance(values, View) else values
+        reshape.add_column(self._handle, name, type, values)
+
+    def rename_column(self, old: str, new: str) -> None:
+        reshape.rename_column(self._handle, old, new)
+
+    def drop_column(self, name: str) -> None:
+        reshape.drop_column(self._handle, name)
+
+    def commit(self, message: str = "") -> int:
+        """Makes the writes durable and visible to others, and returns the version. With none, it makes no version."""
+        return versions.commit(self._handle, message)
+
+    def flush(self) -> int:
+        """commit() without a message."""
+        return self.commit()
+
+    def discard(self) -> None:
+        """Drops what is uncommitted."""
+        self._handle.discard()
+
+    def close(self) -> None:
+        """Commits. After it, the handle only reads."""
+        self._handle.close()
+
+    def refresh(self) -> None:
+        """Moves to the latest version, keeping uncommitted writes."""
+        self._handle.refresh()
+
+    def log(self, limit: int | None = None) -> list[versions.Commit]:
+        """The commits up to this handle's version, newest first."""
+        return versions.history(self._handle, limit)
+
+    def name_version(self, name: str) -> int:
+        """Commits, names that version so that vacuum() keeps it, and returns its number."""
+        return versions.name_version(self._handle, name)
+
+    def restore(self, version: int | str) -> int:
+        """Commits a new version with the contents of an earlier one, and returns its number."""
+        return versions.restore(self._handle, version)
+
+    def verify(self) -> list[Damage]:
+        """Reads every object of this version from the store, and returns the damaged ones with their rows."""
+        return versions.verify(self._handle)
+
+    def compact(self) -> int:
+        """Rewrites small and partly overwritten pieces as whole ones. vacuum() then frees the old."""
+        return versions.compact(self._handle)
+
+    def vacuum(self, older_than: timedelta = timedelta(days=7), *, dry_run: bool = False) -> Freed:
+        """Deletes the versions that were replaced longer ago than that, named ones aside. Returns what it freed."""
+        return versions.vacuum(self._handle, older_than, dry_run)
+
+    def copy(self, tag: tags.Tag, storage_options: tags.Options = None) -> Dataset:
+        """Copies it, with its history and without decoding, and returns the copy. Called again, it resumes."""
+        versions.copy(self._handle, tags.resolve(tag, storage_options))
+        return Dataset(tag, storage_options=storage_options)
+
+    def delete(self) -> None:
+        """Deletes the dataset and all its versions, and nothing else that is stored beside it."""
+        versions.delete(self._handle)
+
+
+_ROW_TYPES = frozenset((int, np.int64, np.int32))
+
+
+def dataset_of(handle: Handle) -> Dataset:
+    dataset = Dataset.__new__(Dataset)
+    dataset._attach(handle)
+    return dataset
+
+
+def _reopen(reader: Reader, version: int, id: str) -> Dataset:
+    refusal = "this handle came from a pickle, so it only reads. Open the dataset to write."
+    return dataset_of(Handle(reader, open_pinned(reader, version, id), refusal))
+
+
+def load_dataset(tag: tags.Tag, version: int | str | None = None, storage_options: tags.Options = None) -> Dataset:
+    """Opens a dataset to read."""
+    return Dataset(tag, "r", version=version, storage_options=storage_options)

@@ -1,0 +1,1 @@
+"""A view in other libraries' types, and in files."""

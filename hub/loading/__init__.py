@@ -1,0 +1,1 @@
+"""Feeds a view to a training loop."""

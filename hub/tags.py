@@ -1,0 +1,78 @@
+"""Where a tag points, and which datasets a root holds."""
+
+import os
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from hub import threads
+from hub.errors import DatasetNotFoundError, HubError, UsageError
+from hub.storage import log
+from hub.storage.local import LocalStore
+from hub.storage.store import Store, open_store
+
+Tag = str | os.PathLike[str]
+Options = Mapping[str, Any] | None
+
+
+def default_root() -> str:
+    import platformdirs
+
+    return os.path.expanduser(os.environ.get("HUB_ROOT") or platformdirs.user_data_dir("hub"))
+
+
+def is_name(tag: Tag) -> bool:
+    if not isinstance(tag, str) or "://" in tag or os.path.isabs(tag):
+        return False
+    return tag not in (".", "..") and not tag.replace(os.sep, "/").startswith(("./", "../", "~"))
+
+
+def resolve(tag: Tag, options: Options = None) -> Store:
+    if not isinstance(tag, str | os.PathLike) or "\0" in os.fspath(tag):
+        raise UsageError(f"A tag is a name, a folder or an s3:// URL, not {tag!r}.")
+    if not is_name(tag):
+        if not isinstance(tag, str) and os.fspath(tag).lower().startswith("s3:/"):
+            raise UsageError(f"{tag} was made into a Path, which is a folder. Pass the s3:// URL as a string.")
+        return open_store(os.path.expanduser(tag), options)
+    parts = str(tag).removesuffix("/").split("/")
+    if len(parts) > 2 or any(part in ("", ".", "..") or "\\" in part for part in parts):
+        raise UsageError(f"{tag!r} is not a name or an owner/name. For a folder, write './{tag}'.")
+    store = open_store("/".join([default_root().rstrip("/"), *parts]), options)
+    here = LocalStore(str(tag))
+    if here.url != store.url and log.latest(here):
+        raise UsageError(
+            f"{tag!r} could be the dataset {here.url} or the name {store.url}. Write './{tag}' or the full location."
+        )
+    return store
+
+
+def list_datasets(root: Tag | None = None, storage_options: Options = None) -> list[str]:
+    """The names of the datasets under a folder or an s3:// URL, by default HUB_ROOT."""
+    url = default_root() if root is None else os.path.expanduser(root)
+    return sorted(_names(open_store(url, storage_options), "", 2))
+
+
+def _names(store: Store, folder: str, depth: int) -> Iterator[str]:
+    def look(name: str) -> list[str]:
+        if log.latest(store, f"{folder}{name}/"):
+            return [folder + name]
+        return list(_names(store, f"{folder}{name}/", depth - 1)) if depth > 1 else []
+
+    for found in threads.requests.map(look, store.folders(folder)):
+        yield from found
+
+
+def not_found(tag: Tag, store: Store, options: Options) -> DatasetNotFoundError:
+    message = f"There is no dataset at {store.url}."
+    if isinstance(tag, str) and is_name(tag):
+        try:
+            names = list_datasets(None, options)
+        except HubError:
+            names = []
+        same_name = [name for name in names if name.rpartition("/")[2] == tag]
+        if near := dict.fromkeys(same_name + get_close_matches(tag, names)):
+            message += f" Did you mean {' or '.join(map(repr, near))}?"
+        message += (
+            f" To bring in a Hugging Face dataset: hub.ingest(datasets.load_dataset({tag!r}, split='train'), {tag!r})."
+        )
+    return DatasetNotFoundError(f"{message} To create one, pass a schema to hub.Dataset, or use hub.ingest.")

@@ -1,0 +1,94 @@
+"""An assignment through a view that only selects."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from hub import cells
+from hub.columns.column import Column
+from hub.errors import SchemaError
+from hub.schema import ClassLabel, Text
+from hub.schema.base import brief
+from hub.views.choose import scan
+from hub.views.inside import Inside
+from hub.views.node import Node
+from hub.views.text import as_text, portable
+from hub.writing import assign as writing
+from hub.writing.handle import Handle
+from hub.writing.stream import PieceWriter
+
+
+def assign(node: Node, row: int | None, value: Any) -> None:
+    key, node = (node.key, node.child) if isinstance(node, Inside) else (None, node)
+    stored = node.target()
+    handle, columns = stored.source, {name: column for name, (column, _) in stored.outputs.items()}
+    handle.check_writable()
+    rows = node.origin(np.arange(len(node)) if row is None else np.array([row]))
+    if not node.bare:
+        if row is None:
+            writing.write_columns(handle, _by_column(handle.url, columns, value), rows)
+        else:
+            writing.write_row(handle, columns, value, int(rows[0]))
+        return
+    [column] = columns.values()
+    if row is not None:
+        value = [value]
+    elif value is None or isinstance(value, Number | np.number | np.bool_):
+        value = [value] * len(rows)
+    if key is None:
+        writing.write_columns(handle, {column: value}, rows)
+    else:
+        writing.write_inside(handle, column, rows.tolist(), key, writing.as_column(handle.url, column, value))
+
+
+def _by_column(url: str, columns: writing.Columns, value: Any) -> dict[Any, Any]:
+    value = writing.as_batch(value)
+    if isinstance(value, Mapping):
+        return writing.match(url, columns, value)
+    if not isinstance(value, list | tuple):
+        raise SchemaError(f"{url}: expected a list of rows or a dict of columns, got {brief(value)}.")
+    rows = [writing.match(url, columns, row) for row in value]
+    if any(row.keys() != rows[0].keys() for row in rows):
+        raise SchemaError(f"{url}: the rows do not all have the same columns. Assign them one at a time.")
+    named = rows[0] if rows else columns.values()
+    return {column: [row[column] for row in rows] for column in named}
+
+
+def extend(handle: Handle, rows: Any) -> None:
+    rows = writing.as_batch(rows)
+    if isinstance(rows, Node):
+        _extend_from(handle, rows)
+    elif isinstance(rows, Mapping):
+        writing.write_columns(handle, writing.match(handle.url, handle.columns, rows), None)
+    elif isinstance(rows, Iterable) and not isinstance(rows, str | bytes):
+        writing.append_rows(handle, rows)
+    else:
+        raise SchemaError(f"{handle.url}: extend takes rows, a dict of columns, a table or a view, not {brief(rows)}.")
+
+
+def _extend_from(handle: Handle, node: Node) -> None:
+    """A column that is stored alike is copied as it is. Any other goes by its values, and ids by their text."""
+    handle.check_writable()
+    node = portable(node)
+    for name, info in node.columns.items():
+        column = handle.columns.get(name)
+        if column and info.type and column.stores_like(Column("", name, info.type, info.tokenizer)):
+            recast = node.recast(name, "parts")
+            node = node if recast is None else recast
+        elif column and column.tokenizer and info.ids and not column.tokenizer.same_ids(info.tokenizer):
+            node = as_text(node, [name])
+        elif column and info.form == "text" and isinstance(info.type, ClassLabel) and not isinstance(column.type, Text):
+            node = node if getattr(column.type, "names", None) else node.recast(name, "value") or node
+    writers: dict[Column, PieceWriter] = {}
+    total = len(node)
+    for start, batch in scan(node, "extend"):
+        numbers = range(handle.rows + start, handle.rows + total)
+        for column, values in writing.match(handle.url, handle.columns, batch).items():
+            writer = writers.setdefault(column, PieceWriter(handle.store, column))
+            if isinstance(values, dict):
+                writer.add(values, cells.count(values))
+            else:
+                writing.add_values(handle.url, writer, values, numbers)
+    writing.land(handle, list(writers.values()), total)

@@ -1,0 +1,60 @@
+"""A view whose rows are batches."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hub.ragged import expand
+from hub.schema.base import Form
+from hub.views.batch import BARE_NAME, Batch, from_rows
+from hub.views.node import UNKNOWN, Epoch, Info, Node
+from hub.views.padding import Padding
+
+
+@dataclass(eq=False)
+class Batched(Node):
+    child: Node
+    size: int
+    rows: int  # of the child, without those that drop_last leaves out
+
+    def __len__(self) -> int:
+        return -(-self.rows // self.size)
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        return dict.fromkeys(self.child.columns, UNKNOWN)
+
+    @property
+    def bare(self) -> bool:
+        return self.child.bare
+
+    @cached_property
+    def _padding(self) -> Padding:
+        return Padding(self.child)
+
+    def _inner(self, rows: np.ndarray) -> np.ndarray:
+        return expand(rows * self.size, np.minimum(self.size, self.rows - rows * self.size))
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        if not len(rows):
+            return self.child.read(rows, epoch)
+        batches = [self._padding.present(self.child.read(self._inner(row), epoch)) for row in rows[:, None]]
+        return from_rows(batches, next(iter(self.columns), BARE_NAME))
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        return replace(self, child=self.child.select(names, bare))
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        child = self.child.recast(name, form) if form in ("text", "value") else None
+        return None if child is None else replace(self, child=child)
+
+    def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
+        self.child.prefetch(self._inner(rows), epoch)
+
+    def identity(self) -> Any:
+        return [self.size, super().identity()]

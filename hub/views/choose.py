@@ -1,0 +1,171 @@
+"""Operations that choose rows. Those that depend on values scan once, when they are called."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from hub import cells
+from hub.errors import UsageError
+from hub.progress import progress
+from hub.ragged import Ragged, Strings, offsets_of
+from hub.schema import Text
+from hub.schema.base import brief, null_rows, to_values
+from hub.views.batch import Batch, to_rows
+from hub.views.combine import apportion
+from hub.views.node import Node
+from hub.views.permutation import Permutation, key_of
+from hub.views.rows import take_rows
+from hub.views.transform import blaming
+
+
+def whole_number(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
+        raise UsageError(f"{name} is a whole number of {least} or more, not {brief(value)}.")
+    return int(value)
+
+
+def scan(node: Node, label: str) -> Iterator[tuple[int, Batch]]:
+    """Each batch with the number of its first row, under a progress bar."""
+    start = 0
+    with progress(label, len(node), " rows") as advance:
+        for batch in node.batches():
+            yield start, batch
+            start += (count := cells.count(batch))
+            advance(count)
+
+
+def scan_column(node: Node, name: str, label: str) -> Iterator[Any]:
+    node.info(name)
+    return (batch[name] for _, batch in scan(node.select([name], True), label))
+
+
+def keep(node: Node, chosen: Sequence[Any]) -> Node:
+    """The rows for which consecutive runs of flags are true."""
+    return take_rows(node, np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen])))
+
+
+def filtered(node: Node, fn: Callable[[Any], Any], on: str | None) -> Node:
+    if on is not None:
+        node.info(on)
+    chosen = []
+    for start, batch in scan(node if on is None else node.select([on], True), "filter"):
+        found: list[bool] = []
+        with blaming(fn, node, lambda start=start, found=found: np.array([start + len(found)])):  # type: ignore[misc]
+            for row in to_rows(batch):
+                found.append(bool(fn(row)))
+        chosen.append(np.array(found, bool))
+    return keep(node, chosen)
+
+
+def without_nulls(node: Node, names: Sequence[str]) -> Node:
+    present = np.ones(len(node), bool)
+    rest = []
+    for name in names or (node.columns if node.known else ()):
+        node.info(name)
+        flags = node.select([name], True).recast(name, "nulls")
+        if flags is None:
+            rest.append(name)
+        elif flags.may_hold("nulls"):
+            for start, batch in scan(flags, "drop_nulls"):
+                present[start : start + len(batch[name])] &= ~batch[name]
+    if rest or not (names or node.known):
+        for start, batch in scan(node.select(rest) if rest else node, "drop_nulls"):
+            for nulls in map(null_rows, batch.values()):
+                if nulls is not None:
+                    present[start : start + len(nulls)] &= ~nulls
+    return take_rows(node, range(len(present)) if present.all() else np.flatnonzero(present))
+
+
+def _comparable(node: Node, name: str) -> Node:
+    """A tokenized column is compared by its text, since different texts can have the same ids."""
+    info = node.info(name)
+    kept = info.ids and (not isinstance(info.type, Text) or info.type.keep_text)
+    text = node.recast(name, "text") if kept else None
+    return node if text is None else text
+
+
+def unique(node: Node, name: str) -> Node:
+    seen: set[bytes | None] = set()
+    chosen = []
+    for found in scan_column(_comparable(node, name), name, "unique"):
+        keys = _keys(found)
+        chosen.append(np.array([not (key in seen or seen.add(key)) for key in keys], bool))  # type: ignore[func-returns-value]
+    return keep(node, chosen)
+
+
+def _keys(found: Any) -> list[Any]:
+    """Equal for equal values. Long ones are hashed, so memory grows with the rows and not with their size."""
+    if isinstance(found, Strings):
+        keys: list[Any] = found.to_bytes()
+        for row in () if found.nulls is None else np.flatnonzero(found.nulls).tolist():
+            keys[row] = None
+    elif type(found) is np.ndarray and found.ndim == 1 and found.dtype.kind in "biu":
+        return found.tolist()
+    else:
+        keys = [_key(value) for value in to_values(found)]
+    sha = hashlib.sha256
+    return [sha(key).digest() if type(key) is bytes and len(key) >= 32 else key for key in keys]
+
+
+def _key(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, np.ndarray):
+        return repr((value.shape, value.dtype.kind)).encode() + value.tobytes()
+    if isinstance(value, str):
+        return value.encode(errors="surrogatepass")
+    if isinstance(value, dict | list | tuple):
+        return b"\xff" + msgspec.json.encode(value, order="sorted", enc_hook=lambda each: each.tolist())
+    return b"\xffNaN" if value != value else value
+
+
+def ordered(node: Node, name: str, reverse: bool) -> Node:
+    """Stable, with nulls last."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    found = list(scan_column(_comparable(node, name), name, "sort"))
+    if not found:
+        return node
+    values = cells.concat(found)
+    try:
+        if isinstance(values, Strings):
+            array = values.to_arrow()
+        elif isinstance(values, Ragged):
+            raise TypeError
+        else:
+            array = pa.array(values.astype(np.float32) if getattr(values, "dtype", None) == np.float16 else values)
+        order = pc.array_sort_indices(array, "descending" if reverse else "ascending")
+    except (TypeError, pa.ArrowException):
+        raise UsageError(
+            f"{node.place}: column {name!r} has no order; sort takes numbers, times and text. "
+            f"To sort by length: view[view.lengths({name!r}).argsort()]."
+        ) from None
+    return take_rows(node, np.frombuffer(order.buffers()[1], np.int64, len(order)))
+
+
+def shuffled(node: Node, seed: int) -> Node:
+    return take_rows(node, Permutation(len(node), key_of(seed, "shuffle")))
+
+
+def split(node: Node, shares: Sequence[float], seed: int) -> list[Node]:
+    total = len(node)
+    sizes = apportion(shares, total, "The shares of a split")
+    if abs(sum(shares) - 1) > 1e-6:
+        raise UsageError(f"The shares of a split add up to 1, unlike {brief(shares)}. For example: split(0.8, 0.2).")
+    order = Permutation(total, key_of(seed, "split"))
+    ends, part = offsets_of(sizes)[1:], np.empty(total, np.min_scalar_type(len(sizes)))
+    for start, stop in pairwise([*range(0, total, 1 << 15), total]):
+        part[start:stop] = ends.searchsorted(order[np.arange(start, stop)], "right")
+    return [take_rows(node, np.flatnonzero(part == index)) for index in range(len(sizes))]
+
+
+def shard(node: Node, index: int, count: int) -> Node:
+    """Contiguous, so that each shard reads its own stretch of storage."""
+    if whole_number("index", index, 0) >= whole_number("count", count):
+        raise UsageError(f"Shards are numbered from 0 to {count - 1}, so there is no shard {index}.")
+    return take_rows(node, range(len(node) * index // count, len(node) * (index + 1) // count))

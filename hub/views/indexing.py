@@ -1,0 +1,106 @@
+"""What the keys between a view's brackets mean. Nothing here reads data."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hub.columns.column import no_column
+from hub.errors import RowIndexError, UsageError
+from hub.schema import Json
+from hub.schema.base import brief
+from hub.schema.casting import as_array
+from hub.schema.columns import check_names
+from hub.views.inside import Inside
+from hub.views.node import Node
+from hub.views.rows import take_rows
+
+
+def index(node: Node, row: int | None, key: Any) -> tuple[Node, int | None]:
+    """Applies a key to a node, or to one row of it. Returns the node, with a row where the result is a single one."""
+    indexed = row is not None
+    inside = []
+    for each in key if isinstance(key, tuple) else (key,):
+        if isinstance(each, str) and not (indexed and _is_json(node, each)):
+            node = column(node, each)
+        elif isinstance(each, list) and each and all(isinstance(name, str) for name in each):
+            node = node.select(list(dict.fromkeys(found for name in each for found in _named(node, name))))
+        elif indexed:
+            inside.append(each)
+        else:
+            indexed, chosen = True, rows(node, each)
+            node, row = (node, chosen) if isinstance(chosen, int) else (take_rows(node, chosen), None)
+    if inside:
+        if not node.bare:
+            raise RowIndexError(
+                f"{node.place}: {brief(inside[0])} would index inside a cell, so name one column first."
+            )
+        node = Inside(node, tuple(inside))
+    return node, row
+
+
+def _is_json(node: Node, key: str) -> bool:
+    return node.bare and key not in node.columns and any(isinstance(info.type, Json) for info in node.columns.values())
+
+
+def _named(node: Node, name: str) -> list[str]:
+    """A column, or the columns of a group."""
+    if name in node.columns:
+        return [name]
+    group = [each for each in node.columns if each.startswith(f"{name}/")]
+    if not group and node.known:
+        raise no_column(node.place, name, node.columns)
+    return group or [name]
+
+
+def column(node: Node, name: str) -> Node:
+    names = _named(node, name)
+    if names == [name]:
+        return node.select(names, bare=True)
+    return node.select(names).renamed({each: each.removeprefix(f"{name}/") for each in names})
+
+
+def rows(node: Node, key: Any) -> int | range | np.ndarray:
+    count = len(node)
+    try:
+        if isinstance(key, slice) or key is Ellipsis:
+            return range(count)[slice(None) if key is Ellipsis else key]
+        if isinstance(key, int | np.integer) and not isinstance(key, bool):
+            return _within(node, operator.index(key), count)
+        chosen = as_array(key)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"{node.place}: {brief(key)} cannot index rows ({error}).") from None
+    if chosen.dtype.kind == "b" and chosen.ndim == 1:
+        if len(chosen) != count:
+            raise RowIndexError(f"{node.place}: the mask has {len(chosen):,} values for {count:,} rows.")
+        return np.flatnonzero(chosen)
+    if chosen.ndim > 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+        raise RowIndexError(
+            f"{node.place}: {brief(key)} is no index. Use a column name, a row number, a slice, a list of them or a mask."
+        )
+    if not chosen.ndim:
+        return _within(node, int(chosen), count)
+    if len(chosen):
+        _within(node, int(chosen.min()), count)
+        _within(node, int(chosen.max()), count)
+    chosen = chosen.astype(np.int64)
+    return np.where(chosen < 0, chosen + count, chosen)
+
+
+def _within(node: Node, row: int, count: int) -> int:
+    if not -count <= row < count:
+        raise RowIndexError(
+            f"{node.place}: there is no row {row} among {count:,}. To add rows to a dataset, use append, extend or resize."
+        )
+    return row % count
+
+
+def renamed(node: Node, columns: list[str], names: Mapping[str, str]) -> Node:
+    for old in names:
+        if old not in columns:
+            raise no_column(node.place, old, columns)
+    check_names([names.get(name, name) for name in columns])
+    return (node if node.known else node.select(columns)).renamed({name: names.get(name, name) for name in columns})

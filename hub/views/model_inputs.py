@@ -1,0 +1,243 @@
+"""Stored ids as a model takes them: wrapped in special tokens, truncated, and with their masks and labels."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hub.errors import SchemaError, TokenizerMismatchError, UsageError
+from hub.ragged import Ragged, Tokens, offsets_of
+from hub.schema import Chat, Tensor
+from hub.schema.base import brief
+from hub.tokenizing import Profile, Template
+from hub.tokenizing.profile import FIRST
+from hub.views.batch import Bare, Batch
+from hub.views.choose import whole_number
+from hub.views.node import Epoch, Info, Node, RowWise
+from hub.views.padding import IGNORED_LABEL, refuse_nulls
+from hub.views.text import as_tokens
+
+PLAIN: Template = ((FIRST, 0),)
+
+
+def id_columns(node: Node, names: Sequence[str], call: str) -> tuple[Node, list[Info]]:
+    """The view with these columns as ids, and what is known of each. The tokenizer of each is set."""
+    if any(node.info(name).form == "text" and node.info(name).tokenizer for name in names):
+        node = as_tokens(node, None)
+    infos = [node.info(name) for name in names]
+    for name, info in zip(names, infos):
+        if not info.tokenizer and not (node.tokenizer and info.type is None):
+            raise UsageError(
+                f"{node.place}: {call} needs token ids, and column {name!r} has no tokenizer. Use .tokens(tokenizer) first."
+            )
+    return node, [replace(info, tokenizer=info.tokenizer or node.tokenizer) for info in infos]
+
+
+def template_of(info: Info, pair: bool = False) -> Template:
+    assert info.tokenizer is not None
+    profile = info.tokenizer.profile
+    # A chat template has already put in all that belongs.
+    template = profile.pair if pair else PLAIN if isinstance(info.type, Chat) else profile.single
+    if template is None:
+        raise UsageError(
+            f"hub cannot tell how the tokenizer {profile.name!r} adds special tokens. Add them in a map()."
+        )
+    return template
+
+
+def as_ragged(node: Node, name: str, cells: Any) -> Ragged:
+    refuse_nulls(node.place, name, cells)
+    if type(cells) in (Tokens, Ragged):
+        return cells
+    rows = [np.asarray(cell) for cell in (cells.to_list() if isinstance(cells, Ragged) else cells)]
+    for row in rows:
+        if row.ndim != 1 or (len(row) and row.dtype.kind not in "biu"):
+            raise SchemaError(
+                f"{node.place}: column {name!r} holds {brief(row.tolist())}, not ids. Use .tokens() first."
+            )
+    return Ragged.from_rows([row.astype(np.int64) for row in rows], np.int64)
+
+
+def wrap(template: Template, texts: Sequence[Ragged], fill: int | None = None) -> tuple[Ragged, np.ndarray]:
+    """Each row's texts among the template's special tokens, or `fill` in their place. Also each slot's length."""
+    sizes = np.ones((len(texts[0]), len(template)), np.int64)
+    slots = [slot for slot, (token, _) in enumerate(template) if token < 0]
+    for slot, text in zip(slots, texts):
+        sizes[:, slot] = text.lengths
+    if len(template) == 1:
+        return texts[0], sizes
+    tokens = [max(token, 0) if fill is None else fill for token, _ in template]
+    dtype = np.result_type(*(text.values.dtype for text in texts), *map(np.min_scalar_type, tokens))
+    bounds = offsets_of(sizes.ravel())
+    values = np.empty(bounds[-1], dtype)
+    free = np.ones(bounds[-1], bool)
+    for slot, token in enumerate(tokens):
+        if slot not in slots:
+            places = bounds[slot : -1 : len(template)]
+            values[places], free[places] = token, False
+    if len(texts) == 2:
+        second = _by_slot([slot == slots[1] for slot in range(len(template))], sizes, bool)
+        values[second] = texts[1].values
+        free ^= second
+    values[free] = texts[0].values
+    return Ragged(values, np.ascontiguousarray(bounds[:: len(template)])), sizes
+
+
+def _by_slot(values: Sequence[int], sizes: np.ndarray, dtype: Any) -> np.ndarray:
+    if len(set(values)) == 1:
+        return np.full(sizes.sum(), values[0], dtype)
+    return np.tile(np.array(values, dtype), len(sizes)).repeat(sizes.ravel())
+
+
+def _kept(lengths: list[np.ndarray], room: int) -> list[np.ndarray]:
+    """As the tokenizers library's "longest_first": the shorter text keeps up to half, and a tie counts the first as shorter."""
+    if len(lengths) == 1:
+        return [np.minimum(lengths[0], room)]
+    first, second = lengths
+    shorter = np.minimum(np.minimum(first, second), room // 2)
+    longer = np.minimum(np.maximum(first, second), room - shorter)
+    fits, swapped = first + second <= room, first > second
+    return [
+        np.where(fits, first, np.where(swapped, longer, shorter)),
+        np.where(fits, second, np.where(swapped, shorter, longer)),
+    ]
+
+
+@dataclass(eq=False)
+class ModelInputs(RowWise):
+    texts: Mapping[str, Info]  # the first column, and that of the pair
+    names: Sequence[str]  # the same, where both are one column too
+    labels: str | None
+    mask: Node | None  # a chat's assistant tokens
+    max_length: int | None
+    multiple: int
+    outputs: Sequence[str]
+    alone: bool = False
+
+    known = True  # type: ignore[assignment]
+
+    @property
+    def bare(self) -> bool:
+        return self.alone
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        ids = Info(Tensor(dtype="int64"), self.texts[self.names[0]].tokenizer, changed=True, padded=self.multiple)
+        other = replace(ids, tokenizer=None)
+        labels = self.child.info(self.labels) if self.labels else other
+        labels = replace(ids, tokenizer=labels.tokenizer) if labels.tokenizer else replace(labels, changed=True)
+        return {name: {"input_ids": ids, "labels": labels}.get(name, other) for name in self.outputs}
+
+    @property
+    def tokenizer(self) -> Any:
+        return self.texts[self.names[0]].tokenizer
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        batch = self.child.read(rows, epoch) if len(rows) else {name: [] for name in (*self.names, self.labels or "")}
+        profile, template = self.tokenizer.profile, template_of(self.texts[self.names[0]], len(self.names) == 2)
+        texts = [as_ragged(self, name, batch[name]) for name in self.names]
+        ids, sizes = wrap(template, self._truncated(texts, template, profile))
+        found: Batch = {}
+        for name in self.outputs:
+            if name == "labels":
+                found[name] = self._labels(batch, rows, epoch, texts, ids)
+            else:
+                per_slot = [kind if name == "token_type_ids" else 1 for _, kind in template]
+                values = ids.values if name == "input_ids" else _by_slot(per_slot, sizes, np.uint8)
+                found[name] = Tokens(values, ids.offsets)
+        return Bare(found) if self.alone else found
+
+    def _truncated(self, texts: list[Ragged], template: Template, profile: Profile) -> list[Ragged]:
+        if self.max_length is None:
+            return texts
+        room = self.max_length - (len(template) - len(texts))
+        kept = _kept([text.lengths for text in texts], room)
+        return [text.cut(keep, profile.truncation_side) for text, keep in zip(texts, kept)]
+
+    def _labels(self, batch: Batch, rows: np.ndarray, epoch: Epoch, texts: list[Ragged], ids: Ragged) -> Any:
+        profile, template = self.tokenizer.profile, template_of(self.texts[self.names[0]], len(texts) == 2)
+        if self.mask is not None:
+            [cells] = self.mask.read(rows, epoch).values()
+            [mask] = self._truncated([self._per_token(as_ragged(self, "mask", cells), texts, rows)], template, profile)
+            return Tokens(np.where(mask.values, ids.values.astype(np.int64), IGNORED_LABEL), ids.offsets)
+        assert self.labels is not None
+        info, cells = self.child.info(self.labels), batch[self.labels]
+        if self.labels == self.names[0]:
+            return Tokens(ids.values, ids.offsets)
+        if info.tokenizer:
+            own = template_of(info)
+            target, _ = wrap(own, self._truncated([as_ragged(self, self.labels, cells)], own, info.tokenizer.profile))
+            return Tokens(target.values, target.offsets)
+        refuse_nulls(self.place, self.labels, cells)
+        if isinstance(cells, np.ndarray):
+            # Losses take int64 classes and float32 targets.
+            return np.asarray(cells, np.int64 if cells.dtype.kind in "biu" else np.float32)
+        tags = [self._per_token(as_ragged(self, self.labels, cells), texts, rows)]
+        tags += [Ragged(np.full(len(each.values), IGNORED_LABEL), each.offsets) for each in texts[1:]]
+        tagged, _ = wrap(template, self._truncated(tags, template, profile), IGNORED_LABEL)
+        return Tokens(tagged.values, tagged.offsets)
+
+    def _per_token(self, labels: Ragged, texts: list[Ragged], rows: np.ndarray) -> Ragged:
+        if len(wrong := np.flatnonzero(labels.lengths != texts[0].lengths)):
+            raise SchemaError(
+                f"{self.place}: row {rows[wrong[0]]} has {labels.lengths[wrong[0]]} labels for "
+                f"{texts[0].lengths[wrong[0]]} tokens. Give one label for each token of {self.names[0]!r}."
+            )
+        return labels
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        return replace(self, outputs=list(names), alone=bare)
+
+    def untransformed(self, name: str) -> Node | None:
+        return None
+
+
+def chat_mask(node: Node, name: str, info: Info) -> Node | None:
+    if not isinstance(info.type, Chat):
+        return None
+    mask = node.select([name], True).recast(name, "mask")
+    if (
+        mask is None
+        and (before := node.untransformed(name)) is not None
+        and before.info(name).ids
+        and node.info(name).ids
+    ):
+        mask = before.recast(name, "mask")
+    if mask is None:
+        raise UsageError(
+            f"{node.place}: the assistant's tokens in column {name!r} are not known after this transform. "
+            "Change the messages instead: .text().map(fn, on=...).tokens()."
+        )
+    return mask
+
+
+def model_inputs(
+    node: Node, column: str, pair: str | None, labels: str | None, max_length: int | None, multiple: int | None
+) -> Node:
+    names = [column] if pair is None else [column, pair]
+    node, infos = id_columns(node, names, "model_inputs")
+    if labels is not None and node.info(labels).form == "text":
+        node = as_tokens(node, None) if node.info(labels).tokenizer else node.recast(labels, "value") or node
+    first = infos[0].tokenizer
+    assert first is not None
+    if not first.same_ids(infos[-1].tokenizer):
+        raise TokenizerMismatchError(
+            f"{node.place}: columns {column!r} and {pair!r} have different tokenizers. Use .tokens(one)."
+        )
+    specials = len(template_of(infos[0], pair is not None)) - len(names)
+    if max_length is not None:
+        max_length = whole_number("max_length, which counts special tokens too,", max_length, max(specials, 1))
+    multiple = 1 if multiple is None else whole_number("pad_to_multiple_of", multiple)
+    if max_length and max_length % multiple:
+        raise UsageError(f"max_length={max_length} is not a multiple of {multiple}, so padding would exceed it.")
+    mask = chat_mask(node, column, infos[0]) if labels in (None, column) and pair is None else None
+    wanted = {"input_ids", "token_type_ids", "attention_mask"}
+    outputs = [name for name in first.profile.input_names if name in wanted] + ["labels"] * bool(
+        labels or mask is not None
+    )
+    child = node.select(list(dict.fromkeys([*names, *filter(None, [labels])])))
+    return ModelInputs(child, dict(zip(names, infos)), names, labels, mask, max_length, multiple, outputs)

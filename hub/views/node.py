@@ -1,0 +1,271 @@
+"""What every node of a view can do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hub import cells
+from hub.columns.column import no_column
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import ReadOnlyError, UsageError
+from hub.ragged import Ragged, expand, gather, offsets_of
+from hub.schema import ColumnType
+from hub.schema.base import Form
+from hub.views.batch import Bare, Batch, to_rows
+
+# Reads that nobody asked the size of aim at this much, and have at most this many rows.
+READ_BYTES = 4 << 20
+READ_ROWS = 1 << 13
+
+
+class Epoch(NamedTuple):
+    number: int = 0
+    draw: int = 0  # Under a DataLoader, which has no epochs, this varies a seeded map instead.
+
+
+FIRST_EPOCH = Epoch()
+
+
+@dataclass(frozen=True)
+class Info:
+    """What is known of a view's column."""
+
+    type: ColumnType | None = None
+    tokenizer: ColumnTokenizer | None = None
+    form: Form = "value"
+    changed: bool = False  # It has been through a function, so its type is only where it came from.
+    padded: int = 0  # A model input: its batches come padded, to a multiple of this.
+
+    @property
+    def ids(self) -> bool:
+        return self.tokenizer is not None and self.form == "value"
+
+
+UNKNOWN = Info(changed=True)
+
+
+@dataclass(eq=False)
+class Node:
+    """Nodes are never changed. Rows are int64 arrays within bounds, in any order and with repeats.
+
+    A subclass is a dataclass whose children are among its fields. It gives __len__, read and columns.
+    """
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        """The caller may keep and change what it gets."""
+        raise NotImplementedError
+
+    @property
+    def columns(self) -> Mapping[str, Info]:
+        raise NotImplementedError
+
+    @cached_property
+    def children(self) -> list[Node]:
+        values = [getattr(self, field.name) for field in fields(self)]
+        return [
+            each for value in values for each in (value if type(value) is tuple else (value,)) if isinstance(each, Node)
+        ]
+
+    def rebuilt(self, change: Callable[[Node], Node]) -> Self:
+        """The same node over changed children."""
+
+        def changed(value: Any) -> Any:
+            if type(value) is tuple:
+                return tuple(map(changed, value))
+            return change(value) if isinstance(value, Node) else value
+
+        return replace(self, **{field.name: changed(getattr(self, field.name)) for field in fields(self)})
+
+    def walk(self) -> Iterator[Node]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    @property
+    def known(self) -> bool:
+        """Whether `columns` is exact. After a user's function, only a read can tell."""
+        return all(child.known for child in self.children)
+
+    @property
+    def bare(self) -> bool:
+        """Whether it gives its one column's values, without a dict around them."""
+        return False
+
+    @property
+    def mergeable(self) -> bool:
+        """Whether reading many batches at once gives the same rows at no more cost for each."""
+        return all(child.mergeable for child in self.children)
+
+    @cached_property
+    def remote(self) -> bool:
+        """Whether prefetch() has anything to do."""
+        return any(child.remote for child in self.children)
+
+    @cached_property
+    def tokenizer(self) -> ColumnTokenizer | None:
+        """The one that ids of unknown origin are taken to come from."""
+        own = (info.tokenizer for info in self.columns.values())
+        return next(filter(None, own), None) or next(filter(None, (each.tokenizer for each in self.children)), None)
+
+    @property
+    def place(self) -> str:
+        """What to call it in an error."""
+        return self.children[0].place if self.children else "the view"
+
+    def info(self, name: str) -> Info:
+        if self.known and name not in self.columns:
+            raise no_column(self.place, name, self.columns)
+        return self.columns.get(name, UNKNOWN)
+
+    def row(self, row: int) -> Any:
+        """One row as users get it."""
+        return to_rows(self.read(np.array([row]), FIRST_EPOCH))[0]
+
+    def batches(self, epoch: Epoch = FIRST_EPOCH) -> Iterator[Batch]:
+        """Every row in order, in reads that grow to a few megabytes."""
+        start, count, total = 0, 16, len(self)
+        while start < total:
+            rows = np.arange(start, min(start + count, total))
+            batch = self.read(rows, epoch)
+            start += len(rows)
+            count = max(1, min(count * 16, 8 * READ_ROWS, READ_BYTES * len(rows) // (cells.nbytes(batch) + 1)))
+            yield batch
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        """Only these columns. A node that can, passes this down, so that the others are not read."""
+        return Select(self, tuple(names), bare)
+
+    def renamed(self, names: Mapping[str, str]) -> Node:
+        """Each of its columns under a new name."""
+        return Rename(self, names)
+
+    def inside(self, row: int, key: tuple[Any, ...]) -> Any:
+        """cell[key] of a bare column, where that can be had without reading the whole cell. Else None."""
+        return None
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        """The same view with a stored column read in another form, or None if it is not as stored."""
+        return None
+
+    def untransformed(self, name: str) -> Node | None:
+        """The column alone, as it was before any function, where rows correspond one to one."""
+        return None
+
+    def may_hold(self, flag: Form) -> bool:
+        """False where it is known, without reading, that no stored cell below has this flag."""
+        return any(child.may_hold(flag) for child in self.children)
+
+    def pinned(self) -> Node:
+        """The same view of a version that holds still. Commits pending writes."""
+        return self.rebuilt(lambda child: child.pinned())
+
+    def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
+        """Gets ready to read these rows, which a remote store can do in far fewer requests than batch by batch."""
+
+    def identity(self) -> Any:
+        """JSON that differs between views whose rows differ, so that a loader can tell its own state."""
+        return [type(self).__name__, len(self), *(child.identity() for child in self.children)]
+
+    def origin(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' numbers in the dataset."""
+        raise UsageError(f"{self.place}: the rows of a {type(self).__name__.lower()} view are not a dataset's rows.")
+
+    def target(self) -> Any:
+        """The stored node that an assignment writes to."""
+        raise ReadOnlyError(
+            f"{self.place}: this view does more than select, so it cannot be assigned to. Write to the dataset."
+        )
+
+    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+        """Of one ragged column: rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`."""
+        spanned = last - first + 1
+        [found] = self.read(expand(first, spanned), FIRST_EPOCH).values()
+        found = found if isinstance(found, Ragged) else Ragged.from_rows(list(found))
+        return Ragged(gather(found.values, found.offsets[offsets_of(spanned)[:-1]] + skip, count), offsets_of(count))
+
+
+@dataclass(eq=False)
+class RowWise(Node):
+    """A node whose row i comes from its child's row i."""
+
+    child: Node
+
+    def __len__(self) -> int:
+        return len(self.child)
+
+    @property
+    def columns(self) -> Mapping[str, Info]:
+        return self.child.columns
+
+    @property
+    def bare(self) -> bool:
+        return self.child.bare
+
+    def untransformed(self, name: str) -> Node | None:
+        return self.child.untransformed(name)
+
+    def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
+        for child in self.children:
+            child.prefetch(rows, epoch)
+
+    def identity(self) -> Any:
+        return self.child.identity()
+
+    def origin(self, rows: np.ndarray) -> np.ndarray:
+        return self.child.origin(rows)
+
+
+@dataclass(eq=False)
+class Select(RowWise):
+    """Picks columns after they are read, from a child that cannot leave the others out."""
+
+    names: tuple[str, ...]
+    alone: bool
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        return {name: self.child.info(name) for name in self.names}
+
+    known = True  # type: ignore[assignment]
+
+    @property
+    def bare(self) -> bool:
+        return self.alone
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        batch = self.child.read(rows, epoch)
+        for name in self.names:
+            if name not in batch and len(rows):
+                raise no_column(f"this view of {self.place}", name, batch)
+        return (Bare if self.alone else dict)({name: batch.get(name, []) for name in self.names})
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        return self.child.select(names, bare)
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        child = self.child.recast(name, form)
+        return None if child is None else replace(self, child=child)
+
+
+@dataclass(eq=False)
+class Rename(RowWise):
+    names: Mapping[str, str]
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        return {new: self.child.columns[old] for old, new in self.names.items()}
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        batch = self.child.read(rows, epoch)
+        return type(batch)({new: batch[old] for old, new in self.names.items()})
+
+    def untransformed(self, name: str) -> Node | None:
+        return None

@@ -1,0 +1,134 @@
+"""Turns a batch into rectangular arrays, for a model."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.ragged import Ragged, Strings, Tokens
+from hub.schema import Json, Tensor
+from hub.schema.base import null_rows
+from hub.schema.casting import as_array
+from hub.tokenizing import Profile
+from hub.views.batch import Batch, shaped, stack, to_user
+from hub.views.node import Node
+
+IGNORED_LABEL = -100
+
+
+class Padding:
+    """What padding needs to know of a view. It is small, so that it can travel with each row of a DataLoader."""
+
+    def __init__(self, node: Node) -> None:
+        self.place = node.place
+        self.names = list(node.columns)
+        self.profile = node.tokenizer.profile if node.tokenizer else None
+        self.profiles = {
+            name: each.tokenizer.profile for name, each in node.columns.items() if each.tokenizer and each.ids
+        }
+        self.ragged = set(self.profiles) | {
+            name for name, info in node.columns.items() if type(info.type) is Tensor and info.type.shape == (None,)
+        }
+        self.opaque = {name for name, info in node.columns.items() if isinstance(info.type, Json) and not info.changed}
+        self.multiple = max((info.padded for info in node.columns.values()), default=0)
+
+    def pad(self, batch: Batch) -> dict[str, Any]:
+        """An array for each column that can be one, with a mask for each that was ragged. Refuses nulls."""
+        columns = {name: self._regular(name, cells) for name, cells in batch.items()}
+        ragged = {name: (cells, cells.lengths) for name, cells in columns.items() if isinstance(cells, Ragged)}
+        profiles = {name: self._profile(name, cells, batch, ragged) for name, (cells, _) in ragged.items()}
+        # Whatever has a value for each token is padded on the same side as the tokens.
+        sides = {ragged[name][1].tobytes(): profile.padding_side for name, profile in profiles.items() if profile}
+        masked = type(batch) is dict and "attention_mask" not in batch and not self.multiple
+        masks: dict[tuple[bytes, str], np.ndarray] = {}
+        for name, (cells, lengths) in ragged.items():
+            profile, shape = profiles[name], lengths.tobytes()
+            side = profile.padding_side if profile else sides.get(shape, "right")
+            mask = masks.get((shape, side))
+            if mask is None:
+                mask = masks[shape, side] = _mask(lengths, self.multiple or 1, side)
+            fill = IGNORED_LABEL if name == "labels" else profile.pad_id if profile else 0
+            wide = cells.values.dtype.kind in "biu" and (fill or profile or isinstance(cells, Tokens))
+            columns[name] = array = np.empty(mask.shape, np.int64 if wide else cells.values.dtype)
+            array.fill(fill)
+            array[mask] = cells.values
+            if masked and f"{name}_mask" not in batch:
+                columns[f"{name}_mask"] = mask.astype(np.int64)
+        return columns
+
+    def present(self, batch: Batch) -> Any:
+        """A batch as compute() gives it and a transform gets it. Only model inputs come padded."""
+        return shaped(type(batch), self.pad(batch)) if self.multiple else to_user(batch)
+
+    def _profile(self, name: str, cells: Ragged, batch: Batch, ragged: dict[str, Any]) -> Profile | None:
+        """The tokenizer whose ids a column holds, if it does."""
+        if name in self.profiles or self.multiple:
+            return self.profiles.get(name)
+        leading = type(batch) is not dict and name == next(iter(ragged)) and cells.values.dtype.kind in "iu"
+        return self.profile if name == "input_ids" or isinstance(cells, Tokens) or leading else None
+
+    def _regular(self, name: str, cells: Any) -> Any:
+        """An array, a Ragged of numbers, or a list of what cannot be either."""
+        if type(cells) is np.ndarray:
+            return cells
+        refuse_nulls(self.place, name, cells)
+        if isinstance(cells, Strings):
+            return cells.to_list()
+        if not isinstance(cells, list):
+            return np.ma.getdata(cells) if isinstance(cells, np.ndarray) else cells
+        cells = stack(cells)
+        arrays = _arrays(cells) if isinstance(cells, list) and name not in self.opaque else None
+        if arrays is None:
+            return cells
+        shapes = {array.shape for array in arrays}
+        if all(len(shape) == 1 for shape in shapes):
+            joined = Ragged.from_rows(
+                arrays, np.result_type(*{each.dtype for each in arrays if len(each)} or [arrays[0].dtype])
+            )
+            # Ids get their mask in every batch, also in one whose rows happen to be equally long.
+            if len(shapes) > 1 or name in self.ragged or (self.profile and joined.values.dtype.kind in "iu"):
+                return joined
+        elif len(shapes) > 1:
+            one, other = sorted(shapes)[:2]
+            raise SchemaError(
+                f"{self.place}: column {name!r} has rows of shapes {one} and {other}, which cannot be stacked. "
+                f"Make them equal first, for pictures with transform(hub.processing.resize, on={name!r}, size=...)."
+            )
+        return np.stack(arrays)
+
+
+def refuse_nulls(place: str, name: str, cells: Any) -> None:
+    if null_rows(cells) is not None:
+        raise SchemaError(f"{place}: column {name!r} holds a null, which a model cannot take. Use drop_nulls().")
+
+
+def _arrays(cells: list[Any]) -> list[np.ndarray] | None:
+    if not cells or not all(isinstance(cell, np.ndarray | list) for cell in cells):
+        return None
+    try:
+        arrays = [
+            as_array(cell) if len(cell) or not isinstance(cell, list) else np.zeros(0, np.int64) for cell in cells
+        ]
+    except SchemaError:
+        return None
+    return arrays if all(array.dtype.kind in "biufcM" for array in arrays) else None
+
+
+def _mask(lengths: np.ndarray, multiple: int, side: str) -> np.ndarray:
+    width = -(-int(lengths.max(initial=0)) // multiple) * multiple
+    if side == "left":
+        return _windows(width, False)[lengths]
+    return _windows(width, True)[width - lengths]
+
+
+@lru_cache(maxsize=1024)
+def _windows(width: int, first: bool) -> np.ndarray:
+    """Every possible row of a mask, as windows that slide over one step from `first` to its opposite."""
+    step = _step(1 << width.bit_length(), first)
+    return np.ndarray((width + 1, width), bool, step, len(step) // 2 - width, (1, 1))
+
+
+@lru_cache(maxsize=64)
+def _step(half: int, first: bool) -> np.ndarray:
+    return np.repeat([first, not first], half)

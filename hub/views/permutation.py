@@ -1,0 +1,78 @@
+"""Random orders that are computed for each position and never stored. They are the same under any numpy."""
+
+import hashlib
+import math
+from typing import Any
+
+import numpy as np
+
+from hub.errors import UsageError
+
+ROUNDS = 6
+# Up to this size an order is made whole, by sorting hashes. A Feistel network mixes few positions poorly.
+SORTED_SIZE = 1 << 14
+
+
+def key_of(seed: Any, *more: Any) -> int:
+    """Hashed, so that one seed's second epoch is not the next seed's first."""
+    if not isinstance(seed, int | np.integer):
+        raise UsageError(f"A seed is an integer, not {seed!r}.")
+    return int.from_bytes(hashlib.blake2b(repr((int(seed), *more)).encode(), digest_size=8).digest(), "little")
+
+
+def scramble(values: np.ndarray, key: int | np.ndarray) -> np.ndarray:
+    """A uint64 hash of each value: SplitMix64's output function."""
+    mixed = values.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    mixed += np.uint64(key) if isinstance(key, int) else key
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(factor)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def permute(positions: np.ndarray, size: int, keys: np.ndarray) -> np.ndarray:
+    """Each position's place in the order of range(size) that its key picks. `keys` has one key, or one for each."""
+    height = math.isqrt(size - 1) + 1
+    sides = np.uint64(height), np.uint64(-(-size // height))
+    left, right = np.divmod(positions.astype(np.uint64), sides[1])
+    for step in range(ROUNDS):
+        side = sides[step % 2]
+        mixed = (right + keys + np.uint64(step << 40)) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed ^= mixed >> np.uint64(29)
+        mixed *= np.uint64(0x94D049BB133111EB)
+        left += (mixed >> np.uint64(32)) * side >> np.uint64(32)
+        left, right = right, np.minimum(left, left - side)  # a sum modulo `side`, without dividing
+    found = (left * sides[1] + right).astype(np.int64)
+    # The network permutes a slightly larger rectangle, so a result outside goes through again.
+    if len(outside := np.flatnonzero(found >= size)):
+        found[outside] = permute(found[outside], size, keys if len(keys) == 1 else keys[outside])
+    return found
+
+
+class Permutation:
+    def __init__(self, size: int, key: int) -> None:
+        self.size, self.key = size, key
+        self._order = scramble(np.arange(size), key).argsort() if size <= SORTED_SIZE else None
+        self._block: tuple[int, list[int]] = (-1, [])
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __getitem__(self, positions: Any) -> Any:
+        if self._order is not None:
+            return self._order[positions]
+        if isinstance(positions, np.ndarray):
+            return permute(positions, self.size, np.array([self.key], np.uint64))
+        # Single positions mostly come in order, and their neighbours cost next to nothing.
+        first, block = self._block
+        if first != positions & ~255:
+            first = positions & ~255
+            self._block = _, block = first, self[np.arange(first, min(first + 256, self.size))].tolist()
+        return block[positions - first]
+
+    def __repr__(self) -> str:
+        return f"Permutation({self.size}, {self.key})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Permutation, (self.size, self.key)

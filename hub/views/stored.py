@@ -1,0 +1,140 @@
+"""The leaf of a view: columns of a dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from hub.columns.column import Column
+from hub.errors import StaleViewError
+from hub.ragged import Ragged
+from hub.schema.base import Form
+from hub.views.batch import Bare, Batch
+from hub.views.node import Epoch, Info, Node
+
+
+class Source(Protocol):
+    """A live handle, or a snapshot of one version."""
+
+    url: str
+    rows: int
+    generation: int  # changes when rows change their numbers
+
+    def read(self, column: Column, form: Form, rows: np.ndarray) -> Any: ...
+    def cell(self, column: Column, form: Form, row: int) -> Any: ...
+    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any: ...
+    def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None: ...
+    def may_hold(self, column: Column, flag: Form) -> bool: ...
+    def pinned(self) -> Any: ...
+
+
+@dataclass(eq=False)
+class Stored(Node):
+    source: Source
+    generation: int
+    outputs: Mapping[str, tuple[Column, Form]]
+    alone: bool = False
+
+    @classmethod
+    def of(cls, source: Source, columns: Mapping[str, Column]) -> Stored:
+        return cls(source, source.generation, {name: (column, "value") for name, column in columns.items()})
+
+    def check(self) -> None:
+        if self.generation != self.source.generation:
+            raise StaleViewError(
+                f"{self.source.url}: rows were deleted or moved after this view was made. Make it again from the dataset."
+            )
+
+    def __len__(self) -> int:
+        if self.generation != self.source.generation:
+            self.check()
+        return self.source.rows
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        return {name: Info(column.type, column.tokenizer, form) for name, (column, form) in self.outputs.items()}
+
+    @property
+    def bare(self) -> bool:
+        return self.alone
+
+    @cached_property
+    def remote(self) -> bool:
+        return "://" in self.source.url
+
+    @property
+    def place(self) -> str:
+        return self.source.url
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        self.check()
+        if self.remote and len(self.outputs) > 1:
+            self.prefetch(rows, epoch)
+        batch = {name: self.source.read(column, form, rows) for name, (column, form) in self.outputs.items()}
+        return Bare(batch) if self.alone else batch
+
+    def row(self, row: int) -> Any:
+        source = self.source
+        if self.generation != source.generation:
+            self.check()
+        if self.alone:
+            [(column, form)] = self.outputs.values()
+            return source.cell(column, form, row)
+        return {name: source.cell(column, form, row) for name, (column, form) in self.outputs.items()}
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        return Stored(self.source, self.generation, {name: self.outputs[name] for name in names}, bare)
+
+    def renamed(self, names: Mapping[str, str]) -> Stored:
+        return replace(self, outputs={new: self.outputs[old] for old, new in names.items()})
+
+    def inside(self, row: int, key: tuple[Any, ...]) -> Any:
+        self.check()
+        [(column, form)] = self.outputs.values()
+        return self.source.inside(column, row, key) if form == "value" else None
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        column, _ = self.outputs[name]
+        if form == "lengths" and not column.codec.step:
+            return None
+        if form not in ("lengths", "parts", "nulls", "unwritten") and column.codec.needs(form) is None:
+            return None
+        return replace(self, outputs={**self.outputs, name: (column, form)})
+
+    def untransformed(self, name: str) -> Node | None:
+        return self.select([name], True) if name in self.outputs else None
+
+    def may_hold(self, flag: Form) -> bool:
+        return any(self.source.may_hold(column, flag) for column, _ in self.outputs.values())
+
+    def pinned(self) -> Node:
+        self.check()
+        snapshot = self.source.pinned()
+        self.check()  # The commit may have moved rows.
+        return self if snapshot is self.source else Stored(snapshot, snapshot.generation, self.outputs, self.alone)
+
+    def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
+        self.source.prefetch(self.outputs.values(), rows)
+
+    def identity(self) -> Any:
+        return self.source.pinned().entry.content
+
+    def origin(self, rows: np.ndarray) -> np.ndarray:
+        self.check()
+        return rows
+
+    def target(self) -> Any:
+        self.check()
+        return self if hasattr(self.source, "hold") else super().target()
+
+    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+        [(column, form)] = self.outputs.values()
+        return (
+            self.source.pinned()
+            .column_reader(column)
+            .stretches({"value": "values"}.get(form, form), first, last, skip, count)
+        )

@@ -1,0 +1,1 @@
+"""A handle's way from an assignment to a commit."""

@@ -1,0 +1,218 @@
+"""Writes of many cells. Each lands whole or not at all: a small one in the buffer, a large one as pieces."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from hub import cells
+from hub.columns.column import Column, no_column
+from hub.errors import HubError, RowIndexError, SchemaError
+from hub.ragged import Ragged, runs
+from hub.schema.base import BadCellError, Parts, brief, is_arrow
+from hub.schema.casting import as_array, cast
+from hub.storage import piece as pieces
+from hub.storage.piece import UNWRITTEN
+from hub.storage.table import Edit, Grow, Put, Spans
+from hub.writing.buffer import ABSENT
+from hub.writing.handle import Handle
+from hub.writing.stream import PieceWriter
+
+# Past either of these, a write is worth a piece of its own.
+LARGE_ROWS = 1 << 15
+LARGE_BYTES = 4 << 20
+
+Columns = Mapping[str, Column]
+
+
+def match(url: str, columns: Columns, row: Any, prefix: str = "") -> dict[Column, Any]:
+    """Pairs a row's values, or a batch's, with their columns. A nested dict gives the columns a/b."""
+    if not isinstance(row, Mapping):
+        raise SchemaError(f"{url}: expected a dict with the columns {brief(list(columns))}, got {brief(row)}.")
+    matched = {}
+    for key, value in row.items():
+        name = f"{prefix}{key}" if prefix else key
+        if name in columns:
+            matched[columns[name]] = value
+            continue
+        group = [column for each, column in columns.items() if each.startswith(f"{name}/")]
+        if not group:
+            raise no_column(url, name, columns)
+        matched |= dict.fromkeys(group) if value is None else match(url, columns, value, f"{name}/")
+    return matched
+
+
+def as_batch(values: Any) -> Any:
+    """A DataFrame or an Arrow table as a dict of columns. Anything else comes back as it is."""
+    if hasattr(values, "iloc") and hasattr(values, "columns"):
+        return {name: values[name] for name in values.columns}
+    if hasattr(values, "schema") and hasattr(values, "num_rows") and hasattr(values, "column_names"):
+        batch = dict(zip(values.column_names, values.columns))
+        if len(batch) < len(values.column_names):
+            raise SchemaError(f"The table repeats a name among {brief(values.column_names)}. Rename its columns.")
+        return batch
+    return values
+
+
+def as_column(url: str, column: Column, values: Any) -> Any:
+    """A list, a numpy or Arrow array, or a Ragged."""
+    if isinstance(values, list | Ragged) or is_arrow(values):
+        return values
+    if hasattr(values, "iloc"):  # pandas spells a null in many ways
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufc":
+            return values.to_numpy()
+        return [None if null else value for value, null in zip(values.tolist(), values.isna().tolist())]
+    if hasattr(values, "detach"):
+        values = as_array(values)
+    if isinstance(values, np.ndarray) and values.ndim:
+        return values.tolist() if values.dtype.kind in "UT" else values
+    if isinstance(values, str | bytes | Mapping | set | np.ndarray) or not isinstance(values, Iterable):
+        raise SchemaError(f"{url}: column {column.name!r}: expected a value for each row, got {brief(values)}.")
+    return list(values)
+
+
+@contextmanager
+def placing(url: str, column: Column, rows: Any) -> Iterator[None]:
+    try:
+        yield
+    except BadCellError as error:
+        raise column.placed(url, rows[error.index], error) from error.__cause__
+
+
+def write_columns(handle: Handle, batch: Mapping[Column, Any], rows: np.ndarray | None, *first: Edit) -> None:
+    """Writes values over `rows`, or as new rows. `first` are edits that land with them."""
+    handle.check_writable()
+    batch = {column: as_column(handle.url, column, values) for column, values in batch.items()}
+    count = len(rows) if rows is not None else len(next(iter(batch.values()), ()))
+    for column, values in batch.items():
+        if len(values) != count:
+            raise SchemaError(
+                f"{handle.url}: column {column.name!r} got {len(values):,} values for {count:,} rows. "
+                "Give one for each row; append and extend add rows."
+            )
+    numbers: Any = range(handle.rows, handle.rows + count) if rows is None else rows
+    nbytes = sum(map(cells.nbytes, batch.values()))
+    if count < LARGE_ROWS and nbytes < LARGE_BYTES and not first:
+        captured = {}
+        for column, values in batch.items():
+            with placing(handle.url, column, numbers):
+                captured[column] = column.codec.capture_all(values)
+        nbytes = sum(column.codec.size(tuple(values)) for column, values in captured.items())
+        if count:
+            handle.hold(captured, count if rows is None else rows.tolist(), nbytes)
+        return
+    if rows is not None and (rows[1:] <= rows[:-1]).any():
+        # Where a row is given twice, the last value wins.
+        numbers, last = np.unique(rows[::-1], return_index=True)
+        batch = {column: cells.take(values, count - 1 - last) for column, values in batch.items()}
+    writers = [PieceWriter(handle.store, column) for column in batch]
+    for writer, values in zip(writers, batch.values()):
+        add_values(handle.url, writer, values, numbers)
+        writer.flush()
+    land(handle, writers, count if rows is None else numbers, *first)
+
+
+def add_values(url: str, writer: PieceWriter, values: Any, numbers: Any) -> None:
+    """Encodes a piece's worth at a time, so memory does not grow with the write."""
+    step = max(1, len(values) * (pieces.PIECE_BYTES // 2) // max(1, cells.nbytes(values)))
+    for start in range(0, len(values), step):
+        some = cells.cut(values, start, start + step)
+        with placing(url, writer.column, numbers[start : start + step]):
+            writer.add(writer.column.codec.encode_values(some), len(some))
+
+
+def land(handle: Handle, writers: list[PieceWriter], rows: np.ndarray | int, *first: Edit) -> None:
+    """Puts finished pieces over sorted rows, or over that many new ones."""
+    for writer in writers:
+        writer.flush()
+    written = [(writer.column, writer.finish()) for writer in writers]
+    with handle.editing():
+        if isinstance(rows, int):
+            first, spans = (*first, *[Grow(rows)] * bool(rows)), Spans([handle.rows], [rows])
+        else:
+            spans = Spans.of(*runs(rows))
+        if edits := [*first, *(Put(column.id, spans, found) for column, found in written if found)]:
+            handle.edit(*edits)
+
+
+def capture_row(url: str, columns: Columns, row: Any, number: int) -> tuple[dict[Column, Any], int]:
+    """A row's captured values, and their size."""
+    captured, nbytes = match(url, columns, row), 0
+    for column, value in captured.items():
+        if value is not None:
+            try:
+                captured[column] = value = column.codec.capture(value)
+            except HubError as error:
+                raise column.placed(url, number, error) from error.__cause__
+            nbytes += column.codec.size(value)
+    return captured, nbytes
+
+
+def write_row(handle: Handle, columns: Columns, row: Any, number: int | None) -> None:
+    """Columns that the row lacks stay as they are; in a new row, unwritten."""
+    handle.check_writable()
+    captured, nbytes = capture_row(handle.url, columns, row, handle.rows if number is None else number)
+    handle.hold({column: (value,) for column, value in captured.items()}, 1 if number is None else (number,), nbytes)
+
+
+def append_rows(handle: Handle, rows: Iterable[Any]) -> None:
+    """Each row is captured as it arrives, since a generator may reuse its arrays."""
+    handle.check_writable()
+    columns = handle.columns
+    writers = [PieceWriter(handle.store, column) for column in columns.values()]
+    waiting: list[dict[Column, Any]] = []
+    count = nbytes = 0
+
+    def by_column() -> dict[Column, list[Any]]:
+        return {column: [row.get(column, ABSENT) for row in waiting] for column in columns.values()}
+
+    def stream() -> None:
+        for writer, values in zip(writers, by_column().values()):
+            writer.add(_encode(writer.column, values), len(values))
+        waiting.clear()
+
+    for row in rows:
+        captured, size = capture_row(handle.url, columns, row, handle.rows + count)
+        waiting.append(captured)
+        count, nbytes = count + 1, nbytes + size + 64 * len(captured)
+        if nbytes >= pieces.PIECE_BYTES // 2:
+            stream()
+            nbytes = 0
+    if count > len(waiting):
+        stream()
+        land(handle, writers, count)
+    elif count:
+        handle.hold(by_column(), count, nbytes)
+
+
+def _encode(column: Column, captured: list[Any]) -> Parts:
+    absent = np.array([value is ABSENT for value in captured], bool)
+    if not absent.any():
+        return column.codec.encode(captured)
+    unwritten = {UNWRITTEN: Ragged.from_dense(absent[absent])}
+    if absent.all():
+        return unwritten
+    return cells.merge(absent, unwritten, column.codec.encode([value for value in captured if value is not ABSENT]))
+
+
+def write_inside(handle: Handle, column: Column, rows: list[int], key: tuple[Any, ...], patches: list[Any]) -> None:
+    """cell[key] = patch. The patch is checked as a value of its own, since numpy would cast it without a word."""
+    with handle.lock:
+        if len(patches) != len(rows):
+            raise SchemaError(
+                f"{handle.url}: column {column.name!r} got {len(patches):,} values for {len(rows):,} rows."
+            )
+        patched = []
+        for row, patch in zip(rows, patches):
+            cell = handle.cell(column, "value", row)
+            try:
+                if not isinstance(cell, np.ndarray):
+                    raise SchemaError("only an array can be written in part. Assign the whole cell.")
+                cell[key] = cast(as_array(patch), cell.dtype)
+            except IndexError as error:
+                raise column.placed(handle.url, row, RowIndexError(f"{error}. Its shape is {cell.shape}.")) from None
+            except (ValueError, TypeError) as error:
+                raise column.placed(handle.url, row, SchemaError(str(error))) from None
+            patched.append(cell)
+        write_columns(handle, {column: patched}, np.array(rows, np.int64))

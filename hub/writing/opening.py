@@ -1,0 +1,113 @@
+"""The four modes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hub import tags
+from hub.columns.column import Column
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import DatasetExistsError, SchemaError, TokenizerMismatchError, UsageError
+from hub.schema import Chat, ColumnType, Text
+from hub.schema.base import brief
+from hub.schema.columns import flatten
+from hub.storage import log
+from hub.storage.layout import MAX_ROWS
+from hub.storage.reader import Reader
+from hub.storage.table import Grow, Table, apply
+from hub.writing import lifecycle
+from hub.writing.handle import Handle
+
+
+def open_handle(
+    tag: tags.Tag,
+    mode: str,
+    shape: Any = None,
+    schema: Mapping[str, Any] | None = None,
+    tokenizer: Any = None,
+    version: int | str | None = None,
+    options: tags.Options = None,
+) -> Handle:
+    if mode not in ("r", "a", "w", "x"):
+        raise UsageError(f"mode is {brief(mode)}. Use 'r' to read, 'a' to write, 'x' to create or 'w' to replace.")
+    if version is not None and mode in ("w", "x"):
+        raise UsageError(
+            f"version= opens what is stored, so it cannot go with mode={mode!r}. To go back, use restore()."
+        )
+    if schema is None and mode in ("w", "x"):
+        raise SchemaError(f"mode={mode!r} makes a new dataset, so it needs a schema. To change one, use mode='a'.")
+    rows = 0 if shape is None else row_count(shape)
+    types = None if schema is None else flatten(schema)
+    shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
+    store = tags.resolve(tag, options)
+    lifecycle.settle(store, close=mode == "w")
+    found = log.open_version(store, version)
+    exists = found.entry.version > 0
+    if exists and mode == "x":
+        raise DatasetExistsError(f"{store.url} is already a dataset. Use mode='a' to add to it, or 'w' to replace it.")
+    if not exists:
+        if types is None or mode == "r" or version is not None:
+            raise tags.not_found(tag, store, options)
+        try:
+            log.require_empty(store)
+        except DatasetExistsError:
+            if not log.latest(store):
+                raise
+    refusal = None
+    if mode == "r" or version is not None:
+        refusal = "this handle only reads. Open the dataset with mode='a', and no version, to write."
+    handle = Handle(Reader(store), found, refusal)
+    handle.tokenizer = shared
+    if types is not None and (mode == "w" or not exists):
+        create(handle, [Column.declare(name, type, shared) for name, type in types.items()], rows, mode != "a")
+    else:
+        check_stored(handle, types, shared)
+    return handle
+
+
+def row_count(shape: Any) -> int:
+    count = shape[0] if isinstance(shape, tuple | list) and len(shape) == 1 else shape
+    if not isinstance(count, int | np.integer) or isinstance(count, bool) or not 0 <= count <= MAX_ROWS:
+        raise UsageError(f"A dataset has 0 to {MAX_ROWS:,} rows, given as n or (n,), not {brief(shape)}.")
+    return int(count)
+
+
+def create(handle: Handle, columns: list[Column], rows: int, replaces: bool) -> None:
+    handle.adopt(columns)
+    handle.begin(apply(Table(), [Grow(rows), *(column.edit() for column in columns)]), replaces)
+
+
+def check_stored(handle: Handle, types: Mapping[str, ColumnType] | None, shared: ColumnTokenizer | None) -> None:
+    """Refuses a schema or tokenizer other than the stored one, and takes up the tokenizers that were passed."""
+    stored = {name: column.type for name, column in handle.columns.items()}
+    for name in {**stored, **types} if types is not None else ():
+        assert types is not None
+        if stored.get(name) != types.get(name):
+            raise SchemaError(
+                f"{handle.url}: column {name!r} is {stored.get(name, 'absent')} in the dataset and "
+                f"{types.get(name, 'absent')} in schema=. Leave schema out, use add_column(), or use mode='w'."
+            )
+    adopted = []
+    texts = [column for column in handle.columns.values() if isinstance(column.type, Text | Chat)]
+    for column in texts:
+        own = getattr((types or {}).get(column.name), "tokenizer", None)
+        given = shared if own is None else None if own is False else ColumnTokenizer.of(own)
+        if given and given.same_ids(column.tokenizer, isinstance(column.type, Chat)):
+            assert column.tokenizer is not None
+            adopted.append(replace(column, tokenizer=given.standing_in(column.tokenizer)))
+        elif (own is False and column.tokenizer) or (given and (own is not None or not column.own_tokenizer)):
+            raise _mismatch(handle, column, given)
+    if shared and not adopted and (tokenized := [column for column in texts if column.tokenizer]):
+        raise _mismatch(handle, tokenized[0], shared)
+    if adopted:
+        handle.adopt(adopted)
+
+
+def _mismatch(handle: Handle, column: Column, given: ColumnTokenizer | None) -> TokenizerMismatchError:
+    stored = f"the tokenizer {column.tokenizer!r}" if column.tokenizer else "no tokenizer"
+    return TokenizerMismatchError(
+        f"{handle.url}: column {column.name!r} was written with {stored}, and the one given ({given!r}) differs. "
+        "Leave tokenizer out, or tokenize again with ds.store(new_tag, tokenizer=...)."
+    )

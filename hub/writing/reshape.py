@@ -1,0 +1,79 @@
+"""Changes to a dataset's rows and columns as a whole. Each is an edit of the table, and reads no data."""
+
+from typing import Any
+
+import numpy as np
+
+from hub.columns.column import Column, no_column, shared_tokenizer
+from hub.errors import SchemaError
+from hub.ragged import runs
+from hub.schema.columns import check_names, flatten
+from hub.storage.layout import new_name
+from hub.storage.table import Delete, DropColumn, Grow, SetColumn, Spans
+from hub.writing.assign import match, write_columns
+from hub.writing.handle import Handle
+
+
+def resize(handle: Handle, rows: int) -> None:
+    with handle.lock:
+        handle.check_writable()
+        if rows < handle.rows:
+            handle.edit(Delete(Spans([rows], [handle.rows - rows])))
+        elif 0 < rows - handle.rows < 1 << 32:
+            handle.hold({}, rows - handle.rows, 0)
+        elif rows > handle.rows:
+            handle.edit(Grow(rows - handle.rows))
+
+
+def delete_rows(handle: Handle, rows: range | np.ndarray) -> None:
+    handle.check_writable()
+    if not len(rows):
+        return
+    if isinstance(rows, range) and abs(rows.step) == 1:
+        handle.edit(Delete(Spans([min(rows[0], rows[-1])], [len(rows)])))
+    else:
+        handle.edit(Delete(Spans.of(*runs(np.unique(np.asarray(rows))))))
+
+
+def add_column(handle: Handle, name: str, type: Any, values: Any) -> None:
+    with handle.lock:
+        handle.check_writable()
+        types = flatten({name: type})
+        _check(handle, [*handle.columns, *types])
+        shared = handle.tokenizer or shared_tokenizer(handle.columns)
+        columns = {each: Column.declare(each, types[each], shared, new_name()) for each in types}
+        handle.adopt(columns.values())
+        edits = [column.edit() for column in columns.values()]
+        if values is None:
+            handle.edit(*edits)
+        else:
+            write_columns(handle, match(handle.url, columns, {name: values}), np.arange(handle.rows), *edits)
+
+
+def rename_column(handle: Handle, old: str, new: str) -> None:
+    with handle.editing():
+        _check(handle, [new])
+        renamed = {column.id: new + column.name.removeprefix(old) for column in _named(handle, old)}
+        _check(handle, [renamed.get(column.id, name) for name, column in handle.columns.items()])
+        stored = handle.transaction.table.columns
+        handle.edit(*(SetColumn(id, name, stored[id].meta) for id, name in renamed.items()))
+
+
+def drop_column(handle: Handle, name: str) -> None:
+    with handle.editing():
+        handle.edit(*(DropColumn(column.id) for column in _named(handle, name)))
+
+
+def _named(handle: Handle, name: str) -> list[Column]:
+    """A column, or all of a group's."""
+    found = [column for each, column in handle.columns.items() if each == name or each.startswith(f"{name}/")]
+    if not found:
+        raise no_column(handle.url, name, handle.columns)
+    return found
+
+
+def _check(handle: Handle, names: list[str]) -> None:
+    try:
+        check_names(names)
+    except SchemaError as error:
+        raise SchemaError(f"{handle.url}: {error}") from None

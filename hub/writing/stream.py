@@ -1,0 +1,56 @@
+"""Writes rows in order, straight into pieces, for jobs too large for the buffer."""
+
+from collections import deque
+from concurrent.futures import Future
+
+from hub import cells, threads
+from hub.columns.column import Column
+from hub.ragged import Ragged
+from hub.schema.base import Parts
+from hub.storage import piece as pieces
+from hub.storage.piece import Piece, write_piece
+from hub.storage.store import Store
+
+IN_FLIGHT = 2
+
+
+class PieceWriter:
+    """Gathers one column's parts, and stores each full piece in the background while more arrive."""
+
+    def __init__(self, store: Store, column: Column) -> None:
+        self.store = store
+        self.column = column
+        self.nbytes = 0  # gathered, and in no piece yet
+        self._gathered: list[Parts] = []
+        self._rows = 0
+        self._writing: deque[Future[Piece]] = deque()
+        self._pieces: list[Piece] = []
+
+    def add(self, parts: Parts, rows: int) -> None:
+        """The parts must stay unchanged until finish() returns."""
+        if rows:
+            self._gathered.append(parts or {"values": Ragged.empty(rows)})
+            self._rows += rows
+            self.nbytes += cells.nbytes(parts)
+            if self.nbytes >= pieces.PIECE_BYTES:
+                self.flush()
+
+    def flush(self) -> None:
+        """Ends the current piece, without waiting for it to be stored."""
+        if self._rows:
+            while len(self._writing) >= IN_FLIGHT:
+                self._pieces.append(self._writing.popleft().result())
+            self._writing.append(threads.stages.submit(self._write, self._gathered, self._rows))
+            self._gathered, self._rows, self.nbytes = [], 0, 0
+
+    def _write(self, gathered: list[Parts], rows: int) -> Piece:
+        parts = cells.concat(gathered)
+        gathered.clear()
+        return write_piece(self.store, rows, parts, self.column.codec.compressed)
+
+    def finish(self) -> list[Piece]:
+        """Every piece so far, in order, all of them durable. More rows may follow."""
+        self.flush()
+        while self._writing:
+            self._pieces.append(self._writing.popleft().result())
+        return list(self._pieces)

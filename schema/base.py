@@ -1,0 +1,214 @@
+"""What every column type does, and the handling of nulls that they share."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO, Any, ClassVar, Literal
+
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.ragged import Ragged, offsets_of
+
+# Some rows of one column as they are stored: named parts, each with a row for each row. An empty row is unwritten.
+Parts = dict[str, Ragged]
+# The same rows as they are read. Nulls are masked, flagged in the Ragged, or None.
+Cells = np.ndarray | Ragged | list[Any]
+# How a column is read. A type knows the first four; the others mean the same for every type.
+Form = Literal["value", "text", "mask", "ended", "parts", "lengths", "nulls", "unwritten"]
+
+NULLS = "nulls"
+TYPES: dict[str, type[ColumnType]] = {}
+
+
+class BadCellError(SchemaError):
+    """A value among many does not fit. The caller knows which row `index` is."""
+
+    def __init__(self, problem: str, index: int = 0) -> None:
+        super().__init__(problem)
+        self.index = index
+
+
+class ColumnType:
+    """A subclass gives `parts`, capture(), _encode() and _decode(), and keeps each argument under its own name."""
+
+    parts: tuple[str, ...] = ("values",)
+    compressed: tuple[str, ...] = ()
+    arguments: ClassVar[tuple[str, ...]] = ()
+    # The part that decode_cell() needs, where one row can be read more quickly than a batch of one.
+    cell_part: str | None = None
+    # How many of the part "values" make one step along a cell's first axis, where that gives the cell's length.
+    step: int | None = None
+
+    def __init_subclass__(cls, stored: bool = True) -> None:
+        if stored:
+            TYPES[cls.__name__] = cls
+
+    def capture(self, value: Any) -> Any:
+        """Checks a value other than None, and returns a private copy for encode(). Raises SchemaError."""
+        raise NotImplementedError
+
+    def _encode(self, captured: Sequence[Any]) -> Parts:
+        raise NotImplementedError
+
+    def _encode_array(self, values: Any) -> Parts | None:
+        """The quick way for a numpy array, a Ragged or an Arrow array without nulls. None if there is none."""
+        return None
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        raise NotImplementedError
+
+    def decode_cell(self, values: np.ndarray | None) -> Any:
+        raise NotImplementedError
+
+    def needs(self, form: Form) -> tuple[str, ...] | None:
+        """The parts that reading in this form takes, or None if this type has no such form."""
+        return self.parts if form == "value" else None
+
+    def read_inside(self, open_part: Callable[[str], IO[bytes]], key: tuple[Any, ...]) -> Any:
+        """cell[key] from a stored cell's parts as files, for a type that need not decode all of it. Else None."""
+        return None
+
+    def size(self, captured: Any) -> int:
+        """About how many bytes a captured value holds."""
+        if isinstance(captured, bytes):
+            return len(captured)
+        if isinstance(captured, tuple):
+            return sum(map(self.size, captured))
+        return getattr(captured, "nbytes", 8)
+
+    def capture_all(self, values: Any) -> list[Any]:
+        """Raises BadCellError."""
+        captured: list[Any] = []
+        capture = self.capture
+        try:
+            for value in to_values(values):
+                captured.append(None if value is None else capture(value))
+        except SchemaError as error:
+            raise BadCellError(str(error), len(captured)) from error.__cause__
+        return captured
+
+    def encode(self, captured: Sequence[Any]) -> Parts:
+        present = [value for value in captured if value is not None]
+        if len(present) == len(captured):
+            return self._encode(present)
+        return _spread(self._encode(present), np.array([value is None for value in captured]))
+
+    def encode_values(self, values: Any) -> Parts:
+        """Checks and encodes a list, a numpy or Arrow array, or a Ragged. It may share their memory. Raises BadCellError."""
+        if not isinstance(values, list) and len(values):
+            present, nulls = _without_nulls(values)
+            try:
+                parts = self._encode_array(present) if len(present) else None
+            except SchemaError:  # The slow way finds the row.
+                parts = None
+            if parts is not None:
+                return parts if nulls is None else _spread(parts, nulls)
+        return self.encode(self.capture_all(values))
+
+    def decode(self, parts: Parts, form: Form = "value") -> Cells:
+        cells = self._decode(parts, form)
+        if NULLS in parts and (nulls := flags(parts[NULLS])).any():
+            if isinstance(cells, np.ndarray):
+                mask = np.broadcast_to(nulls.reshape(-1, *[1] * (cells.ndim - 1)), cells.shape)
+                return np.ma.MaskedArray(cells, mask.copy())
+            if isinstance(cells, Ragged):
+                return type(cells)(cells.values, cells.offsets, nulls)
+            return [None if null else cell for cell, null in zip(cells, nulls.tolist())]
+        return cells
+
+    def to_json(self) -> dict[str, Any]:
+        found = {name: getattr(self, name) for name in self.arguments}
+        return {"type": type(self).__name__} | {name: _plain(value) for name, value in found.items()}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ColumnType) and self.to_json() == other.to_json()
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __repr__(self) -> str:
+        from inspect import signature
+
+        defaults = signature(type(self)).parameters
+        shown = {name: getattr(self, name) for name in self.arguments}
+        shown = {name: str(value) if isinstance(value, np.dtype) else value for name, value in shown.items()}
+        listed = [f"{name}={value!r}" for name, value in shown.items() if value != defaults[name].default]
+        return f"{type(self).__name__}({', '.join(listed)})"
+
+
+def from_json(document: Mapping[str, Any]) -> ColumnType:
+    return TYPES[document["type"]](**{name: value for name, value in document.items() if name != "type"})
+
+
+def flags(part: Ragged) -> np.ndarray:
+    return part.dense(1, bool)[:, 0]
+
+
+def is_arrow(values: Any) -> bool:
+    arrow = sys.modules.get("pyarrow")
+    return arrow is not None and isinstance(values, arrow.Array | arrow.ChunkedArray)
+
+
+def to_values(cells: Any) -> list[Any]:
+    """A Python object for each row, None for a null."""
+    if isinstance(cells, list):
+        return cells
+    if isinstance(cells, Ragged):
+        return cells.to_list()
+    if is_arrow(cells):
+        return cells.to_pylist()
+    present, nulls = _without_nulls(cells)
+    if nulls is None:
+        return list(present)
+    rest = iter(present)
+    return [None if null else next(rest) for null in nulls.tolist()]
+
+
+def null_rows(cells: Any) -> np.ndarray | None:
+    """Which rows are null, or None if none is."""
+    if isinstance(cells, Ragged):
+        nulls = cells.nulls
+    elif isinstance(cells, list):
+        nulls = np.array([cell is None for cell in cells], bool)
+    elif is_arrow(cells):
+        nulls = cells.is_null().to_numpy(zero_copy_only=False) if cells.null_count else None
+    else:
+        mask = getattr(cells, "mask", None)
+        nulls = mask.all(axis=tuple(range(1, mask.ndim))) if mask is not None and mask.ndim else None
+    return nulls if nulls is not None and nulls.any() else None
+
+
+def _without_nulls(values: Any) -> tuple[Any, np.ndarray | None]:
+    nulls = null_rows(values)
+    if nulls is not None:
+        values = values.drop_null() if is_arrow(values) else values.take(np.flatnonzero(~nulls), *_axis(values))
+    if hasattr(values, "mask") and isinstance(values, np.ndarray) and not np.ma.is_masked(values):
+        values = np.ma.getdata(values)
+    return values, nulls
+
+
+def _axis(values: Any) -> tuple[int, ...]:
+    return (0,) if isinstance(values, np.ndarray) else ()
+
+
+def _spread(parts: Parts, nulls: np.ndarray) -> Parts:
+    """Puts empty rows where the nulls are."""
+    spread = {NULLS: Ragged.from_dense(nulls)}
+    for name, part in parts.items():
+        lengths = np.zeros(len(nulls), np.int64)
+        lengths[~nulls] = part.lengths
+        spread[name] = Ragged(part.values, offsets_of(lengths))
+    return spread
+
+
+def _plain(value: Any) -> Any:
+    return str(value) if isinstance(value, np.dtype) else list(value) if isinstance(value, tuple) else value
+
+
+def brief(value: Any) -> str:
+    """A value for an error message: short, and with its control characters escaped."""
+    import reprlib
+
+    return reprlib.repr(value.item() if isinstance(value, np.number) else value)

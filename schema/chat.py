@@ -1,0 +1,38 @@
+"""Conversations."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.schema.base import Cells, Form, Parts, brief
+from hub.schema.opaque import Json, dump
+
+
+class Chat(Json):
+    """A list of {"role", "content"} messages in each row, read as the chat template's ids where there is a tokenizer."""
+
+    cell_part = None  # type: ignore[assignment]
+
+    def __init__(self, tokenizer: Any = None) -> None:
+        self.tokenizer = tokenizer
+
+    def capture(self, value: Any) -> bytes:
+        if not isinstance(value, list | tuple | np.ndarray):
+            raise SchemaError(f"expected a list of messages, got {brief(value)}.")
+        for number, message in enumerate(value):
+            # A turn that only calls tools has no content.
+            if not (
+                isinstance(message, Mapping)
+                and isinstance(message.get("role"), str)
+                and (isinstance(message.get("content"), str) or message.get("tool_calls"))
+            ):
+                raise SchemaError(f"message {number} is {brief(message)}. Give each a 'role' and a 'content' string.")
+        return dump([dict(message) for message in value])
+
+    def needs(self, form: Form) -> tuple[str, ...] | None:
+        return self.parts if form in ("value", "text") else None
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        return [messages or [] for messages in super()._decode(parts, form)]  # type: ignore[union-attr]

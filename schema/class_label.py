@@ -1,0 +1,79 @@
+"""Labels from a fixed set."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.ragged import Ragged
+from hub.schema.base import Cells, ColumnType, Form, Parts, brief, is_arrow
+from hub.schema.tensor import Scalar
+
+_NUMBER = Scalar("int64")
+
+
+class ClassLabel(ColumnType):
+    """A class in each row: assigned by name or number, read as its number, or as its name after .text(column)."""
+
+    arguments = ("names", "num_classes")
+    cell_part = "values"
+
+    def __init__(self, names: Iterable[str] | None = None, num_classes: int | None = None) -> None:
+        self.names = None if names is None else [str(name) if isinstance(name, str) else name for name in names]
+        self._numbers = {name: number for number, name in enumerate(self.names or ()) if isinstance(name, str)}
+        if self.names is not None:
+            if isinstance(names, str | set | frozenset) or len(self._numbers) != len(self.names):
+                raise SchemaError(f"names is {brief(names)}. Give a list of distinct strings.")
+            if num_classes not in (None, len(self.names)):
+                raise SchemaError(f"num_classes is {num_classes}, but there are {len(self.names)} names. Give one.")
+            num_classes = len(self.names)
+        elif num_classes is not None and (not isinstance(num_classes, int | np.integer) or num_classes < 1):
+            raise SchemaError(f"num_classes is {brief(num_classes)}. Give a positive integer.")
+        self.num_classes = None if num_classes is None else int(num_classes)
+        self._count = 2**63 if self.num_classes is None else self.num_classes
+
+    def capture(self, value: Any) -> int:
+        if isinstance(value, str):
+            if value not in self._numbers:
+                known = f"The names are {brief(self.names)}" if self.names else "Declare ClassLabel(names=[...])"
+                raise SchemaError(f"{brief(value)} is not a class name. {known}.")
+            return self._numbers[value]
+        number = _NUMBER.capture(value)
+        if not 0 <= number < self._count:
+            raise SchemaError(f"class {number} is outside 0 to {self._count - 1}. Assign None for a missing label.")
+        return number
+
+    def size(self, captured: Any) -> int:
+        return 8
+
+    def _encode(self, captured: Sequence[Any]) -> Parts:
+        return _NUMBER.encode(captured)
+
+    def _encode_array(self, values: Any) -> Parts | None:
+        if is_arrow(values) and "string" in str(values.type):
+            distinct = values.cast("large_string").dictionary_encode()
+            distinct = distinct.combine_chunks() if hasattr(distinct, "chunks") else distinct
+            numbers = np.array([self.capture(name) for name in distinct.dictionary.to_pylist()], np.int64)
+            return {"values": Ragged.from_dense(numbers[distinct.indices.to_numpy()])}
+        parts = _NUMBER._encode_array(values)
+        if parts:
+            self.capture(parts["values"].values.min())
+            self.capture(parts["values"].values.max())
+        return parts
+
+    def needs(self, form: Form) -> tuple[str, ...] | None:
+        return self.parts if form in ("value", "text") else None
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        numbers = parts["values"].dense(1, np.int64)[:, 0]
+        return numbers if form == "value" else [self.name(number) for number in numbers.tolist()]
+
+    def name(self, number: int) -> str:
+        return self.names[number] if self.names else str(number)
+
+    def decode_cell(self, values: np.ndarray | None) -> Any:
+        return _NUMBER.decode_cell(values)
+
+    def __repr__(self) -> str:
+        return f"ClassLabel(names={brief(self.names)})" if self.names else super().__repr__()

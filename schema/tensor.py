@@ -1,0 +1,144 @@
+"""Numbers and timestamps: arrays of any shape, and scalars."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.ragged import Ragged, Strings
+from hub.schema.base import Cells, ColumnType, Form, Parts, is_arrow
+from hub.schema.casting import MAX_CELL_BYTES, as_array, cast, check_shape, parse_dtype, parse_shapes
+
+
+class Tensor(ColumnType):
+    """An array in each row. None in `shape` is an axis that varies by row; `max_shape` is a limit, never padding."""
+
+    arguments: ClassVar[tuple[str, ...]] = ("shape", "dtype", "max_shape")
+
+    def __init__(self, shape: Any = (None,), dtype: Any = "float32", max_shape: Any = None) -> None:
+        self.shape, self.max_shape = parse_shapes(shape, max_shape)
+        self.dtype = parse_dtype(dtype)
+        self.fixed = None not in self.shape
+        self._blank = tuple(axis or 0 for axis in self.shape)
+        # The values that one step along the varying axes holds.
+        self._width = math.prod(axis for axis in self.shape if axis is not None)
+        if self._width * self.dtype.itemsize > MAX_CELL_BYTES:
+            raise SchemaError(f"shape {self.shape} is past the limit of {MAX_CELL_BYTES:,} bytes in a cell.")
+        self._stored = np.dtype(np.int64) if self.dtype.kind == "M" else self.dtype
+        # With one varying axis, the number of values gives the shape.
+        self._shaped = self.shape.count(None) > 1 or (not self.fixed and not self._width)
+        self.parts = ("values", "shapes") if self._shaped else ("values",)
+        self.cell_part = None if self._shaped else "values"
+        self.step = self._width if self.shape[:1] == (None,) and not self._shaped else None
+        self._inferred = tuple(-1 if axis is None else axis for axis in self.shape)
+
+    def capture(self, value: Any) -> Any:
+        array = as_array(value)
+        check_shape(array.shape, self.shape, self.max_shape)
+        return np.array(cast(array, self.dtype), order="C")
+
+    def _encode(self, captured: Sequence[Any]) -> Parts:
+        if self.fixed:
+            return {"values": Ragged.from_dense(np.array(captured, self.dtype).view(self._stored))}
+        parts = {"values": Ragged.from_rows([each.reshape(-1).view(self._stored) for each in captured], self._stored)}
+        if self._shaped:
+            parts["shapes"] = Ragged.from_dense(np.array([each.shape for each in captured], np.int64))
+        return parts
+
+    def _encode_array(self, values: Any) -> Parts | None:
+        if is_arrow(values):
+            values = _from_arrow(values)
+        if isinstance(values, Ragged):
+            if len(self.shape) != 1 or isinstance(values, Strings):
+                return None
+            for length in (values.lengths.min(), values.lengths.max()):
+                check_shape((int(length),), self.shape, self.max_shape)
+            return {"values": Ragged(cast(values.values, self.dtype).view(self._stored), values.offsets)}
+        if values is None or values.dtype.kind == "O":
+            return None
+        check_shape(values.shape[1:], self.shape, self.max_shape)
+        parts = {"values": Ragged.from_dense(cast(as_array(values), self.dtype).view(self._stored))}
+        if self._shaped:
+            parts["shapes"] = Ragged.from_dense(np.tile(np.array(values.shape[1:], np.int64), (len(values), 1)))
+        return parts
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        values = parts["values"]
+        if self.fixed:
+            return values.dense(self._width, self._stored).view(self.dtype).reshape(len(values), *self._blank)
+        cells = Ragged(values.values.astype(self._stored, copy=False).view(self.dtype), values.offsets)
+        if len(self.shape) == 1:
+            return cells
+        if not self._shaped:
+            return [cell.reshape(self._inferred) for cell in cells.to_list()]
+        return [
+            cell.reshape(shape if len(shape) else self._blank)
+            for cell, shape in zip(cells.to_list(), parts["shapes"].to_list())
+        ]
+
+    def decode_cell(self, values: np.ndarray | None) -> Any:
+        if values is None or not len(values):
+            return np.zeros(self._blank, self.dtype)[()]
+        if self._stored is not self.dtype:
+            values = values.view(self.dtype)
+        return values.reshape(self._inferred).copy() if self.shape else values[0]
+
+
+class Scalar(Tensor):
+    """One number or timestamp in each row. In a schema, the bare dtype stands for it."""
+
+    arguments = ("dtype",)
+
+    def __init__(self, dtype: Any) -> None:
+        super().__init__((), dtype)
+        self._plain: Any = {"b": bool, "i": int, "u": int, "f": float}.get(self.dtype.kind)
+        self._low, self._high = False, True
+        if self.dtype.kind in "iuf":
+            limits: Any = np.finfo(self.dtype) if self.dtype.kind == "f" else np.iinfo(self.dtype)
+            self._low, self._high = self._plain(limits.min), self._plain(limits.max)
+
+    def capture(self, value: Any) -> Any:
+        kind = type(value)
+        if (kind is self._plain and self._low <= value <= self._high) or (kind is self.dtype.type and self._plain):
+            return value
+        return super().capture(value)[()]
+
+    def size(self, captured: Any) -> int:
+        return 8
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, str | np.dtype | type):
+            try:
+                return self.dtype == parse_dtype(other)
+            except SchemaError:
+                return False
+        return super().__eq__(other)
+
+    def __hash__(self) -> int:
+        return hash(str(self.dtype))
+
+    def __repr__(self) -> str:
+        return str(self.dtype)
+
+
+def _from_arrow(values: Any) -> np.ndarray | Ragged | None:
+    import pyarrow as pa
+
+    def numbers(array: Any) -> np.ndarray | None:
+        kind = array.type
+        plain = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+        usable = plain or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+        return array.to_numpy(zero_copy_only=False) if usable and not array.null_count else None
+
+    array = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    if not isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return numbers(array)
+    flat = numbers(array.flatten())
+    if flat is None:
+        return None
+    if isinstance(array, pa.FixedSizeListArray):
+        return flat.reshape(len(array), array.type.list_size)
+    offsets = array.offsets.to_numpy().astype(np.int64)
+    return Ragged(flat, offsets - offsets[0])

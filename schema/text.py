@@ -1,0 +1,100 @@
+"""Strings. A column that has a tokenizer wraps this type, and counts its limits in tokens."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.ragged import Ragged, Strings
+from hub.schema.base import Cells, ColumnType, Form, Parts, brief, is_arrow
+from hub.schema.casting import parse_shapes
+
+
+class Text(ColumnType):
+    """A string in each row, read as token ids where the column has a tokenizer.
+
+    `tokenizer` overrides the dataset's, and False opts out. `max_shape` counts tokens where there are any, else
+    characters; overflow="truncate" cuts instead of raising. `keep_text=False` stores the ids alone, and
+    `compress_ids=True` makes them about a third smaller and slower to read.
+    """
+
+    arguments = ("shape", "max_shape", "overflow", "keep_text", "compress_ids")
+    parts = compressed = ("text",)
+    cell_part = "text"
+
+    def __init__(
+        self,
+        shape: Any = (None,),
+        max_shape: Any = None,
+        tokenizer: Any = None,
+        overflow: str = "error",
+        keep_text: bool = True,
+        compress_ids: bool = False,
+    ) -> None:
+        self.shape, self.max_shape = parse_shapes(shape, max_shape)
+        if len(self.shape) != 1:
+            raise SchemaError(f"Text has one axis, so its shape cannot be {self.shape}. Use shape=(None,).")
+        if overflow not in ("error", "truncate"):
+            raise SchemaError(f"overflow is {brief(overflow)}. Use 'error' or 'truncate'.")
+        self.tokenizer = tokenizer
+        self.overflow = overflow
+        self.keep_text = bool(keep_text)
+        self.compress_ids = bool(compress_ids)
+        self.limit = self.shape[0] if self.shape[0] is not None or not self.max_shape else self.max_shape[0]
+
+    def fit(self, length: int, unit: str) -> int:
+        """How many of a value's characters or tokens are stored. Raises SchemaError."""
+        if self.limit is not None and length > self.limit:
+            if self.overflow == "truncate":
+                return self.limit
+            raise SchemaError(
+                f"{length:,} {unit} exceed the limit of {self.limit:,}. "
+                "Shorten the text, raise max_shape, or declare overflow='truncate'."
+            )
+        if self.shape[0] is not None and length < self.shape[0]:
+            raise SchemaError(f"expected {self.shape[0]:,} {unit}, got {length:,}. Declare shape=(None,) to vary.")
+        return length
+
+    def capture(self, value: Any) -> bytes:
+        if not isinstance(value, str):
+            raise SchemaError(f"expected a str, got {brief(value)}. Convert it; only a tokenized column takes ids.")
+        return utf8(value if self.limit is None else value[: self.fit(len(value), "characters")])
+
+    def _encode(self, captured: Sequence[Any]) -> Parts:
+        return {"text": Ragged.from_bytes(captured)}
+
+    def _encode_array(self, values: Any) -> Parts | None:
+        strings = as_strings(values)
+        if (
+            strings is None
+            or self.shape[0] is not None
+            or (self.limit is not None and strings.lengths.max() > self.limit)
+        ):
+            return None
+        return {"text": strings}
+
+    def needs(self, form: Form) -> tuple[str, ...] | None:
+        return self.parts if form in ("value", "text") else None
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        return Strings(parts["text"].values, parts["text"].offsets)
+
+    def decode_cell(self, values: np.ndarray | None) -> str:
+        return "" if values is None else values.tobytes().decode()
+
+
+def utf8(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        raise SchemaError(
+            f"character {error.start} is a lone surrogate, {error.object[error.start]!a}, which UTF-8 cannot hold. "
+            "Decode the source with its real encoding, or use text.encode(errors='replace').decode()."
+        ) from None
+
+
+def as_strings(values: Any) -> Strings | None:
+    if is_arrow(values) and str(values.type) in ("string", "large_string", "string_view"):
+        return Strings.from_arrow(values)
+    return values if isinstance(values, Strings) else None

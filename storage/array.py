@@ -1,0 +1,164 @@
+"""Reads ranges of a stored array, and bounds what the process holds open."""
+
+import os
+import threading
+import weakref
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from hub.errors import CorruptDataError
+from hub.ragged import expand, gather
+from hub.storage import shard as shards
+from hub.storage.cache import Cache
+from hub.storage.piece import SHARD_CHUNKS, Array
+from hub.storage.shard import Shard
+from hub.storage.store import Store
+
+MAX_OPEN_SHARDS = 16_384  # Linux allows a process 65,530 maps.
+MAX_HELD_BYTES = 256 << 20
+
+
+class ArrayReader:
+    """Positions are in bytes of the decoded array."""
+
+    def __init__(self, store: Store, cache: Cache | None, piece: str, array: Array) -> None:
+        self.store, self.cache, self.piece, self.array = store, cache, piece, array
+        self.dtype = np.dtype(array.dtype).newbyteorder("<")
+        self.nbytes = array.length * self.dtype.itemsize
+        self.chunk_bytes = array.chunk * self.dtype.itemsize
+        self.shard_bytes = self.chunk_bytes * SHARD_CHUNKS
+        self.shards: dict[int, Shard] = {}
+        self.chunks: dict[int, memoryview] = {}
+
+    def span(self, start: int, stop: int) -> Any:
+        """One range, as a read-only buffer. This is the path of a single row, so it makes no array."""
+        chunk, first = divmod(start, self.chunk_bytes)
+        last = first + stop - start
+        if first < last <= self.chunk_bytes and stop <= self.nbytes:
+            return (self.chunks.get(chunk) or self._chunk(chunk))[first:last]
+        if start == stop:
+            return b""
+        return self.ranges(np.array([start]), np.array([stop - start])).data
+
+    def _chunk(self, chunk: int) -> memoryview:
+        number, chunk_in_shard = divmod(chunk, SHARD_CHUNKS)
+        shard = self._ready(number, np.array([chunk_in_shard]))
+        start = shard.first + chunk_in_shard * shard.stride
+        view = self.chunks[chunk] = shard.data[start : start + self.chunk_bytes].data.toreadonly()
+        return view
+
+    def items(self, indices: np.ndarray, size: int) -> np.ndarray:
+        """The bytes of equally sized items, whose indices are in order."""
+        starts = indices * size
+        if self.chunk_bytes % size or self.nbytes > self.shard_bytes:
+            return self.ranges(starts, np.full(len(starts), size))
+        self._check(starts[0], starts[-1] + size)
+        chunks = starts // self.chunk_bytes
+        shard = self._ready(0, chunks)
+        # An item can start at any byte, so one fancy index steps over the checksums.
+        shape = (len(shard.data) - shard.first - size + 1,)
+        windows: np.ndarray = np.ndarray(shape, f"V{size}", shard.data, shard.first, (1,))
+        return windows[starts + chunks * (shard.stride - self.chunk_bytes)].view(np.uint8)
+
+    def ranges(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The bytes of ranges that start in order, joined."""
+        found = []
+        for number, chunks, firsts, sizes in self._segments(starts, lengths):
+            shard = self._ready(number, chunks)
+            found.append(gather(shard.data, shard.first + chunks * shard.stride + firsts, sizes))
+        return found[0] if len(found) == 1 else np.concatenate(found or [np.empty(0, np.uint8)])
+
+    def missing(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[tuple["ArrayReader", int, np.ndarray]]:
+        """What load() must fetch before these ranges can be read without waiting."""
+        for number, chunks, _, _ in self._segments(starts, lengths):
+            if len(chunks := _missing(self._shard(number), chunks)):
+                yield self, number, chunks
+
+    def _segments(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[tuple[int, Any, Any, Any]]:
+        """Cuts ranges at chunk ends. Yields each shard's number with its segments' chunks, starts and sizes."""
+        if not lengths.all():
+            starts, lengths = starts[lengths != 0], lengths[lengths != 0]
+        if not len(starts):
+            return
+        stops = starts + lengths
+        self._check(min(starts.min(), lengths.min()), stops.max())
+        apart = np.flatnonzero(starts[1:] != stops[:-1])
+        if len(apart) < len(starts) // 2:  # Neighbours are copied as one.
+            starts, stops = np.append(starts[0], starts[apart + 1]), np.append(stops[apart], stops[-1])
+        chunks = starts // self.chunk_bytes
+        counts = (stops - 1) // self.chunk_bytes - chunks + 1
+        chunks = expand(chunks, counts)
+        base = chunks * self.chunk_bytes
+        firsts = np.maximum(starts.repeat(counts) - base, 0)
+        sizes = np.minimum(stops.repeat(counts) - base, self.chunk_bytes) - firsts
+        if self.nbytes <= self.shard_bytes:
+            yield 0, chunks, firsts, sizes
+            return
+        numbers, chunks = np.divmod(chunks, SHARD_CHUNKS)
+        for some in np.split(np.arange(len(chunks)), np.flatnonzero(np.diff(numbers)) + 1):
+            yield int(numbers[some[0]]), chunks[some], firsts[some], sizes[some]
+
+    def _check(self, start: int, stop: int) -> None:
+        if start < 0 or stop > self.nbytes:
+            raise CorruptDataError(
+                f"{self.store.url}: piece {self.piece} has rows outside its array {self.array.name!r}. "
+                "Its metadata is damaged; open an earlier version."
+            )
+
+    def _shard(self, number: int) -> Shard:
+        shard = self.shards.get(number)
+        if shard is None:
+            shard = self.shards[number] = Shard(self.store, self.cache, self.piece, self.array, number)
+        return shard
+
+    def _ready(self, number: int, chunks: np.ndarray) -> Shard:
+        shard = self._shard(number)
+        if len(chunks := _missing(shard, chunks)):
+            shards.load([(shard, chunks)])
+            _held.note(self, number, shard.held_bytes)
+        return shard
+
+
+def _missing(shard: Shard, chunks: np.ndarray) -> np.ndarray:
+    if shard.complete:
+        return chunks[:0]
+    wanted = np.zeros(len(shard.ready), bool)
+    wanted[chunks] = True
+    return np.flatnonzero(wanted > shard.ready)
+
+
+def load(missing: Iterable[tuple[ArrayReader, int, np.ndarray]]) -> None:
+    """Fetches the chunks of many arrays at once."""
+    wanted = [(reader, number, reader._shard(number), chunks) for reader, number, chunks in missing]
+    shards.load((shard, chunks) for _, _, shard, chunks in wanted)
+    for reader, number, shard, _ in wanted:
+        _held.note(reader, number, shard.held_bytes)
+
+
+class Held:
+    """Closes the shards that were filled longest ago. One still in use lives on until its reader is done."""
+
+    def __init__(self) -> None:
+        self.shards: OrderedDict[tuple[weakref.ref[ArrayReader], int], int] = OrderedDict()
+        self.nbytes = 0
+        self.lock = threading.RLock()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=lambda: setattr(self, "lock", threading.RLock()))
+
+    def note(self, reader: ArrayReader, number: int, nbytes: int) -> None:
+        key = (weakref.ref(reader), number)
+        with self.lock:
+            self.nbytes += nbytes - self.shards.pop(key, 0)
+            self.shards[key] = nbytes
+            while len(self.shards) > MAX_OPEN_SHARDS or (self.nbytes > MAX_HELD_BYTES and len(self.shards) > 1):
+                (owner, number), freed = self.shards.popitem(last=False)
+                self.nbytes -= freed
+                if (oldest := owner()) is not None:
+                    oldest.shards.pop(number, None)
+                    oldest.chunks = {}
+
+
+_held = Held()

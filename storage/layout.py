@@ -1,0 +1,65 @@
+"""The keys of a dataset's objects. Whatever does not match them is someone else's, and is never touched."""
+
+import re
+import secrets
+from typing import Annotated
+
+from msgspec import Meta
+
+# Metadata names objects by these alone, so nothing in it can point outside the dataset.
+Name = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+ArrayName = Annotated[str, Meta(pattern=r"\A[a-z][a-z_]{0,31}\Z")]
+
+MAX_ROWS = 2**40
+Count = Annotated[int, Meta(ge=0, le=MAX_ROWS)]
+
+MAX_VERSION = 10**12 - 1
+FOLDERS = ("log", "pieces", "checkpoints", "tokenizers", "work", "tmp")
+PROBE = "log/probe"
+
+_ENTRY = re.compile(r"log/(\d{12})\.json")
+_OWN = re.compile(
+    r"log/(?:\d{12}\.json|probe|lock)"
+    r"|(?:pieces|checkpoints|tokenizers|work|tmp)/([0-9a-f]{32})(?:\.json|/zarr\.json|/[a-z_]+/(?:zarr\.json|c\.\d+))?"
+)
+
+
+def new_name() -> str:
+    return secrets.token_hex(16)
+
+
+def entry_key(version: int) -> str:
+    # Counting down makes the newest entry the first key of a listing.
+    return f"log/{MAX_VERSION - version:012}.json"
+
+
+def entry_version(key: str) -> int | None:
+    match = _ENTRY.fullmatch(key)
+    return MAX_VERSION - int(match[1]) if match else None
+
+
+def checkpoint_key(name: str) -> str:
+    return f"checkpoints/{name}.json"
+
+
+def tokenizer_key(name: str) -> str:
+    return f"tokenizers/{name}"
+
+
+def work_key(name: str) -> str:
+    """Where an unfinished job notes its progress."""
+    return f"work/{name}.json"
+
+
+def piece_key(name: str, path: str) -> str:
+    return f"pieces/{name}/{path}"
+
+
+def is_own(key: str) -> bool:
+    return _OWN.fullmatch(key) is not None
+
+
+def name_in(key: str) -> str | None:
+    """The name of the piece, checkpoint or other thing that an object belongs to."""
+    match = _OWN.fullmatch(key)
+    return match[1] if match else None

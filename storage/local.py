@@ -1,0 +1,159 @@
+"""A store in a folder."""
+
+import errno
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from hub.errors import AccessDeniedError, HubError, StorageError
+from hub.storage.layout import FOLDERS, new_name
+from hub.storage.store import Listed, MissingObjectError, Store
+
+NO_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL}
+
+
+class LocalStore(Store):
+    def __init__(self, url: str, options: Mapping[str, Any] | None = None) -> None:
+        self.url = os.path.realpath(url)
+
+    def path(self, key: str) -> str:
+        return os.path.join(self.url, key)
+
+    def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        with self.reading(key), open(self.path(key), "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            file.seek(min(start, size))
+            return file.read(max(0, min(size, size if stop is None else stop) - start))
+
+    def put(self, objects: Mapping[str, bytes]) -> None:
+        with self._explained("write"):
+            folders = set()
+            for key, data in objects.items():
+                folders |= self._make_folders(key)
+                with self._staged(data) as staged:
+                    os.replace(staged, self.path(key))
+            _sync(folders)
+
+    def create(self, key: str, data: bytes) -> bool:
+        with self._explained("write"):
+            folders = self._make_folders(key)
+            with self._staged(data) as staged:
+                created = self._link(staged, self.path(key))
+            _sync(folders)
+            return created
+
+    def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
+        for entry in self._entries(folder):
+            if entry.is_dir(follow_symlinks=False):
+                yield from self.list(f"{folder}{entry.name}/")
+                continue
+            try:
+                info = entry.stat(follow_symlinks=False)
+            except FileNotFoundError:  # another writer's temporary file
+                continue
+            yield Listed(folder + entry.name, info.st_size, info.st_mtime)
+
+    def folders(self, folder: str = "") -> Sequence[str]:
+        return [entry.name for entry in self._entries(folder) if entry.is_dir()]
+
+    def delete(self, keys: Sequence[str]) -> None:
+        with self._explained("delete"):
+            for key in keys:
+                with suppress(FileNotFoundError):
+                    os.unlink(self.path(key))
+            # A piece's folders go with it. The shared ones stay while another writer may be about to use them.
+            finished = not any(self.list("log/"))
+            for folder in sorted({parent for key in keys for parent in _parents(key)}, reverse=True):
+                if finished or "/" in folder:
+                    with suppress(OSError):
+                        os.rmdir(self.path(folder))
+            if finished:
+                for folder in (*map(self.path, FOLDERS), self.url):
+                    with suppress(OSError):
+                        os.rmdir(folder)
+
+    @contextmanager
+    def reading(self, key: str) -> Iterator[None]:
+        with self._explained("read"):
+            try:
+                yield
+            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+                raise MissingObjectError(self.url, key) from None
+
+    def _entries(self, folder: str) -> Sequence[os.DirEntry[str]]:
+        with self._explained("list"):
+            try:
+                with os.scandir(self.path(folder)) as entries:
+                    return sorted(entries, key=lambda entry: entry.name)
+            except (FileNotFoundError, NotADirectoryError):
+                return []
+
+    def _make_folders(self, key: str) -> set[str]:
+        """Makes the key's folder, and returns those that must be synced for the key to survive a power cut."""
+        folder = existing = os.path.dirname(self.path(key))
+        changed = {folder}
+        while not os.path.isdir(existing):
+            existing = os.path.dirname(existing)
+            changed.add(existing)
+        os.makedirs(folder, exist_ok=True)
+        return changed
+
+    @contextmanager
+    def _staged(self, data: bytes) -> Iterator[str]:
+        os.makedirs(self.path("tmp"), exist_ok=True)
+        staged = self.path(f"tmp/{new_name()}")
+        try:
+            with open(staged, "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            yield staged
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(staged)
+
+    def _link(self, staged: str, path: str) -> bool:
+        try:
+            os.link(staged, path)
+            return True
+        except FileExistsError:
+            return False
+        except OSError as error:
+            if error.errno not in NO_LINKS:
+                raise
+        from filelock import FileLock
+
+        with FileLock(self.path("log/lock")):
+            if os.path.exists(path):
+                return False
+            os.rename(staged, path)
+            return True
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except HubError:
+            raise
+        except OSError as error:
+            kind = AccessDeniedError if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS) else StorageError
+            failure = kind(f"{self.url}: cannot {action}: {error.strerror or error}. Fix that and try again.")
+            failure.errno = error.errno
+            raise failure from error
+
+
+def _parents(key: str) -> Iterator[str]:
+    while key := key.rpartition("/")[0]:
+        yield key
+
+
+def _sync(folders: set[str]) -> None:
+    if os.name != "posix":  # Windows cannot open a folder
+        return
+    for folder in folders:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

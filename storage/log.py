@@ -1,0 +1,116 @@
+"""Reads the commit log."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import islice
+
+from hub import threads
+from hub.errors import CorruptDataError, DatasetExistsError, DatasetNotFoundError
+from hub.storage import documents
+from hub.storage.documents import Checkpoint, Entry
+from hub.storage.layout import checkpoint_key, entry_key, entry_version, is_own
+from hub.storage.rebase import Footprint
+from hub.storage.store import MissingObjectError, Store
+from hub.storage.table import Table, apply
+
+# Files that a desktop drops into any folder that is looked at.
+LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
+
+
+@dataclass(frozen=True)
+class Version:
+    entry: Entry
+    table: Table
+
+
+NOTHING = Version(
+    Entry(0, "", "", datetime.fromtimestamp(0, UTC), "", 0, None, [], Footprint(), [], [], {}, 0, "", 0), Table()
+)
+
+
+def latest(store: Store, folder: str = "") -> int:
+    """The newest version's number, or 0 where there is no dataset."""
+    for listed in islice(store.list(f"{folder}log/", page=8), 8):
+        if version := entry_version(listed.key[len(folder) :]):
+            return version
+    return 0
+
+
+def require_empty(store: Store) -> None:
+    """A place that holds only hub's uncommitted work counts as empty."""
+    if os.path.isfile(store.url):
+        raise DatasetExistsError(f"{store.url} is a file, not a dataset. To read it into one, use hub.ingest().")
+    for listed in store.list():
+        if not is_own(listed.key) and not listed.key.endswith(LITTER):
+            raise DatasetExistsError(
+                f"{store.url} holds {listed.key!r} and is not a dataset, so hub leaves it alone. "
+                "Choose a new or empty place."
+            )
+
+
+def read_entry(store: Store, version: int) -> Entry:
+    entry = documents.read(store, entry_key(version), Entry)
+    with documents.understood(store, entry_key(version)):
+        if entry.version != version:
+            raise ValueError(f"it calls itself version {entry.version}")
+    return entry
+
+
+def read_entries(store: Store, versions: Iterable[int]) -> list[Entry]:
+    if store.path(""):
+        return [read_entry(store, version) for version in versions]
+    return threads.requests.map(lambda version: read_entry(store, version), versions)
+
+
+def entries_after(store: Store, version: int) -> list[Entry]:
+    """Walks forward, which costs the same however long the log is."""
+    found: list[Entry] = []
+    try:
+        while len(found) < 8:
+            found.append(read_entry(store, version + len(found) + 1))
+    except MissingObjectError:
+        return found
+    return found + read_entries(store, range(version + len(found) + 1, latest(store) + 1))
+
+
+def read_version(store: Store, entry: Entry, known: Version = NOTHING) -> Version:
+    """Builds an entry's table, from a known earlier one where they share a checkpoint."""
+    done = len(known.entry.edits)
+    with documents.understood(store, entry_key(entry.version)):
+        if entry.checkpoint == known.entry.checkpoint and entry.edits[:done] == known.entry.edits:
+            table = apply(known.table, entry.edits[done:])
+        else:
+            table = apply(read_checkpoint(store, entry.checkpoint), entry.edits)
+        if table.rows != entry.rows or len({column.name for column in table.columns.values()}) < len(table.columns):
+            raise ValueError("its rows or columns do not add up")
+    return Version(entry, table)
+
+
+def read_checkpoint(store: Store, name: str | None) -> Table:
+    if name is None:
+        return Table()
+    with documents.understood(store, checkpoint_key(name)):
+        return documents.read(store, checkpoint_key(name), Checkpoint).table()
+
+
+def open_version(store: Store, wanted: int | str | None = None) -> Version:
+    """The version with this number or name. By default the latest, which is NOTHING where there is no dataset."""
+    if not (number := latest(store)):
+        return NOTHING
+    if isinstance(wanted, int) and 1 <= wanted < number:
+        try:
+            head = read_entry(store, number)
+        except CorruptDataError:  # An earlier version is the way out of a damaged latest one.
+            return read_version(store, read_entry(store, wanted))
+    else:
+        head = read_entry(store, number)
+    number = number if wanted is None else head.names.get(wanted, 0) if isinstance(wanted, str) else wanted
+    if not head.has(number):
+        names = f", and the names {', '.join(map(repr, head.names))}" if head.names else ""
+        gone = ": vacuum() dropped it" if 0 < number < head.oldest else ""
+        raise DatasetNotFoundError(
+            f"{store.url} has no version {wanted!r}{gone}. It has {max(head.oldest, 1)} to {head.version}{names}."
+        )
+    return read_version(store, head if number == head.version else read_entry(store, number))

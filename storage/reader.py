@@ -1,0 +1,276 @@
+"""Turns row numbers into ranges of stored arrays. A row that a part has nothing for reads as empty."""
+
+import io
+import struct
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hub.errors import CorruptDataError
+from hub.ragged import Ragged, offsets_of
+from hub.storage import array as arrays
+from hub.storage.array import ArrayReader
+from hub.storage.cache import Cache
+from hub.storage.piece import UNWRITTEN, Piece, offsets_name
+from hub.storage.ranges import GAP, Ranges
+from hub.storage.store import Store
+
+# An array operation costs about as much as this many rows done one by one.
+ROWS_PER_CALL = 96
+PREFETCH_BYTES = 128 << 20
+OFFSET_PAIRS = {"uint32": struct.Struct("<II"), "uint64": struct.Struct("<QQ")}
+
+
+class PartReader:
+    """One part of one piece. Rows are numbered within the piece."""
+
+    def __init__(self, store: Store, cache: Cache | None, piece: Piece, part: str) -> None:
+        values, offsets = piece.array(part), piece.array(offsets_name(part))
+        assert values is not None
+        self.values = ArrayReader(store, cache, piece.name, values)
+        self.dtype = self.values.dtype
+        self.itemsize = self.dtype.itemsize
+        self.offsets = None
+        self.width = values.length // piece.rows
+        if offsets and offsets.length == piece.rows + 1 and offsets.dtype in OFFSET_PAIRS:
+            self.offsets = ArrayReader(store, cache, piece.name, offsets)
+            self.unpack, self.step = OFFSET_PAIRS[offsets.dtype].unpack, self.offsets.dtype.itemsize
+        elif offsets or values.length % piece.rows:
+            raise CorruptDataError(f"{store.url}: piece {piece.name} does not have the rows that its metadata says.")
+
+    def place(self, row: int) -> tuple[int, int]:
+        if self.offsets is None:
+            return row * self.width, (row + 1) * self.width
+        start = row * self.step
+        return self.unpack(self.offsets.span(start, start + 2 * self.step))
+
+    def row(self, row: int) -> Any:
+        start, stop = self.place(row)
+        return self.values.span(start * self.itemsize, stop * self.itemsize)
+
+    def places(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.offsets is None:
+            return rows * self.width, np.full(len(rows), self.width)
+        starts, stops = (
+            self.offsets.items(each, self.step).view(self.offsets.dtype).astype(np.int64) for each in (rows, rows + 1)
+        )
+        return starts, stops - starts
+
+    def read(self, rows: np.ndarray) -> Ragged:
+        starts, lengths = self.places(rows)
+        if self.offsets is None:
+            data = self.values.items(rows, self.width * self.itemsize)
+        else:
+            data = self.values.ranges(starts * self.itemsize, lengths * self.itemsize)
+        return Ragged(data.view(self.dtype), offsets_of(lengths))
+
+
+class Reader:
+    """Keeps a dataset's pieces open, whichever version they are read through."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.cache = None if store.path("") else Cache()
+        self._parts: dict[tuple[str, str], PartReader] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Reader, (self.store,)
+
+    def part(self, piece: Piece, part: str) -> PartReader | None:
+        found = self._parts.get((piece.name, part))
+        if found is None and piece.array(part):
+            if len(self._parts) >= arrays.MAX_OPEN_SHARDS:
+                self._parts = {}
+            found = self._parts[piece.name, part] = PartReader(self.store, self.cache, piece, part)
+        return found
+
+
+class ColumnReader:
+    """One column of one table. Rows are int64 arrays, in any order and with repeats."""
+
+    def __init__(self, reader: Reader, ranges: Ranges) -> None:
+        self.reader = reader
+        self.ranges = ranges
+        self._open: dict[str, dict[int, PartReader | None]] = {}
+
+    @cached_property
+    def dtypes(self) -> dict[str, set[str]]:
+        """The parts that some piece has, with the dtypes that they come in."""
+        found: dict[str, set[str]] = {}
+        for name, dtype in {(each.name, each.dtype) for piece in self.ranges.live for each in piece.arrays}:
+            if not name.endswith("offsets"):
+                found.setdefault(name, set()).add(dtype)
+        return found
+
+    @cached_property
+    def _lists(self) -> tuple[list[int], list[int], list[int]]:
+        return self.ranges.starts.tolist(), self.ranges.piece.tolist(), self.ranges.shift.tolist()
+
+    def _part(self, piece: int, part: str) -> PartReader | None:
+        try:
+            return self._open[part][piece]
+        except KeyError:
+            opened = self._open.setdefault(part, {})
+            if len(opened) >= arrays.MAX_OPEN_SHARDS:
+                opened.clear()
+            found = opened[piece] = None if piece == GAP else self.reader.part(self.ranges.pieces[piece], part)
+            return found
+
+    def _find(self, part: str, row: int) -> tuple[PartReader | None, int]:
+        starts, pieces, shifts = self._lists
+        which = bisect_right(starts, row) - 1
+        return self._part(pieces[which], part), row + shifts[which]
+
+    def cell(self, part: str, row: int) -> np.ndarray | None:
+        """One row's values, read-only, or None where the part has none."""
+        reader, row = self._find(part, row)
+        return None if reader is None else np.frombuffer(reader.row(row), reader.dtype)
+
+    def open_cell(self, part: str, row: int) -> "CellFile":
+        """One row's bytes as a file, for a cell too large to read whole."""
+        reader, row = self._find(part, row)
+        return CellFile(reader, *(reader.place(row) if reader else (0, 0)))
+
+    def read(self, part: str, rows: np.ndarray) -> Ragged:
+        if part not in self.dtypes or not len(rows):
+            return Ragged.empty(len(rows))
+        pieces, inner = self.ranges.locate(rows)
+        few = len(rows) < ROWS_PER_CALL * min(len(self.ranges.pieces), int(np.ptp(pieces)) + 1)
+        if self.reader.cache and len(rows) > 1:
+            prefetch([(self, part)], rows)
+        if few and len(self.dtypes[part]) == 1:
+            return self._one_by_one(part, pieces.tolist(), inner.tolist())
+        order, groups = self._grouped(part, pieces, inner)
+        found = Ragged.concat([reader.read(some) if reader else Ragged.empty(len(some)) for reader, some in groups])
+        return found if order is None else found.take(_inverse(order))
+
+    def _one_by_one(self, part: str, pieces: list[int], rows: list[int]) -> Ragged:
+        readers = {piece: self._part(piece, part) for piece in set(pieces)}
+        cells = [reader.row(row) if reader else b"" for reader, row in zip(map(readers.get, pieces), rows)]
+        dtype = np.dtype(*self.dtypes[part]).newbyteorder("<")
+        lengths = np.fromiter(map(len, cells), np.int64, len(cells)) // dtype.itemsize
+        return Ragged(np.frombuffer(bytearray().join(cells), dtype), offsets_of(lengths))
+
+    def lengths(self, part: str, rows: np.ndarray) -> np.ndarray:
+        """How many values each row has. Reads offsets alone."""
+        if part not in self.dtypes or not len(rows):
+            return np.zeros(len(rows), np.int64)
+        order, groups = self._grouped(part, *self.ranges.locate(rows))
+        if self.reader.cache:
+            _load_offsets(groups)
+        lengths = np.concatenate([reader.places(some)[1] if reader else 0 * some for reader, some in groups])
+        return lengths if order is None else lengths[_inverse(order)]
+
+    def stretches(self, part: str, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+        """Rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`. It costs nothing for each row."""
+        which = self.ranges.starts.searchsorted(first, "right")
+        whole = (count == 0) | (which == self.ranges.starts.searchsorted(last, "right"))
+        places, found = [], []
+        for index in np.flatnonzero(~whole).tolist():  # the few that cross from one range into another
+            values = self.read(part, np.arange(first[index], last[index] + 1)).values
+            places.append([index])
+            found.append(Ragged.from_rows([values[skip[index] : skip[index] + count[index]]]))
+        chosen = np.flatnonzero(whole)
+        chosen = chosen[np.lexsort((skip[chosen], first[chosen]))]
+        if len(chosen):
+            order, groups = self._grouped(part, *self.ranges.locate(first[chosen]))
+            chosen = chosen if order is None else chosen[order]
+            wanted = np.split(chosen, np.cumsum([len(rows) for _, rows in groups[:-1]], dtype=int))
+            if self.reader.cache:
+                _load_offsets(groups)
+            spans = [
+                (reader, (reader.places(rows)[0] + skip[some]) * reader.itemsize, count[some] * reader.itemsize, some)
+                for (reader, rows), some in zip(groups, wanted)
+                if reader
+            ]
+            if self.reader.cache:
+                arrays.load(each for reader, starts, sizes, _ in spans for each in reader.values.missing(starts, sizes))
+            for reader, starts, sizes, some in spans:
+                places.append(some)
+                found.append(Ragged(reader.values.ranges(starts, sizes).view(reader.dtype), offsets_of(count[some])))
+            for (reader, _), some in zip(groups, wanted):
+                if not reader:
+                    places.append(some)
+                    found.append(Ragged.empty(len(some)))
+        return Ragged.concat(found).take(_inverse(np.concatenate(places))) if found else Ragged.empty(0)
+
+    def unwritten(self, rows: np.ndarray) -> np.ndarray:
+        return (self.ranges.locate(rows)[0] == GAP) | self.read(UNWRITTEN, rows).dense(1, bool)[:, 0]
+
+    def _grouped(
+        self, part: str, pieces: np.ndarray, inner: np.ndarray
+    ) -> tuple[np.ndarray | None, list[tuple[PartReader | None, np.ndarray]]]:
+        """Each piece's rows in stored order, and the order that this puts them in, unless they were in it."""
+        keys = pieces * (int(inner.max()) + 1) + inner
+        order = None
+        if (keys[1:] < keys[:-1]).any():
+            order = keys.argsort()
+            pieces, inner = pieces[order], inner[order]
+        cuts = [0, *(np.flatnonzero(pieces[1:] != pieces[:-1]) + 1).tolist(), len(pieces)]
+        return order, [(self._part(int(pieces[a]), part), inner[a:b]) for a, b in zip(cuts[:-1], cuts[1:])]  # noqa: RUF007
+
+
+def _inverse(order: np.ndarray) -> np.ndarray:
+    inverse = np.empty_like(order)
+    inverse[order] = np.arange(len(order))
+    return inverse
+
+
+def prefetch(parts: Iterable[tuple[ColumnReader, str]], rows: np.ndarray) -> None:
+    """Fetches what a remote store holds of these rows, in two concurrent rounds: offsets, then values."""
+    groups = [
+        group
+        for column, part in parts
+        if column.reader.cache and part in column.dtypes and len(rows)
+        for group in column._grouped(part, *column.ranges.locate(rows))[1]
+    ]
+    _load_offsets(groups)
+    arrays.load(_within_budget(groups))
+
+
+def _load_offsets(groups: list[tuple[PartReader | None, np.ndarray]]) -> None:
+    arrays.load(
+        missing
+        for reader, rows in groups
+        if reader and reader.offsets
+        for missing in reader.offsets.missing(rows * reader.step, np.full(len(rows), 2 * reader.step))
+    )
+
+
+def _within_budget(groups: list[tuple[PartReader | None, np.ndarray]]) -> Iterator[tuple[ArrayReader, int, np.ndarray]]:
+    """More than fits in memory would be dropped before it is read. The rest is fetched when it is."""
+    budget = PREFETCH_BYTES
+    for reader, rows in groups:
+        if reader:
+            starts, lengths = reader.places(rows)
+            for missing in reader.values.missing(starts * reader.itemsize, lengths * reader.itemsize):
+                budget -= len(missing[2]) * reader.values.chunk_bytes
+                if budget < 0:
+                    return
+                yield missing
+
+
+class CellFile(io.RawIOBase):
+    def __init__(self, reader: PartReader | None, start: int, stop: int) -> None:
+        self.reader, self.start, self.size, self.position = reader, start, stop - start, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.position = max(0, offset + (0, self.position, self.size)[whence])
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        count = max(0, min(len(buffer), self.size - self.position))
+        if count and self.reader:
+            start = self.start + self.position
+            memoryview(buffer).cast("B")[:count] = self.reader.values.span(start, start + count)
+        self.position += count
+        return count

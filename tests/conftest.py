@@ -1,0 +1,120 @@
+import os
+import subprocess
+import sys
+import textwrap
+import uuid
+from functools import cache
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hub.storage import piece, rewrite
+from hub.writing import assign
+from tests.servers import Relay, s3_environment, s3_server
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# Nothing that a test starts may look for real credentials, a real endpoint or anyone to report to.
+for name in [name for name in os.environ if name.startswith("AWS_")] + ["RANK", "WORLD_SIZE"]:
+    os.environ.pop(name, None)
+os.environ.update(
+    s3_environment("http://127.0.0.1:1"),
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    RAY_USAGE_STATS_ENABLED="0",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    PYTHONPATH=str(ROOT),
+)
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HUB_ROOT", str(folder / "root"))
+    monkeypatch.setenv("HUB_CACHE", str(folder / "cache"))
+
+
+@pytest.fixture
+def tiny(monkeypatch):
+    """Chunks, shards, pieces and writes so small that a few rows cross every boundary."""
+    shrink(monkeypatch)
+
+
+def shrink(monkeypatch):
+    monkeypatch.setattr(piece, "CHUNK_BYTES", 16)
+    monkeypatch.setattr(piece, "PIECE_BYTES", 600)
+    monkeypatch.setattr(rewrite, "SHRED_COUNT", 4)
+    monkeypatch.setattr(assign, "LARGE_ROWS", 5)
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    with s3_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_endpoint, monkeypatch):
+    """The s3:// URL of a new, empty bucket."""
+    import boto3
+
+    for name, value in s3_environment(s3_endpoint).items():
+        monkeypatch.setenv(name, value)
+    name = f"test-{uuid.uuid4().hex[:12]}"
+    boto3.client("s3", endpoint_url=s3_endpoint).create_bucket(Bucket=name)
+    return f"s3://{name}"
+
+
+@pytest.fixture
+def relay(bucket, s3_endpoint, monkeypatch):
+    """Stands between the server and whatever is opened after it."""
+    with Relay(s3_endpoint) as running:
+        for name, value in s3_environment(running.endpoint).items():
+            monkeypatch.setenv(name, value)
+        yield running
+
+
+@pytest.fixture(params=["local", "s3"])
+def tag(request, tmp_path):
+    """Where a new dataset can go, in a folder and then on S3."""
+    return str(tmp_path / "ds") if request.param == "local" else request.getfixturevalue("bucket") + "/ds"
+
+
+@cache
+def pretrained(name):
+    """Shared between tests, so do not change it."""
+    from transformers import AutoTokenizer
+
+    return AutoTokenizer.from_pretrained(name)
+
+
+@pytest.fixture(scope="session")
+def bert():
+    return pretrained("bert-base-cased")
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return pretrained("gpt2")
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs a script in a new process, and returns the finished process."""
+
+    def run(source, *arguments, check=True):
+        script = tmp_path / f"script_{uuid.uuid4().hex[:8]}.py"
+        script.write_text(textwrap.dedent(source))
+        done = subprocess.run(
+            [sys.executable, script, *map(str, arguments)], capture_output=True, text=True, timeout=240
+        )
+        assert not (check and done.returncode), done.stderr
+        return done
+
+    return run
