@@ -96,10 +96,6 @@ class Fixtures:
         return import_hub()
 
     @cached_property
-    def processing(self) -> Any:
-        return import_module("hub.processing")
-
-    @cached_property
     def schema(self) -> dict[str, Any]:
         return {"text": self.hub.schema.Text(), "label": "int64", "score": "float64"}
 

@@ -2,7 +2,6 @@
 
 import gzip
 from collections.abc import Callable, Iterable, Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -91,10 +90,9 @@ def _datasets_photo_files(trial: Trial, folder: Path) -> None:
 
 def hub_photos(trial: Trial) -> Callable[[], Iterable[Any]]:
     folder, hub = trial.prepared(_hub_photo_files), import_hub()
-    resize = import_module("hub.processing").resize
 
     def batches() -> Iterable[Any]:
-        view = hub.load_dataset(folder).transform(resize, on="image", size=PHOTO_SIZE)
+        view = hub.load_dataset(folder).transform(hub.processing.resize, on="image", size=PHOTO_SIZE)
         return view.loader(PHOTO_BATCH, shuffle=True, output="torch", workers=2)
 
     return batches

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -12,17 +13,18 @@ import numpy as np
 from benchmarks.corpora import read_texts
 from benchmarks.trial import Trial, expect
 
-# hub imports these on first use. No side's imports are timed.
+# hub imports these, and some of its own names, on first use. No side's imports are timed.
 HUB_IMPORTS = ["boto3", "fastokens", "PIL.Image", "tokenizers", "zarr"]
 HUB_IMPORTS += [f"pyarrow.{name}" for name in ("compute", "csv", "json", "parquet")]
 
 
 def import_hub() -> ModuleType:
-    for name in HUB_IMPORTS:
-        with suppress(ModuleNotFoundError):
-            import_module(name)
-    import_module("hub.schema")
-    return import_module("hub")
+    hub = import_module("hub")
+    for load, names in [(import_module, HUB_IMPORTS), (partial(getattr, hub), dir(hub))]:
+        for name in names:
+            with suppress(ModuleNotFoundError):
+                load(name)
+    return hub
 
 
 def load_tokenizer(trial: Trial, name: str) -> Any:

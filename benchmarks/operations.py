@@ -204,7 +204,7 @@ PYTHON = {
     "tokens": Operation(lambda ds, tokenizer: ds["text"].text().map(str.lower).tokens(tokenizer).compute(),
                         lambda peer, tokenize: tokenize(peer.select_columns("text").map(lowered, batched=True))),
     "processing": Operation(
-        lambda ds, processing: ds["text"].text().transform(processing.collapse_whitespace).compute()),
+        lambda hub, ds: ds["text"].text().transform(hub.processing.collapse_whitespace).compute()),
     "own-source": Operation(lambda hub, rows: read(hub.View(rows).shuffle()),
                             lambda datasets, rows: peer_read(datasets.Dataset.from_list(rows).shuffle(0))),
     "indices": Operation(lambda ds: ds.shuffle().indices()),

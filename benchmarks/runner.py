@@ -83,7 +83,7 @@ def start_runner(corpora: Path, timeout: float, verbose: bool) -> Iterator[Runne
 
 
 def _work(suite: str, case: str, side: str, trial: Trial, sender: Connection, verbose: bool) -> None:
-    os.setsid()
+    os.setpgid(0, 0)
     multiprocessing.set_start_method(None, force=True)  # a DataLoader's workers start as they would in a script
     os.environ.update(HUB_CACHE=str(trial.scratch / "cache"), HUB_ROOT=str(trial.scratch / "root"))
     tempfile.tempdir = str(trial.scratch)
