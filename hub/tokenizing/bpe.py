@@ -12,6 +12,9 @@ from hub.tokenizing.components import Components, kinds
 from hub.tokenizing.cuts import is_byte_level
 
 CHUNK_BYTES = 2 << 20
+# fastokens caches a fixed number of words, however long. After this many bytes of long ones it is started afresh.
+RESTART_BYTES, LONG_WORD_BYTES = 24 << 20, 128
+SAMPLE_EVERY = 16
 
 _threads_lost = False
 
@@ -40,15 +43,23 @@ def suits(components: Components) -> bool:
 
 class Fastokens:
     def __init__(self, components: Components, reference: Encode) -> None:
-        import fastokens
-
+        self._components = components
         self._reference = reference
-        self._split = components.split_special_tokens
-        self._native = fastokens.Tokenizer.from_json_str(components.to_json(post_processor=None, decoder=None).decode())
+        self._start()
         # The tokenizers library drops a byte that has no token, where fastokens raises.
         self._missing = [byte for byte, token in _byte_tokens().items() if self._native.token_to_id(token) is None]
 
+    def _start(self) -> None:
+        import fastokens
+
+        self._long_word_bytes = 0
+        config = self._components.to_json(post_processor=None, decoder=None)
+        self._native = fastokens.Tokenizer.from_json_str(config.decode())
+
     def encode(self, texts: Strings) -> Tokens:
+        if self._long_word_bytes > RESTART_BYTES:
+            self._start()
+        self._long_word_bytes += _long_word_bytes(texts.values)
         return Tokens.concat(spread(self._encode_chunk, texts, CHUNK_BYTES))
 
     def _encode_chunk(self, texts: Strings) -> Tokens:
@@ -58,8 +69,15 @@ class Fastokens:
         return route(texts, untrusted, self._reference, self._encode_trusted)
 
     def _encode_trusted(self, texts: Strings) -> Tokens:
-        ids, offsets = self._native.encode_batch_flat(texts.to_list(), split_special_tokens=self._split)
+        split = self._components.split_special_tokens
+        ids, offsets = self._native.encode_batch_flat(texts.to_list(), split_special_tokens=split)
         return Tokens(narrow(np.frombuffer(ids, "<u4")), np.frombuffer(offsets, "<u8").astype(np.int64))
+
+
+def _long_word_bytes(data: np.ndarray) -> int:
+    """An estimate, from the share of sampled blocks that hold no blank."""
+    blocks = data[: len(data) - len(data) % LONG_WORD_BYTES].reshape(-1, LONG_WORD_BYTES)[::SAMPLE_EVERY]
+    return int(np.count_nonzero(blocks.min(axis=1) > ord(" "))) * LONG_WORD_BYTES * SAMPLE_EVERY
 
 
 def _byte_tokens() -> dict[int, str]:

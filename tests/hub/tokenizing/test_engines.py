@@ -76,6 +76,19 @@ def test_batches_with_next_to_nothing_in_them(name, texts, eager):
     assert mismatches(Tokenizer.of(pretrained(name)), pretrained(name), texts) == []
 
 
+@pytest.mark.skipif(not HAS_FASTOKENS, reason="fastokens has no wheel for this platform")
+def test_fastokens_starts_afresh_after_many_long_words(monkeypatch):
+    monkeypatch.setattr(bpe, "RESTART_BYTES", 50_000)
+    reference = Tokenizer.of(pretrained("gpt2"))._reference
+    engine = bpe.Fastokens(reference.components, reference.encode)
+    first, long_words = engine._native, Strings.from_list(["ACGT" * 1000] * 20)
+    engine.encode(large_batch())
+    engine.encode(long_words)
+    assert engine._native is first
+    assert np.array_equal(engine.encode(long_words).values, reference.encode(long_words).values)
+    assert engine._native is not first
+
+
 def test_small_jobs_build_no_engine(monkeypatch):
     built = []
     monkeypatch.setattr(engines, "build_engine", lambda *args: built.append(args))
