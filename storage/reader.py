@@ -5,6 +5,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -66,6 +67,9 @@ class PartReader:
         else:
             data = self.values.ranges(starts * self.itemsize, lengths * self.itemsize)
         return Ragged(data.view(self.dtype), offsets_of(lengths))
+
+
+Group = tuple[PartReader | None, np.ndarray]  # some rows of one piece, which may lack the part
 
 
 class Reader:
@@ -150,7 +154,7 @@ class ColumnReader:
     def _one_by_one(self, part: str, pieces: list[int], rows: list[int]) -> Ragged:
         readers = {piece: self._part(piece, part) for piece in set(pieces)}
         cells = [reader.row(row) if reader else b"" for reader, row in zip(map(readers.get, pieces), rows)]
-        dtype = np.dtype(*self.dtypes[part]).newbyteorder("<")
+        dtype = np.dtype(min(self.dtypes[part])).newbyteorder("<")
         lengths = np.fromiter(map(len, cells), np.int64, len(cells)) // dtype.itemsize
         return Ragged(np.frombuffer(bytearray().join(cells), dtype), offsets_of(lengths))
 
@@ -165,44 +169,43 @@ class ColumnReader:
         return lengths if order is None else lengths[_inverse(order)]
 
     def stretches(self, part: str, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
-        """Rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`. It costs nothing for each row."""
-        which = self.ranges.starts.searchsorted(first, "right")
-        whole = (count == 0) | (which == self.ranges.starts.searchsorted(last, "right"))
-        places, found = [], []
-        for index in np.flatnonzero(~whole).tolist():  # the few that cross from one range into another
+        """Rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`, at no cost for each row."""
+        starts = self.ranges.starts
+        crossing = starts.searchsorted(first, "right") != starts.searchsorted(last, "right")
+        places = [np.flatnonzero(count == 0)]
+        found = [Ragged.empty(len(places[0]))]
+        for index in np.flatnonzero(crossing & (count > 0)):  # the few that go from one range into another
             values = self.read(part, np.arange(first[index], last[index] + 1)).values
-            places.append([index])
+            places.append(np.array([index]))
             found.append(Ragged.from_rows([values[skip[index] : skip[index] + count[index]]]))
-        chosen = np.flatnonzero(whole)
-        chosen = chosen[np.lexsort((skip[chosen], first[chosen]))]
-        if len(chosen):
+        if len(chosen := np.flatnonzero(~crossing & (count > 0))):
+            chosen = chosen[np.lexsort((skip[chosen], first[chosen]))]
             order, groups = self._grouped(part, *self.ranges.locate(first[chosen]))
-            chosen = chosen if order is None else chosen[order]
-            wanted = np.split(chosen, np.cumsum([len(rows) for _, rows in groups[:-1]], dtype=int))
-            if self.reader.cache:
-                _load_offsets(groups)
-            spans = [
-                (reader, (reader.places(rows)[0] + skip[some]) * reader.itemsize, count[some] * reader.itemsize, some)
-                for (reader, rows), some in zip(groups, wanted)
-                if reader
-            ]
-            if self.reader.cache:
-                arrays.load(each for reader, starts, sizes, _ in spans for each in reader.values.missing(starts, sizes))
-            for reader, starts, sizes, some in spans:
-                places.append(some)
-                found.append(Ragged(reader.values.ranges(starts, sizes).view(reader.dtype), offsets_of(count[some])))
-            for (reader, _), some in zip(groups, wanted):
-                if not reader:
-                    places.append(some)
-                    found.append(Ragged.empty(len(some)))
-        return Ragged.concat(found).take(_inverse(np.concatenate(places))) if found else Ragged.empty(0)
+            places.append(chosen if order is None else chosen[order])
+            found += self._from_rows(groups, skip[places[-1]], count[places[-1]])
+        return Ragged.concat(found).take(_inverse(np.concatenate(places)))
+
+    def _from_rows(self, groups: list[Group], skip: np.ndarray, count: np.ndarray) -> list[Ragged]:
+        if self.reader.cache:
+            _load_offsets(groups)
+        spans = []
+        for (reader, rows), start in zip(groups, offsets_of([len(rows) for _, rows in groups]).tolist()):
+            assert reader is not None  # A row that has values is in a piece that has the part.
+            some = slice(start, start + len(rows))
+            spans.append((reader, (reader.places(rows)[0] + skip[some]) * reader.itemsize, count[some]))
+        if self.reader.cache:
+            arrays.load(each for reader, at, n in spans for each in reader.values.missing(at, n * reader.itemsize))
+        return [
+            Ragged(reader.values.ranges(at, n * reader.itemsize).view(reader.dtype), offsets_of(n))
+            for reader, at, n in spans
+        ]
 
     def unwritten(self, rows: np.ndarray) -> np.ndarray:
         return (self.ranges.locate(rows)[0] == GAP) | self.read(UNWRITTEN, rows).dense(1, bool)[:, 0]
 
     def _grouped(
         self, part: str, pieces: np.ndarray, inner: np.ndarray
-    ) -> tuple[np.ndarray | None, list[tuple[PartReader | None, np.ndarray]]]:
+    ) -> tuple[np.ndarray | None, list[Group]]:
         """Each piece's rows in stored order, and the order that this puts them in, unless they were in it."""
         keys = pieces * (int(inner.max()) + 1) + inner
         order = None
@@ -210,7 +213,7 @@ class ColumnReader:
             order = keys.argsort()
             pieces, inner = pieces[order], inner[order]
         cuts = [0, *(np.flatnonzero(pieces[1:] != pieces[:-1]) + 1).tolist(), len(pieces)]
-        return order, [(self._part(int(pieces[a]), part), inner[a:b]) for a, b in zip(cuts[:-1], cuts[1:])]  # noqa: RUF007
+        return order, [(self._part(int(pieces[a]), part), inner[a:b]) for a, b in pairwise(cuts)]
 
 
 def _inverse(order: np.ndarray) -> np.ndarray:
@@ -231,7 +234,7 @@ def prefetch(parts: Iterable[tuple[ColumnReader, str]], rows: np.ndarray) -> Non
     arrays.load(_within_budget(groups))
 
 
-def _load_offsets(groups: list[tuple[PartReader | None, np.ndarray]]) -> None:
+def _load_offsets(groups: list[Group]) -> None:
     arrays.load(
         missing
         for reader, rows in groups
@@ -240,7 +243,7 @@ def _load_offsets(groups: list[tuple[PartReader | None, np.ndarray]]) -> None:
     )
 
 
-def _within_budget(groups: list[tuple[PartReader | None, np.ndarray]]) -> Iterator[tuple[ArrayReader, int, np.ndarray]]:
+def _within_budget(groups: list[Group]) -> Iterator[tuple[ArrayReader, int, np.ndarray]]:
     """More than fits in memory would be dropped before it is read. The rest is fetched when it is."""
     budget = PREFETCH_BYTES
     for reader, rows in groups:
@@ -255,7 +258,8 @@ def _within_budget(groups: list[tuple[PartReader | None, np.ndarray]]) -> Iterat
 
 class CellFile(io.RawIOBase):
     def __init__(self, reader: PartReader | None, start: int, stop: int) -> None:
-        self.reader, self.start, self.size, self.position = reader, start, stop - start, 0
+        self.reader, self.dtype, self.position = reader, reader.dtype if reader else np.dtype(np.uint8), 0
+        self.start, self.size = start * self.dtype.itemsize, (stop - start) * self.dtype.itemsize
 
     def readable(self) -> bool:
         return True

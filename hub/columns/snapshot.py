@@ -54,7 +54,7 @@ class Snapshot:
         self.entry = entry
         self.table = table
         self.rows = table.rows
-        self._readers = {
+        self._readers: dict[str, ColumnReader] = {
             id: kept
             for id, kept in (list(before._readers.items()) if before else ())
             if id in table.columns and kept.ranges is table.columns[id].ranges
@@ -100,8 +100,11 @@ class Snapshot:
             raise self._damaged(column, np.array([row]), error) from error.__cause__
 
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
+        return column.codec.read_inside(self.open_cell(column, row), key)
+
+    def open_cell(self, column: Column, row: int) -> Callable[[str], Any]:
         reader = self.column_reader(column)
-        return column.codec.read_inside(lambda part: reader.open_cell(part, row), key)  # type: ignore[arg-type,return-value]
+        return lambda part: reader.open_cell(part, row)
 
     def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None:
         if self.reader.cache:

@@ -89,6 +89,10 @@ class Concat(Node):
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return self.rebuilt(lambda part: part.select(names, bare))
 
+    def open_cell(self, row: int) -> Any:
+        [(part, _, inner)] = self._split(np.array([row]), Epoch())
+        return part.open_cell(int(inner[0]))
+
     def recast(self, name: str, form: Form) -> Node | None:
         if form == "parts" and self.info(name).changed:
             return None
@@ -118,7 +122,7 @@ class Concat(Node):
 
 @dataclass(eq=False)
 class Mix(Concat):
-    """Each part's draws are spread evenly over the positions that earlier parts left, each at random within its share."""
+    """Each part's draws spread evenly over the positions that earlier parts left, each at random in its share."""
 
     lengths: Sequence[int]  # of the parts
     seed: int

@@ -151,6 +151,10 @@ class Node:
         """cell[key] of a bare column, where that can be had without reading the whole cell. Else None."""
         return None
 
+    def open_cell(self, row: int) -> Callable[[str], Any] | None:
+        """What opens each stored part of a bare column's cell as a file. None where the cell is not as stored."""
+        return None
+
     def recast(self, name: str, form: Form) -> Node | None:
         """The same view with a stored column read in another form, or None if it is not as stored."""
         return None
@@ -234,7 +238,7 @@ class Select(RowWise):
     def columns(self) -> Mapping[str, Info]:
         return {name: self.child.info(name) for name in self.names}
 
-    known = True  # type: ignore[assignment]
+    known = True
 
     @property
     def bare(self) -> bool:

@@ -65,6 +65,9 @@ class Rows(Node):
     def inside(self, row: int, key: tuple[Any, ...]) -> Any:
         return self.child.inside(int(self.index[row]), key)
 
+    def open_cell(self, row: int) -> Any:
+        return self.child.open_cell(int(self.index[row]))
+
     def recast(self, name: str, form: Form) -> Node | None:
         return self._over(self.child.recast(name, form))
 

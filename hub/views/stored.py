@@ -27,6 +27,7 @@ class Source(Protocol):
     def read(self, column: Column, form: Form, rows: np.ndarray) -> Any: ...
     def cell(self, column: Column, form: Form, row: int) -> Any: ...
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any: ...
+    def open_cell(self, column: Column, row: int) -> Any: ...
     def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None: ...
     def may_hold(self, column: Column, flag: Form) -> bool: ...
     def pinned(self) -> Any: ...
@@ -46,7 +47,7 @@ class Stored(Node):
     def check(self) -> None:
         if self.generation != self.source.generation:
             raise StaleViewError(
-                f"{self.source.url}: rows were deleted or moved after this view was made. Make it again from the dataset."
+                f"{self.source.url}: rows were deleted or moved after this view was made. Make the view again."
             )
 
     def __len__(self) -> int:
@@ -96,6 +97,11 @@ class Stored(Node):
         self.check()
         [(column, form)] = self.outputs.values()
         return self.source.inside(column, row, key) if form == "value" else None
+
+    def open_cell(self, row: int) -> Any:
+        self.check()
+        [(column, _)] = self.outputs.values()
+        return self.source.open_cell(column, row)
 
     def recast(self, name: str, form: Form) -> Node | None:
         column, _ = self.outputs[name]

@@ -171,7 +171,7 @@ class View:
         )
 
     def pack(self, length: int, column: str | None = None, strategy: str = "concat", separator: Any = None) -> View:
-        """Rows of `length` tokens, for model(**batch, use_cache=False). Commits pending writes, and keeps that version."""
+        """Rows of `length` tokens, for model(**batch, use_cache=False). It commits, and keeps that version."""
         return view_of(pack.pack(self._node, length, column, strategy, separator))
 
     def loader(
@@ -263,11 +263,11 @@ class View:
 
         return view_of(search(self._node, pattern, on, regex))
 
-    def describe(self) -> Any:
-        """Statistics by column: a mapping, which a notebook shows as a table with plots."""
+    def describe(self, max_length: int | None = None) -> Any:
+        """Statistics by column, and what `max_length` would cut: a mapping, which a notebook shows with plots."""
         from hub.notebook.describe import describe
 
-        return describe(self._node)
+        return describe(self._node, max_length)
 
     def show(self, n: int = 20, start: int = 0) -> Any:
         """A page of rows to look at."""

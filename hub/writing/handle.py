@@ -106,9 +106,13 @@ class Handle:
         return self.snapshot.cell(column, form, row)
 
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
+        open_part = self.open_cell(column, row)
+        return open_part and column.codec.read_inside(open_part, key)
+
+    def open_cell(self, column: Column, row: int) -> Any:
         with self.lock:
             snapshot, buffered = self.snapshot, self.buffer.find(column, [row])[0] is not ABSENT
-        return None if buffered else snapshot.inside(column, row, key)
+        return None if buffered else snapshot.open_cell(column, row)
 
     def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None:
         self.snapshot.prefetch(columns, rows)
@@ -203,7 +207,7 @@ class Handle:
         """Starts over from another table."""
         with self.lock:
             self._touch()
-            self.buffer = Buffer()
+            self.buffer.clear()
             self.transaction.begin(table, replaces)
             self.generation += 1
             self._sync()
@@ -228,7 +232,7 @@ class Handle:
                 transaction.settle()
                 deleted = any(isinstance(edit, Delete) for edit in transaction.edits)
                 self.generation += deleted or transaction.replaces or self.rows != transaction.base.table.rows
-                self.buffer = Buffer()
+                self.buffer.clear()
                 # What a new dataset started from is its schema, not a write.
                 start = transaction.start if not transaction.base.entry.version else None
                 replaces = transaction.replaces
