@@ -7,13 +7,13 @@ import sys
 import numpy as np
 
 from hub.ragged import Strings, Tokens
-from hub.tokenizing.batches import Encode, narrow, route, rows_of, spread
+from hub.tokenizing.batches import Encode, chunks, narrow, route, rows_of
 from hub.tokenizing.components import Components, kinds
 from hub.tokenizing.cuts import is_byte_level
 
 CHUNK_BYTES = 2 << 20
 # fastokens caches a fixed number of words, however long. After this many bytes of long ones it is started afresh.
-RESTART_BYTES, LONG_WORD_BYTES = 24 << 20, 128
+RESTART_BYTES, LONG_WORD_BYTES = 24 << 20, 64
 SAMPLE_EVERY = 16
 
 _threads_lost = False
@@ -60,7 +60,8 @@ class Fastokens:
         if self._long_word_bytes > RESTART_BYTES:
             self._start()
         self._long_word_bytes += _long_word_bytes(texts.values)
-        return Tokens.concat(spread(self._encode_chunk, texts, CHUNK_BYTES))
+        # One chunk at a time: fastokens has its own threads, and calling it from several takes more memory.
+        return Tokens.concat([self._encode_chunk(chunk) for chunk in chunks(texts, CHUNK_BYTES)])
 
     def _encode_chunk(self, texts: Strings) -> Tokens:
         untrusted = np.zeros(len(texts), bool)
