@@ -1,5 +1,6 @@
 """A dataset's history, and its upkeep."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
@@ -86,7 +87,7 @@ def verify(handle: Handle) -> list[Damage]:
     with progress("verify", sum(piece.stored_bytes for piece in snapshot.table.pieces())) as advance:
         found = verifying.verify(handle.store, snapshot.table, advance)
 
-    def check(job: tuple[str, str | None, partial[object]]) -> list[Damage]:
+    def check(job: tuple[str, str | None, Callable[[], object]]) -> list[Damage]:
         key, column, read = job
         try:
             read()
@@ -95,7 +96,7 @@ def verify(handle: Handle) -> list[Damage]:
         return []
 
     store, entry = handle.store, snapshot.entry
-    jobs: list[tuple[str, str | None, partial[object]]] = [
+    jobs: list[tuple[str, str | None, Callable[[], object]]] = [
         (entry_key(number), None, partial(log.read_entry, store, number)) for number in range(1, entry.version + 1)
     ]
     if entry.checkpoint:

@@ -96,7 +96,7 @@ class ColumnType:
         return _spread(self._encode(present), np.array([value is None for value in captured]))
 
     def encode_values(self, values: Any) -> Parts:
-        """Checks and encodes a list, a numpy or Arrow array, or a Ragged. It may share their memory. Raises BadCellError."""
+        """Encodes a list, a numpy or Arrow array, or a Ragged, whose memory it may share. Raises BadCellError."""
         if not isinstance(values, list) and len(values):
             present, nulls = _without_nulls(values)
             try:

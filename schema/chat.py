@@ -11,7 +11,7 @@ from hub.schema.opaque import Json, dump
 
 
 class Chat(Json):
-    """A list of {"role", "content"} messages in each row, read as the chat template's ids where there is a tokenizer."""
+    """A list of {"role", "content"} messages in each row, read as the chat template's ids under a tokenizer."""
 
     cell_part = None  # type: ignore[assignment]
 

@@ -93,11 +93,12 @@ class Scalar(Tensor):
 
     def __init__(self, dtype: Any) -> None:
         super().__init__((), dtype)
-        self._plain: Any = {"b": bool, "i": int, "u": int, "f": float}.get(self.dtype.kind)
+        plain: Any = {"b": bool, "i": int, "u": int, "f": float}.get(self.dtype.kind)
+        self._plain = plain
         self._low, self._high = False, True
         if self.dtype.kind in "iuf":
             limits: Any = np.finfo(self.dtype) if self.dtype.kind == "f" else np.iinfo(self.dtype)
-            self._low, self._high = self._plain(limits.min), self._plain(limits.max)
+            self._low, self._high = plain(limits.min), plain(limits.max)
 
     def capture(self, value: Any) -> Any:
         kind = type(value)

@@ -203,9 +203,7 @@ class ColumnReader:
     def unwritten(self, rows: np.ndarray) -> np.ndarray:
         return (self.ranges.locate(rows)[0] == GAP) | self.read(UNWRITTEN, rows).dense(1, bool)[:, 0]
 
-    def _grouped(
-        self, part: str, pieces: np.ndarray, inner: np.ndarray
-    ) -> tuple[np.ndarray | None, list[Group]]:
+    def _grouped(self, part: str, pieces: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray | None, list[Group]]:
         """Each piece's rows in stored order, and the order that this puts them in, unless they were in it."""
         keys = pieces * (int(inner.max()) + 1) + inner
         order = None

@@ -18,6 +18,7 @@ class Footprint(msgspec.Struct, omit_defaults=True):
 
     rows: Count = 0  # in the table that it started from
     written: dict[Name, Spans] = {}
+    filled: list[Name] = []  # every column that got values, in new rows too
     deleted_from: Count | None = None
     dropped: list[Name] = []
     named: dict[Name, str] = {}
@@ -34,7 +35,7 @@ def footprint(start: Table, edits: Sequence[Edit], replaces: bool = False) -> Fo
             continue
         found.changes = True
         match edit:
-            case Put() if edit.column in start.columns and edit.rows.starts[0] < old_rows:
+            case Put() if edit.rows.starts[0] < old_rows:
                 starts, lengths = edit.rows.arrays()
                 bounds = np.stack([starts, np.minimum(starts + lengths, old_rows)])
                 written.setdefault(edit.column, []).append(bounds[:, starts < old_rows])
@@ -49,6 +50,7 @@ def footprint(start: Table, edits: Sequence[Edit], replaces: bool = False) -> Fo
                 found.dropped.append(edit.column)
             case SetAttr() | DropAttr():
                 found.attrs.append(edit.key)
+    found.filled = sorted({edit.column for edit in edits if isinstance(edit, Put) and not edit.rewrite})
     found.written = {column: _union(*np.concatenate(bounds, axis=1)) for column, bounds in written.items()}
     return found
 
@@ -95,7 +97,7 @@ def _overlap(start: Table, mine: Footprint, rival: Footprint) -> str | None:
         ):
             return f"one writer deleted row {one.deleted_from}, and another changed a row from there on"
         for column in one.dropped:
-            if column in other.written or column in other.named or column in other.dropped:
+            if column in other.filled or column in other.named or column in other.dropped:
                 return f"one writer dropped column {name(column)}, and another changed it"
     for column in mine.written.keys() & rival.written.keys():
         if (row := _first_shared(mine.written[column], rival.written[column])) is not None:

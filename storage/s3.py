@@ -26,6 +26,8 @@ ATTEMPTS = 9
 FIRST_PAUSE = 0.05
 TIMEOUT = 30
 RETRIED_CODES = {"RequestTimeout", "ConditionalRequestConflict", "OperationAborted", "IncompleteBody", "SlowDown"}
+# An error whose body was cut off has only its status for a code.
+CUT_ERRORS = {"404": "NoSuchKey", "409": "OperationAborted", "412": "PreconditionFailed", "416": "InvalidRange"}
 BAD_CREDENTIALS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
 BROKEN = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError)
 
@@ -170,6 +172,7 @@ class S3Store(Store):
             except exceptions.ClientError as error:
                 code = error.response.get("Error", {}).get("Code", "")
                 status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+                code = CUT_ERRORS.get(code, code)
                 if code in answers:
                     return answers[code]
                 if code not in RETRIED_CODES and status not in (408, 429, 500, 502, 503, 504):

@@ -3,6 +3,7 @@
 import hashlib
 import mmap
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -102,7 +103,7 @@ class Shard:
             data = self.data[bounds[0] : bounds[-1]].data if self.mapped else self._get(bounds[0], bounds[-1])
         except MissingObjectError:
             raise self.damaged("is missing: it was removed, or vacuum() has dropped this version") from None
-        blocks = [data[a - bounds[0] : b - bounds[0]] for a, b in zip(bounds, bounds[1:], strict=False)]  # noqa: RUF007
+        blocks = [data[a - bounds[0] : b - bounds[0]] for a, b in pairwise(bounds)]
         for chunk, block in enumerate(blocks, start):
             if len(data) != bounds[-1] - bounds[0] or not intact(block):
                 raise self.damaged("has a damaged index" if chunk == INDEX else f"is damaged in chunk {chunk}")

@@ -23,7 +23,7 @@ class Freed(NamedTuple):
 
 
 def needed(store: Store, entries: list[Entry], oldest: int) -> set[str]:
-    """The pieces and checkpoints of the versions from `oldest` on, and of the named ones. `entries` is the whole log."""
+    """The pieces and checkpoints of the versions from `oldest` on, and of named ones, given the whole log."""
     names = {name for entry in entries[oldest:] for name in entry.added}
     for number in {oldest, *entries[-1].names.values()}:
         entry = entries[number - 1]

@@ -141,4 +141,5 @@ def _collate_hook(rows: Sequence[Any], *, collate_fn_map: Mapping[Any, Any] | No
     return collate(rows.padding if isinstance(rows, Fetched) else rows[0].padding, rows)
 
 
-torch_collation.default_collate_fn_map.update(dict.fromkeys((DictRow, TupleRow, TensorRow), _collate_hook))
+for _kind in (DictRow, TupleRow, TensorRow):
+    torch_collation.default_collate_fn_map[_kind] = _collate_hook

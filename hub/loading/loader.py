@@ -173,7 +173,7 @@ class Loader:
         if (state["rows"], state["data"]) != (self._rows, self._data):
             raise UsageError(
                 f"{self._node.place}: this state is from other data: {state['rows']} rows at version "
-                f"{str(state['versions'])[1:-1] or 'none'}. Build the same view, of the dataset opened with that version=."
+                f"{str(state['versions'])[1:-1] or 'none'}. Build the same view, opened with that version=."
             )
         if state["shuffle"] != self.shuffle or (self.shuffle and state["seed"] != self.seed):
             raise UsageError(f"This state's order needs loader(shuffle={state['shuffle']}, seed={state['seed']}).")
@@ -204,7 +204,7 @@ class Loader:
 def _ranks(rank: Any, world_size: Any) -> tuple[int, int]:
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
-        found = distributed.get_rank(), distributed.get_world_size()
+        found: tuple[Any, ...] = distributed.get_rank(), distributed.get_world_size()
     else:
         settings = os.environ.get("RANK") or "0", os.environ.get("WORLD_SIZE") or "1"
         found = tuple(int(each) if each.isdigit() else each for each in settings)

@@ -26,7 +26,9 @@ class Workers:
         self.count = count
         self._pool = ProcessPoolExecutor(count, initializer=_start, initargs=(node,))
         try:
-            self._pool.submit(int).result()  # Forks now, before the loader has a thread.
+            # They all start now, before the loader has a thread.
+            for started in [self._pool.submit(int) for _ in range(count)]:
+                started.result()
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise UsageError(
                 f"This view cannot be sent to workers ({error}). Define its functions at a module's top level."

@@ -12,7 +12,7 @@ import numpy as np
 from hub.ragged import expand
 from hub.schema.base import Form
 from hub.views.batch import BARE_NAME, Batch, from_rows
-from hub.views.node import UNKNOWN, Epoch, Info, Node
+from hub.views.node import Epoch, Info, Node
 from hub.views.padding import Padding
 
 
@@ -27,7 +27,7 @@ class Batched(Node):
 
     @cached_property
     def columns(self) -> Mapping[str, Info]:
-        return dict.fromkeys(self.child.columns, UNKNOWN)
+        return {name: replace(info, changed=True, padded=0) for name, info in self.child.columns.items()}
 
     @property
     def bare(self) -> bool:

@@ -9,7 +9,7 @@ NEIGHBOURS = 1 << 14
 
 
 def best_fit(starts: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For documents at these offsets in one stream: the starts and sizes of segments, and each row's offset among them."""
+    """From documents' offsets in one stream: the starts and sizes of segments, and each row's offset among them."""
     sizes = np.diff(starts)
     # Only what is longer than a row is cut: into whole rows, and a rest that is packed like any document.
     counts = -(-sizes // length)

@@ -89,11 +89,15 @@ def _comparable(node: Node, name: str) -> Node:
 
 
 def unique(node: Node, name: str) -> Node:
-    seen: set[bytes | None] = set()
-    chosen = []
+    first_rows: dict[Any, int] = {}
+    start, chosen = 0, []
     for found in scan_column(_comparable(node, name), name, "unique"):
         keys = _keys(found)
-        chosen.append(np.array([not (key in seen or seen.add(key)) for key in keys], bool))  # type: ignore[func-returns-value]
+        rows = range(start, start + len(keys))
+        chosen.append(
+            np.fromiter(map(first_rows.setdefault, keys, rows), np.int64, len(keys)) == np.arange(start, rows.stop)
+        )
+        start += len(keys)
     return keep(node, chosen)
 
 

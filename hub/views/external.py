@@ -33,7 +33,7 @@ class External(Node):
     def __len__(self) -> int:
         return len(self.source)
 
-    known = False  # type: ignore[assignment]
+    known = False
 
     @property
     def mergeable(self) -> bool:

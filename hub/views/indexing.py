@@ -79,7 +79,7 @@ def rows(node: Node, key: Any) -> int | range | np.ndarray:
         return np.flatnonzero(chosen)
     if chosen.ndim > 1 or (chosen.size and chosen.dtype.kind not in "iu"):
         raise RowIndexError(
-            f"{node.place}: {brief(key)} is no index. Use a column name, a row number, a slice, a list of them or a mask."
+            f"{node.place}: {brief(key)} is no index. Use a column, a row number, a slice, a list of them or a mask."
         )
     if not chosen.ndim:
         return _within(node, int(chosen), count)
@@ -93,7 +93,7 @@ def rows(node: Node, key: Any) -> int | range | np.ndarray:
 def _within(node: Node, row: int, count: int) -> int:
     if not -count <= row < count:
         raise RowIndexError(
-            f"{node.place}: there is no row {row} among {count:,}. To add rows to a dataset, use append, extend or resize."
+            f"{node.place}: there is no row {row} among {count:,}. To add rows, use append, extend or resize."
         )
     return row % count
 

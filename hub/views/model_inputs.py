@@ -32,7 +32,7 @@ def id_columns(node: Node, names: Sequence[str], call: str) -> tuple[Node, list[
     for name, info in zip(names, infos):
         if not info.tokenizer and not (node.tokenizer and info.type is None):
             raise UsageError(
-                f"{node.place}: {call} needs token ids, and column {name!r} has no tokenizer. Use .tokens(tokenizer) first."
+                f"{node.place}: {call} needs token ids, and column {name!r} has none. Use .tokens(tokenizer) first."
             )
     return node, [replace(info, tokenizer=info.tokenizer or node.tokenizer) for info in infos]
 
@@ -94,7 +94,7 @@ def _by_slot(values: Sequence[int], sizes: np.ndarray, dtype: Any) -> np.ndarray
 
 
 def _kept(lengths: list[np.ndarray], room: int) -> list[np.ndarray]:
-    """As the tokenizers library's "longest_first": the shorter text keeps up to half, and a tie counts the first as shorter."""
+    """As "longest_first" in tokenizers: the shorter text keeps up to half, and in a tie the first is shorter."""
     if len(lengths) == 1:
         return [np.minimum(lengths[0], room)]
     first, second = lengths
@@ -118,7 +118,7 @@ class ModelInputs(RowWise):
     outputs: Sequence[str]
     alone: bool = False
 
-    known = True  # type: ignore[assignment]
+    known = True
 
     @property
     def bare(self) -> bool:

@@ -43,7 +43,7 @@ class Pack(Node):
     outputs: Sequence[str] = OUTPUTS
     alone: bool = False
 
-    known = True  # type: ignore[assignment]
+    known = True
 
     def __len__(self) -> int:
         return len(self.segments[2]) - 1 if self.segments else -(-int(self.starts[-1]) // self.length)

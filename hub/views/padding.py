@@ -30,7 +30,7 @@ class Padding:
         self.ragged = set(self.profiles) | {
             name for name, info in node.columns.items() if type(info.type) is Tensor and info.type.shape == (None,)
         }
-        self.opaque = {name for name, info in node.columns.items() if isinstance(info.type, Json) and not info.changed}
+        self.opaque = {name for name, info in node.columns.items() if isinstance(info.type, Json)}
         self.multiple = max((info.padded for info in node.columns.values()), default=0)
 
     def pad(self, batch: Batch) -> dict[str, Any]:
@@ -78,7 +78,8 @@ class Padding:
         if not isinstance(cells, list):
             return np.ma.getdata(cells) if isinstance(cells, np.ndarray) else cells
         cells = stack(cells)
-        arrays = _arrays(cells) if isinstance(cells, list) and name not in self.opaque else None
+        opaque = name in self.opaque and not any(isinstance(cell, np.ndarray) for cell in cells)
+        arrays = _arrays(cells) if isinstance(cells, list) and not opaque else None
         if arrays is None:
             return cells
         shapes = {array.shape for array in arrays}

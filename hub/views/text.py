@@ -80,7 +80,7 @@ def same_rows(these: Any, stored: Any) -> np.ndarray:
 
 @dataclass(eq=False)
 class Decode(RowWise):
-    """Text for a column that has been through a function. Rows whose ids are still the stored ones get the stored text."""
+    """Text for a column that has been through a function. Rows that still have the stored ids get the stored text."""
 
     name: str
     stored_ids: Node | None
@@ -143,7 +143,7 @@ class Tokenize(RowWise):
         }
 
     @property
-    def tokenizer(self) -> ColumnTokenizer | None:  # type: ignore[override]
+    def tokenizer(self) -> ColumnTokenizer | None:
         return next(iter(self.tokenizers.values()), self.others)
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:

@@ -60,7 +60,7 @@ class Transform(RowWise):
     def known(self) -> bool:
         return self.on is not None and self.child.known
 
-    mergeable = False  # type: ignore[assignment]
+    mergeable = False
 
     @cached_property
     def _padding(self) -> Padding:

@@ -1,7 +1,7 @@
 """Cells that were assigned but are in no piece yet."""
 
 from collections.abc import Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ ABSENT = object()
 
 
 class Buffer:
-    """A spill runs in the background. Its cells stay readable, and are let go only once their pieces are in the table."""
+    """A spill runs in the background. Its cells stay readable until their pieces are in the table."""
 
     def __init__(self) -> None:
         self.cells: dict[str, Cells] = {}  # by column id
@@ -59,6 +59,12 @@ class Buffer:
 
     def release(self) -> None:
         self.spilling, self._futures, self._spilling_bytes = {}, [], 0
+
+    def clear(self) -> None:
+        """Forgets every cell. Nothing more is written to the store after it."""
+        wait(self._futures)
+        self.release()
+        self.cells, self.nbytes = {}, 0
 
     def _take_back(self) -> None:
         self.cells = {id: self.spilling.get(id, {}) | self.cells.get(id, {}) for id in self.spilling | self.cells}

@@ -1,0 +1,100 @@
+import pickle
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import BatchSampler, ConcatDataset, DataLoader, Subset, default_collate
+
+import hub
+from hub.schema import Text
+from tests.plain import plain
+
+PAD = 50256
+PADDED = {"s": [[64, PAD], [64, 275]], "n": [0, 1], "s_mask": [[1, 0], [1, 1]]}
+
+
+@pytest.fixture
+def ds(gpt2):
+    created = hub.Dataset("ds", schema={"s": Text(), "n": "uint16"}, tokenizer=gpt2)
+    created.extend({"s": ["a", "a b", "a b c"], "n": range(3)})
+    return created
+
+
+def first(dataset, **options):
+    return next(iter(DataLoader(dataset, batch_size=2, **options)))
+
+
+def test_a_stock_dataloader_pads(ds):
+    rows = ds.to_pytorch()
+    wrapped = [rows, Subset(rows, [0, 1]), ConcatDataset([ds[:1].to_pytorch(), ds[1:].to_pytorch()])]
+    for dataset in [*wrapped, pickle.loads(pickle.dumps(rows)), [rows[0], rows[1]]]:
+        assert plain(first(dataset)) == PADDED
+    assert {each.dtype for each in first(rows).values()} == {torch.int64}
+    assert plain(next(iter(DataLoader(rows, None, sampler=BatchSampler(range(3), 2, False))))) == PADDED
+    assert plain(list(rows)) == plain(list(DataLoader(rows, None))) == plain(list(ds))
+    assert plain(first(ds["s"].to_pytorch())) == PADDED["s"]
+    assert plain(first(ds["n"].to_pytorch())) == [0, 1]
+    assert first(ds["s"].text().to_pytorch()) == ["a", "a b"]
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_workers(ds, tag, method):
+    batch = first(ds.copy(tag).to_pytorch(), num_workers=2, multiprocessing_context=method)
+    assert plain(batch) == PADDED
+
+
+@pytest.mark.parametrize(
+    ("transform", "expected"),
+    [
+        (lambda row: row["s"], PADDED["s"]),
+        (lambda row: torch.from_numpy(row["s"]), PADDED["s"]),
+        (lambda row: row["s"].tolist(), PADDED["s"]),
+        (lambda row: (row["s"], row["n"]), [PADDED["s"], [0, 1]]),
+        (lambda row: {"input_ids": row["s"], "labels": row["s"], "attention_mask": [1] * len(row["s"])},
+         {"input_ids": PADDED["s"], "labels": [[64, -100], [64, 275]], "attention_mask": PADDED["s_mask"]}),
+        (lambda row: {"other": row["s"]}, {"other": [[64, 0], [64, 275]], "other_mask": PADDED["s_mask"]}),
+    ],
+)  # fmt: skip
+def test_what_a_transform_returns_is_padded(ds, transform, expected):
+    rows = ds.to_pytorch(transform)
+    assert plain(first(rows)) == plain(first(ConcatDataset([rows]))) == expected
+
+
+def test_a_custom_collate_gets_a_real_list_of_unpadded_rows(ds):
+    rows, expected = ds.to_pytorch(), plain(list(ds[:2]))
+    for look in (list, lambda batch: [] + batch, lambda batch: batch[:], lambda batch: sorted(batch, key=len)):  # noqa: RUF005
+        assert plain(first(rows, collate_fn=look)) == expected
+    assert first(rows, collate_fn=lambda batch: (len(batch), isinstance(batch, list), isinstance(batch[0], dict))) == (
+        2,
+        True,
+        True,
+    )
+    assert plain(first(rows, collate_fn=lambda batch: batch, num_workers=1)) == expected
+    assert first(ds["s"].to_pytorch(), collate_fn=lambda batch: pad_sequence(batch, True, PAD)).tolist() == PADDED["s"]
+
+    def change_then_collate(batch):
+        batch[0]["n"] = torch.tensor(9)
+        return default_collate(batch)
+
+    assert first(rows, collate_fn=change_then_collate)["n"].tolist() == [9, 1]
+
+
+def test_a_seeded_map_follows_torchs_generator(ds):
+    rows = ds["n"].map(lambda _, rng: rng.random(), seed=0).to_pytorch()
+    loader = DataLoader(rows, batch_size=3, num_workers=1, persistent_workers=True)
+    torch.manual_seed(0)
+    one, other = (next(iter(loader)) for _ in range(2))
+    torch.manual_seed(0)
+    assert torch.equal(one, next(iter(DataLoader(rows, batch_size=3, num_workers=1))))
+    assert not set(one.tolist()) & set(other.tolist())
+
+
+def test_unwritten_cells_warn_and_nulls_are_refused(ds):
+    ds.resize(4)
+    with pytest.warns(UserWarning, match="never written"):
+        ds.to_pytorch()
+    ds[3] = {"s": None, "n": 3}
+    with pytest.raises(hub.SchemaError, match="drop_nulls"):
+        ds.to_pytorch()
+    assert ds["s"].to_pytorch(lambda ids: np.zeros(1) if ids is None else ids)[3].tolist() == [0]

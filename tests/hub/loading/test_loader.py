@@ -1,0 +1,266 @@
+import gc
+import itertools
+import json
+import multiprocessing
+import os
+import random
+import threading
+import time
+import tracemalloc
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+import hub
+from hub.loading import order
+from hub.schema import Json, Tensor, Text
+from tests.plain import letters, plain
+
+
+class Numbers:
+    def __init__(self, rows):
+        self.rows = rows
+
+    def __len__(self):
+        return self.rows
+
+    def read(self, indices):
+        return indices
+
+
+def flat(batches):
+    return [row for batch in batches for row in batch.tolist()]
+
+
+@pytest.mark.parametrize("seed", range(120))
+def test_any_ranks_take_the_next_positions_of_one_order(seed, monkeypatch):
+    monkeypatch.setattr(order, "BLOCK_ROWS", 2)
+    rng = random.Random(seed)
+    rows, shuffle, drop_last = rng.choice([rng.randrange(12), rng.randrange(400)]), seed % 4 > 0, seed % 3 == 0
+    view = hub.View(np.arange(rows) if seed % 2 else Numbers(rows))
+    options = {"shuffle": shuffle, "seed": seed}
+    expected = flat(view.loader(7, **options))
+    assert sorted(expected) == list(range(rows))
+    state, done = None, 0
+    for last in (False, False, True):
+        batch_size, world_size = rng.randint(1, 9), rng.randint(1, 5)
+        step = batch_size * world_size
+
+        def possible(left):
+            return drop_last or left >= -(-left // step) * world_size  # noqa: B023
+
+        try:
+            ranks = [
+                view.loader(batch_size, drop_last=drop_last, rank=rank, world_size=world_size, **options)
+                for rank in range(world_size)
+            ]
+            for loader in ranks if state else ():
+                loader.load_state_dict(json.loads(state))
+        except hub.UsageError as error:
+            assert "drop_last" in str(error)
+            assert not (possible(rows) and possible(rows - done))
+            continue
+        left = (rows - done) // step if drop_last else -(-(rows - done) // step)
+        taken = [
+            list(itertools.islice(loader, None if last else count))
+            for count in [rng.randint(0, left)]
+            for loader in ranks
+        ]
+        assert not last or [len(each) for each in taken] == [left] * world_size
+        assert state or len(ranks[0]) == left
+        for batches in zip(*taken, strict=True):
+            assert all(drop_last * (batch_size - 1) < len(batch) <= batch_size for batch in batches)
+            found = flat(batches)
+            assert sorted(found) == sorted(expected[done : done + len(found)])
+            done += len(found)
+        [state] = {json.dumps(loader.state_dict()) for loader in ranks}
+        if last:
+            assert done == rows or (drop_last and rows - done < step)
+
+
+def test_epochs_and_breaks():
+    loader = hub.View(np.arange(20)).loader(4, shuffle=True)
+    first, second = flat(loader), flat(loader)
+    assert (loader.epoch, first == second) == (2, False)
+    loader.set_epoch(1)
+    start = flat([next(iter(loader)), next(iter(loader))])
+    loader.set_epoch(1)
+    assert start + flat(loader) == second
+    ended = hub.View(np.arange(20)).loader(4, shuffle=True)
+    assert flat(itertools.islice(ended, 5)) == first
+    loader.load_state_dict(ended.state_dict())
+    assert (loader.epoch, flat(loader), flat(loader)) == (0, [], second)
+
+
+def test_a_state_from_other_data_is_refused():
+    ds = hub.Dataset("ds", schema={"n": int})
+    ds.extend({"n": range(9)})
+    state = ds[:8].loader(2, shuffle=True).state_dict()
+    ds.name_version("trained")
+    ds.compact()
+    ds.copy("copy")[:8].map(dict).loader(3, shuffle=True).load_state_dict(state)
+    others = [view.loader(2, shuffle=True) for view in (ds, ds[1:], ds[:8].shuffle(), hub.View(list(range(8))))]
+    others += [ds[:8].loader(2), ds[:8].loader(2, shuffle=True, seed=1)]
+    ds["n", 0] = 5
+    for loader in [*others, ds[:8].loader(2, shuffle=True)]:
+        with pytest.raises(hub.UsageError, match=r"other data: 8 rows at version 1|seed=0"):
+            loader.load_state_dict(state)
+    with pytest.raises(hub.UsageError, match="not a loader's state"):
+        others[0].load_state_dict({})
+
+
+def test_ranks_come_from_the_environment(monkeypatch):
+    with pytest.raises(hub.UsageError, match="Pass rank="):
+        hub.View([1, 2]).loader(1, world_size=2)
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert flat(hub.View(np.arange(6)).loader(2)) == [2, 3, 5]
+    assert flat(hub.View(np.arange(6)).loader(2, world_size=1)) == list(range(6))
+
+
+def test_a_billion_rows_resume_at_once_in_little_memory():
+    tracemalloc.start()
+    loader = hub.View(Numbers(10**9)).loader(250, shuffle=True)
+    loader.load_state_dict(loader.state_dict() | {"position": 10**9 - 250})
+    [batch] = loader
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(set(batch.tolist())) == 250
+    assert peak < 5_000_000
+
+
+def test_padding_and_masks(bert):
+    schema = {
+        "s": Text(),
+        "labels": Tensor(dtype="uint8"),
+        "x": Tensor(),
+        "fixed": Tensor((2,)),
+        "raw": Text(tokenizer=False),
+        "j": Json(),
+    }
+    ds = hub.Dataset("ds", schema=schema, tokenizer="gpt2")
+    ds.extend(
+        {
+            "s": ["a", "a b"],
+            "labels": [[1], [2, 3]],
+            "x": [[0.5, 1], []],
+            "fixed": [[1, 2], [3, 4]],
+            "raw": ["u", "v"],
+            "j": [[1], [2, 3]],
+        }
+    )
+    expected = {
+        "s": [[64, 50256], [64, 275]],
+        "labels": [[1, -100], [2, 3]],
+        "x": [[0.5, 1], [0, 0]],
+        "fixed": [[1, 2], [3, 4]],
+        "raw": ["u", "v"],
+        "j": [[1], [2, 3]],
+        "s_mask": [[1, 0], [1, 1]],
+        "labels_mask": [[1, 0], [1, 1]],
+        "x_mask": [[1, 1], [0, 0]],
+    }
+    for view in (ds, ds.map(dict)):
+        assert plain(list(view.loader(2))) == [expected]
+        assert [batch.keys() for batch in view.loader(1)] == [expected.keys()] * 2
+    [batch] = ds.loader(2, output="torch", device="meta")
+    assert (batch["s"].dtype, batch["x"].dtype, batch["s"].device.type) == (torch.int64, torch.float32, "meta")
+    assert plain(list(ds["s"].loader(2))) == [expected["s"]]
+
+
+def test_what_a_model_cannot_take_is_refused_or_warned_of():
+    ds = hub.Dataset("ds", shape=(4,), schema={"image": Tensor((None, None), "uint8")})
+    ds["image", :3] = [np.ones((2, 2)), np.ones((2, 3)), None]
+    with pytest.raises(hub.SchemaError, match="resize"):
+        list(ds[:2].loader(2))
+    with pytest.raises(hub.SchemaError, match=r"row 2 is null.*drop_nulls"):
+        ds.loader(1)
+    with pytest.raises(hub.SchemaError, match="drop_nulls"):
+        list(ds[:3].map(dict).loader(1))
+    with pytest.warns(UserWarning, match="row 2 is unwritten") as warned:
+        list(ds.drop_nulls().map(dict).loader(1))
+    assert [each.filename for each in warned] == [__file__]
+
+
+def test_a_loader_keeps_its_version():
+    ds = hub.Dataset("ds", schema={"s": Text()}, tokenizer=letters)
+    ds.extend({"s": ["a", "b"]})
+    loader = ds["s"].loader(2)
+    del ds[0]
+    ds.commit()
+    assert flat(loader) == [[97], [98]]
+
+
+def fail_at_five(n):
+    if n == 5:
+        raise KeyError("five")
+    return n
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_failing_function_is_reported_at_its_batch(workers):
+    loader = hub.View(np.arange(9)).map(fail_at_five).loader(2, workers=workers)
+    for expected in ([0, 1, 2, 3], []):
+        seen = []
+        with pytest.raises(hub.TransformError, match="fail_at_five failed on row 5") as raised:
+            for batch in loader:
+                seen += batch.tolist()
+        assert seen == expected
+        assert isinstance(raised.value.__cause__, KeyError)
+    with pytest.raises(hub.TransformError, match="row count"):
+        list(hub.View(np.arange(9)).transform(np.diff).loader(3, workers=workers))
+
+
+def die(n):
+    return os._exit(1) if n == 7 else n
+
+
+def test_a_dead_worker_raises():
+    with pytest.raises(hub.TransformError, match="worker died"):
+        list(hub.View(np.arange(90)).map(die).loader(2, workers=2))
+
+
+def test_workers_change_nothing_and_stop_with_their_loader():
+    view = hub.View(np.arange(200)).map(lambda n, rng: n + rng.random(), seed=1)
+    alone, shared = view.loader(8, shuffle=True), view.loader(8, shuffle=True, workers=2)
+    assert flat(alone) == flat(shared)
+    assert flat(itertools.islice(shared, 3)) == flat(itertools.islice(alone, 3))
+    del alone, shared
+    gc.collect()
+    for _ in range(200):
+        if not multiprocessing.active_children() and "hub-loader" not in [each.name for each in threading.enumerate()]:
+            return
+        time.sleep(0.05)
+    pytest.fail("a thread or a process is left")
+
+
+def test_workers_run_under_spawn_and_a_script_can_end_mid_epoch(run, tag):
+    hub.Dataset(tag, schema={"n": int}).extend({"n": range(500)})
+    script = """
+        import multiprocessing, sys, hub, numpy
+        if __name__ == "__main__":
+            multiprocessing.set_start_method("spawn")
+            loader = hub.load_dataset(sys.argv[1])["n"].transform(numpy.negative).loader(2, workers=2)
+            print(next(iter(loader)), next(iter(loader)))
+    """
+    done = run(script, tag)
+    assert (done.stdout, done.stderr) == ("[ 0 -1] [-2 -3]\n", "")
+
+
+def test_inside_a_dataloader():
+    def make():
+        return hub.View(np.arange(30)).loader(4, shuffle=True)
+
+    plain_loader, wrapped = make(), DataLoader(make(), batch_size=None)
+    first, second = flat(plain_loader), flat(plain_loader)
+    assert (flat(wrapped), flat(wrapped), len(wrapped)) == (first, second, 8)
+    with pytest.raises(hub.UsageError, match="num_workers=0"):
+        list(DataLoader(make(), batch_size=None, num_workers=2))
+    for taken in (3, 8):
+        stateful, resumed = (StatefulDataLoader(make(), batch_size=None) for _ in range(2))
+        start = flat(itertools.islice(stateful, taken))
+        resumed.load_state_dict(stateful.state_dict())
+        assert (start + flat(resumed), flat(resumed)) == (first, second)

@@ -1,0 +1,102 @@
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+import hub
+from hub.schema import Text
+from hub.storage import piece
+from tests.conftest import pretrained
+
+
+def documents(tokenizer, texts):
+    """Each text with the tokenizer's special tokens, ending in exactly one end token."""
+    end = tokenizer.eos_token_id if tokenizer.eos_token_id is not None else tokenizer.sep_token_id
+    found = tokenizer(texts)["input_ids"] if texts else []
+    for ids in found:
+        while ids and ids[-1] == end:
+            ids.pop()
+        ids.append(end)
+    return found
+
+
+def segments(batch, pad):
+    """Splits packed rows where positions restart. A segment that carries no label and only pads is left out."""
+    found = []
+    for ids, labels, positions in zip(*(batch[name].tolist() for name in ("input_ids", "labels", "position_ids"))):
+        starts = [at for at, position in enumerate(positions) if position == 0]
+        assert starts[0] == 0
+        for start, stop in zip(starts, [*starts[1:], len(ids)]):
+            assert positions[start:stop] == list(range(stop - start))
+            if stop == len(ids) and set(labels[start:]) == {-100} and set(ids[start:]) == {pad}:
+                found.append(None if stop - start > 1 else ids[start:])
+            else:
+                assert labels[start:stop] == [-100, *ids[start + 1 : stop]]
+                found.append(ids[start:stop])
+    return [each for each in found if each is not None]
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("name", ["bert-base-cased", "roberta-base", "t5-small"])
+def test_packing_loses_no_token(name, seed, monkeypatch):
+    monkeypatch.setattr(piece, "CHUNK_BYTES", 32)
+    tokenizer, rng = pretrained(name), random.Random(seed)
+    words = ["a", "dog", "runs", "far"] + [tokenizer.eos_token or tokenizer.sep_token] * (seed % 2)
+    texts = [" ".join(rng.choices(words, k=rng.choice([0, 1, 3, 9, 40]))) for _ in range(rng.randrange(1, 60))]
+    ds = hub.Dataset("ds", schema={"text": Text(), "n": int}, tokenizer=tokenizer)
+    for start in range(0, len(texts), 25):
+        ds.extend({"text": texts[start : start + 25]})
+        ds.commit()
+    ds.resize(len(texts) + 1)
+    texts.append("")
+    pad, length = tokenizer.pad_token_id, rng.choice([1, 2, 7, 16, 64])
+    chosen = rng.choice([slice(None), slice(3, None), slice(None, None, -2)])
+    expected = documents(tokenizer, texts[chosen])
+    stream = [token for ids in expected for token in ids]
+    for view in (ds[chosen], ds.map(dict)[chosen], ds[chosen].text()):
+        packed = view.pack(length)
+        batch = packed.compute()
+        assert batch["input_ids"].ravel().tolist() == stream + [pad] * (-len(stream) % length)
+        cuts = set(np.cumsum([0, *map(len, expected)]).tolist()) | set(range(0, len(stream), length))
+        assert set(np.flatnonzero(batch["position_ids"].ravel() == 0).tolist()) | {len(stream)} == cuts
+        assert [token for ids in segments(batch, pad) for token in ids if token != pad] == stream
+        order = rng.choices(range(len(packed)), k=len(packed))
+        assert packed["input_ids", order].compute().tolist() == batch["input_ids"][order].tolist()
+
+        batch = view.pack(length, strategy="best_fit").shuffle().compute()
+        whole = [ids[start : start + length] for ids in expected for start in range(0, len(ids), length)]
+        assert Counter(tuple(ids) for ids in segments(batch, pad) if ids != [pad]) == Counter(map(tuple, whole))
+        assert len(batch["input_ids"]) <= 1.25 * len(packed) + 1
+
+
+def test_separators_and_pinning(gpt2):
+    ds = hub.Dataset("ds", schema={"text": Text()}, tokenizer=gpt2)
+    ds.extend({"text": ["a b", "c<|endoftext|>"]})
+    packed = ds.pack(6)
+    ds["text", 0] = "changed"
+    assert gpt2.decode(packed["input_ids", 0].compute()) == "a b<|endoftext|>c<|endoftext|><|endoftext|>"
+    assert packed["labels", 0].compute().tolist() == [-100, 275, 50256, -100, 50256, -100]
+    for separator in ("\n", 198, [198]):
+        assert gpt2.decode(ds.pack(5, separator=separator)["input_ids", 0].compute()) == "changed\nc<|endoftext|>\n"
+    ds.append({"text": None})
+    with pytest.raises(hub.SchemaError, match="drop_nulls"):
+        ds.pack(4)
+    assert len(ds.drop_nulls().pack(4)) == 1
+
+
+def test_a_packed_rows_logits_equal_those_of_its_segments(gpt2):
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    torch.manual_seed(0)
+    model = GPT2LMHeadModel(GPT2Config(n_embd=16, n_layer=2, n_head=2)).eval()
+    ds = hub.Dataset("ds", schema={"text": Text()}, tokenizer=gpt2)
+    ds.extend({"text": ["One short text.", "Another, which is a little longer.", "Tiny.", "The last of them all."]})
+    batch = next(iter(ds.pack(14).loader(2, output="torch")))
+    with torch.no_grad():
+        together = model(**batch, use_cache=False).logits.flatten(0, 1)
+        starts = (batch["position_ids"].flatten() == 0).nonzero().flatten()
+        alone = [model(ids[None]).logits[0] for ids in batch["input_ids"].flatten().tensor_split(starts[1:])]
+    assert len(alone) >= 5
+    torch.testing.assert_close(together, torch.cat(alone))
