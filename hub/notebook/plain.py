@@ -1,6 +1,7 @@
 """Text for people to read. Nothing that comes out of here can steer a terminal."""
 
 import re
+import shutil
 import unicodedata
 from collections.abc import Sequence
 
@@ -41,6 +42,10 @@ def width(text: str) -> int:
     if text.isascii():
         return len(text)
     return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+
+
+def terminal_width() -> int:
+    return shutil.get_terminal_size((120, 0)).columns
 
 
 def table(rows: Sequence[Sequence[str]], most: int | None = None) -> str:

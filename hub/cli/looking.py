@@ -1,0 +1,141 @@
+"""Commands that only read: ls, info, head and log."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+import hub
+from hub import tags, threads
+from hub.cli import terminal
+from hub.cli.terminal import emit, examples, load, say
+from hub.errors import HubError
+from hub.notebook import summary
+from hub.notebook.plain import clip, size, table, terminal_width
+
+LOCAL_TIME = "%Y-%m-%d %H:%M:%S"
+MAX_ATTRS = 20
+
+
+def facts(dataset: hub.Dataset) -> dict[str, Any]:
+    snapshot = dataset._handle.snapshot
+    return {
+        "url": dataset.url,
+        "version": dataset.version,
+        "time": snapshot.entry.time,
+        "rows": len(dataset),
+        "bytes": summary.stored_bytes(snapshot),
+    }
+
+
+@click.command(epilog=examples("hub ls", "hub ls s3://my-bucket --json"))
+@click.argument("root", required=False)
+@terminal.as_json
+def ls(root: str | None, as_json: bool) -> None:
+    """List the datasets under a folder or an s3:// URL.
+
+    ROOT is HUB_ROOT unless given.
+    """
+    place = root or tags.default_root()
+
+    def look(name: str) -> dict[str, Any]:
+        url = f"{place.rstrip('/')}/{name}"
+        try:
+            return {"name": name, **facts(hub.load_dataset(url if "://" in url else Path(url)))}
+        except HubError as error:
+            return {"name": name, "error": str(error)}
+
+    def line(each: dict[str, Any]) -> list[str]:
+        if "error" in each:
+            return [each["name"], "", "", "", f"cannot be opened: {each['error']}"]
+        changed = each["time"].astimezone().strftime(LOCAL_TIME)
+        return [each["name"], f"{each['rows']:,}", size(each["bytes"]), str(each["version"]), changed]
+
+    found = threads.stages.map(look, hub.list_datasets(place))
+    if not found:
+        say(f"There are no datasets under {place}.")
+    emit(
+        found, as_json, lambda: table([["name", "rows", "size", "version", "changed"], *map(line, found)]) * bool(found)
+    )
+
+
+@click.command(
+    epilog=examples("hub info me/reviews", "hub info me/reviews --stats", "hub info me/reviews --html a.html")
+)
+@click.argument("tag")
+@terminal.at_version
+@click.option("--stats", is_flag=True, help="Also read statistics: lengths, classes, nulls and so on.")
+@click.option("--max-length", type=click.IntRange(1), help="With the statistics, what this many tokens would cut.")
+@click.option("--html", type=click.File("w", "utf-8", atomic=True), help="Write rows and statistics as one page.")
+@terminal.as_json
+def info(tag: str, version: str | None, stats: bool, max_length: int | None, html: Any, as_json: bool) -> None:
+    """Show a dataset's size, version and columns."""
+    dataset = load(tag, version)
+    described = dataset.describe(max_length) if stats or max_length or html else None
+    if html:
+        from hub.notebook.display import report_page
+
+        html.write(report_page(dataset, described))
+        if html.name not in ("-", "<stdout>"):
+            say(f"Wrote {html.name}.")
+        if not as_json:
+            return
+    columns = {
+        name: column.type.to_json() | {"tokenizer": column.tokenizer and column.tokenizer.profile.name}
+        for name, column in dataset._handle.columns.items()
+    }
+    found = facts(dataset) | {"columns": columns, "attrs": dict(dataset.attrs)}
+
+    def words() -> str:
+        attrs = [("", key, clip(json.dumps(value, ensure_ascii=False), 200)) for key, value in found["attrs"].items()]
+        blocks = [str(summary.of_view(dataset)), *["attrs", table(attrs[:MAX_ATTRS], terminal_width())] * bool(attrs)]
+        return "\n".join(blocks + [f"\n{described!r}"] * (described is not None))
+
+    emit(found | ({} if described is None else {"stats": described}), as_json, words)
+
+
+@click.command(epilog=examples("hub head me/reviews", "hub head me/reviews -n 3 --ids", "hub head me/reviews --json"))
+@click.argument("tag")
+@click.option("-n", "--rows", type=click.IntRange(0), default=10, show_default=True, help="How many rows.")
+@click.option("--start", type=click.IntRange(0), default=0, help="The first row's number.")
+@terminal.only_columns
+@click.option("--ids", is_flag=True, help="Show token ids instead of text.")
+@terminal.at_version
+@click.option("--json", "as_json", is_flag=True, help="Print each row whole, as a line of JSON.")
+def head(
+    tag: str, rows: int, start: int, columns: tuple[str, ...], ids: bool, version: str | None, as_json: bool
+) -> None:
+    """Show the first rows."""
+    view = terminal.select(load(tag, version), columns)
+    if not as_json:
+        from hub.notebook.display import Page
+
+        click.echo(Page(view._node, rows, start, media_bytes=0).text(ids))
+        return
+    for row in (view if ids else terminal.as_written(view))[start : start + rows]:
+        click.echo(terminal.to_json(row))
+
+
+@click.command(epilog=examples("hub log me/reviews", "hub log me/reviews -n 1 --json"))
+@click.argument("tag")
+@click.option("-n", "--limit", type=click.IntRange(0), help="Only this many.")
+@terminal.as_json
+def log(tag: str, limit: int | None, as_json: bool) -> None:
+    """List a dataset's versions, newest first."""
+    commits = load(tag).log(limit)
+    lines = [
+        [
+            str(each.version),
+            each.time.astimezone().strftime(LOCAL_TIME),
+            f"{each.rows:,}",
+            ", ".join(each.names + ["(vacuumed)"] * each.vacuumed),
+            clip(each.message, 200),
+        ]
+        for each in commits
+    ]
+    heading = ["version", "time", "rows", "names", "message"]
+    emit([each._asdict() for each in commits], as_json, lambda: table([heading, *lines]))
+
+
+COMMANDS = [ls, info, head, log]

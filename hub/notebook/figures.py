@@ -1,0 +1,112 @@
+"""Figures from values in memory. Pure, and every result is plain JSON."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hub.ragged import Ragged
+from hub.schema import Text
+from hub.views.node import Info
+
+Figures = dict[str, Any]
+
+BINS = 32
+FEW_CLASSES = 20
+MAX_SHAPES = 100
+
+
+def distribution(values: np.ndarray) -> Figures:
+    """Of finite numbers. Percentiles are values that occur."""
+    low, high = values.min().item(), values.max().item()
+    wide = values.astype(np.float64)
+    scale = max(abs(low), abs(high)) if max(abs(low), abs(high)) > 1e100 else 1  # Squares would overflow.
+    found = {"min": low, "mean": float((wide / scale).mean() * scale), "std": float((wide / scale).std() * scale)}
+    ranks = {f"p{percent}": -(-len(values) * percent // 100) - 1 for percent in (50, 90, 99)}
+    ordered = np.partition(values, list(ranks.values()))
+    found |= {name: ordered[rank].item() for name, rank in ranks.items()} | {"max": high}
+    whole = values.dtype.kind in "iu"
+    logarithmic = low >= 0 and whole and high > max(20 * found["p50"], 4 * BINS)
+    if logarithmic:  # A long tail would leave all the rest in one bar.
+        edges = np.unique(np.rint(np.geomspace(low + 1.0, high + 2.0, BINS + 1)) - 1)
+    elif whole:
+        step = -(-(high - low + 1) // BINS)
+        edges = float(low) + float(step) * np.arange(-(-(high - low + 1) // step) + 1)
+    else:
+        edges = np.unique(np.linspace(low / scale, high / scale, BINS + 1) * scale)
+        edges = edges if len(edges) > 1 else edges.repeat(2)
+    counts = np.bincount(edges[1:-1].searchsorted(wide, "right"), minlength=len(edges) - 1)
+    return found | {"histogram": {"edges": edges.tolist(), "counts": counts.tolist(), "logarithmic": logarithmic}}
+
+
+def of_lengths(lengths: np.ndarray, unit: str) -> Figures:
+    return {"unit": unit, "total": int(lengths.sum()), **distribution(lengths)}
+
+
+def of_token_lengths(lengths: np.ndarray, info: Info, limits: Sequence[int]) -> Figures:
+    """A max_length counts special tokens, as that of model_inputs() does."""
+    assert info.tokenizer is not None
+    template = info.tokenizer.profile.single
+    specials = len(template) - 1 if template and isinstance(info.type, Text) else 0
+    cut = {}
+    for limit in limits:
+        over = np.maximum(lengths - max(limit - specials, 0), 0)
+        cut[limit] = {"rows": float((over > 0).mean()), "tokens": int(over.sum()) / max(int(lengths.sum()), 1)}
+    return {"lengths": of_lengths(lengths, "tokens"), "cut": cut}
+
+
+def unknown_id(info: Info) -> int | None:
+    """Byte-level tokenizers have none, though they may give that name to their end token."""
+    profile = info.tokenizer.profile if info.tokenizer else None
+    return profile.unk_id if profile and profile.unk_id != profile.end_id else None
+
+
+def of_unknown(ids: Ragged, info: Info) -> Figures:
+    unknown = unknown_id(info)
+    return {} if unknown is None else {"unknown_rate": int((ids.values == unknown).sum()) / max(len(ids.values), 1)}
+
+
+def of_classes(values: np.ndarray, names: Sequence[str] | None) -> dict[str, int]:
+    """Commonest first. A named class that never occurs is listed too."""
+    counts = dict.fromkeys(names or (), 0)
+    for value, count in zip(*(each.tolist() for each in np.unique(values, return_counts=True))):
+        counts[names[value] if names and 0 <= value < len(names) else str(value)] = count
+    return dict(sorted(counts.items(), key=lambda pair: -pair[1]))
+
+
+def of_numbers(values: np.ndarray, classes: bool = True) -> Figures:
+    if values.dtype.kind == "M":
+        times = values[~np.isnat(values)]
+        return {"first": str(times.min()), "last": str(times.max())} if len(times) else {}
+    if values.dtype.kind not in "iuf":
+        return {}
+    finite = values[np.isfinite(values)]
+    found: Figures = {"not_finite": len(values) - len(finite)} if values.dtype.kind == "f" else {}
+    if len(finite):
+        found["values"] = spread = distribution(finite)
+        if classes and values.dtype.kind != "f" and spread["max"] - spread["min"] < min(FEW_CLASSES, len(values) / 2):
+            found["classes"] = of_classes(values, None)
+    return found
+
+
+def of_shapes(shapes: Sequence[tuple[int, ...]]) -> Figures:
+    counts = Counter("×".join(map(str, shape)) for shape in shapes)
+    found: Figures = {"shapes": dict(counts.most_common(MAX_SHAPES))}
+    if len(counts) > 1 and min(map(len, shapes)) >= 2:
+        found["first_axis"], found["second_axis"] = map(distribution, np.array([each[:2] for each in shapes]).T)
+    return found
+
+
+def of_arrays(arrays: Sequence[np.ndarray]) -> Figures:
+    lengths = np.array([len(each) for each in arrays])
+    ragged = all(each.ndim == 1 for each in arrays) and lengths.min() < lengths.max()
+    found = {"lengths": of_lengths(lengths, "values")} if ragged else of_shapes([each.shape for each in arrays])
+    return found | of_numbers(np.concatenate([each.ravel() for each in arrays]), classes=False)
+
+
+def of_media(measured: Sequence[tuple[tuple[int, ...] | None, int]]) -> Figures:
+    """From each cell's shape, where that is known without decoding, and its stored bytes."""
+    shapes = [shape for shape, _ in measured if shape]
+    sizes = {"lengths": of_lengths(np.array([nbytes for _, nbytes in measured]), "bytes")}
+    return sizes | (of_shapes(shapes) if shapes else {})

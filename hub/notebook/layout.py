@@ -1,0 +1,83 @@
+"""The HTML of a summary, and of a page of rows."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from hub.notebook.cell import Cell
+from hub.notebook.markup import element, escape, find, note
+from hub.notebook.plain import clip, counted
+from hub.notebook.preview import Preview
+from hub.notebook.summary import Summary
+from hub.notebook.tokens import MORE, text_html, tokens_html
+
+OPEN_COLUMNS = 8
+SHOWN_MESSAGES = 6
+
+Patterns = Sequence[re.Pattern[str]]
+
+
+def summary_html(summary: Summary) -> str:
+    title = element("b", summary.kind, "kind") + element("code", escape(summary.place))
+    facts = "".join(element("span", escape(fact)) for fact in summary.facts)
+    message = note(f"“{clip(summary.message, 200)}”") if summary.message else ""
+    lines = "".join(
+        element("div", element("b", escape(name)) + element("code", escape(type)) + element("span", escape(how)))
+        for name, type, how in summary.columns
+    )
+    schema = element("div", lines, "schema") + "".join(map(note, summary.notes))
+    if len(summary.columns) > OPEN_COLUMNS:
+        schema = element("details", element("summary", "Schema") + schema)
+    return element("div", element("div", title, "title") + element("div", facts, "facts") + message + schema, "head")
+
+
+def problem_html(error: Exception) -> str:
+    return element("div", escape(clip(f"{type(error).__name__}: {error}", 1000)), "problem")
+
+
+def rows_html(found: Preview, patterns: Mapping[str, Patterns], footer: str) -> str:
+    names = {name: escape(clip(name, 60)) for name in found.columns}
+    head = element("tr", "".join(element("th", name) for name in ["", *names.values()]))
+    body = [
+        element("th", f"{number:,}")
+        + "".join(
+            f'<td data-name="{names[name]}">{cell_html(cells[row], patterns.get(name, ()))}</td>'
+            for name, cells in found.columns.items()
+        )
+        for row, number in enumerate(found.numbers)
+    ]
+    table = element("table", element("thead", head) + element("tbody", "".join(element("tr", each) for each in body)))
+    cells = [cell for column in found.columns.values() for cell in column]
+    hints = [footer, *[f"{counted(found.hidden, 'more column')}: select them by name."] * bool(found.hidden)]
+    hints += ["Hover over a token for its id."] * any(cell.kind == "tokens" for cell in cells)
+    hints += ["Grey tokens carry no loss."] * any(cell.trained is not None for cell in cells)
+    return element("div", table, "rows") * bool(body) + element("div", escape(" ".join(hints)), "foot")
+
+
+def cell_html(cell: Cell, patterns: Patterns) -> str:
+    match cell.kind:
+        case "missing":
+            return element("em", cell.text, "missing")
+        case "label":
+            return element("span", escape(clip(cell.text, 80)), "label", cell.note)
+        case "tokens":
+            inner = _block(tokens_html(cell, patterns), "tokens")
+        case "text":
+            inner = _block(text_html(cell.text, cell.whole, patterns), "text", len(cell.text))
+        case "messages":
+            said = [
+                element("div", element("b", escape(clip(role, 20)), "role") + text_html(content, True, patterns))
+                for role, content in cell.messages[:SHOWN_MESSAGES]
+            ]
+            inner = _block("".join(said) + MORE * (len(cell.messages) > SHOWN_MESSAGES), "text")
+        case "image":
+            inner = f'<img src="{cell.url}" alt="{escape(cell.note)}">' if cell.url else ""
+        case "audio":
+            inner = f'<audio controls preload="metadata" src="{cell.url}"></audio>' if cell.url else ""
+        case _:
+            inner = element("code", text_html(cell.text, cell.whole, patterns), "long" * (len(cell.text) > 30))
+    unseen = patterns and not cell.whole and not find(cell.text, patterns)
+    return inner + note(cell.note + ", any match is further on" * bool(unseen))
+
+
+def _block(inner: str, kind: str, length: int = 100) -> str:
+    return f'<div dir="auto" class="hub-{kind}{" hub-long" * (length > 30)}">{inner}</div>'

@@ -1,0 +1,53 @@
+"""The beginning of a stored cell, without reading the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from hub.ragged import Ragged
+from hub.schema import Tensor
+from hub.views.node import FIRST_EPOCH, Node
+
+
+class Peek:
+    """One cell's parts: as files where it is in a piece, and in memory where it is still in the write buffer."""
+
+    def __init__(self, parts: Callable[[str], Any] | Mapping[str, Ragged]) -> None:
+        self.parts = parts
+
+    @classmethod
+    def of(cls, column: Node, name: str, row: int) -> Peek:
+        """`column` is one that as_stored() gave."""
+        return cls(column.open_cell(row) or column.read(np.array([row]), FIRST_EPOCH)[name])
+
+    def measure(self, part: str) -> tuple[int, int]:
+        """How many values the part has, and how many bytes."""
+        if isinstance(self.parts, Mapping):
+            values = self.head(part, None)
+            return len(values), values.nbytes
+        file = self.parts(part)
+        return file.size // file.dtype.itemsize, file.size
+
+    def head(self, part: str, count: int | None) -> np.ndarray:
+        if isinstance(self.parts, Mapping):
+            return self.parts[part].values[:count] if part in self.parts else np.zeros(0, np.uint8)
+        file = self.parts(part)
+        return np.frombuffer(file.read(file.size if count is None else count * file.dtype.itemsize), file.dtype)
+
+    def shape(self, type: Tensor) -> tuple[int, ...]:
+        """Of a cell that was given as an array."""
+        if len(stored := self.head("shapes", None)):
+            return tuple(stored.tolist())
+        fixed = int(np.prod([axis for axis in type.shape if axis is not None]))
+        return tuple(self.measure("values")[0] // max(fixed, 1) if axis is None else axis for axis in type.shape)
+
+
+def as_stored(node: Node, name: str) -> Node | None:
+    """The column alone, giving its parts. None where a function makes or changes its cells."""
+    info = node.columns.get(name)
+    if not node.known or info is None or info.changed or info.type is None:
+        return None
+    return node.select([name], True).recast(name, "parts")

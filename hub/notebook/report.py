@@ -1,0 +1,135 @@
+"""A description as text, and as a table with plots."""
+
+from collections.abc import Mapping
+from itertools import islice, pairwise
+
+from hub.notebook.figures import Figures
+from hub.notebook.markup import element, escape, framed, note
+from hub.notebook.plain import clip, counted, share, size, table
+
+MAX_COLUMNS = 40
+SHOWN_CLASSES = 8
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _spread(found: Figures) -> str:
+    shown = size if found.get("unit") == "bytes" else _number
+    names = {"min": "min", "p50": "median", "p90": "p90", "p99": "p99", "max": "max"}
+    if found["min"] == found["max"]:
+        return f"always {shown(found['min'])}"
+    return ", ".join(f"{label}\xa0{shown(found[name])}" for name, label in names.items())
+
+
+def _lines(found: Figures, plotted: bool) -> list[tuple[str, str]]:
+    """Each figure's label and its words."""
+    lines = []
+
+    def add(figure: str, label: str, words: str) -> None:
+        sampled = found["sampled"].get(figure)
+        lines.append((label + " *" * bool(sampled), words))
+
+    for name in ("nulls", "unwritten"):
+        if found[name]:
+            add(name, name, f"{found[name]:,} ({share(found[name] / found['rows'])})")
+    if not lines:
+        add("nulls", "missing", "none")
+    if "tokenizer" in found:
+        add("tokenizer", "tokenizer", f"{clip(found['tokenizer'], 80)} (engine: {found['engine']})")
+    if lengths := found.get("lengths"):
+        add("lengths", f"{lengths['unit']} a row", _spread(lengths))
+        if "lengths" not in found["sampled"]:
+            add("lengths", f"{lengths['unit']} in all", f"{lengths['total']:,}")
+    for limit, cut in found.get("cut", {}).items():
+        add("cut", f"max_length={limit}", f"cuts {share(cut['rows'])} of rows, {share(cut['tokens'])} of tokens")
+        if not cut["rows"]:
+            lines[-1] = lines[-1][0], "cuts nothing"
+            break
+    if "unknown_rate" in found:
+        add("unknown_rate", "unknown tokens", share(found["unknown_rate"]))
+    if "values" in found:
+        add("values", "values", _spread(found["values"]))
+        add("values", "mean", f"{_number(found['values']['mean'])} (std {_number(found['values']['std'])})")
+    if found.get("not_finite"):
+        add("not_finite", "NaN or infinite", f"{found['not_finite']:,}")
+    if "first" in found:
+        add("first", "times", f"{found['first']} to {found['last']}")
+    for figure, label in (("first_axis", "axis 0"), ("second_axis", "axis 1")):
+        if figure in found:
+            add(figure, label, _spread(found[figure]))
+    for figure in ("classes", "shapes"):
+        if counts := found.get(figure):
+            total, some = sum(counts.values()), list(islice(counts.items(), 4))
+            words = ", ".join(f"{clip(name, 30)} {share(count / total)}" for name, count in some)
+            words += f" and {len(counts) - len(some):,} more" * (len(counts) > len(some))
+            add(figure, figure, some[0][0] if len(counts) == 1 else f"{len(counts):,}" if plotted else words)
+    return lines
+
+
+def _sampled(found: Figures) -> str:
+    rows = sorted(set(found["sampled"].values()))
+    return f"* from a sample of {' and '.join(f'{each:,}' for each in rows)} rows" if rows else ""
+
+
+def _footer(description: Mapping[str, Figures]) -> str:
+    hidden = len(description) - MAX_COLUMNS
+    rows = counted(next((found["rows"] for found in description.values()), 0), "row")
+    return f"{rows}." + f" {counted(hidden, 'more column')}: look them up by name." * (hidden > 0)
+
+
+def text(description: Mapping[str, Figures]) -> str:
+    blocks = []
+    for name, found in islice(description.items(), MAX_COLUMNS):
+        blocks.append(table([(clip(str(name), 80), clip(found["type"] or "", 120))]))
+        blocks.append(table([("", *line) for line in _lines(found, False)]).replace("\xa0", " "))
+        blocks += [f"  {_sampled(found)}"] * bool(found["sampled"])
+    return "\n".join([*blocks, _footer(description)])
+
+
+def html(description: Mapping[str, Figures]) -> str:
+    rows = []
+    for name, found in islice(description.items(), MAX_COLUMNS):
+        title = element("div", element("b", escape(clip(str(name), 80))) + note(clip(found["type"] or "", 120)), "name")
+        lines = "".join(element("span", escape(each)) for line in _lines(found, True) for each in line)
+        columns = title, element("div", lines, "figures") + note(_sampled(found)), element("div", _plot(found), "plot")
+        rows.append(element("tr", "".join(element("td", each) for each in columns)))
+    head = element(
+        "div",
+        element("div", element("b", "Statistics", "kind") + _footer(description).removesuffix("."), "title"),
+        "head",
+    )
+    return framed(head + element("div", element("table", element("tbody", "".join(rows))), "rows"))
+
+
+def _plot(found: Figures) -> str:
+    if counts := found.get("classes") or (len(found.get("shapes", ())) > 1 and found["shapes"]):
+        return _bars(counts)
+    spread = found.get("lengths") or found.get("values")
+    return _histogram(spread) if spread and spread["min"] < spread["max"] else ""
+
+
+def _bars(counts: Mapping[str, int]) -> str:
+    most, total = max(counts.values()), sum(counts.values())
+    bars = "".join(
+        element("span", escape(clip(name, 60)))
+        + f'<div style="width:{100 * count / most:.1f}%" title="{count:,}"></div>'
+        + element("span", escape(share(count / total)))
+        for name, count in islice(counts.items(), SHOWN_CLASSES)
+    )
+    return element("div", bars, "bars") + note(
+        f"and {len(counts) - SHOWN_CLASSES:,} more" * (len(counts) > SHOWN_CLASSES)
+    )
+
+
+def _histogram(spread: Figures) -> str:
+    edges, counts = spread["histogram"]["edges"], spread["histogram"]["counts"]
+    bars = "".join(
+        f'<div style="height:{max(100 * count / max(counts), 3 * bool(count)):.0f}%" '
+        f'title="{_number(low)} to {_number(high)}: {count:,}"></div>'
+        for (low, high), count in zip(pairwise(edges), counts)
+    )
+    middle = spread.get("unit", "") + ", log scale" * spread["histogram"]["logarithmic"]
+    labels = (_number(spread["min"]), middle.removeprefix(", "), _number(spread["max"]))
+    return element("div", bars, "histogram") + element("div", "".join(element("span", each) for each in labels), "axis")
