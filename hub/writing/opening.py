@@ -41,6 +41,19 @@ def open_handle(
     rows = 0 if shape is None else row_count(shape)
     types = None if schema is None else flatten(schema)
     shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
+    handle = open_target(tag, mode, options, version, creates=types is not None)
+    handle.tokenizer = shared
+    if types is not None and (mode == "w" or not handle.snapshot.entry.version):
+        create(handle, [Column.declare(name, type, shared) for name, type in types.items()], rows, mode != "a")
+    else:
+        check_stored(handle, types, shared)
+    return handle
+
+
+def open_target(
+    tag: tags.Tag, mode: str, options: tags.Options, version: int | str | None = None, creates: bool = True
+) -> Handle:
+    """A handle on what is stored, once the mode is known to allow it. It has nothing to commit yet."""
     store = tags.resolve(tag, options)
     lifecycle.settle(store, close=mode == "w")
     found = log.open_version(store, version)
@@ -48,7 +61,7 @@ def open_handle(
     if exists and mode == "x":
         raise DatasetExistsError(f"{store.url} is already a dataset. Use mode='a' to add to it, or 'w' to replace it.")
     if not exists:
-        if types is None or mode == "r" or version is not None:
+        if not creates or mode == "r" or version is not None:
             raise tags.not_found(tag, store, options)
         try:
             log.require_empty(store)
@@ -58,13 +71,7 @@ def open_handle(
     refusal = None
     if mode == "r" or version is not None:
         refusal = "this handle only reads. Open the dataset with mode='a', and no version, to write."
-    handle = Handle(Reader(store), found, refusal)
-    handle.tokenizer = shared
-    if types is not None and (mode == "w" or not exists):
-        create(handle, [Column.declare(name, type, shared) for name, type in types.items()], rows, mode != "a")
-    else:
-        check_stored(handle, types, shared)
-    return handle
+    return Handle(Reader(store), found, refusal)
 
 
 def row_count(shape: Any) -> int:
