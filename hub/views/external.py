@@ -54,8 +54,8 @@ class External(Node):
         with blaming(getattr(source, "read", None) or source.__getitem__, self, lambda: rows):
             if not hasattr(source, "read"):
                 source = getattr(source, "iloc", source)
-                return from_rows([_owned(source[row]) for row in rows.tolist()], BARE_NAME)
-            batch = from_user(_owned(source.read(rows)), BARE_NAME)
+                return from_rows([owned(source[row]) for row in rows.tolist()], BARE_NAME)
+            batch = from_user(owned(source.read(rows)), BARE_NAME)
             if any(len(cells) != len(rows) for cells in batch.values()):
                 raise TransformError(f"it was asked for {len(rows)} rows, and returned another number.")
             return batch
@@ -71,16 +71,16 @@ class External(Node):
         return rows
 
 
-def _owned(value: Any) -> Any:
+def owned(value: Any) -> Any:
     """A copy, so that changing a result or transforming in place leaves the source alone."""
     if type(value) in (int, str, float):
         return value
     if isinstance(value, np.ndarray):
         return value.copy()
     if isinstance(value, Mapping) or hasattr(value, "to_dict"):
-        return {name: _owned(each) for name, each in value.items()}
+        return {name: owned(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_owned, value))
+        return (list if isinstance(value, list) else tuple)(map(owned, value))
     return value.clone() if hasattr(value, "detach") else value
 
 
