@@ -1,5 +1,8 @@
 """hub's errors. Each is also the built-in that a Python user would catch."""
 
+from importlib import import_module
+from typing import Any
+
 
 class HubError(Exception):
     """The base of every error that hub raises."""
@@ -70,9 +73,24 @@ class CorruptDataError(HubError, ValueError):
     """Stored data or metadata that is missing, damaged or not understood."""
 
 
+class TooLargeError(HubError, MemoryError):
+    """A read whose result does not fit in memory."""
+
+
 class StorageError(HubError, OSError):
     """The disk or the S3 server failed."""
 
 
 class AccessDeniedError(StorageError, PermissionError):
     """The disk or the S3 server refused for lack of a permission."""
+
+
+class MissingExtraError(HubError, ImportError):
+    """An optional library that is not installed."""
+
+
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(f"This needs {module}. Install it with: pip install 'hub-datasets[{extra}]'") from error
