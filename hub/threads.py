@@ -2,8 +2,10 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -48,6 +50,32 @@ class Pool:
         except BaseException:
             wait([future for future in futures if not future.cancel()])
             raise
+
+    def share(self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
+        """As map, for many short jobs: the caller works too, and each thread takes the next input as it gets free."""
+        inputs = list(inputs)
+        waiting = deque(range(len(inputs)))
+        results: list[Any] = [None] * len(inputs)
+        failures: dict[int, Exception] = {}
+
+        def work() -> None:
+            with suppress(IndexError):
+                while not failures:
+                    index = waiting.popleft()
+                    try:
+                        results[index] = fn(inputs[index])
+                    except Exception as error:
+                        failures[index] = error
+
+        helpers = [self.submit(work) for _ in range(min(self.size, len(inputs)) - 1)]
+        try:
+            work()
+        finally:
+            waiting.clear()
+            wait([future for future in helpers if not future.cancel()])
+        if failures:
+            raise failures[min(failures)]
+        return results
 
 
 # A job on `stages` may wait for the other two pools, and one on `compute` for `requests`; never the reverse.
