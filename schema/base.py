@@ -15,8 +15,8 @@ from hub.ragged import Ragged, offsets_of
 Parts = dict[str, Ragged]
 # The same rows as they are read. Nulls are masked, flagged in the Ragged, or None.
 Cells = np.ndarray | Ragged | list[Any]
-# How a column is read. A type knows the first four; the others mean the same for every type.
-Form = Literal["value", "text", "mask", "ended", "parts", "lengths", "nulls", "unwritten"]
+# How a column is read. A type knows the first six; the others mean the same for every type.
+Form = Literal["value", "text", "mask", "ended", "file", "undecoded", "parts", "lengths", "nulls", "unwritten"]
 
 NULLS = "nulls"
 TYPES: dict[str, type[ColumnType]] = {}
@@ -77,6 +77,10 @@ class ColumnType:
         if isinstance(captured, tuple):
             return sum(map(self.size, captured))
         return getattr(captured, "nbytes", 8)
+
+    def input_sizes(self, values: Any) -> list[int] | None:
+        """The bytes that each value brings in, for a type whose values may only name them, as a path does."""
+        return None
 
     def capture_all(self, values: Any) -> list[Any]:
         """Raises BadCellError."""
