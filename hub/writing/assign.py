@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from hub import cells
 from hub.columns.column import Column, no_column
 from hub.errors import HubError, RowIndexError, SchemaError
-from hub.ragged import Ragged, runs
+from hub.ragged import Ragged, offsets_of, runs
 from hub.schema.base import BadCellError, Parts, brief, is_arrow
 from hub.schema.casting import as_array, cast
 from hub.storage import piece as pieces
@@ -92,7 +93,7 @@ def write_columns(handle: Handle, batch: Mapping[Column, Any], rows: np.ndarray 
                 "Give one for each row; append and extend add rows."
             )
     numbers: Any = range(handle.rows, handle.rows + count) if rows is None else rows
-    nbytes = sum(map(cells.nbytes, batch.values()))
+    nbytes = sum(sum(column.codec.input_sizes(each) or [cells.nbytes(each)]) for column, each in batch.items())
     if count < LARGE_ROWS and nbytes < LARGE_BYTES and not first:
         captured = {}
         for column, values in batch.items():
@@ -115,10 +116,18 @@ def write_columns(handle: Handle, batch: Mapping[Column, Any], rows: np.ndarray 
 
 def add_values(url: str, writer: PieceWriter, values: Any, numbers: Any) -> None:
     """Encodes a piece's worth at a time, so memory does not grow with the write."""
-    step = max(1, len(values) * (pieces.PIECE_BYTES // 2) // max(1, cells.nbytes(values)))
-    for start in range(0, len(values), step):
-        some = cells.cut(values, start, start + step)
-        with placing(url, writer.column, numbers[start : start + step]):
+    if sizes := writer.column.codec.input_sizes(values):
+        # Values that begin and end within one stretch go together, so a huge one is alone, and is never copied.
+        stretch = offsets_of(sizes) // (pieces.PIECE_BYTES // 2)
+        crossing = np.flatnonzero(np.diff(stretch))
+        huge = crossing[np.array(sizes)[crossing] > pieces.PIECE_BYTES]
+        starts = sorted({0, *huge.tolist(), *(crossing + 1).tolist()} - {len(values)})
+    else:
+        step = max(1, len(values) * (pieces.PIECE_BYTES // 2) // max(1, cells.nbytes(values)))
+        starts = list(range(0, len(values), step))
+    for start, stop in pairwise([*starts, len(values)]):
+        some = cells.cut(values, start, stop)
+        with placing(url, writer.column, numbers[start:stop]):
             writer.add(writer.column.codec.encode_values(some), len(some))
 
 
@@ -174,6 +183,8 @@ def append_rows(handle: Handle, rows: Iterable[Any]) -> None:
 
     for row in rows:
         captured, size = capture_row(handle.url, columns, row, handle.rows + count)
+        if waiting and size > pieces.PIECE_BYTES:  # A huge cell goes alone, so that it is never copied.
+            stream()
         waiting.append(captured)
         count, nbytes = count + 1, nbytes + size + 64 * len(captured)
         if nbytes >= pieces.PIECE_BYTES // 2:
