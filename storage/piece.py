@@ -1,6 +1,7 @@
 """A piece: some rows of one column, as an immutable Zarr v3 group."""
 
 import json
+import mmap
 from collections.abc import Container, Iterator, Mapping
 from typing import Annotated, Any, Literal
 
@@ -98,10 +99,22 @@ def write_piece(store: Store, rows: int, parts: Mapping[str, Ragged], compress: 
                 objects = {}
             objects[shard_key(name, array.name, shard)] = data = _encode_shard(array, values, shard)
             stored_bytes += len(data)
+            if (mapped := mapped_file(values)) is not None and hasattr(mmap, "MADV_DONTNEED"):
+                mapped.madvise(mmap.MADV_DONTNEED)  # Else the pages that were read stay in this process.
         arrays.append(msgspec.structs.replace(array, stored_bytes=stored_bytes))
     piece = Piece(name, rows, tuple(arrays))
     store.put(objects | zarr_metadata(piece))
     return piece
+
+
+def mapped_file(values: Any) -> Any:
+    """The map of a read-only np.memmap that is larger than a piece, if these values are all of one."""
+    nbytes = values.nbytes
+    while isinstance(values, np.ndarray | memoryview) and nbytes > PIECE_BYTES:
+        if isinstance(values, np.memmap) and isinstance(values.base, mmap.mmap):
+            return values.base if values.mode == "r" and values.nbytes == nbytes else None
+        values = values.obj if isinstance(values, memoryview) else values.base
+    return None
 
 
 def _arrays(parts: Mapping[str, Ragged], compress: Container[str]) -> Iterator[tuple[Array, np.ndarray]]:
