@@ -29,10 +29,15 @@ class PieceWriter:
     def add(self, parts: Parts, rows: int) -> None:
         """The parts must stay unchanged until finish() returns."""
         if rows:
+            # A map of a user's file is too large to join to other rows, and the file may change after this call.
+            if mapped := any(pieces.mapped_file(part.values) is not None for part in parts.values()):
+                self.flush()
             self._gathered.append(parts or {"values": Ragged.empty(rows)})
             self._rows += rows
             self.nbytes += cells.nbytes(parts)
-            if self.nbytes >= pieces.PIECE_BYTES:
+            if mapped:
+                self.finish()
+            elif self.nbytes >= pieces.PIECE_BYTES:
                 self.flush()
 
     def flush(self) -> None:
