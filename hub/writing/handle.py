@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -106,8 +107,13 @@ class Handle:
         return self.snapshot.cell(column, form, row)
 
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
-        open_part = self.open_cell(column, row)
-        return open_part and column.codec.read_inside(open_part, key)
+        with self.lock:
+            snapshot, [captured] = self.snapshot, self.buffer.find(column, [row])
+        if captured is ABSENT:
+            return snapshot.inside(column, row, key)
+        return column.codec.read_inside(
+            lambda part: io.BytesIO(column.codec.encode([captured]).get(part, Ragged.empty(1)).values.data), key
+        )
 
     def open_cell(self, column: Column, row: int) -> Any:
         with self.lock:
