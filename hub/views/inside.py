@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.errors import RowIndexError
+from hub.errors import CorruptDataError, RowIndexError, UsageError
 from hub.schema.base import to_values
 from hub.views.batch import Bare, Batch, stack
 from hub.views.node import Epoch, Info, RowWise
@@ -27,9 +27,9 @@ class Inside(RowWise):
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         [name] = self.child.columns
-        found = [self.child.inside(row, self.key) for row in rows[:1].tolist()]
+        found = [self._partly(name, row) for row in rows[:1].tolist()]
         if found and found[0] is not None:
-            found += [self.child.inside(row, self.key) for row in rows[1:].tolist()]
+            found += [self._partly(name, row) for row in rows[1:].tolist()]
             if all(each is not None for each in found):
                 return Bare({name: found})
         [cells] = self.child.read(rows, epoch).values()
@@ -37,6 +37,12 @@ class Inside(RowWise):
             None if cell is None else self._index(cell, name, row) for cell, row in zip(to_values(cells), rows.tolist())
         ]
         return Bare({name: np.stack(found) if type(cells) is np.ndarray and found else stack(found)})
+
+    def _partly(self, name: str, row: int) -> Any:
+        try:
+            return self.child.inside(row, self.key)
+        except (RowIndexError, UsageError, CorruptDataError) as error:
+            raise type(error)(f"{self.place}: column {name!r}, row {row}: {error}") from error.__cause__
 
     def _index(self, cell: Any, name: str, row: int) -> Any:
         try:
