@@ -66,8 +66,19 @@ class Transform(RowWise):
     def _padding(self) -> Padding:
         return Padding(self.child)
 
+    @cached_property
+    def _source(self) -> Node:
+        """A function with a `hub_form` gets its stored columns in that form, where they have it."""
+        node = self.child
+        form: Any = getattr(getattr(self.fn, "func", self.fn), "hub_form", None)
+        for name, info in self.child.columns.items() if form else ():
+            if self.on in (None, name) and info.form == "value" and info.type and info.type.needs(form):
+                recast = node.recast(name, form)
+                node = node if recast is None else recast
+        return node
+
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        batch = self.child.read(rows, epoch)
+        batch = (self._source if len(rows) else self.child).read(rows, epoch)
         if not len(rows):
             return batch
         if self.on is None:
