@@ -1,5 +1,6 @@
 """Commands that move data: ingest, copy and export."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -48,8 +49,14 @@ def ingest(sources: tuple[str, ...], tag: str, labels: tuple[str, ...], as_json:
         options["delimiter"] = "\t"
     if labels:
         options["schema"] = {name: hub.schema.ClassLabel() for name in names(labels)}
-    dataset = hub.ingest(list(sources), tag, **options)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r".*listed in attrs\['skipped'\]")  # They are listed below.
+        dataset = hub.ingest(list(sources), tag, **options)
     skipped = dataset.attrs.get("skipped") if options["on_error"] == "skip" else None
+    if skipped:
+        for each in skipped["first"][:SHOWN_SKIPPED]:
+            say(f"skipped {each['place']}: {each['problem']}")
+        say(f"Skipped {skipped['count']:,} in all. 'hub info --json' lists {len(skipped['first']):,} of them.")
     emit(facts(dataset) | {"skipped": skipped}, as_json, lambda: str(summary.of_view(dataset)))
 
 

@@ -16,6 +16,8 @@ from hub.notebook.peek import Peek, as_stored
 from hub.ragged import Ragged, Strings, expand
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.base import Form, null_rows, to_values
+from hub.schema.media import Media
+from hub.views.batch import stack
 from hub.views.choose import scan_column, whole_number
 from hub.views.node import UNKNOWN, Info, Node
 from hub.views.rows import take_rows
@@ -79,7 +81,7 @@ def _sample(node: Node) -> dict[str, Any]:
 
 
 def _count(column: Node | None, name: str, flag: Form) -> tuple[int, np.ndarray | None]:
-    """How many cells have the flag, and which, a bit for each."""
+    """How many cells have the flag, and which."""
     flags = None if column is None else column.recast(name, flag)
     if flags is None or not len(flags) or not flags.may_hold(flag):
         return 0, None
@@ -113,7 +115,7 @@ def _stored(found: Figures, column: Node, name: str, info: Info, limits: tuple[i
 
     if isinstance(kind, ClassLabel) or (isinstance(kind, Tensor) and not kind.shape):
         exactly("value", lambda values: _measure(values, replace(info, form="value"), limits))
-    elif media.is_media(kind):
+    elif isinstance(kind, Media):
         parts, rows = column.recast(name, "parts"), np.sort(_spread(total, PEEKED_ROWS)).tolist()
         assert parts is not None
         measured = threads.stages.map(lambda row: media.measure(Peek.of(parts, name, row), kind), rows)
@@ -141,6 +143,7 @@ def _computed(found: Figures, node: Node, name: str, sample: Any, info: Info, li
 
 def _measure(values: Any, info: Info, limits: tuple[int, ...]) -> Figures:
     """The figures of cells that were read, none of them null."""
+    values = stack(values) if isinstance(values, list) else values
     if isinstance(values, np.ndarray) and values.ndim == 1:
         values = np.ma.getdata(values) if hasattr(values, "mask") else values
         if values.dtype.kind == "b" or (isinstance(info.type, ClassLabel) and values.dtype.kind in "iu"):

@@ -70,7 +70,7 @@ def cell_html(cell: Cell, patterns: Patterns) -> str:
             ]
             inner = _block("".join(said) + MORE * (len(cell.messages) > SHOWN_MESSAGES), "text")
         case "image":
-            inner = f'<img src="{cell.url}" alt="{escape(cell.note)}">' if cell.url else ""
+            inner = f'<img src="{cell.url}" alt="">' if cell.url else ""
         case "audio":
             inner = f'<audio controls preload="metadata" src="{cell.url}"></audio>' if cell.url else ""
         case _:

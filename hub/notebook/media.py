@@ -4,24 +4,36 @@ from __future__ import annotations
 
 import base64
 import io
-import math
 import wave
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
+from hub.errors import HubError, SchemaError
 from hub.notebook.cell import Cell
 from hub.notebook.peek import Peek
 from hub.notebook.plain import size
-from hub.schema import Image
+from hub.schema import image_files
+from hub.schema.audio import Audio
+from hub.schema.image import Image
+from hub.schema.video import Video
+from hub.schema.video_files import Frames
 
 SIDE = 176  # twice the height that it is shown at, for dense screens
+PNG_BYTES = 1 << 13  # A larger thumbnail is compressed with loss.
 HEADER_BYTES = 1 << 17
 SOUND_BYTES = 1 << 18
+USUAL_RATE = 16_000
+TOO_LARGE = ", too large to preview"
 
 
 class Budget:
-    def __init__(self, nbytes: int, rows: int) -> None:
+    """How much more may be read for one column."""
+
+    def __init__(self, nbytes: int) -> None:
         self.left = nbytes
 
     def take(self, nbytes: int) -> bool:
@@ -30,17 +42,145 @@ class Budget:
         return fits
 
 
-def is_media(type: Any) -> bool:
-    return isinstance(type, Image)
+class Rationed(io.RawIOBase):
+    """A file that seems to end once the budget is spent, since a decoder reads as far as it likes."""
+
+    def __init__(self, file: Any, budget: Budget) -> None:
+        self.file, self.budget, self.cut = file, budget, False
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self.file.seek(offset, whence)
+
+    def readinto(self, buffer: Any) -> int:
+        self.cut = self.cut or not self.budget.take(len(buffer))
+        return 0 if self.cut else self.file.readinto(buffer)
 
 
-def stored_cell(peek, type, budget):
-    return computed_cell(peek.head("values", None).reshape(peek.shape(type)), type)
+def measure(peek: Peek, type: Any) -> tuple[tuple[int, ...] | None, int]:
+    """A cell's shape where that is known without decoding, for a picture its height and width, and its bytes."""
+    nbytes = peek.measure("file")[1]
+    if not nbytes:
+        return peek.shape(type)[: 2 if isinstance(type, Image) else None], peek.measure("values")[1]
+    if isinstance(type, Video):
+        height, width, frames = np.frombuffer(peek.head("frames", 24), "<i8").tolist()
+        return (frames, height, width, 3), nbytes
+    if isinstance(type, Image):
+        with suppress(SchemaError), image_files.opened(peek.head("file", HEADER_BYTES)) as picture:
+            # A PNG is turned by a tag that may come last, and seldom has one.
+            return (picture.size if picture.format == "PNG" else image_files.upright_size(picture))[::-1], nbytes
+    return None, nbytes
 
 
-def computed_cell(value, type):
+def stored_cell(peek: Peek, type: Any, budget: Budget) -> Cell:
+    is_file = bool(peek.measure("file")[1])
+    if isinstance(type, Audio):
+        return _stored_sound(peek, budget) if is_file else _sound_from_array(peek, type, budget)
+    shape, nbytes = measure(peek, type)
+    note = ", ".join(filter(None, [shape and _dimensions(shape, isinstance(type, Video)), size(nbytes)]))
+    picture = None
+    if isinstance(type, Video) and is_file:
+        picture = _first_frame(peek, budget)
+    elif is_file:
+        picture = peek.head("file", None) if budget.take(nbytes) else None
+    else:
+        frame = peek.shape(type)[isinstance(type, Video) :]
+        if nbytes and budget.take((count := int(np.prod(frame))) * type.dtype.itemsize):
+            picture = peek.head("values", count).reshape(frame)
+    if picture is None:
+        return Cell("image", note, note + TOO_LARGE * bool(nbytes))
+    return Cell("image", note, note, url=_thumbnail(picture))
+
+
+def computed_cell(value: Any, type: Any) -> Cell | None:
+    """None for a value that does not look like a picture or a sound."""
+    if hasattr(value, "getbands"):
+        value, type = image_files.from_eight_bit(image_files.eight_bit(value, 3), 3), Image()
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or not value.size:
+        return None
+    note = f"{value.dtype}{list(value.shape)}"
+    if isinstance(type, Audio) and value.ndim in (1, 2) and value.dtype.kind in "if":
+        return _sound(value[: SOUND_BYTES // 2], len(value), type.sample_rate)
+    picture = value[0] if isinstance(type, Video) and value.ndim == 4 else value
+    if isinstance(type, Image | Video) and picture.ndim == 3 and picture.shape[0] in (1, 3) and picture.shape[2] > 4:
+        picture = picture.transpose(1, 2, 0)
+    if picture.ndim == 2 or (picture.ndim == 3 and picture.shape[2] <= 4):
+        coloured = picture.dtype == np.uint8 and picture.shape[2:] in ((3,), (4,))
+        if isinstance(type, Image | Video) or (type is None and coloured):
+            return Cell("image", note, note, url=_thumbnail(picture))
     return None
 
 
-def measure(peek, type):
-    return peek.shape(type), peek.measure("values")[1]
+def _dimensions(shape: tuple[int, ...], video: bool) -> str:
+    return f"{shape[0]:,} frames of {shape[1]}×{shape[2]}" if video else f"{shape[0]}×{shape[1]}"
+
+
+def _url(kind: str, data: Any) -> str:
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _thumbnail(source: np.ndarray) -> str:
+    data = image_files.thumbnail(source, SIDE)
+    if len(data) <= PNG_BYTES:
+        return _url("image/png", data)
+    with image_files.opened(data) as picture:
+        picture.save(file := io.BytesIO(), "WEBP", quality=80, method=0)
+    return _url("image/webp", file.getvalue())
+
+
+def _decoded(peek: Peek, budget: Budget, decode: Callable[[Any], np.ndarray]) -> np.ndarray | None:
+    file = Rationed(peek.open("file"), budget)
+    try:
+        found = decode(file) if budget.left and find_spec("av") else None
+    except (HubError, StopIteration):
+        if not file.cut:
+            raise
+    return None if file.cut else found
+
+
+def _first_frame(peek: Peek, budget: Budget) -> np.ndarray | None:
+    if not budget.take(peek.measure("frames")[1]):
+        return None
+    return _decoded(peek, budget, lambda file: Frames(file, peek.head("frames", None)).read([0])[0])
+
+
+def _stored_sound(peek: Peek, budget: Budget) -> Cell:
+    nbytes = peek.measure("file")[1]
+    if nbytes <= SOUND_BYTES and budget.take(nbytes):  # Browsers go by the content, whatever the type says.
+        return Cell("audio", size(nbytes), size(nbytes), url=_url("audio/wav", peek.head("file", None)))
+    samples = _decoded(peek, budget, lambda file: next(Audio(USUAL_RATE, True, "int16")._samples(file)))
+    if samples is None:
+        return Cell("audio", size(nbytes), size(nbytes) + TOO_LARGE)
+    note = f"{size(nbytes)}, the first {len(samples) / USUAL_RATE:.1f} s"
+    return Cell("audio", size(nbytes), note, url=_wav(samples, USUAL_RATE))
+
+
+def _sound_from_array(peek: Peek, type: Audio, budget: Budget) -> Cell:
+    total, *channels = peek.head("shapes", None).tolist()
+    width = channels[0] if channels else 1
+    count = min(total, SOUND_BYTES // 2 // max(width, 1))
+    count *= budget.take(count * width * type.dtype.itemsize)
+    return _sound(peek.head("values", count * width).reshape(count, width), total, type.sample_rate)
+
+
+def _sound(samples: np.ndarray, total: int, rate: int | None) -> Cell:
+    words = f"{total / rate:.1f} s" if rate else f"{total:,} samples"
+    if not samples.size:
+        return Cell("audio", words, words)
+    note = words + f", played at {USUAL_RATE:,} Hz" * (rate is None)
+    note += f", the first {len(samples) / (rate or USUAL_RATE):.1f} s" * (len(samples) < total)
+    return Cell("audio", words, note, url=_wav(samples, rate or USUAL_RATE))
+
+
+def _wav(samples: np.ndarray, rate: int) -> str:
+    loudest = np.iinfo(samples.dtype).max if samples.dtype.kind == "i" else 1
+    mono = np.nan_to_num(samples.reshape(len(samples), -1).mean(1, dtype=np.float64) / loudest).clip(-1, 1)
+    with wave.open(file := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, rate, 0, "NONE", ""))
+        sound.writeframes(np.rint(mono * 32767).astype(np.int16).tobytes())
+    return _url("audio/wav", file.getvalue())

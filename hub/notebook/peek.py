@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -36,6 +37,9 @@ class Peek:
             return self.parts[part].values[:count] if part in self.parts else np.zeros(0, np.uint8)
         file = self.parts(part)
         return np.frombuffer(file.read(file.size if count is None else count * file.dtype.itemsize), file.dtype)
+
+    def open(self, part: str) -> Any:
+        return io.BytesIO(self.head(part, None).data) if isinstance(self.parts, Mapping) else self.parts(part)
 
     def shape(self, type: Tensor) -> tuple[int, ...]:
         """Of a cell that was given as an array."""

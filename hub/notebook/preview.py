@@ -17,6 +17,7 @@ from hub.notebook.plain import clip, counted, size
 from hub.ragged import Tokens
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.base import Form, to_values
+from hub.schema.media import Media
 from hub.views.node import FIRST_EPOCH, UNKNOWN, Info, Node
 from hub.views.padding import IGNORED_LABEL
 from hub.views.search import searches
@@ -46,12 +47,12 @@ def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Any = FIRST_E
     stored = {name: column for name in names if steady and (column := as_stored(node, name)) is not None}
     if node.known and (rest := [name for name in names if name not in stored]):
         batch = node.select(rest).read(rows, epoch)
-    budget = media_bytes // max(1, sum(media.is_media(node.info(name).type) for name in stored))
+    budget = media_bytes // max(1, sum(isinstance(node.info(name).type, Media) for name in stored))
 
     def column(name: str) -> list[Cell]:
         info = node.columns.get(name, UNKNOWN)
         if name in stored:
-            return _stored_cells(stored[name], name, info, rows, media.Budget(budget, len(rows)))
+            return _stored_cells(stored[name], name, info, rows, media.Budget(budget))
         if name == "input_ids" and not info.tokenizer:
             info = replace(info, tokenizer=node.tokenizer)
         return [_computed_cell(value, info) for value in to_values(batch[name])]
@@ -75,7 +76,7 @@ def _stored_cells(column: Node, name: str, info: Info, rows: np.ndarray, budget:
             cells.append(Cell("missing", "null" if null else "unwritten"))
         elif isinstance(info.type, ClassLabel) or (isinstance(info.type, Tensor) and not info.type.shape):
             cells.append(_computed_cell(recast("value").row(row), info))
-        elif media.is_media(info.type):
+        elif isinstance(info.type, Media):
             cells.append(media.stored_cell(Peek.of(column, name, row), info.type, budget))
         else:
             cells.append(_stored_cell(Peek.of(column, name, row), info))
@@ -164,7 +165,7 @@ def _bytes_cell(head: bytes, nbytes: int) -> Cell:
 def _array_cell(head: np.ndarray, shape: tuple[int, ...]) -> Cell:
     shown = [f"{each:.4g}" if head.dtype.kind in "fc" else clip(str(each), 40) for each in head]
     shown += ["…"] * bool(np.prod(shape) > len(head))
-    return Cell("value", f"[{', '.join(shown)}]", f"{head.dtype}[{', '.join(map(str, shape))}]")
+    return Cell("value", f"[{', '.join(shown)}]", f"{head.dtype}{list(shape)}")
 
 
 def _model_row(cell: Cell, batch: dict[str, Any], row: int) -> Cell:
