@@ -1,0 +1,145 @@
+"""What every source yields: blocks of rows that know where they came from."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from hub import cells
+from hub.errors import InputError
+from hub.schema import ColumnType
+from hub.schema.base import is_arrow
+
+BLOCK_BYTES = 4 << 20
+BLOCK_ROWS = 1 << 15
+MAX_ROW_BYTES = 256 << 20
+MAX_LISTED = 1000
+
+
+class Skip(msgspec.Struct, frozen=True):
+    """A row or a file that does not go in. One that is no fault is passed over whatever on_error says."""
+
+    place: str
+    problem: str
+    fault: bool = True
+
+
+class Skipped(msgspec.Struct):
+    count: int = 0
+    first: list[Skip] = []
+
+    def add(self, skips: list[Skip], count: int | None = None) -> None:
+        self.count += len(skips) if count is None else count
+        self.first += skips[: MAX_LISTED - len(self.first)]
+
+
+@dataclass
+class Block:
+    values: list[Any] | dict[str, Any]  # rows, or columns of one length
+    nbytes: int
+    place: Callable[[int], str]
+    spelled: bool = False  # Every value is a string, which may spell a number.
+    types: Mapping[str, ColumnType] = field(default_factory=dict)  # those that the source itself declares
+    skipped: Skipped = field(default_factory=Skipped)
+
+    def __len__(self) -> int:
+        return cells.count(self.values) if self.values else 0
+
+    def cut(self, start: int, stop: int) -> Block:
+        place, nbytes = self.place, self.nbytes * (min(stop, len(self)) - start) // len(self)
+        values = cells.cut(self.values, start, stop)
+        return replace(self, values=values, nbytes=nbytes, place=lambda row: place(start + row))
+
+
+Blocks = Iterator[Block | Skip]
+
+
+def numbered(prefix: str, first: int) -> Callable[[int], str]:
+    return lambda row: f"{prefix} {first + row}"
+
+
+def rows_for(nbytes: float, rows: int) -> int:
+    """How many rows make a block, where `rows` of them take `nbytes`."""
+    return max(1, min(BLOCK_ROWS, int(BLOCK_BYTES * rows / max(1, nbytes))))
+
+
+def gathered(found: Iterable[Block | Skip], on_error: str) -> Iterator[Block]:
+    """Blocks of a size worth encoding, however small or large they came. Skips are raised, or ride along."""
+    waiting: list[Block] = []
+    nbytes = rows = 0
+    skipped = Skipped()
+    for each in found:
+        if isinstance(each, Skip):
+            if each.fault and on_error == "raise":
+                raise InputError(f"{each.place}: {each.problem} To go on without it, pass on_error='skip'.")
+            skipped.add([each])
+            continue
+        for block in _divided(each):
+            if waiting and (
+                nbytes + block.nbytes > BLOCK_BYTES or rows + len(block) > BLOCK_ROWS or not _alike(waiting[0], block)
+            ):
+                yield _joined(waiting, skipped)
+                waiting, nbytes, rows, skipped = [], 0, 0, Skipped()
+            waiting.append(block)
+            nbytes, rows = nbytes + block.nbytes, rows + len(block)
+            if nbytes >= BLOCK_BYTES // 2:  # at once, so that it is encoded while the next is read
+                yield _joined(waiting, skipped)
+                waiting, nbytes, rows, skipped = [], 0, 0, Skipped()
+    if waiting or skipped.count:
+        yield _joined(waiting or [Block([], 0, str)], skipped)
+
+
+def _divided(block: Block) -> Iterable[Block]:
+    count = len(block)
+    if count <= 2 * BLOCK_ROWS and (block.nbytes <= 2 * BLOCK_BYTES or count < 2):
+        return (block,) if block.values else ()
+    step = rows_for(block.nbytes, count)
+    return (block.cut(start, start + step) for start in range(0, count, step))
+
+
+def _alike(a: Block, b: Block) -> bool:
+    if a.spelled != b.spelled or type(a.values) is not type(b.values):
+        return False
+    if isinstance(a.values, list) or isinstance(b.values, list):
+        return True
+    forms = [[(name, _form(each)) for name, each in values.items()] for values in (a.values, b.values)]
+    return forms[0] == forms[1]
+
+
+def _form(values: Any) -> Any:
+    if isinstance(values, np.ndarray):
+        return str(values.dtype), values.shape[1:]
+    return str(values.type) if is_arrow(values) else list if isinstance(values, list) else object()
+
+
+def _joined(blocks: list[Block], skipped: Skipped) -> Block:
+    first = blocks[0]
+    if len(blocks) == 1:
+        return replace(first, skipped=skipped)
+    starts, places = [0, *accumulate(map(len, blocks))], [block.place for block in blocks]
+
+    def place(row: int) -> str:
+        which = bisect_right(starts, row) - 1
+        return places[which](row - starts[which])
+
+    many: list[Any] = [block.values for block in blocks]
+    values: Any
+    if isinstance(first.values, list):
+        values = [row for rows in many for row in rows]
+    else:
+        values = {name: _concat([columns[name] for columns in many]) for name in first.values}
+    return replace(first, values=values, nbytes=sum(block.nbytes for block in blocks), place=place, skipped=skipped)
+
+
+def _concat(many: list[Any]) -> Any:
+    if is_arrow(many[0]):
+        import pyarrow as pa
+
+        return pa.chunked_array([chunk for each in many for chunk in getattr(each, "chunks", [each])], many[0].type)
+    return cells.concat(many)

@@ -1,0 +1,118 @@
+"""A block as flat columns: a nested object gives the columns a/b."""
+
+import datetime
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from decimal import Decimal
+from itertools import chain
+from pathlib import PurePath
+from typing import Any
+from uuid import UUID
+
+import msgspec
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.schema.base import brief, is_arrow
+from hub.schema.casting import as_array
+from hub.schema.columns import MAX_NESTING
+
+MAX_KEYS = 1000
+
+Columns = Iterator[tuple[str, Any]]
+_AS_TEXT = (Decimal, UUID, datetime.time, datetime.timedelta, PurePath)
+
+
+def is_wanted(name: str, wanted: Sequence[str] | None) -> bool:
+    """Whether a column or group is asked for, holds one that is, or is inside one."""
+    return wanted is None or any(f"{name}/".startswith(f"{each}/") or each.startswith(f"{name}/") for each in wanted)
+
+
+def flat_columns(values: Any, wanted: Sequence[str] | None, whole: Container[str]) -> Columns:
+    """One column at a time, since sparse rows take far more room as columns. Those in `whole` are not opened."""
+
+    def walk(members: Mapping[Any, Callable[[], Any]], prefix: str) -> Columns:
+        for key, get in members.items():
+            name = f"{prefix}{key}" or "_"
+            if is_wanted(name, wanted):
+                found = _plain(get())
+                inner, rest = ({}, found) if name in whole or name.count("/") >= MAX_NESTING - 1 else _opened(found)
+                if len(inner) > MAX_KEYS:
+                    raise too_many_keys(name)
+                if rest is not None:
+                    yield name, rest
+                yield from walk(inner, f"{name}/")
+
+    if isinstance(values, list):
+        return walk(_members(values), "")
+    return walk({name: lambda each=each: each for name, each in values.items()}, "")  # type: ignore[misc]
+
+
+def too_many_keys(name: str) -> SchemaError:
+    return SchemaError(
+        f"{brief(name)} has more than {MAX_KEYS:,} different keys, and each would be a column. "
+        f"Keep it whole with schema={{{name!r}: hub.schema.Json()}}."
+    )
+
+
+def _members(rows: list[Any]) -> dict[Any, Callable[[], list[Any]]]:
+    keys = dict.fromkeys(chain.from_iterable(rows))
+    return {key: lambda key=key: [row.get(key) for row in rows] for key in keys}  # type: ignore[misc]
+
+
+def _opened(values: Any) -> tuple[Mapping[Any, Callable[[], Any]], Any]:
+    """The members of a column's objects, and what it has besides objects, if anything."""
+    if is_arrow(values) and str(values.type).startswith("struct<") and values.type.num_fields:
+        return {field.name: lambda each=each: each for field, each in zip(values.type, values.flatten())}, None  # type: ignore[misc]
+    if not isinstance(values, list) or dict not in set(map(type, values)):
+        return {}, values
+    members = _members([each if type(each) is dict else {} for each in values])
+    if not members:
+        return {}, values
+    rest = [None if type(each) is dict else each for each in values]
+    return members, rest if any(each is not None for each in rest) else None
+
+
+def _plain(values: Any) -> Any:
+    """The same values, in the few forms that inference and the column types know."""
+    if is_arrow(values):
+        return _plain_arrow(values)
+    if isinstance(values, np.ndarray) and values.dtype.kind not in "biufcM":
+        values = list(values) if values.dtype.kind == "O" else values.tolist()
+    if isinstance(values, list):
+        odd = {kind for kind in set(map(type, values)) if issubclass(kind, _AS_TEXT) or hasattr(kind, "detach")}
+        if odd:
+            return [_plain_value(each) if type(each) in odd else each for each in values]
+    return values
+
+
+def _plain_value(value: Any) -> Any:
+    return as_array(value)[()] if hasattr(value, "detach") else str(value)
+
+
+def _plain_arrow(values: Any) -> Any:
+    import pyarrow as pa
+
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    if isinstance(values, pa.DictionaryArray):
+        values = values.dictionary_decode()
+    if isinstance(values, pa.FixedShapeTensorArray) and len(values) and not values.null_count:
+        return values.to_numpy_ndarray()
+    kind = values.type
+    if str(kind) in ("string", "large_string", "string_view"):
+        values.validate(full=True)  # A file can call anything UTF-8.
+        return values.cast(pa.large_string())
+    if _is_number(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_struct(kind):
+        return values
+    if isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        if _is_number(kind.value_type) and not values.flatten().null_count:
+            return values
+    elif not pa.types.is_nested(kind):
+        return _plain(values.to_pylist())
+    # A map's keys are data, not columns, so it stays a list of pairs.
+    return msgspec.to_builtins(values.to_pylist())
+
+
+def _is_number(kind: Any) -> bool:
+    import pyarrow as pa
+
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)

@@ -1,0 +1,158 @@
+"""hub.ingest: any source into a dataset."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hub import tags
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.dataset import Dataset
+from hub.errors import UsageError
+from hub.ingesting import readers
+from hub.ingesting.arrow import is_media
+from hub.ingesting.block import Block
+from hub.ingesting.files import ReadFiles, file_tasks
+from hub.ingesting.flatten import is_wanted
+from hub.ingesting.job import Job
+from hub.ingesting.listing import list_files
+from hub.ingesting.objects import ReadObject, is_from
+from hub.ingesting.peeked import Peeked
+from hub.ingesting.plan import Plan, declare, to_tokenize
+from hub.ingesting.survey import survey
+from hub.ingesting.task import Task
+from hub.schema import ColumnType
+from hub.schema.base import brief
+from hub.schema.columns import flatten
+from hub.views.choose import whole_number
+from hub.views.view import View
+
+LOCAL_TASK_BYTES = 1 << 30
+
+
+def ingest(
+    source: Any,
+    tag: tags.Tag,
+    *,
+    tokenizer: Any = None,
+    tokenize: str | Sequence[str] | None = None,
+    schema: Mapping[str, Any] | None = None,
+    columns: str | Sequence[str] | None = None,
+    mode: str = "x",
+    on_error: str = "raise",
+    engine: str = "local",
+    workers: int | None = None,
+    storage_options: tags.Options = None,
+    **reader_options: Any,
+) -> Dataset:
+    """Streams a source into the dataset at `tag`, commits once, and returns it.
+
+    The source is a file, a folder, a glob, an s3:// URL or a list of those; an iterable of rows; a DataFrame or an
+    Arrow table; or a Hugging Face, torch or Ray dataset. Types are inferred, apart from those that `schema` names.
+    `tokenize` names the columns for the tokenizer: by default "text", or the only text or chat column.
+    on_error="skip" leaves out what is broken, and lists it in attrs["skipped"]. An interrupted call on files goes on
+    from its finished work when it is run again. docs/ingest.md lists the reader options, such as format, delimiter,
+    encoding and skip_rows.
+    """
+    if on_error not in ("raise", "skip"):
+        raise UsageError(f"on_error is {brief(on_error)}. Use 'raise' or 'skip'.")
+    types = flatten(schema or {})
+    wanted, chosen = _names("columns", columns), _names("tokenize", tokenize)
+    options = readers.checked(reader_options)
+    workers = None if workers is None else whole_number("workers", workers)
+    shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
+    if isinstance(source, View):
+        from hub.ingesting.store import store
+
+        view = source if wanted is None else source[wanted]
+        return store(view._node, tag, mode, schema, shared, engine, storage_options, chosen)
+    on_ray = is_from(source, "ray.data", "Dataset")
+    job = Job("ingest", tag, mode, "ray" if on_ray else engine, storage_options)
+    plan = Plan(job.store, wanted=wanted, on_error=on_error, workers=workers)
+    if job.appends:
+        plan = replace(plan, declared=job.existing(types, shared), closed=True)
+    elif chosen and not shared:
+        raise UsageError("tokenize= needs a tokenizer. Pass one, such as tokenizer='gpt2'.")
+    media = [
+        name for name, type in {**{n: c.type for n, c in plan.declared.items()}, **types}.items() if is_media(type)
+    ]
+    required = [*(wanted or ()), *(name for name in types if is_wanted(name, wanted) and not job.appends)]
+    if on_ray:
+        from hub.cluster.datasink import sample_of, write_dataset
+
+        plan = _planned(plan, sample_of(source), types, shared, chosen)
+        return job.finish(plan, write_dataset(plan, source), required)
+
+    tasks: list[Task]
+    identities, unit = None, " rows"
+    if (paths := _paths(source)) is not None:
+        found = _file_tasks(paths, job, plan, media, options, storage_options, engine == "ray")
+        # A table's own size and time say nothing of the files that it names.
+        follows = found[0].reading.media
+        tasks, unit, identities = list(found), "B", None if follows else [task.identity() for task in found]
+        plan = replace(plan, optional=["frame"] if found[0].reading.family == "image" and not wanted else ())
+    elif engine == "ray":
+        raise UsageError("engine='ray' takes files, a view or a Ray dataset. This source is in one process's memory.")
+    else:
+        tasks = [ReadObject(source, wanted, media)]
+    first = Peeked(tasks[0], on_error)
+    plan = _planned(plan, first.sample, types, shared, chosen)
+    if engine == "local":
+        tasks[0] = first
+    return job.finish(plan, job.run(plan, tasks, unit, identities), required)
+
+
+def _names(argument: str, given: Any) -> list[str] | None:
+    if given is None:
+        return None
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{argument} is a column's name or a list of names, not {brief(given)}.")
+    return list(names)
+
+
+def _paths(source: Any) -> Sequence[Any] | None:
+    given = source if isinstance(source, list | tuple) else [source]
+    return given if given and all(isinstance(each, str | os.PathLike) for each in given) else None
+
+
+def _file_tasks(
+    paths: Sequence[Any],
+    job: Job,
+    plan: Plan,
+    media: list[str],
+    options: dict[str, Any],
+    storage: tags.Options,
+    ray: bool,
+) -> list[ReadFiles]:
+    entries = list_files(paths, storage, job.store.url)
+    reading = survey(entries, options.pop("format", None))
+    reading = replace(
+        reading,
+        wanted=plan.wanted,
+        media=media if reading.family == "table" else (),
+        max_expansion=options.pop("max_expansion", reading.max_expansion),
+        options=options,
+    )
+    if not ray:
+        return file_tasks(entries, reading, LOCAL_TASK_BYTES, split=False)
+    from hub.cluster.engine import check_inputs, task_bytes
+
+    check_inputs(entries)
+    return file_tasks(entries, reading, task_bytes(sum(entry.size for entry in entries)), split=True)
+
+
+def _planned(
+    plan: Plan,
+    sample: Block,
+    types: Mapping[str, ColumnType],
+    tokenizer: ColumnTokenizer | None,
+    tokenize: Sequence[str] | None,
+) -> Plan:
+    if plan.closed:
+        return plan
+    types = {name: type for name, type in {**sample.types, **types}.items() if is_wanted(name, plan.wanted)}
+    chosen = to_tokenize(plan, sample, types, tokenize) if tokenizer else {}
+    return declare(plan, types | chosen, tokenizer, chosen)

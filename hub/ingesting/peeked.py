@@ -1,0 +1,28 @@
+"""A task whose first block is read early, to see the columns. An iterator could not give it twice."""
+
+from collections import deque
+
+from hub.ingesting.block import Block, Blocks, Skip, gathered
+from hub.ingesting.task import Advance, Task
+
+
+class Peeked:
+    def __init__(self, task: Task, on_error: str) -> None:
+        self.size = task.size
+        self._early: list[int] = []
+        self._advance: Advance = self._early.append
+        self._seen: deque[Block | Skip] = deque()
+        self._rest = task.blocks(lambda amount: self._advance(amount))
+        self.sample = next(gathered(self._kept(), on_error), Block([], 0, str))
+
+    def _kept(self) -> Blocks:
+        for each in self._rest:
+            self._seen.append(each)
+            yield each
+
+    def blocks(self, advance: Advance) -> Blocks:
+        self._advance = advance
+        advance(sum(self._early))
+        while self._seen:
+            yield self._seen.popleft()
+        yield from self._rest

@@ -1,0 +1,135 @@
+"""What is settled before the work starts, so that every task treats a column alike."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from hub.columns.column import Column, no_column
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import SchemaError, UsageError
+from hub.ingesting.block import Block
+from hub.ingesting.changed import Changed, suited
+from hub.ingesting.flatten import Columns, flat_columns
+from hub.ingesting.kinds import NULL, Kind, kind_of, type_of
+from hub.ingesting.spelled import spelled_kind
+from hub.schema import Chat, ClassLabel, ColumnType, Text
+from hub.schema.base import brief, to_values
+from hub.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Plan:
+    store: Store
+    declared: Mapping[str, Column] = field(default_factory=dict)
+    classes: Sequence[str] = ()  # columns whose distinct values become their class names
+    former: Mapping[str, Column] = field(default_factory=dict)  # what columns were before a function changed them
+    wanted: Sequence[str] | None = None
+    optional: Sequence[str] = ()  # columns that are left out where they are 0 throughout
+    closed: bool = False  # The dataset exists, and takes no new column.
+    on_error: str = "raise"
+    workers: int | None = None
+
+    @cached_property
+    def _whole(self) -> Container[str]:
+        return {*self.declared, *self.classes, *self.former}
+
+    @cached_property
+    def _tokenizes(self) -> bool:
+        return any(column.tokenizer for column in (*self.declared.values(), *self.former.values()))
+
+    def columns_of(self, block: Block) -> Columns:
+        for name, values in flat_columns(block.values, self.wanted, self._whole):
+            if self.closed and name not in self.declared:
+                kind = kind_of(values)
+                if kind.family in ("null", "blank") or (name in self.optional and not kind.high):
+                    continue
+                raise SchemaError(
+                    f"{block.place(0)}: {no_column(self.store.url, name, self.declared)} "
+                    "Leave it out with columns=, or call add_column() first."
+                )
+            yield name, _class_names(values) if name in self.classes else values
+
+    def kind(self, name: str, values: Any, spelled: bool) -> Kind:
+        if name in self.declared:
+            return NULL
+        if name in self.classes:
+            return Kind("class", classes=frozenset(values) - {None})
+        if name in self.former:
+            return suited(self.former[name], values)
+        return spelled_kind(values) if spelled else kind_of(values)
+
+    def column(self, name: str, kind: Kind) -> Column:
+        """The column for values of this kind."""
+        if name in self.declared:
+            return self.declared[name]
+        if name in self.former and kind.fits:
+            return self.former[name]
+        column = Column.declare(name, type_of(kind), None)
+        return replace(column, own_tokenizer=self._tokenizes and isinstance(column.type, Text | Chat))
+
+    def holder(self, name: str, kind: Kind, spelled: bool) -> Column:
+        """The column that holds values until all are seen. Strings stay strings, since a number could not go back."""
+        as_text = name not in self.declared and (spelled or name in self.classes)
+        return self.column(name, Kind("text") if as_text else kind)
+
+    def identity(self) -> Any:
+        """JSON that differs between plans that store differently, or None where that cannot be known."""
+        if any(column.tokenizer and not column.tokenizer.profile.stored for column in self.declared.values()):
+            return None
+        return [[column.edit() for column in self.declared.values()], self.classes, self.wanted, self.on_error]
+
+
+def _class_names(values: Any) -> list[str | None]:
+    values = values.values if isinstance(values, Changed) else values
+    return [None if each is None else str(each) or None for each in to_values(values)]
+
+
+def declare(
+    plan: Plan, types: Mapping[str, ColumnType], tokenizer: ColumnTokenizer | None, chosen: Container[str]
+) -> Plan:
+    """The plan with these types, and the tokenizer on the chosen columns."""
+    declared, classes = dict(plan.declared), list(plan.classes)
+    for name, type in types.items():
+        if type == ClassLabel():
+            classes.append(name)
+            continue
+        column = Column.declare(name, type, tokenizer if name in chosen else None)
+        declines = tokenizer is not None and column.tokenizer is None and isinstance(type, Text | Chat)
+        declared[name] = replace(column, own_tokenizer=True) if declines else column
+    return replace(plan, declared=declared, classes=classes)
+
+
+def to_tokenize(
+    plan: Plan, sample: Block, types: Mapping[str, ColumnType], tokenize: Sequence[str] | None
+) -> dict[str, ColumnType]:
+    """The columns that the tokenizer applies to, judged by the first block."""
+    found: dict[str, ColumnType] = {}
+    for name, values in flat_columns(sample.values, plan.wanted, types):
+        named = name in (tokenize or ("text",))
+        kind = Kind("text") if sample.spelled and named else plan.kind(name, values, sample.spelled)
+        if kind.family != "null" or named:
+            # One stray value among strings is that row's fault, and is reported there.
+            stray = named and kind.family == "json" and any(isinstance(each, str) for each in values)
+            found[name] = Text() if stray else type_of(kind)
+    found |= types
+    texts = [name for name, type in found.items() if isinstance(type, Text | Chat)]
+    if tokenize is None:
+        texts = [name for name in texts if getattr(found[name], "tokenizer", None) is None]
+        tokenize = ["text"] if "text" in texts else texts
+        if len(tokenize) != 1:
+            raise UsageError(
+                f"Which column should be tokenized? The text columns are: {', '.join(map(brief, texts)) or 'none'}. "
+                "Name one or more with tokenize=, or leave tokenizer out."
+            )
+    for name in tokenize:
+        if name not in found:
+            raise no_column("The start of the input", name, found)
+        if name not in texts:
+            raise SchemaError(
+                f"tokenize= names {name!r}, which is {found[name]}, not text or a chat. "
+                f"If it is text, say so with schema={{{name!r}: hub.schema.Text()}}."
+            )
+    return {name: found[name] for name in tokenize}

@@ -1,0 +1,89 @@
+"""JSON Lines: an object on each line."""
+
+import codecs
+import json
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from hub.ingesting import block, lines
+from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
+from hub.ingesting.layers import File
+from hub.schema.base import brief
+
+_decoder = msgspec.json.Decoder(dict)
+
+
+def split(file: File, count: int) -> list[tuple[int, int]]:
+    return lines.even_spans(file.size, count)
+
+
+def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = None) -> Blocks:
+    place, first = lines.placer(file), 1
+    chunks = lines.share(file).chunks(1 << 62)
+    if encoding:
+        chunks = codecs.iterencode(codecs.iterdecode(chunks, encoding, "surrogateescape"), "utf-8", "surrogateescape")
+    for data in _whole_lines(chunks):
+        data = data.removeprefix(codecs.BOM_UTF8)
+        try:
+            yield Block(_decoder.decode_lines(data), len(data), _placer(data, first, place))
+        except (ValueError, RecursionError, msgspec.DecodeError):
+            yield from _line_by_line(data, first, place, encoding)
+        first += data.count(b"\n")
+
+
+def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    held: list[bytes] = []
+    size = 0
+    try:
+        for chunk in chunks:
+            size += len(chunk)
+            if size >= block.BLOCK_BYTES and (end := chunk.rfind(b"\n") + 1):
+                data, held, size = b"".join([*held, memoryview(chunk)[:end]]), [chunk[end:]], len(chunk) - end
+                yield data
+            elif size > MAX_ROW_BYTES:
+                raise lines.too_long()
+            else:
+                held.append(chunk)
+    except Exception:  # What came whole before a cut is still good.
+        ends = [index for index, chunk in enumerate(held) if b"\n" in chunk]
+        yield b"".join(held[: ends[-1] + 1] if ends else ()).rpartition(b"\n")[0]
+        raise
+    yield b"".join(held)
+
+
+def _placer(data: bytes, first: int, place: Callable[[int], str]) -> Callable[[int], str]:
+    @cache
+    def numbers() -> list[int]:
+        return [number for number, line in enumerate(data.split(b"\n"), first) if line.strip()]
+
+    return lambda row: place(numbers()[min(row, len(numbers()) - 1)])
+
+
+def _line_by_line(data: bytes, first: int, place: Callable[[int], str], encoding: str | None) -> Blocks:
+    """Python's own parser also takes the NaN that Python writes."""
+    rows: list[Any] = []
+    numbers = []
+    for number, line in enumerate(data.split(b"\n"), first):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line.decode("utf-8-sig"))
+            if isinstance(row, dict):
+                rows.append(row)
+                numbers.append(number)
+                continue
+            problem = f"expected an object, got {brief(row)}. For a JSON array, pass format='json'."
+        except (ValueError, RecursionError) as error:
+            undecoded = isinstance(error, UnicodeDecodeError) or b"\0" in line[:2]
+            problem = lines.wrong_encoding(encoding) if undecoded else not_json(error)
+        yield Skip(place(number), problem)
+    yield Block(rows, len(data), lambda row: place(numbers[row]))
+
+
+def not_json(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not JSON: {error.msg.removesuffix(' at')} at character {error.colno}. Correct it."
+    return "it is nested too deeply. Flatten it." if isinstance(error, RecursionError) else f"{error}."

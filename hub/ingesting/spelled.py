@@ -1,0 +1,104 @@
+"""Values that a file can only spell out, as CSV does. One is a number only where no reader would miss the spelling."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from hub.ingesting.arrow import is_media
+from hub.ingesting.kinds import NULL, Kind, integers, join
+from hub.ragged import Strings
+from hub.schema import Bytes, ClassLabel, ColumnType, Json, Scalar, Tensor, Text
+from hub.schema.base import BadCellError, brief, is_arrow, to_values
+
+# No leading zero or plus: those are postcodes and phone numbers.
+INTEGER = r"^-?(0|[1-9][0-9]*)$"
+FLOAT = r"^(-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|nan|NaN|-?inf)$"
+BOOL = r"^(true|false|True|False|TRUE|FALSE)$"
+TEXT = Kind("text", spelled=True)
+
+
+def _trimmed(values: Any) -> Any:
+    """As Arrow strings, with a null for each empty one."""
+    import pyarrow.compute as pc
+
+    if not is_arrow(values):
+        values = (
+            values if isinstance(values, Strings) else Strings.from_list([each or "" for each in values])
+        ).to_arrow()
+    trimmed = Strings.from_arrow(pc.utf8_trim_whitespace(values))
+    return Strings(trimmed.values, trimmed.offsets, trimmed.lengths == 0).to_arrow()
+
+
+def spelled_kind(values: Any) -> Kind:
+    # Prose gives itself away at once.
+    head = _kind(_trimmed(values[:16]).drop_null())
+    return head if head == TEXT else _kind(_trimmed(values).drop_null())
+
+
+def _kind(values: Any) -> Kind:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not len(values):
+        return NULL
+    whole = pc.match_substring_regex(values, INTEGER)
+    found = NULL
+    if len(numbers := values.filter(whole)):
+        if pc.max(pc.binary_length(numbers)).as_py() > 20:
+            return TEXT
+        try:
+            bounds = numbers.cast(pa.int64()).to_numpy()
+            found = integers(int(bounds.min()), int(bounds.max()))
+        except pa.ArrowInvalid:
+            large = list(map(int, numbers.to_pylist()))
+            found = integers(min(large), max(large))
+        found = TEXT if found.family == "json" else replace(found, spelled=True)
+    if not len(rest := values.filter(pc.invert(whole))):
+        return found
+    if pc.all(pc.match_substring_regex(rest, BOOL)).as_py():
+        return join(found, Kind("array", "bool", spelled=True))
+    if not pc.all(pc.match_substring_regex(rest, FLOAT)).as_py():
+        return TEXT
+    overflowed = pc.and_not(pc.is_inf(rest.cast(pa.float64())), pc.ends_with(rest, "inf"))
+    return TEXT if pc.any(overflowed).as_py() else join(found, Kind("array", "float64", spelled=True))
+
+
+def parsed(values: Any, type: ColumnType) -> Any:
+    """The strings as values for a column of this type. Raises BadCellError."""
+    import pyarrow as pa
+
+    if isinstance(type, Text) or is_media(type):
+        return values
+    if isinstance(type, Bytes):
+        return [None if each is None else each.encode() for each in to_values(values)]
+    values = _trimmed(values)
+    if isinstance(type, ClassLabel):
+        names = set(type.names or ())
+        return [int(each) if each and each not in names and each.isdecimal() else each for each in values.to_pylist()]
+    if isinstance(type, Scalar) and type.dtype.kind == "M":
+        return values.to_pylist()
+    if isinstance(type, Scalar) and type.dtype.kind != "c":
+        try:
+            return values.cast({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[type.dtype.kind])
+        except pa.ArrowInvalid:  # The slow way finds the row, and reads 3.0 as 3.
+            pass
+    if not isinstance(type, Tensor | Json):
+        return values.to_pylist()
+    found: list[Any] = []
+    for text in values.to_pylist():
+        try:
+            found.append(None if text is None else _value(text, type))
+        except (ValueError, RecursionError):
+            raise BadCellError(
+                f"{brief(text)} does not spell {type}. Correct it, or declare Text().", len(found)
+            ) from None
+    return found
+
+
+def _value(text: str, type: ColumnType) -> Any:
+    if not isinstance(type, Scalar):
+        return msgspec.json.decode(text)
+    if type.dtype.kind == "b":
+        return msgspec.json.decode(text.lower())
+    return int(text) if text.lstrip("+-").isdecimal() else (complex if type.dtype.kind == "c" else float)(text)

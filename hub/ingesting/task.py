@@ -1,0 +1,207 @@
+"""Runs one task: reads its blocks, encodes some while others are stored, and returns the records of its pieces."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from itertools import islice
+from typing import Any, Protocol
+
+import msgspec
+import numpy as np
+
+from hub import threads
+from hub.columns.column import Column
+from hub.errors import SchemaError
+from hub.ingesting import notes
+from hub.ingesting.block import Block, Blocks, Skipped, gathered
+from hub.ingesting.encode import Encoded, encode_block
+from hub.ingesting.kinds import NULL, Kind, join
+from hub.ingesting.plan import Plan
+from hub.ragged import Ragged
+from hub.schema.base import NULLS, Parts
+from hub.storage import piece
+from hub.storage.piece import Piece
+from hub.writing.stream import PieceWriter
+
+NOTE_BYTES = 128 << 20  # of input, between two notes of progress
+MAX_COLUMNS = 10_000
+MAX_GATHERED_PIECES = 4  # what all columns together may hold, in pieces
+NULL_ROWS = 1 << 20
+
+Advance = Callable[[int], object]
+
+
+class Task(Protocol):
+    """Some of the input, in order. It can be pickled, unless it is one process's iterator."""
+
+    @property
+    def size(self) -> int | None:
+        """What blocks() passes to `advance` in all."""
+
+    def blocks(self, advance: Advance) -> Blocks: ...
+
+
+class Run(msgspec.Struct, array_like=True):
+    """Consecutive rows of a column that are stored alike. One without pieces is all nulls."""
+
+    rows: int
+    kind: Kind = NULL
+    spelled: bool = False
+    pieces: list[Piece] = []
+
+
+class Done(msgspec.Struct):
+    """A task's work so far."""
+
+    rows: int = 0
+    blocks: int = 0
+    finished: bool = False
+    runs: dict[str, list[Run]] = {}
+    skipped: Skipped = msgspec.field(default_factory=Skipped)
+
+
+def nulls(rows: int) -> Parts:
+    return {NULLS: Ragged.from_dense(np.ones(rows, bool))}
+
+
+class ColumnRuns:
+    """Stores one column. Where later values need a wider type, a new run starts, and the old is converted at the end."""
+
+    def __init__(self, plan: Plan, runs: list[Run]) -> None:
+        self.plan = plan
+        self.runs = runs
+        self.writer: PieceWriter | None = None
+
+    def add(self, column: Column, kind: Kind, spelled: bool, parts: Parts, rows: int) -> None:
+        if self.writer is None or self.writer.column.id != column.id or self.runs[-1].spelled != spelled:
+            self.finish()
+            self.writer = PieceWriter(self.plan.store, column)
+            self.runs.append(Run(0, kind, spelled))
+        self.runs[-1].rows += rows
+        self.runs[-1].kind = kind
+        self.writer.add(parts, rows)
+
+    def add_nulls(self, rows: int) -> None:
+        if self.writer is None and not (self.runs and not self.runs[-1].pieces):
+            self.runs.append(Run(0))
+        self.runs[-1].rows += rows
+        if self.writer is not None:
+            self.writer.add(nulls(rows), rows)
+
+    def finish(self) -> None:
+        if self.writer is not None:
+            self.runs[-1].pieces = self.writer.finish()
+            self.writer = None
+
+
+Typed = dict[str, tuple[Column, Kind]]
+
+
+class Work:
+    def __init__(self, plan: Plan, done: Done) -> None:
+        self.plan = plan
+        self.done = done
+        self.columns = {name: ColumnRuns(plan, runs) for name, runs in done.runs.items()}
+        self._kinds: dict[str, Kind] = {}
+        self._holders: dict[str, tuple[Any, Column]] = {}
+
+    def start(self, block: Block) -> tuple[Typed, Future[Encoded]]:
+        """Types the block's columns, in order, and encodes them in the background."""
+        typed: Typed = {}
+        given = {}
+        for name, values in self.plan.columns_of(block):
+            if name in typed:
+                raise SchemaError(
+                    f"{block.place(0)}: a key and a nested key both give the column {name!r}. Rename one."
+                )
+            try:
+                found = self.plan.kind(name, values, block.spelled)
+                kind = self._kinds[name] = join(self._kinds.get(name, NULL), found)
+            except SchemaError as error:
+                raise SchemaError(f"{block.place(0)}: column {name!r}: {error}") from None
+            if len(self._kinds) > MAX_COLUMNS + len(self.plan.declared):
+                raise SchemaError(
+                    f"{block.place(0)}: the input has more than {MAX_COLUMNS:,} columns. Choose some with columns=, "
+                    "or keep an object whole by declaring it hub.schema.Json()."
+                )
+            if self._holders.get(name, (None,))[0] != (kind, block.spelled):
+                self._holders[name] = (kind, block.spelled), self.plan.holder(name, kind, block.spelled)
+            column = self._holders[name][1]
+            typed[name] = column, kind
+            if found.family != "null" or block.spelled or name in self.plan.declared:
+                given[name] = column, values
+        return typed, threads.stages.submit(encode_block, self.plan, block, given)
+
+    def add(self, block: Block, typed: Typed, encoded: Encoded) -> None:
+        done = self.done
+        for name in typed:
+            if name not in self.columns:
+                self.columns[name] = ColumnRuns(self.plan, done.runs.setdefault(name, []))
+                self.columns[name].add_nulls(done.rows)
+        for name, runs in self.columns.items():
+            if name in encoded.parts:
+                runs.add(*typed[name], block.spelled, encoded.parts[name], encoded.rows)
+            else:
+                runs.add_nulls(encoded.rows)
+        done.rows += encoded.rows
+        done.blocks += 1
+        done.skipped.add(block.skipped.first, block.skipped.count)
+        done.skipped.add(encoded.skips)
+        writers = sorted(self._writers(), key=lambda writer: writer.nbytes)
+        held = sum(writer.nbytes for writer in writers)
+        while held > MAX_GATHERED_PIECES * piece.PIECE_BYTES:
+            held -= writers[-1].nbytes
+            writers.pop().flush()
+
+    def _writers(self) -> Iterator[PieceWriter]:
+        return (runs.writer for runs in self.columns.values() if runs.writer)
+
+    def finish(self) -> None:
+        for writer in self._writers():
+            writer.flush()
+        for runs in self.columns.values():
+            runs.finish()
+
+
+def run_task(plan: Plan, task: Task, note: str | None = None, advance: Advance = int) -> Done:
+    """With the name of a note, it goes on from the work that is noted there, and notes its own."""
+    done, began = notes.read(plan.store, note, Done)
+    if done.finished:
+        advance(task.size or 0)
+        return done
+    work, unnoted = Work(plan, done), 0
+    # Reading is quick beside tokenizing, so finished blocks are read again and dropped. That works for any format.
+    blocks = islice(gathered(task.blocks(advance), plan.on_error), done.blocks, None)
+    for block, typed, encoded in _overlapped(work, blocks, plan.workers or min(threads.CORES, 4)):
+        work.add(block, typed, encoded)
+        if note and (unnoted := unnoted + block.nbytes) >= NOTE_BYTES:
+            work.finish()
+            notes.write(plan.store, note, done, began)
+            unnoted = 0
+    work.finish()
+    done.finished = True
+    if note:
+        notes.write(plan.store, note, done, began)
+    return done
+
+
+def _overlapped(work: Work, blocks: Iterable[Block], most: int) -> Iterator[tuple[Block, Typed, Encoded]]:
+    started: deque[tuple[Block, Typed, Future[Encoded]]] = deque()
+
+    def oldest() -> tuple[Block, Typed, Encoded]:
+        block, typed, future = started.popleft()
+        return block, typed, future.result()
+
+    try:
+        for block in blocks:
+            started.append((block, *work.start(block)))
+            if len(started) > most:
+                yield oldest()
+        while started:
+            yield oldest()
+    finally:
+        with suppress(KeyboardInterrupt):
+            wait([future for *_, future in started if not future.cancel()])
