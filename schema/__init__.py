@@ -1,5 +1,6 @@
 """Column types: what a value may be, and how it becomes flat arrays and back."""
 
+from hub.schema.audio import Audio
 from hub.schema.base import ColumnType
 from hub.schema.chat import Chat
 from hub.schema.class_label import ClassLabel
@@ -7,5 +8,6 @@ from hub.schema.image import Image
 from hub.schema.opaque import Bytes, Json
 from hub.schema.tensor import Scalar, Tensor
 from hub.schema.text import Text
+from hub.schema.video import Video
 
-__all__ = ["Bytes", "Chat", "ClassLabel", "ColumnType", "Image", "Json", "Scalar", "Tensor", "Text"]
+__all__ = ["Audio", "Bytes", "Chat", "ClassLabel", "ColumnType", "Image", "Json", "Scalar", "Tensor", "Text", "Video"]

@@ -1,12 +1,94 @@
 """Pictures."""
 
-from typing import Any
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.schema import image_files
+from hub.schema.base import Cells, Form, Parts, to_values
+from hub.schema.casting import as_array, check_shape
+from hub.schema.media import File, Media
 from hub.schema.tensor import Tensor
 
 
-class Image(Tensor):
-    """A picture in each row, as an array of height, width and channels."""
+class Undecoded(NamedTuple):
+    """A stored file, for a function that can do its work more quickly while decoding it."""
+
+    file: np.ndarray
+    type: "Image"
+
+
+class Image(Media, Tensor):
+    """A picture in each row, read as an upright array of height, width and, with a third axis, channels.
+
+    It takes an array, a PIL image, a path or a file's bytes. Files are kept byte for byte. They and PIL images get
+    the declared channels: grey, grey with alpha, RGB or RGBA, or with None their own. An array must fit as it is.
+    """
 
     def __init__(self, shape: Any = (None, None, 3), dtype: Any = "uint8", max_shape: Any = None) -> None:
         super().__init__(shape, dtype, max_shape)
+        if len(self.shape) not in (2, 3) or self.dtype.kind not in "biuf":
+            raise SchemaError(
+                f"a picture has a height, a width and perhaps channels, all of real numbers, unlike {self.shape} of "
+                f"{self.dtype}. Use a Tensor."
+            )
+        self.channels = self.shape[2] if len(self.shape) == 3 else 1
+        self.parts = (*self.parts, *self.file_parts)
+        self.cell_part = self.step = None
+
+    def capture_file(self, file: File) -> tuple[File, ...]:
+        found = image_files.check(file, self._file_channels(), self.dtype)
+        check_shape(found[: len(self.shape)], self.shape, self.max_shape)
+        return (file,)
+
+    def capture_array(self, value: Any) -> np.ndarray:
+        pillow = sys.modules.get("PIL.Image")
+        if pillow and isinstance(value, pillow.Image):
+            with image_files.decoding():
+                value = self.shaped(image_files.to_array(value, self._file_channels(), self.dtype))
+        array = as_array(value)
+        grey = array.ndim == 2 and self.shape[2:] in ((1,), (None,))
+        return Tensor.capture(self, array[..., None] if grey else array)
+
+    def _file_channels(self) -> int | None:
+        if self.channels is not None and self.channels not in image_files.MODES:
+            raise SchemaError(f"a picture file cannot fill shape {self.shape}. Declare 1 to 4 channels, last.")
+        return self.channels
+
+    def shaped(self, pixels: np.ndarray) -> np.ndarray:
+        """Without the axis of channels, where none is declared."""
+        return pixels if len(self.shape) == 3 else pixels[..., 0]
+
+    def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
+        return Tensor._encode(self, captured)
+
+    def decode_arrays(self, parts: Parts) -> Cells:
+        return Tensor._decode(self, parts, "value")
+
+    def decode_file(self, *file: np.ndarray) -> np.ndarray:
+        pixels = self.shaped(image_files.decode(file[0], self._file_channels(), self.dtype))
+        check_shape(pixels.shape, self.shape, None)
+        return pixels
+
+    @property
+    def fits_png(self) -> bool:
+        return self.dtype == np.uint8 and self.channels in image_files.MODES
+
+    def to_file(self, cell: np.ndarray) -> bytes | None:
+        return image_files.encode(cell) if self.fits_png and cell.size else None
+
+    def needs(self, form: Form) -> tuple[str, ...] | None:
+        return self.parts if form == "undecoded" and self.dtype == np.uint8 else super().needs(form)
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        files = parts["file"]
+        if form != "undecoded" or not len(files.values):
+            return super()._decode(parts, form)
+        bounds = files.offsets.tolist()
+        return [
+            Undecoded(files.values[start:stop], self) if start < stop else cell
+            for start, stop, cell in zip(bounds, bounds[1:], to_values(self.decode_arrays(parts)))
+        ]

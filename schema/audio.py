@@ -1,0 +1,98 @@
+"""Recordings."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from hub.errors import SchemaError, import_extra
+from hub.ragged import Ragged
+from hub.schema.base import Cells, Form, Parts, brief, is_arrow
+from hub.schema.casting import as_array, cast, parse_dtype
+from hub.schema.containers import first_stream, packets
+from hub.schema.media import MAX_DECODED_BYTES, File, Media
+
+SAMPLE_FORMATS = {"int16": "s16", "int32": "s32", "float32": "flt", "float64": "dbl"}
+MAX_SAMPLE_RATE = 1 << 20
+
+
+class Audio(Media):
+    """A recording in each row, read as an array of samples, or of samples and channels where there are several.
+
+    It takes an array, a path or a file's bytes. Files are kept byte for byte, and are resampled to `sample_rate` and
+    mixed down to `mono` as they are read. Floats run from -1 to 1. An array is taken to have that rate already.
+    """
+
+    arguments = ("sample_rate", "mono", "dtype")
+    parts = ("values", "shapes", "file")
+
+    def __init__(self, sample_rate: int | None = None, mono: bool = False, dtype: Any = "float32") -> None:
+        if sample_rate is not None and not (
+            isinstance(sample_rate, int | np.integer) and 0 < sample_rate <= MAX_SAMPLE_RATE
+        ):
+            raise SchemaError(
+                f"sample_rate is {brief(sample_rate)}. Give a whole number from 1 to {MAX_SAMPLE_RATE:,}."
+            )
+        self.sample_rate = None if sample_rate is None else int(sample_rate)
+        self.mono = bool(mono)
+        self.dtype = parse_dtype(dtype)
+        if self.dtype.name not in SAMPLE_FORMATS:
+            raise SchemaError(f"samples cannot be {self.dtype}. Use one of {', '.join(SAMPLE_FORMATS)}.")
+
+    def capture_file(self, file: File) -> tuple[File, ...]:
+        if not sum(map(len, self._samples(file))):
+            raise SchemaError("it holds no samples. Leave it out, or assign None.")
+        return (file,)
+
+    def capture_array(self, value: Any) -> np.ndarray:
+        array = as_array(value.to_pylist() if is_arrow(value) else value)
+        if array.ndim not in ((1,) if self.mono else (1, 2)) or (
+            array.ndim == 2 and array.shape[1] > max(len(array), 64)
+        ):
+            wanted = "(samples,)" if self.mono else "(samples,) or (samples, channels)"
+            raise SchemaError(f"expected shape {wanted}, got {array.shape}. Transpose it, or mix it down.")
+        if array.dtype.kind in "iu" and self.dtype.kind == "f" and (np.abs(array.astype(float)) > 1).any():
+            raise SchemaError(
+                f"these samples are {array.dtype}, and the column's run from -1 to 1. "
+                "Scale them (int16 by 1 / 32768), or declare Audio(dtype='int16')."
+            )
+        return np.array(cast(array, self.dtype), order="C")
+
+    def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
+        return {
+            "values": Ragged.from_rows([each.reshape(-1) for each in captured], self.dtype),
+            "shapes": Ragged.from_rows([np.array(each.shape) for each in captured], np.int64),
+        }
+
+    def decode_arrays(self, parts: Parts) -> Cells:
+        values = Ragged(parts["values"].values.astype(self.dtype, copy=False), parts["values"].offsets)
+        return [
+            cell.reshape(shape if len(shape) else 0) for cell, shape in zip(values.to_list(), parts["shapes"].to_list())
+        ]
+
+    def decode_file(self, *file: np.ndarray) -> np.ndarray:
+        samples = np.concatenate(list(self._samples(file[0])))
+        return samples[:, 0] if samples.shape[1] == 1 else samples
+
+    def _decode(self, parts: Parts, form: Form) -> Cells:
+        cells: Any = super()._decode(parts, form)
+        # As a Ragged they are padded and masked in every batch, also in one whose rows are equally long.
+        return (
+            Ragged.from_rows(cells, self.dtype) if form == "value" and all(cell.ndim == 1 for cell in cells) else cells
+        )
+
+    def _samples(self, file: File) -> Iterator[np.ndarray]:
+        """Stretches of (samples, channels)."""
+        av = import_extra("av", "media")
+        total = 0
+        with first_stream(file, "audio") as stream:
+            resampler = av.AudioResampler(SAMPLE_FORMATS[self.dtype.name], rate=self.sample_rate, frame_size=1 << 16)
+            for frame in chain((frame for packet in packets(stream) for frame in packet.decode()), [None]):
+                if frame is not None:
+                    frame.pts = None  # Only the samples count, whatever gaps their times have.
+                for block in resampler.resample(frame):
+                    samples = block.to_ndarray().reshape(block.samples, -1)
+                    if (total := total + samples.nbytes) > MAX_DECODED_BYTES:
+                        raise SchemaError(f"it decodes to more than {MAX_DECODED_BYTES:,} bytes. Split it.")
+                    yield samples.mean(1, keepdims=True).astype(self.dtype) if self.mono else samples

@@ -1,0 +1,238 @@
+"""Picture files, through Pillow. A file that cannot be read raises SchemaError."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.schema import pixels
+from hub.schema.casting import cast
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
+
+# Pillow knows more, but some of those start other programs, as EPS does.
+FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "JPEG2000", "QOI", "AVIF")
+MAX_FRAMES = 100_000
+MAX_FRAME_PIXELS = 1 << 32  # in all the frames of one file
+
+MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+ORIENTATION = 0x0112
+
+
+@contextmanager
+def opened(data: Any) -> Iterator[Any]:
+    """Reads the header alone."""
+    from PIL import Image
+
+    with decoding():
+        yield Image.open(io.BytesIO(data), formats=FORMATS)
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    from PIL import Image
+
+    try:
+        yield
+    except (SchemaError, MemoryError):
+        raise
+    except Image.UnidentifiedImageError as error:
+        raise SchemaError(f"it is not a picture. Convert it to one of {', '.join(FORMATS)}.") from error
+    except Image.DecompressionBombError as error:
+        raise SchemaError(f"{error} If it is genuine, raise PIL.Image.MAX_IMAGE_PIXELS.") from error
+    except Exception as error:  # Pillow's decoders raise many kinds.
+        raise SchemaError(f"the picture is cut short or damaged ({error}). Replace it, or leave it out.") from error
+
+
+def size(data: Any) -> tuple[int, int]:
+    """The width and height of the upright picture."""
+    with opened(data) as picture:
+        return upright_size(picture)
+
+
+def upright_size(picture: Picture) -> tuple[int, int]:
+    # Pillow turns a TIFF itself.
+    turned = picture.format != "TIFF" and _orientation(picture) in (5, 6, 7, 8)
+    return picture.size[::-1] if turned else picture.size
+
+
+def _orientation(picture: Picture) -> Any:
+    if picture.format == "PNG":  # Its tag may come after the pixels, and an error there must not be excused below.
+        picture.load()
+    try:
+        return picture.getexif().get(ORIENTATION)
+    except Exception:  # Damaged tags are common, and viewers show the picture all the same.
+        return None
+
+
+def upright(picture: Picture) -> Picture:
+    """Loads it. Unlike ImageOps.exif_transpose, this makes no copy when there is nothing to turn."""
+    from PIL.Image import Transpose as T
+
+    picture.load()
+    turns = [T.FLIP_LEFT_RIGHT, T.ROTATE_180, T.FLIP_TOP_BOTTOM, T.TRANSPOSE, T.ROTATE_270, T.TRANSVERSE, T.ROTATE_90]
+    turn = dict(enumerate(turns, 2)).get(_orientation(picture))
+    return picture if turn is None else picture.transpose(turn)
+
+
+def own_channels(picture: Picture) -> int:
+    grey = picture.mode in ("1", "L", "LA", "La", "F") or picture.mode.startswith("I")
+    return (1 if grey else 3) + (picture.has_transparency_data and not _is_deep(picture))
+
+
+def _is_deep(picture: Picture) -> bool:
+    return picture.mode[0] in "IF"
+
+
+def eight_bit(picture: Picture, channels: int) -> Picture:
+    """The upright picture with these channels, but grey where it would only be three copies of that."""
+    from PIL import Image
+
+    if _is_deep(picture):
+        return Image.fromarray(_squeezed(to_array(picture, 1 if channels == 3 else channels, np.dtype(np.uint8))))
+    picture = upright(picture)
+    mode = "L" if channels == 3 and own_channels(picture) < 3 else MODES[channels]
+    if picture.has_transparency_data:
+        picture = picture if picture.mode == "RGBA" else picture.convert("LA" if picture.mode == "La" else "RGBA")
+        if channels % 2:
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    elif picture.mode == "LAB":
+        picture = picture.convert("RGB")
+    return picture if picture.mode == mode else picture.convert(mode)
+
+
+def from_eight_bit(picture: Picture, channels: int) -> np.ndarray:
+    picture = picture if picture.mode == MODES[channels] else picture.convert(MODES[channels])
+    return np.array(picture).reshape(picture.height, picture.width, channels)
+
+
+def to_array(picture: Picture, channels: int | None, dtype: np.dtype) -> np.ndarray:
+    """Upright, as height, width and channels. Values stay as they are, but 16 bits are scaled to fit uint8."""
+    channels = channels or own_channels(picture)
+    if not _is_deep(picture):
+        array = from_eight_bit(eight_bit(picture, channels), channels)
+        return cast(array // 255 if dtype.kind == "b" and picture.mode == "1" else array, dtype)
+    array = np.array(upright(picture))[..., None]
+    if picture.mode.startswith("I;16") or (picture.mode, picture.format) == ("I", "PPM"):
+        array = pixels.rounded(array / 257, dtype) if dtype == np.uint8 else array.astype(np.uint16)
+    return cast(pixels.with_channels(array, channels), dtype)
+
+
+def decode(data: Any, channels: int | None, dtype: np.dtype) -> np.ndarray:
+    """The first frame, as to_array gives it."""
+    with opened(data) as picture:
+        if dtype.itemsize == 1 or not _loses_bits(picture):
+            return to_array(picture, channels, dtype)
+        array = _sixteen_bit_colour(data)
+        return cast(pixels.with_channels(array, channels or array.shape[2]), dtype)
+
+
+def _raw_mode(tile: Any) -> str:
+    return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
+
+
+def _loses_bits(picture: Any) -> bool:
+    colour = picture.format in ("PNG", "TIFF") and not _is_deep(picture)
+    return colour and any(";16" in _raw_mode(tile) for tile in picture.tile)
+
+
+def _sixteen_bit_colour(data: Any) -> np.ndarray:
+    """Pillow keeps only each value's high byte. Told the opposite byte order, it keeps the low one."""
+    with opened(data) as high, opened(data) as low:
+        layout, _, order = _raw_mode(low.tile[0]).partition(";16")
+        if layout not in ("RGB", "RGBA", "LA"):
+            raise SchemaError(f"16-bit {layout} pictures can only be read as uint8. Convert it, or assign its array.")
+        big = order == "B" or (order == "N" and not np.little_endian)
+        other = "RGBA" if layout == "LA" else f"{layout};16{'L' if big else 'B'}"
+        low.tile = [
+            tile._replace(args=(other, *tile.args[1:]) if isinstance(tile.args, tuple) else other) for tile in low.tile
+        ]
+        highs, lows = (np.array(upright(each), np.uint16) for each in (high, low))
+    return highs[..., ::3] << 8 | lows[..., 1::2] if layout == "LA" else highs << 8 | lows
+
+
+def check(data: Any, channels: int | None, dtype: np.dtype) -> tuple[int, int, int]:
+    """Decodes all of it, since nothing less finds a cut. Returns the shape that decode() gives."""
+    with opened(data) as picture:
+        if picture.format not in ("JPEG", "MPO") or dtype != np.uint8:
+            return decode(data, channels, dtype).shape  # type: ignore[return-value]
+        width, height = upright_size(picture)
+        channels = channels or own_channels(picture)
+        picture.draft(None, (1, 1))
+        picture.load()
+        return height, width, channels
+
+
+def frames(data: bytes) -> list[bytes]:
+    """Each frame of an animation or page of a TIFF, upright, as a lossless file. Any other file comes back as it is."""
+    with opened(data) as picture:
+        # A camera's second picture is a preview or a depth map.
+        if picture.format == "MPO" or not getattr(picture, "is_animated", False):
+            return [data]
+        found: list[bytes] = []
+        total = 0
+        while True:
+            total += picture.width * picture.height
+            if len(found) == MAX_FRAMES or total > MAX_FRAME_PIXELS:
+                raise SchemaError(f"it has more than {MAX_FRAMES:,} frames or {MAX_FRAME_PIXELS:,} pixels. Split it.")
+            if _loses_bits(picture):
+                raise SchemaError(
+                    "its frames are 16-bit colour, which would lose bits. Save each as a file of its own."
+                )
+            found.append(_lossless(upright(picture).copy()))
+            try:
+                picture.seek(len(found))
+            except EOFError:
+                return found
+
+
+def _lossless(picture: Picture) -> bytes:
+    file = io.BytesIO()
+    picture.info = {key: value for key, value in picture.info.items() if key == "transparency"}
+    if picture.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16", "I;16B"):
+        picture.save(file, "PNG", compress_level=1)
+    else:
+        picture.save(file, "TIFF", compression="tiff_adobe_deflate")
+    return file.getvalue()
+
+
+def encode(array: np.ndarray) -> bytes:
+    """uint8 pixels of up to four channels, as a PNG."""
+    from PIL import Image
+
+    return _lossless(Image.fromarray(_squeezed(array)))
+
+
+def _squeezed(array: np.ndarray) -> np.ndarray:
+    return array[..., 0] if array.shape[2:] == (1,) else array
+
+
+def thumbnail(source: Any, side: int) -> bytes:
+    """A PNG to look at, of a file or an array, at most `side` pixels each way."""
+    from PIL import Image
+
+    if isinstance(source, np.ndarray) and source.ndim > 1:
+        picture = Image.fromarray(_squeezed(_visible(source)) if source.size else np.zeros((1, 1), np.uint8))
+    else:
+        with opened(source) as picture:
+            picture.draft(None, (side, side))
+            if _is_deep(picture):
+                return thumbnail(np.array(upright(picture)), side)
+            picture = eight_bit(picture, own_channels(picture)).copy()
+    picture.thumbnail((side, side))
+    return _lossless(picture)
+
+
+def _visible(array: np.ndarray) -> np.ndarray:
+    """Anything but uint8 is stretched from its least value to its greatest."""
+    array = array[..., :3] if array.ndim == 3 and array.shape[2] > 4 else array
+    if array.dtype == np.uint8:
+        return array
+    values = np.where(np.isfinite(array), array.real, 0).astype(np.float64)
+    return pixels.rounded((values - values.min()) * (255 / (np.ptp(values) or 1)), np.dtype(np.uint8))

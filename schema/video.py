@@ -1,0 +1,61 @@
+"""Videos."""
+
+from collections.abc import Callable, Sequence
+from typing import IO, Any
+
+import numpy as np
+
+from hub.errors import CorruptDataError, RowIndexError, SchemaError
+from hub.schema.base import Cells, Parts
+from hub.schema.media import File, Media
+from hub.schema.tensor import Tensor
+from hub.schema.video_files import Frames
+
+
+class Video(Media, Tensor):
+    """A video in each row, read as upright RGB frames. ds["clip", i, 10:20] decodes only those.
+
+    It takes an array of frames, height, width and 3, a path or a file's bytes. Files are kept byte for byte.
+    """
+
+    arguments = ()
+    # With the index of its frames beside it, a range is read without going through the file.
+    file_parts = ("file", "frames")
+    compressed = ("frames",)
+
+    def __init__(self) -> None:
+        super().__init__((None, None, None, 3), "uint8")
+        self.parts = (*self.parts, *self.file_parts)
+
+    def capture_file(self, file: File) -> tuple[File, ...]:
+        return file, Frames(file).index
+
+    def capture_array(self, value: Any) -> np.ndarray:
+        return Tensor.capture(self, value)
+
+    def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
+        return Tensor._encode(self, captured)
+
+    def decode_arrays(self, parts: Parts) -> Cells:
+        return Tensor._decode(self, parts, "value")
+
+    def decode_file(self, *file: np.ndarray) -> np.ndarray:
+        frames = Frames(*file)
+        return frames.read(np.arange(len(frames)))
+
+    def read_inside(self, open_part: Callable[[str], IO[bytes]], key: tuple[Any, ...]) -> Any:
+        first, *rest = key
+        plain = all(isinstance(each, int | np.integer | slice) or each is Ellipsis for each in rest)
+        index = open_part("frames").read()
+        if not index or not plain or first is None or first is Ellipsis:
+            return None
+        try:
+            frames = Frames(open_part("file"), index)
+            chosen = np.arange(len(frames))[first]
+            found = frames.read(chosen.reshape(-1))
+            found = found.reshape(*chosen.shape, *found.shape[1:])
+            return found[(*[slice(None)] * chosen.ndim, *rest)]
+        except SchemaError as error:
+            raise CorruptDataError(str(error)) from error.__cause__
+        except (IndexError, TypeError) as error:
+            raise RowIndexError(f"cannot index inside its {len(frames):,} frames ({error}).") from None
