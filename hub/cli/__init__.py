@@ -1,6 +1,7 @@
 """The `hub` command."""
 
 import os
+import re
 import sys
 import warnings
 from typing import Any, NoReturn
@@ -54,8 +55,18 @@ def main() -> NoReturn:
         if os.environ.get("HUB_DEBUG"):
             raise
         expected = isinstance(error, HubError | OSError)
-        _fail(str(error) if expected else f"{type(error).__name__}: {error} (HUB_DEBUG=1 shows where)", 1)
+        _fail(_with_flags(str(error)) if expected else f"{type(error).__name__}: {error} (HUB_DEBUG=1 shows where)", 1)
     sys.exit(status or 0)
+
+
+def _with_flags(message: str) -> str:
+    """An error's way out names Python's arguments, as in "Pass skip_rows=2". Here they are flags."""
+    names = "|".join(str(each.name) for command in moving.COMMANDS for each in command.params)
+
+    def flag(found: re.Match[str]) -> str:
+        return f"--{found[1].replace('_', '-')}" + " " * bool(found[3])
+
+    return re.sub(rf"(?<=[ (])({names})=(True\b|(?=(['\"\d]))|(?=[ .,)]|$))", flag, message)
 
 
 def _fail(message: str, status: int) -> NoReturn:

@@ -1,5 +1,6 @@
 """Commands that move data: ingest, copy and export."""
 
+import json
 import warnings
 from pathlib import Path
 from typing import Any
@@ -32,18 +33,25 @@ ID_FORMATS = ("bin", "zarr", "megatron")
 @click.option("--labels", metavar="A,B", multiple=True, help="Store these columns as classes.")
 @click.option("--mode", type=click.Choice(["x", "a", "w"]), default="x", help="Create (default), append or replace.")
 @click.option("--on-error", type=click.Choice(["raise", "skip"]), default="raise", help="Stop (default) or go on.")
+@click.option("--format", metavar="NAME", help="Where the suffix does not say: csv, jsonl, text, bytes and so on.")
 @click.option("--delimiter", metavar="CHARACTER", help=r"Between a table's columns, such as ';' or '\t'.")
 @click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as cp1252.")
 @click.option("--skip-rows", type=click.IntRange(0), help="Lines above a table's header.")
+@click.option("--per", type=click.Choice(["file", "line", "paragraph"]), help="What makes a row of plain text.")
+@click.option("--option", "more", metavar="NAME=VALUE", multiple=True, help="Any other option of a reader.")
 @click.option("--engine", type=click.Choice(["local", "ray"]), default="local", help="Here (default) or on Ray.")
 @click.option("--workers", type=click.IntRange(1), help="How many work at once.")
 @terminal.as_json
-def ingest(sources: tuple[str, ...], tag: str, labels: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def ingest(
+    sources: tuple[str, ...], tag: str, labels: tuple[str, ...], more: tuple[str, ...], as_json: bool, **options: Any
+) -> None:
     """Read files, folders, globs or s3:// URLs into a dataset.
 
     It commits once, at the end. After an interruption, the same command goes on from the finished work.
     """
-    options = {name: value for name, value in options.items() if value not in (None, ())}
+    if Path(tag).is_file():
+        raise click.UsageError(f"{tag} is a file, and the last argument is the dataset to write. Add its name.")
+    options = {name: value for name, value in options.items() if value not in (None, ())} | dict(map(_option, more))
     options |= {name: names(options[name]) for name in ("tokenize", "columns") if name in options}
     if options.get("delimiter") == r"\t":
         options["delimiter"] = "\t"
@@ -58,6 +66,17 @@ def ingest(sources: tuple[str, ...], tag: str, labels: tuple[str, ...], as_json:
             say(f"skipped {each['place']}: {each['problem']}")
         say(f"Skipped {skipped['count']:,} in all. 'hub info --json' lists {len(skipped['first']):,} of them.")
     emit(facts(dataset) | {"skipped": skipped}, as_json, lambda: str(summary.of_view(dataset)))
+
+
+def _option(text: str) -> tuple[str, Any]:
+    """The value is JSON where it can be, and text otherwise."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise click.UsageError(f"--option takes NAME=VALUE, not {text!r}.")
+    try:
+        return name.replace("-", "_"), json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name.replace("-", "_"), value
 
 
 @click.command(epilog=examples("hub copy me/reviews s3://my-bucket/reviews"))

@@ -42,7 +42,7 @@ class Description(dict[str, Figures]):
 
 def describe(node: Node, max_length: int | None = None) -> Description:
     limits = USUAL_MAX_LENGTHS if max_length is None else (whole_number("max_length", max_length),)
-    stored = {name: column for name in node.columns if (column := as_stored(node, name)) is not None}
+    stored = {name: parts for name in node.columns if (parts := as_stored(node, name)) is not None}
     rest = [name for name in node.columns if name not in stored]
     batch = _sample(node.select(rest) if node.known else node) if rest or not node.known else {}
 

@@ -82,7 +82,7 @@ def stored_cell(peek: Peek, type: Any, budget: Budget) -> Cell:
     if isinstance(type, Audio):
         return _stored_sound(peek, budget) if is_file else _sound_from_array(peek, type, budget)
     shape, nbytes = measure(peek, type)
-    note = ", ".join(filter(None, [shape and _dimensions(shape, isinstance(type, Video)), size(nbytes)]))
+    note = (f"{_dimensions(shape, isinstance(type, Video))}, " if shape else "") + size(nbytes)
     picture = None
     if isinstance(type, Video) and is_file:
         picture = _first_frame(peek, budget)

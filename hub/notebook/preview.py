@@ -44,7 +44,7 @@ def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Any = FIRST_E
     names = [name for name in every if name in shown]
     # A mix has other rows in a later epoch, and only a read takes the epoch.
     steady = epoch == FIRST_EPOCH or not any(hasattr(each, "seed") for each in node.walk())
-    stored = {name: column for name in names if steady and (column := as_stored(node, name)) is not None}
+    stored = {name: parts for name in names if steady and (parts := as_stored(node, name)) is not None}
     if node.known and (rest := [name for name in names if name not in stored]):
         batch = node.select(rest).read(rows, epoch)
     budget = media_bytes // max(1, sum(isinstance(node.info(name).type, Media) for name in stored))

@@ -26,14 +26,15 @@ const channels = colour => {
   return [r / scale, g / scale, b / scale, a];
 };
 const over = (top, under) => under.map((each, at) => top[at] * top[3] + each * (1 - top[3]));
-const behind = node => node ? over(channels(getComputedStyle(node).backgroundColor), behind(node.parentElement)) : [1, 1, 1];
+const behind = node =>
+  node ? over(channels(getComputedStyle(node).backgroundColor), behind(node.parentElement)) : [1, 1, 1];
 const light = rgb => rgb.map(c => c <= 0.04045 ? c / 12.92 : ((c + 0.055) / 1.055) ** 2.4)
   .reduce((sum, c, at) => sum + c * [0.2126, 0.7152, 0.0722][at], 0.05);
 const contrast = node => {
   const ratio = light(over(channels(getComputedStyle(node).color), behind(node))) / light(behind(node));
   return Math.max(ratio, 1 / ratio);
 };
-onload = () => document.querySelector("output").textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
+const measure = frame => {
   const page = frame.contentDocument, all = [...page.querySelectorAll(".hub, .hub *")];
   const written = all.filter(node => [...node.childNodes].some(child => child.nodeType == 3 && child.data.trim()));
   return {
@@ -45,7 +46,10 @@ onload = () => document.querySelector("output").textContent = JSON.stringify([..
     pictures: [...page.images].map(each => each.naturalWidth),
     tints: new Set([...page.querySelectorAll(".hub-tokens span")].map(each => String(behind(each)))).size,
   };
-}));
+};
+onload = () => {
+  document.querySelector("output").textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(measure));
+};
 """
 
 
