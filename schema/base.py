@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import IO, Any, ClassVar, Literal
 
 import numpy as np
@@ -61,6 +61,10 @@ class ColumnType:
 
     def decode_cell(self, values: np.ndarray | None) -> Any:
         raise NotImplementedError
+
+    def text_type(self, stored: Container[str]) -> ColumnType | None:
+        """A type whose value is this one's text, in a column that has only the parts `stored`."""
+        return None
 
     def needs(self, form: Form) -> tuple[str, ...] | None:
         """The parts that reading in this form takes, or None if this type has no such form."""
@@ -152,7 +156,8 @@ def flags(part: Ragged) -> np.ndarray:
 
 def is_arrow(values: Any) -> bool:
     arrow = sys.modules.get("pyarrow")
-    return arrow is not None and isinstance(values, arrow.Array | arrow.ChunkedArray)
+    # Another thread may be half-way through importing it.
+    return arrow is not None and isinstance(values, (getattr(arrow, "Array", ()), getattr(arrow, "ChunkedArray", ())))
 
 
 def to_values(cells: Any) -> list[Any]:
