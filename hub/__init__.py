@@ -21,6 +21,7 @@ from hub.errors import (
     StaleViewError,
     StorageError,
     TokenizerMismatchError,
+    TooLargeError,
     TransformError,
     UsageError,
 )
@@ -64,6 +65,7 @@ __all__ = [
     "StaleViewError",
     "StorageError",
     "TokenizerMismatchError",
+    "TooLargeError",
     "TransformError",
     "UsageError",
     "View",

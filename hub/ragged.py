@@ -21,6 +21,11 @@ def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
     return offsets
 
 
+def longest(lengths: np.ndarray) -> int:
+    # On a batch's few rows, argmax is several times quicker than max.
+    return int(lengths[lengths.argmax()]) if len(lengths) else 0
+
+
 def expand(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Every index of the ranges [start, start + length), in order."""
     offsets = offsets_of(lengths)

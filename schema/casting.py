@@ -32,7 +32,9 @@ def parse_dtype(dtype: Any) -> np.dtype:
 def parse_shapes(shape: Any, max_shape: Any) -> tuple[Shape, Shape | None]:
     def parse(name: str, given: Any) -> Shape:
         axes = tuple(given) if isinstance(given, Sequence) else (given,)
-        fine = all(axis is None or (isinstance(axis, int | np.integer) and axis >= 0) for axis in axes)
+        fine = all(
+            axis is None or (isinstance(axis, int | np.integer) and 0 <= axis <= MAX_CELL_BYTES) for axis in axes
+        )
         if not fine or len(axes) > MAX_AXES:
             raise SchemaError(f"{name} is {brief(given)}. Give up to {MAX_AXES} axes, each a size or None.")
         return tuple(None if axis is None else int(axis) for axis in axes)

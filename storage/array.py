@@ -31,23 +31,32 @@ class ArrayReader:
         self.chunk_bytes = array.chunk * self.dtype.itemsize
         self.shard_bytes = self.chunk_bytes * SHARD_CHUNKS
         self.shards: dict[int, Shard] = {}
-        self.chunks: dict[int, memoryview] = {}
+        self.chunks: dict[int, memoryview] = {}  # those that span() has used
 
     def span(self, start: int, stop: int) -> Any:
-        """One range, as a read-only buffer. This is the path of a single row, so it makes no array."""
-        chunk, first = divmod(start, self.chunk_bytes)
-        last = first + stop - start
-        if first < last <= self.chunk_bytes and stop <= self.nbytes:
-            return (self.chunks.get(chunk) or self._chunk(chunk))[first:last]
+        """One range, as a read-only buffer."""
         if start == stop:
             return b""
+        self._check(min(start, stop - start), stop)
+        chunk, first = divmod(start, self.chunk_bytes)
+        last = first + stop - start
+        if last <= self.chunk_bytes:
+            return self._chunk(chunk)[first:last]
+        if last <= 2 * self.chunk_bytes and not self.cache:
+            return b"".join([self._chunk(chunk)[first:], self._chunk(chunk + 1)[: last - self.chunk_bytes]])
         return self.ranges(np.array([start]), np.array([stop - start])).data
 
     def _chunk(self, chunk: int) -> memoryview:
-        number, chunk_in_shard = divmod(chunk, SHARD_CHUNKS)
-        shard = self._ready(number, np.array([chunk_in_shard]))
-        start = shard.first + chunk_in_shard * shard.stride
-        view = self.chunks[chunk] = shard.data[start : start + self.chunk_bytes].data.toreadonly()
+        view = self.chunks.get(chunk)
+        if view is None:
+            number, inner = divmod(chunk, SHARD_CHUNKS)
+            shard = self._shard(number)
+            if not shard.ready[inner]:
+                shard.read(inner, inner + 1) if shard.mapped else shards.load([(shard, np.array([inner]))])
+                _held.note(self, number, shard.held_bytes)
+            start = shard.first + inner * shard.stride
+            size = min(self.chunk_bytes, self.nbytes - chunk * self.chunk_bytes)
+            view = self.chunks[chunk] = shard.data[start : start + size].data.toreadonly()
         return view
 
     def items(self, indices: np.ndarray, size: int) -> np.ndarray:

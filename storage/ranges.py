@@ -28,7 +28,11 @@ class Ranges:
 
     def locate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's piece, or GAP, and its row inside that piece."""
-        which = self.starts.searchsorted(rows, "right") - 1
+        if len(self.starts) < np.size(rows) >> 10:
+            first, last = self.starts.searchsorted([rows.min(), rows.max()], "right") - 1
+            if first == last:
+                return np.full(len(rows), self.piece[first]), rows + self.shift[first]
+        which = self.starts[1:].searchsorted(rows, "right")
         return self.piece[which], rows + self.shift[which]
 
     @cached_property

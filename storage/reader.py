@@ -5,7 +5,7 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,8 @@ from hub.storage.ranges import GAP, Ranges
 from hub.storage.store import Store
 
 # An array operation costs about as much as this many rows done one by one.
-ROWS_PER_CALL = 96
+ROWS_PER_CALL = 192
+NO_LIMIT = 1 << 60
 PREFETCH_BYTES = 128 << 20
 OFFSET_PAIRS = {"uint32": struct.Struct("<II"), "uint64": struct.Struct("<QQ")}
 
@@ -38,7 +39,7 @@ class PartReader:
         self.width = values.length // piece.rows
         if offsets and offsets.length == piece.rows + 1 and offsets.dtype in OFFSET_PAIRS:
             self.offsets = ArrayReader(store, cache, piece.name, offsets)
-            self.unpack, self.step = OFFSET_PAIRS[offsets.dtype].unpack, self.offsets.dtype.itemsize
+            self.unpack, self.step = OFFSET_PAIRS[offsets.dtype].unpack_from, self.offsets.dtype.itemsize
         elif offsets or values.length % piece.rows:
             raise CorruptDataError(f"{store.url}: piece {piece.name} does not have the rows that its metadata says.")
 
@@ -48,23 +49,45 @@ class PartReader:
         start = row * self.step
         return self.unpack(self.offsets.span(start, start + 2 * self.step))
 
-    def row(self, row: int) -> Any:
+    def row(self, row: int, limit: int = NO_LIMIT) -> Any:
+        """One row's bytes. Nearly always both of its chunks are open and it crosses neither, so that comes first."""
+        offsets, values = self.offsets, self.values
+        try:
+            if offsets is None:
+                start, count = row * self.width, self.width
+            else:
+                at = row * self.step
+                start, count = self.unpack(offsets.chunks[at // offsets.chunk_bytes], at % offsets.chunk_bytes)
+                count -= start
+            start *= self.itemsize
+            first = start % values.chunk_bytes
+            last = first + (count if count < limit else limit) * self.itemsize
+            if last <= values.chunk_bytes:
+                return values.chunks[start // values.chunk_bytes][first:last]
+        except (KeyError, struct.error):
+            pass
         start, stop = self.place(row)
-        return self.values.span(start * self.itemsize, stop * self.itemsize)
+        return values.span(start * self.itemsize, min(stop, start + limit) * self.itemsize)
 
     def places(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where rows that are in order start, and their lengths."""
         if self.offsets is None:
             return rows * self.width, np.full(len(rows), self.width)
-        starts, stops = (
-            self.offsets.items(each, self.step).view(self.offsets.dtype).astype(np.int64) for each in (rows, rows + 1)
-        )
-        return starts, stops - starts
+        first, last = int(rows[0]), int(rows[-1])
+        if last - first < 8 * len(rows):  # Close together, they are cheapest to get as one span.
+            offsets = np.frombuffer(self.offsets.span(first * self.step, (last + 2) * self.step), self.offsets.dtype)
+            starts, stops = offsets[rows - first], offsets[1:][rows - first]
+        else:
+            starts, stops = (self.offsets.items(each, self.step).view(self.offsets.dtype) for each in (rows, rows + 1))
+        starts = starts.astype(np.int64)
+        return starts, stops.astype(np.int64) - starts
 
-    def read(self, rows: np.ndarray) -> Ragged:
+    def read(self, rows: np.ndarray, limit: int = NO_LIMIT) -> Ragged:
         starts, lengths = self.places(rows)
-        if self.offsets is None:
+        if self.offsets is None and self.width <= limit:
             data = self.values.items(rows, self.width * self.itemsize)
         else:
+            lengths = np.minimum(lengths, limit)
             data = self.values.ranges(starts * self.itemsize, lengths * self.itemsize)
         return Ragged(data.view(self.dtype), offsets_of(lengths))
 
@@ -101,12 +124,12 @@ class ColumnReader:
         self._open: dict[str, dict[int, PartReader | None]] = {}
 
     @cached_property
-    def dtypes(self) -> dict[str, set[str]]:
+    def dtypes(self) -> dict[str, set[np.dtype]]:
         """The parts that some piece has, with the dtypes that they come in."""
-        found: dict[str, set[str]] = {}
+        found: dict[str, set[np.dtype]] = {}
         for name, dtype in {(each.name, each.dtype) for piece in self.ranges.live for each in piece.arrays}:
             if not name.endswith("offsets"):
-                found.setdefault(name, set()).add(dtype)
+                found.setdefault(name, set()).add(np.dtype(dtype).newbyteorder("<"))
         return found
 
     @cached_property
@@ -123,40 +146,40 @@ class ColumnReader:
             found = opened[piece] = None if piece == GAP else self.reader.part(self.ranges.pieces[piece], part)
             return found
 
-    def _find(self, part: str, row: int) -> tuple[PartReader | None, int]:
-        starts, pieces, shifts = self._lists
-        which = bisect_right(starts, row) - 1
-        return self._part(pieces[which], part), row + shifts[which]
-
     def cell(self, part: str, row: int) -> np.ndarray | None:
         """One row's values, read-only, or None where the part has none."""
-        reader, row = self._find(part, row)
-        return None if reader is None else np.frombuffer(reader.row(row), reader.dtype)
+        starts, pieces, shifts = self._lists
+        which = bisect_right(starts, row) - 1
+        reader = self._part(pieces[which], part)
+        return None if reader is None else np.frombuffer(reader.row(row + shifts[which]), reader.dtype)
 
     def open_cell(self, part: str, row: int) -> "CellFile":
         """One row's bytes as a file, for a cell too large to read whole."""
-        reader, row = self._find(part, row)
-        return CellFile(reader, *(reader.place(row) if reader else (0, 0)))
+        piece, inner = map(int, self.ranges.locate(np.array(row)))
+        reader = self._part(piece, part)
+        return CellFile(reader, *(reader.place(inner) if reader else (0, 0)))
 
-    def read(self, part: str, rows: np.ndarray) -> Ragged:
-        if part not in self.dtypes or not len(rows):
+    def read(self, part: str, rows: np.ndarray, limit: int = NO_LIMIT) -> Ragged:
+        """The rows' values, up to `limit` of each."""
+        dtypes = self.dtypes.get(part)
+        if dtypes is None or not len(rows):
             return Ragged.empty(len(rows))
-        pieces, inner = self.ranges.locate(rows)
-        few = len(rows) < ROWS_PER_CALL * min(len(self.ranges.pieces), int(np.ptp(pieces)) + 1)
         if self.reader.cache and len(rows) > 1:
             prefetch([(self, part)], rows)
-        if few and len(self.dtypes[part]) == 1:
-            return self._one_by_one(part, pieces.tolist(), inner.tolist())
+        pieces, inner = self.ranges.locate(rows)
+        few = len(rows) < ROWS_PER_CALL or len(rows) < ROWS_PER_CALL * min(len(self.ranges.pieces), np.ptp(pieces) + 1)
+        if few and len(dtypes) == 1:
+            [dtype] = dtypes
+            return self._one_by_one(part, dtype, pieces.tolist(), inner.tolist(), limit)
         order, groups = self._grouped(part, pieces, inner)
-        found = Ragged.concat([reader.read(some) if reader else Ragged.empty(len(some)) for reader, some in groups])
+        found = Ragged.concat([each.read(some, limit) if each else Ragged.empty(len(some)) for each, some in groups])
         return found if order is None else found.take(_inverse(order))
 
-    def _one_by_one(self, part: str, pieces: list[int], rows: list[int]) -> Ragged:
+    def _one_by_one(self, part: str, dtype: np.dtype, pieces: list[int], rows: list[int], limit: int) -> Ragged:
         readers = {piece: self._part(piece, part) for piece in set(pieces)}
-        cells = [reader.row(row) if reader else b"" for reader, row in zip(map(readers.get, pieces), rows)]
-        dtype = np.dtype(min(self.dtypes[part])).newbyteorder("<")
-        lengths = np.fromiter(map(len, cells), np.int64, len(cells)) // dtype.itemsize
-        return Ragged(np.frombuffer(bytearray().join(cells), dtype), offsets_of(lengths))
+        cells = [reader.row(row, limit) if reader else b"" for reader, row in zip(map(readers.get, pieces), rows)]
+        offsets = np.fromiter(accumulate(map(len, cells), initial=0), np.int64, len(cells) + 1)
+        return Ragged(np.frombuffer(bytearray().join(cells), dtype), offsets // dtype.itemsize)
 
     def lengths(self, part: str, rows: np.ndarray) -> np.ndarray:
         """How many values each row has. Reads offsets alone."""
@@ -205,12 +228,13 @@ class ColumnReader:
 
     def _grouped(self, part: str, pieces: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray | None, list[Group]]:
         """Each piece's rows in stored order, and the order that this puts them in, unless they were in it."""
-        keys = pieces * (int(inner.max()) + 1) + inner
         order = None
-        if (keys[1:] < keys[:-1]).any():
-            order = keys.argsort()
+        changes = pieces[1:] != pieces[:-1]
+        if ((pieces[1:] < pieces[:-1]) | ((inner[1:] < inner[:-1]) > changes)).any():
+            order = (pieces * (int(inner.max()) + 1) + inner).argsort()
             pieces, inner = pieces[order], inner[order]
-        cuts = [0, *(np.flatnonzero(pieces[1:] != pieces[:-1]) + 1).tolist(), len(pieces)]
+            changes = pieces[1:] != pieces[:-1]
+        cuts = [0, *(np.flatnonzero(changes) + 1).tolist(), len(pieces)]
         return order, [(self._part(int(pieces[a]), part), inner[a:b]) for a, b in pairwise(cuts)]
 
 

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NoReturn
 
+import msgspec
 import numpy as np
 
 from hub.columns.column import Column
-from hub.errors import ColumnNotFoundError, CorruptDataError, DatasetNotFoundError
+from hub.errors import ColumnNotFoundError, CorruptDataError, DatasetNotFoundError, HubError, TooLargeError
 from hub.ragged import Ragged
-from hub.schema.base import NULLS, Form, Parts, flags, to_values
+from hub.schema.base import NULLS, ColumnType, Form, Parts, flags, to_values
 from hub.storage import log
 from hub.storage.documents import Entry
 from hub.storage.log import Version
 from hub.storage.piece import UNWRITTEN
 from hub.storage.ranges import GAP
-from hub.storage.reader import ColumnReader, Reader, prefetch
+from hub.storage.reader import NO_LIMIT, ColumnReader, Reader, prefetch
 from hub.storage.table import Table
+
+# Checksums vouch for the bytes, but metadata that lies about them can make decoding fail in any of these ways.
+UNREADABLE = (ValueError, TypeError, IndexError, OverflowError, MemoryError, msgspec.DecodeError)
 
 
 class LazyParts(dict[str, Ragged]):
@@ -74,30 +78,33 @@ class Snapshot:
             found = self._readers[column.id] = ColumnReader(self.reader, self.table.columns[column.id].ranges)
         return found
 
-    def read(self, column: Column, form: Form, rows: np.ndarray) -> Any:
-        reader = self.column_reader(column)
+    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int = NO_LIMIT) -> Any:
+        reader = self._readers.get(column.id) or self.column_reader(column)
         try:
             if form == "unwritten":
                 return reader.unwritten(rows)
             if form == "lengths":
                 return reader.lengths("values", rows) // (column.codec.step or 1)
-            parts = LazyParts(lambda part: reader.read(part, rows), NULLS in reader.dtypes)
+            parts = LazyParts(lambda part: reader.read(part, rows, limit), NULLS in reader.dtypes)
             if form == "parts" and (unwritten := reader.unwritten(rows)).any():
                 parts[UNWRITTEN] = Ragged.from_dense(unwritten)
             return decode(column, form, parts, len(rows))
-        except CorruptDataError as error:
-            raise self._damaged(column, rows, error) from error.__cause__
+        except UNREADABLE as error:
+            self._explain(column, rows, error)
 
     def cell(self, column: Column, form: Form, row: int) -> Any:
-        codec, reader = column.codec, self._readers.get(column.id) or self.column_reader(column)
-        if form != "value" or not codec.cell_part:
+        codec: ColumnType | None = column.codec
+        reader = self._readers.get(column.id) or self.column_reader(column)
+        if form == "text":
+            codec = column.codec.text_type(reader.dtypes)
+        if form not in ("value", "text") or codec is None or not codec.cell_part:
             return to_values(self.read(column, form, np.array([row])))[0]
         try:
             if NULLS in reader.dtypes and (null := reader.cell(NULLS, row)) is not None and null.any():
                 return None
             return codec.decode_cell(reader.cell(codec.cell_part, row))
-        except CorruptDataError as error:
-            raise self._damaged(column, np.array([row]), error) from error.__cause__
+        except UNREADABLE as error:
+            self._explain(column, np.array([row]), error)
 
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
         return column.codec.read_inside(self.open_cell(column, row), key)
@@ -122,11 +129,22 @@ class Snapshot:
             return flag in reader.dtypes
         return UNWRITTEN in reader.dtypes or bool(reader.ranges.lengths(self.rows)[reader.ranges.piece == GAP].any())
 
-    def _damaged(self, column: Column, rows: np.ndarray, error: CorruptDataError) -> CorruptDataError:
-        which = f"row {rows[0]}" if len(rows) == 1 else f"some of rows {rows.min()} to {rows.max()}"
-        return CorruptDataError(
-            f"{self.url}: column {column.name!r}, {which}: {str(error).removeprefix(f'{self.url}: ')}"
+    def _explain(self, column: Column, rows: np.ndarray, error: Exception) -> NoReturn:
+        which = (
+            f"row {rows[0]}"
+            if len(rows) == 1
+            else f"{len(rows):,} rows among {rows.min(initial=0)} to {rows.max(initial=0)}"
         )
+        place = f"{self.url}: column {column.name!r}, {which}"
+        if isinstance(error, CorruptDataError):
+            raise CorruptDataError(f"{place}: {str(error).removeprefix(f'{self.url}: ')}") from error.__cause__
+        if isinstance(error, HubError):
+            raise error
+        if isinstance(error, MemoryError):
+            raise TooLargeError(f"{place}: too large for memory. Read fewer rows, or use a loader.") from error
+        raise CorruptDataError(
+            f"{place}: what is stored does not fit {column.type}. Open an earlier version."
+        ) from error
 
 
 def open_pinned(reader: Reader, version: int, id: str) -> Version:

@@ -1,6 +1,6 @@
 """Text and Chat as they are stored where a column has a tokenizer: ids, with the text beside them."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 import msgspec
@@ -31,7 +31,7 @@ def count_ending(ids: Ragged, end_id: int | None) -> np.ndarray:
 
 
 class Tokenized(ColumnType, stored=False):
-    cell_part = "values"
+    cell_part: str | None = "values"
     step = 1
 
     def __init__(self, tokenizer: ColumnTokenizer) -> None:
@@ -61,6 +61,7 @@ class TokenizedText(Tokenized, stored=False):
         super().__init__(tokenizer)
         self.text = text
         self.compressed = ("text", NO_TEXT, ENDED, *["values"] * text.compress_ids)
+        self.cell_part = "values" if text.shape[0] is None else None
         self._checked = text.limit is not None and text.overflow == "error"
 
     def capture(self, value: Any) -> Any:
@@ -147,12 +148,11 @@ class TokenizedText(Tokenized, stored=False):
             return texts
         return merge(bare, self._decoded(parts["values"].take(np.flatnonzero(bare))), texts.take(np.flatnonzero(~bare)))
 
+    def text_type(self, stored: Container[str]) -> ColumnType | None:
+        return self.text if self.text.keep_text and NO_TEXT not in stored else None
+
     def _decoded(self, ids: Ragged) -> Strings:
         return Strings.from_list(self.tokenizer.get().decode(Tokens(ids.values, ids.offsets)))
-
-    def decode_cell(self, values: np.ndarray | None) -> np.ndarray:
-        ids = super().decode_cell(values)
-        return ids if len(ids) else np.zeros(self.text.shape[0] or 0, np.int64)
 
 
 class TokenizedChat(Tokenized, stored=False):

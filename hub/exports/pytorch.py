@@ -12,6 +12,7 @@ from torch.utils.data._utils import collate as torch_collation
 
 from hub.exports.checks import for_training
 from hub.exports.tensors import to_tensor
+from hub.ragged import longest
 from hub.views import indexing
 from hub.views.batch import BARE_NAME, Batch, from_rows, shaped, to_rows
 from hub.views.node import Epoch, Node
@@ -43,7 +44,7 @@ class TorchDataset(torch.utils.data.Dataset):
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
         rows = np.array(indices, np.int64)
-        if rows.view(np.uint64).max(initial=0) >= self._rows:
+        if longest(rows.view(np.uint64)) >= self._rows:  # A negative index is huge this way.
             rows = np.asarray(indexing.rows(self._node, rows))
         batch = self._read(rows)
         return Fetched(batch, self._padding) if type(batch) is dict else _rows(batch, self._padding)

@@ -5,9 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 
+INT64 = np.dtype(np.int64)
+
 
 def to_tensor(value: Any) -> Any:
     """A tensor for an array or a number. Anything else, such as text, comes back as it is."""
+    if type(value) is np.ndarray and value.dtype is INT64 and value.flags.carray:
+        return torch.from_numpy(value)
     if isinstance(value, np.generic) and value.dtype.kind in "biufcM":
         value = np.asarray(value)
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biufcM":

@@ -74,8 +74,9 @@ class Loader:
         self.shuffle, self.seed, self.drop_last = bool(shuffle), int(seed), bool(drop_last)
         self.output, self.device = output, device
         self._node = for_training(node)
+        self._narrow = self._node.narrowed()
         self._rows = len(self._node)
-        self._padding = Padding(self._node)
+        self._padding = Padding(self._node, widen=True)
         self._length = len(self._steps(0))
         self.epoch = self._position = 0
         if output == "torch":
@@ -133,9 +134,11 @@ class Loader:
     def _start(self) -> Iterator[tuple[Batch, int]]:
         running = self._running
         if self.workers and running.workers is None:
-            running.workers = Workers(self._node, self.workers)
+            running.workers = Workers(self._narrow, self.workers)
         order = Shuffle(self._rows, self.seed, self.epoch) if self.shuffle and self._rows else None
-        running.feeder = Feeder(self._node, self._steps(self._position), order, self.rank, self.epoch, running.workers)
+        running.feeder = Feeder(
+            self._narrow, self._steps(self._position), order, self.rank, self.epoch, running.workers
+        )
         running.batches = iter(running.feeder)
         return running.batches
 

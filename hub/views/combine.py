@@ -98,6 +98,12 @@ class Concat(Node):
             return None
         return self._over([part.recast(name, form) for part in self.parts])
 
+    def narrowed(self) -> Node:
+        return self.rebuilt(lambda child: child.narrowed())
+
+    def clipped(self, name: str, limit: int) -> Node:
+        return self.rebuilt(lambda child: child.clipped(name, limit))
+
     def untransformed(self, name: str) -> Node | None:
         try:
             return self._over([part.untransformed(name) for part in self.parts])

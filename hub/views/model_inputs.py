@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
-from hub.ragged import Ragged, Tokens, offsets_of
+from hub.ragged import Ragged, Tokens, longest, offsets_of
 from hub.schema import Chat, Tensor
 from hub.schema.base import brief
 from hub.tokenizing import Profile, Template
-from hub.tokenizing.profile import FIRST
+from hub.tokenizing.profile import FIRST, SECOND
 from hub.views.batch import Bare, Batch
 from hub.views.choose import whole_number
 from hub.views.node import Epoch, Info, Node, RowWise
@@ -50,9 +50,9 @@ def template_of(info: Info, pair: bool = False) -> Template:
 
 
 def as_ragged(node: Node, name: str, cells: Any) -> Ragged:
-    refuse_nulls(node.place, name, cells)
-    if type(cells) in (Tokens, Ragged):
+    if type(cells) in (Tokens, Ragged) and cells.nulls is None:
         return cells
+    refuse_nulls(node.place, name, cells)
     rows = [np.asarray(cell) for cell in (cells.to_list() if isinstance(cells, Ragged) else cells)]
     for row in rows:
         if row.ndim != 1 or (len(row) and row.dtype.kind not in "biu"):
@@ -62,35 +62,37 @@ def as_ragged(node: Node, name: str, cells: Any) -> Ragged:
     return Ragged.from_rows([row.astype(np.int64) for row in rows], np.int64)
 
 
-def wrap(template: Template, texts: Sequence[Ragged], fill: int | None = None) -> tuple[Ragged, np.ndarray]:
-    """Each row's texts among the template's special tokens, or `fill` in their place. Also each slot's length."""
-    sizes = np.ones((len(texts[0]), len(template)), np.int64)
-    slots = [slot for slot, (token, _) in enumerate(template) if token < 0]
-    for slot, text in zip(slots, texts):
-        sizes[:, slot] = text.lengths
+def wrap(template: Template, texts: Sequence[Ragged], fill: int | None = None) -> Ragged:
+    """Each row's texts among the template's special tokens, or with `fill` in their place."""
     if len(template) == 1:
-        return texts[0], sizes
-    tokens = [max(token, 0) if fill is None else fill for token, _ in template]
-    dtype = np.result_type(*(text.values.dtype for text in texts), *map(np.min_scalar_type, tokens))
-    bounds = offsets_of(sizes.ravel())
+        return texts[0]
+    specials = {slot: token if fill is None else fill for slot, (token, _) in enumerate(template) if token >= 0}
+    bounds = offsets_of(_slot_sizes(template, texts))
+    dtype = np.result_type(*(text.values.dtype for text in texts), *map(np.min_scalar_type, specials.values()))
     values = np.empty(bounds[-1], dtype)
     free = np.ones(bounds[-1], bool)
-    for slot, token in enumerate(tokens):
-        if slot not in slots:
-            places = bounds[slot : -1 : len(template)]
-            values[places], free[places] = token, False
+    for slot, token in specials.items():
+        places = bounds[slot : -1 : len(template)]
+        values[places], free[places] = token, False
     if len(texts) == 2:
-        second = _by_slot([slot == slots[1] for slot in range(len(template))], sizes, bool)
+        second = _by_slot([token == SECOND for token, _ in template], template, texts).view(bool)
         values[second] = texts[1].values
         free ^= second
     values[free] = texts[0].values
-    return Ragged(values, np.ascontiguousarray(bounds[:: len(template)])), sizes
+    return Ragged(values, np.ascontiguousarray(bounds[:: len(template)]))
 
 
-def _by_slot(values: Sequence[int], sizes: np.ndarray, dtype: Any) -> np.ndarray:
-    if len(set(values)) == 1:
-        return np.full(sizes.sum(), values[0], dtype)
-    return np.tile(np.array(values, dtype), len(sizes)).repeat(sizes.ravel())
+def _slot_sizes(template: Template, texts: Sequence[Ragged]) -> np.ndarray:
+    """How many ids each slot of the template has, row after row."""
+    sizes = np.ones((len(texts[0]), len(template)), np.int64)
+    for slot, (token, _) in enumerate(template):
+        if token < 0:
+            sizes[:, slot] = texts[token == SECOND].lengths
+    return sizes.ravel()
+
+
+def _by_slot(values: Sequence[int], template: Template, texts: Sequence[Ragged]) -> np.ndarray:
+    return np.tile(np.array(values, np.uint8), len(texts[0])).repeat(_slot_sizes(template, texts))
 
 
 def _kept(lengths: list[np.ndarray], room: int) -> list[np.ndarray]:
@@ -132,34 +134,44 @@ class ModelInputs(RowWise):
         labels = replace(ids, tokenizer=labels.tokenizer) if labels.tokenizer else replace(labels, changed=True)
         return {name: {"input_ids": ids, "labels": labels}.get(name, other) for name in self.outputs}
 
-    @property
+    @cached_property
     def tokenizer(self) -> Any:
         return self.texts[self.names[0]].tokenizer
 
+    @cached_property
+    def _template(self) -> Template:
+        return template_of(self.texts[self.names[0]], len(self.names) == 2)
+
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batch = self.child.read(rows, epoch) if len(rows) else {name: [] for name in (*self.names, self.labels or "")}
-        profile, template = self.tokenizer.profile, template_of(self.texts[self.names[0]], len(self.names) == 2)
         texts = [as_ragged(self, name, batch[name]) for name in self.names]
-        ids, sizes = wrap(template, self._truncated(texts, template, profile))
-        found: Batch = {}
+        kept = self._truncated(texts, self._template, self.tokenizer.profile)
+        ids = wrap(self._template, kept)
+        found = Bare() if self.alone else {}
         for name in self.outputs:
             if name == "labels":
                 found[name] = self._labels(batch, rows, epoch, texts, ids)
+            elif name == "input_ids":
+                found[name] = Tokens(ids.values, ids.offsets)
+            elif name == "attention_mask":
+                found[name] = Tokens(np.ones(len(ids.values), np.uint8), ids.offsets)
             else:
-                per_slot = [kind if name == "token_type_ids" else 1 for _, kind in template]
-                values = ids.values if name == "input_ids" else _by_slot(per_slot, sizes, np.uint8)
+                kinds = [kind for _, kind in self._template]
+                values = _by_slot(kinds, self._template, kept) if any(kinds) else np.zeros(len(ids.values), np.uint8)
                 found[name] = Tokens(values, ids.offsets)
-        return Bare(found) if self.alone else found
+        return found
 
     def _truncated(self, texts: list[Ragged], template: Template, profile: Profile) -> list[Ragged]:
         if self.max_length is None:
             return texts
         room = self.max_length - (len(template) - len(texts))
-        kept = _kept([text.lengths for text in texts], room)
-        return [text.cut(keep, profile.truncation_side) for text, keep in zip(texts, kept)]
+        lengths = [text.lengths for text in texts]
+        if len(texts) == 1 and longest(lengths[0]) <= room:
+            return texts
+        return [text.cut(keep, profile.truncation_side) for text, keep in zip(texts, _kept(lengths, room))]
 
     def _labels(self, batch: Batch, rows: np.ndarray, epoch: Epoch, texts: list[Ragged], ids: Ragged) -> Any:
-        profile, template = self.tokenizer.profile, template_of(self.texts[self.names[0]], len(texts) == 2)
+        profile, template = self.tokenizer.profile, self._template
         if self.mask is not None:
             [cells] = self.mask.read(rows, epoch).values()
             [mask] = self._truncated([self._per_token(as_ragged(self, "mask", cells), texts, rows)], template, profile)
@@ -170,7 +182,7 @@ class ModelInputs(RowWise):
             return Tokens(ids.values, ids.offsets)
         if info.tokenizer:
             own = template_of(info)
-            target, _ = wrap(own, self._truncated([as_ragged(self, self.labels, cells)], own, info.tokenizer.profile))
+            target = wrap(own, self._truncated([as_ragged(self, self.labels, cells)], own, info.tokenizer.profile))
             return Tokens(target.values, target.offsets)
         refuse_nulls(self.place, self.labels, cells)
         if isinstance(cells, np.ndarray):
@@ -178,7 +190,7 @@ class ModelInputs(RowWise):
             return np.asarray(cells, np.int64 if cells.dtype.kind in "biu" else np.float32)
         tags = [self._per_token(as_ragged(self, self.labels, cells), texts, rows)]
         tags += [Ragged(np.full(len(each.values), IGNORED_LABEL), each.offsets) for each in texts[1:]]
-        tagged, _ = wrap(template, self._truncated(tags, template, profile), IGNORED_LABEL)
+        tagged = wrap(template, self._truncated(tags, template, profile), IGNORED_LABEL)
         return Tokens(tagged.values, tagged.offsets)
 
     def _per_token(self, labels: Ragged, texts: list[Ragged], rows: np.ndarray) -> Ragged:
@@ -194,6 +206,10 @@ class ModelInputs(RowWise):
 
     def untransformed(self, name: str) -> Node | None:
         return None
+
+
+def _has_own_length(labels: Info) -> bool:
+    return not labels.changed and labels.type is not None and not labels.type.step
 
 
 def chat_mask(node: Node, name: str, info: Info) -> Node | None:
@@ -240,4 +256,8 @@ def model_inputs(
         labels or mask is not None
     )
     child = node.select(list(dict.fromkeys([*names, *filter(None, [labels])])))
+    # Labels for each token are checked against all of a row's ids.
+    per_token = mask is not None or (labels is not None and not _has_own_length(node.info(labels)))
+    if max_length and pair is None and not per_token and first.profile.truncation_side == "right":
+        child = child.clipped(column, max(1, max_length - specials))
     return ModelInputs(child, dict(zip(names, infos)), names, labels, mask, max_length, multiple, outputs)

@@ -115,7 +115,7 @@ class Node:
         own = (info.tokenizer for info in self.columns.values())
         return next(filter(None, own), None) or next(filter(None, (each.tokenizer for each in self.children)), None)
 
-    @property
+    @cached_property
     def place(self) -> str:
         """What to call it in an error."""
         return self.children[0].place if self.children else "the view"
@@ -158,6 +158,14 @@ class Node:
     def recast(self, name: str, form: Form) -> Node | None:
         """The same view with a stored column read in another form, or None if it is not as stored."""
         return None
+
+    def narrowed(self) -> Node:
+        """For a parent that widens integers itself: the same view, free to give packed rows in smaller dtypes."""
+        return self
+
+    def clipped(self, name: str, limit: int) -> Node:
+        """For a parent that keeps only so many of each row's ids: the same view, free to leave the rest unread."""
+        return self
 
     def untransformed(self, name: str) -> Node | None:
         """The column alone, as it was before any function, where rows correspond one to one."""

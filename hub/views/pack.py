@@ -42,6 +42,7 @@ class Pack(Node):
     segments: Sequence[np.ndarray] | None  # as best_fit() gives them, or None for one segment a row
     outputs: Sequence[str] = OUTPUTS
     alone: bool = False
+    narrow: bool = False  # A loader widens each batch itself, while it is in the processor's cache.
 
     known = True
 
@@ -74,6 +75,8 @@ class Pack(Node):
         return self.starts.searchsorted(begin, "right") - 1, self.starts.searchsorted(end, "left") - 1
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        if not len(rows):
+            return self._batch(dict.fromkeys(OUTPUTS, rows))
         begin, end, place = self._spans(rows)
         first, last = self._documents(begin, end)
         counts = last - first + 1
@@ -84,42 +87,54 @@ class Pack(Node):
         low, high = opens.copy(), closes.copy()
         low[heads], high[heads + counts - 1] = place, place + end - begin
 
-        assert self.source.tokenizer is not None
-        ids = np.empty(len(rows) * self.length, np.int64)
-        is_text = np.ones(len(ids), bool)
-        filled = np.bincount(place // self.length, end - begin, len(rows)).astype(np.int64)
-        padding = expand(np.arange(len(rows)) * self.length + filled, self.length - filled)
-        ids[padding], is_text[padding] = self.source.tokenizer.profile.pad_id, False
-        specials = [(opens + at, token) for at, token in enumerate(self.opening)]
-        specials += [(closes + at, token) for at, token in enumerate(self.closing, -len(self.closing))]
-        for places, token in specials:
-            places = places[(places >= low) & (places < high)]
-            ids[places], is_text[places] = token, False
-
         text_opens, text_closes = opens + len(self.opening), closes - len(self.closing)
         skip = np.minimum(np.maximum(low, text_opens), text_closes) - text_opens
         count = np.maximum(np.minimum(high, text_closes) - text_opens - skip, 0)
         wanted = documents, documents, skip, count
-        if len(rows) and not self._any_trimmed(first, last):
+        if not self._any_trimmed(first, last):
             # Neighbouring documents are neighbours in storage too, so a segment is one read.
             wanted = first, last, skip[heads], np.add.reduceat(count, heads)
-        if len(rows):
-            ids[is_text] = self.ids.stretches(*wanted).values
+        text = self.ids.stretches(*wanted).values
+
+        assert self.source.tokenizer is not None
+        filled = np.bincount(place // self.length, end - begin, len(rows)).astype(np.int64)
+        ends = np.arange(len(rows)) * self.length + filled
+        padding = expand(ends, self.length - filled)
+        others = [(padding, self.source.tokenizer.profile.pad_id)]
+        for edge, tokens in ((opens, self.opening), (text_closes, self.closing)):
+            for at, token in enumerate(tokens):
+                others.append(((edge + at)[(edge + at >= low) & (edge + at < high)], token))
+        dtype = np.result_type(text.dtype, *(np.min_scalar_type(token) for _, token in others))
+        ids = np.empty(len(rows) * self.length, dtype)
+        is_text = np.ones(len(ids), bool)
+        for places, token in others:
+            ids[places], is_text[places] = token, False
+        ids[is_text] = text
 
         found = {"input_ids": ids}
         if "labels" in self.outputs:
-            labels = found["labels"] = ids.copy()
-            if self.mask is not None and len(rows):
+            labels = found["labels"] = ids.astype(np.promote_types(dtype, np.int8))
+            if self.mask is not None:
                 trained = np.zeros(len(ids), bool)
                 trained[is_text] = self.mask.stretches(*wanted).values
                 labels[~trained] = IGNORED_LABEL
             labels[low] = labels[padding] = IGNORED_LABEL
         if "position_ids" in self.outputs:
             # Padding counts as one more document.
-            restarts = np.sort(np.append(low, (np.arange(len(rows)) * self.length + filled)[filled < self.length]))
-            found["position_ids"] = expand(0 * restarts, np.diff(restarts, append=len(ids)))
-        batch = {name: found[name].reshape(len(rows), self.length) for name in self.outputs}
+            restarts = np.sort(np.append(low, ends[filled < self.length]), kind="stable")
+            small = np.min_scalar_type(self.length)
+            since = (restarts % self.length).astype(small).repeat(np.diff(restarts, append=len(ids)))
+            found["position_ids"] = np.arange(self.length, dtype=small) - since.reshape(len(rows), self.length)
+        return self._batch(found)
+
+    def _batch(self, found: Mapping[str, np.ndarray]) -> Batch:
+        batch = {name: found[name].reshape(-1, self.length) for name in self.outputs}
+        if not self.narrow:
+            batch = {name: values.astype(np.int64) for name, values in batch.items()}
         return Bare(batch) if self.alone else batch
+
+    def narrowed(self) -> Node:
+        return replace(self, narrow=True)
 
     def _any_trimmed(self, first: np.ndarray, last: np.ndarray) -> bool:
         return bool((self.trimmed.searchsorted(first) != self.trimmed.searchsorted(last)).any())

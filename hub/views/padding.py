@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hub.errors import SchemaError
-from hub.ragged import Ragged, Strings, Tokens
+from hub.ragged import Ragged, Strings, Tokens, longest
 from hub.schema import Json, Tensor
 from hub.schema.base import null_rows
 from hub.schema.casting import as_array
@@ -20,7 +20,9 @@ IGNORED_LABEL = -100
 class Padding:
     """What padding needs to know of a view. It is small, so that it can travel with each row of a DataLoader."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, widen: bool = False) -> None:
+        declared = {name: getattr(info.type, "dtype", None) for name, info in node.columns.items() if not info.changed}
+        self.narrow = {name for name, dtype in declared.items() if widen and dtype is not None and dtype == np.int64}
         self.place = node.place
         self.names = list(node.columns)
         self.profile = node.tokenizer.profile if node.tokenizer else None
@@ -35,43 +37,55 @@ class Padding:
 
     def pad(self, batch: Batch) -> dict[str, Any]:
         """An array for each column that can be one, with a mask for each that was ragged. Refuses nulls."""
-        columns = {name: self._regular(name, cells) for name, cells in batch.items()}
-        ragged = {name: (cells, cells.lengths) for name, cells in columns.items() if isinstance(cells, Ragged)}
-        profiles = {name: self._profile(name, cells, batch, ragged) for name, (cells, _) in ragged.items()}
+        columns, ragged = {}, []
         # Whatever has a value for each token is padded on the same side as the tokens.
-        sides = {ragged[name][1].tobytes(): profile.padding_side for name, profile in profiles.items() if profile}
-        masked = type(batch) is dict and "attention_mask" not in batch and not self.multiple
-        masks: dict[tuple[bytes, str], np.ndarray] = {}
-        for name, (cells, lengths) in ragged.items():
-            profile, shape = profiles[name], lengths.tobytes()
+        sides: dict[bytes, str] = {}
+        for name, cells in batch.items():
+            if type(cells) is not Tokens or cells.nulls is not None:
+                cells = self._regular(name, cells)
+            columns[name] = cells
+            if isinstance(cells, Ragged):
+                profile, shape = (
+                    self._profile(name, cells, not ragged and type(batch) is not dict),
+                    cells.offsets.tobytes(),
+                )
+                ragged.append((name, cells, profile, shape))
+                if profile:
+                    sides[shape] = profile.padding_side
+        masked = type(batch) is dict and not self.multiple and "attention_mask" not in batch
+        masks = last = None
+        for name, cells, profile, shape in ragged:
             side = profile.padding_side if profile else sides.get(shape, "right")
-            mask = masks.get((shape, side))
-            if mask is None:
-                mask = masks[shape, side] = _mask(lengths, self.multiple or 1, side)
+            if masks is None or last != (shape, side):
+                masks, last = Masks(cells.lengths, self.multiple or 1, side), (shape, side)
+            if self.multiple and name == "attention_mask" and type(cells) is Tokens:
+                columns[name] = masks.of(np.int64)
+                continue
             fill = IGNORED_LABEL if name == "labels" else profile.pad_id if profile else 0
-            wide = cells.values.dtype.kind in "biu" and (fill or profile or isinstance(cells, Tokens))
+            wide = type(cells) is Tokens or (cells.values.dtype.kind in "biu" and (fill or profile))
+            mask = masks.of(np.bool_)
             columns[name] = array = np.empty(mask.shape, np.int64 if wide else cells.values.dtype)
             array.fill(fill)
             array[mask] = cells.values
             if masked and f"{name}_mask" not in batch:
-                columns[f"{name}_mask"] = mask.astype(np.int64)
+                columns[f"{name}_mask"] = masks.of(np.int64)
         return columns
 
     def present(self, batch: Batch) -> Any:
         """A batch as compute() gives it and a transform gets it. Only model inputs come padded."""
         return shaped(type(batch), self.pad(batch)) if self.multiple else to_user(batch)
 
-    def _profile(self, name: str, cells: Ragged, batch: Batch, ragged: dict[str, Any]) -> Profile | None:
-        """The tokenizer whose ids a column holds, if it does."""
-        if name in self.profiles or self.multiple:
+    def _profile(self, name: str, cells: Ragged, leading: bool) -> Profile | None:
+        """The tokenizer whose ids a column holds, if it does. Ids lead a tuple, whose columns have no names."""
+        if self.multiple or name in self.profiles:
             return self.profiles.get(name)
-        leading = type(batch) is not dict and name == next(iter(ragged)) and cells.values.dtype.kind in "iu"
-        return self.profile if name == "input_ids" or isinstance(cells, Tokens) or leading else None
+        ids = name == "input_ids" or isinstance(cells, Tokens) or (leading and cells.values.dtype.kind in "iu")
+        return self.profile if ids else None
 
     def _regular(self, name: str, cells: Any) -> Any:
         """An array, a Ragged of numbers, or a list of what cannot be either."""
         if type(cells) is np.ndarray:
-            return cells
+            return cells.astype(np.int64, copy=False) if name in self.narrow else cells
         refuse_nulls(self.place, name, cells)
         if isinstance(cells, Strings):
             return cells.to_list()
@@ -116,20 +130,29 @@ def _arrays(cells: list[Any]) -> list[np.ndarray] | None:
     return arrays if all(array.dtype.kind in "biufcM" for array in arrays) else None
 
 
-def _mask(lengths: np.ndarray, multiple: int, side: str) -> np.ndarray:
-    width = -(-int(lengths.max(initial=0)) // multiple) * multiple
-    if side == "left":
-        return _windows(width, False)[lengths]
-    return _windows(width, True)[width - lengths]
+class Masks:
+    """Where padded rows have values. Each row of a mask is a window onto one step between ones and zeros."""
+
+    def __init__(self, lengths: np.ndarray, multiple: int, side: str) -> None:
+        self.width = -(-longest(lengths) // multiple) * multiple
+        self.left = side == "left"
+        self.starts = lengths if self.left else self.width - lengths
+
+    def of(self, dtype: type) -> np.ndarray:
+        return (
+            _windows(self.width, self.left, dtype)[self.starts].view(dtype)
+            if self.width
+            else np.zeros((len(self.starts), 0), dtype)
+        )
 
 
-@lru_cache(maxsize=1024)
-def _windows(width: int, first: bool) -> np.ndarray:
-    """Every possible row of a mask, as windows that slide over one step from `first` to its opposite."""
-    step = _step(1 << width.bit_length(), first)
-    return np.ndarray((width + 1, width), bool, step, len(step) // 2 - width, (1, 1))
+@lru_cache(maxsize=2048)
+def _windows(width: int, left: bool, dtype: type) -> np.ndarray:
+    step = _step(1 << width.bit_length(), left, dtype)
+    size = step.itemsize
+    return np.ndarray((width + 1, 1), f"V{width * size}", step, (len(step) // 2 - width) * size, (size, size))
 
 
 @lru_cache(maxsize=64)
-def _step(half: int, first: bool) -> np.ndarray:
-    return np.repeat([first, not first], half)
+def _step(half: int, left: bool, dtype: type) -> np.ndarray:
+    return np.array([not left, left], dtype).repeat(half)

@@ -71,6 +71,12 @@ class Rows(Node):
     def recast(self, name: str, form: Form) -> Node | None:
         return self._over(self.child.recast(name, form))
 
+    def narrowed(self) -> Node:
+        return self.rebuilt(lambda child: child.narrowed())
+
+    def clipped(self, name: str, limit: int) -> Node:
+        return self.rebuilt(lambda child: child.clipped(name, limit))
+
     def untransformed(self, name: str) -> Node | None:
         return self._over(self.child.untransformed(name))
 

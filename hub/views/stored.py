@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -13,6 +13,7 @@ from hub.columns.column import Column
 from hub.errors import StaleViewError
 from hub.ragged import Ragged
 from hub.schema.base import Form
+from hub.storage.reader import NO_LIMIT
 from hub.views.batch import Bare, Batch
 from hub.views.node import Epoch, Info, Node
 
@@ -24,7 +25,7 @@ class Source(Protocol):
     rows: int
     generation: int  # changes when rows change their numbers
 
-    def read(self, column: Column, form: Form, rows: np.ndarray) -> Any: ...
+    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int) -> Any: ...
     def cell(self, column: Column, form: Form, row: int) -> Any: ...
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any: ...
     def open_cell(self, column: Column, row: int) -> Any: ...
@@ -39,6 +40,7 @@ class Stored(Node):
     generation: int
     outputs: Mapping[str, tuple[Column, Form]]
     alone: bool = False
+    limits: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, source: Source, columns: Mapping[str, Column]) -> Stored:
@@ -75,8 +77,10 @@ class Stored(Node):
         self.check()
         if self.remote and len(self.outputs) > 1:
             self.prefetch(rows, epoch)
-        batch = {name: self.source.read(column, form, rows) for name, (column, form) in self.outputs.items()}
-        return Bare(batch) if self.alone else batch
+        batch = Bare() if self.alone else {}
+        for name, (column, form) in self.outputs.items():
+            batch[name] = self.source.read(column, form, rows, self.limits.get(name, NO_LIMIT))
+        return batch
 
     def row(self, row: int) -> Any:
         source = self.source
@@ -111,6 +115,9 @@ class Stored(Node):
             return None
         return replace(self, outputs={**self.outputs, name: (column, form)})
 
+    def clipped(self, name: str, limit: int) -> Node:
+        return replace(self, limits={name: limit}) if self.outputs[name][0].codec.cell_part else self
+
     def untransformed(self, name: str) -> Node | None:
         return self.select([name], True) if name in self.outputs else None
 
@@ -121,7 +128,7 @@ class Stored(Node):
         self.check()
         snapshot = self.source.pinned()
         self.check()  # The commit may have moved rows.
-        return self if snapshot is self.source else Stored(snapshot, snapshot.generation, self.outputs, self.alone)
+        return self if snapshot is self.source else replace(self, source=snapshot, generation=snapshot.generation)
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         self.source.prefetch(self.outputs.values(), rows)

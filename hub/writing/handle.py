@@ -21,7 +21,7 @@ from hub.schema.base import Form, to_values
 from hub.storage import piece
 from hub.storage.layout import tokenizer_key
 from hub.storage.log import Version
-from hub.storage.reader import Reader
+from hub.storage.reader import NO_LIMIT, Reader
 from hub.storage.table import Delete, Edit, Grow, Table
 from hub.storage.transaction import Transaction, Upkeep
 from hub.writing import lifecycle
@@ -87,13 +87,13 @@ class Handle:
                 self._adopted[column.id] = column
             self._sync()
 
-    def read(self, column: Column, form: Form, rows: np.ndarray) -> Any:
+    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int = NO_LIMIT) -> Any:
         with self.lock:
             snapshot = self.snapshot
             found = self.buffer.find(column, rows.tolist()) if self.buffer.holds(column) else []
         captured = [value for value in found if value is not ABSENT]
         if not captured:
-            return snapshot.read(column, form, rows)
+            return snapshot.read(column, form, rows, limit)
         buffered = np.array([value is not ABSENT for value in found])
         cells = np.zeros(len(captured), bool) if form == "unwritten" else _decoded(column, form, captured)
         return cells if buffered.all() else merge(buffered, cells, snapshot.read(column, form, rows[~buffered]))

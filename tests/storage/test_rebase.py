@@ -44,7 +44,7 @@ def test_rivals_merge_unless_they_overlap(tmp_path, tiny, seed):
     rng = random.Random(seed)
     handles = rivals(tmp_path, 20)
     models = [[{"id": row, "a": row, "b": row} for row in range(20)] for _ in handles]
-    (written, deleted), (other_written, other_deleted) = edits = [
+    (written, _), (other_written, other_deleted) = edits = [
         act(ds, rows, rng, mark) for ds, rows, mark in zip(handles, models, (100, 200))
     ]
     overlap = written & other_written or any(

@@ -51,8 +51,12 @@ def test_every_form_of_index(ds):
     assert ds["word", 0, 1:3].compute().tolist() == letters("ea")
     assert plain(ds[[]].compute()) == {"word": [], "n": [], "kind": []}
     assert len(ds["word", 0]) == 4
-    for key, kind in [(8, IndexError), ([0, 8], IndexError), ([True], IndexError), (1.5, IndexError), ((0, 0), IndexError),
-                      ("nope", KeyError), (["n", "nope"], KeyError), (slice("a"), ValueError), (True, IndexError)]:  # fmt: skip
+    refused = {
+        IndexError: [8, [0, 8], [True], 1.5, (0, 0), True],
+        KeyError: ["nope", ["n", "nope"]],
+        ValueError: [slice("a")],
+    }
+    for kind, key in [(kind, key) for kind, keys in refused.items() for key in keys]:
         with pytest.raises(kind) as raised:
             ds[key]
         assert isinstance(raised.value, hub.HubError)
