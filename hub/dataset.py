@@ -100,7 +100,7 @@ class Dataset(View):
         self.close()
 
     def __del__(self) -> None:
-        if handle := self.__dict__.get("_handle"):
+        if (handle := self.__dict__.get("_handle")) and handle.dirty and not handle.refusal:
             lifecycle.dropped(handle)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 import sys
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import IO, Any, ClassVar, Literal
@@ -218,6 +219,7 @@ def _plain(value: Any) -> Any:
 
 def brief(value: Any) -> str:
     """A value for an error message: short, and with its control characters escaped."""
-    import reprlib
-
-    return reprlib.repr(value.item() if isinstance(value, np.number) else value)
+    try:
+        return reprlib.repr(value.item() if isinstance(value, np.number) else value)
+    except ValueError:  # Python will not print an integer of thousands of digits.
+        return f"a huge {type(value).__name__}"

@@ -3,7 +3,7 @@
 import json
 import mmap
 from collections.abc import Container, Iterator, Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import google_crc32c
 import msgspec
@@ -26,6 +26,7 @@ DType = Literal[
     "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
     "float16", "float32", "float64", "complex64", "complex128",
 ]  # fmt: skip
+ITEM_BYTES = {name: np.dtype(name).itemsize for name in get_args(DType)}
 
 
 class Array(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -64,7 +65,7 @@ class Piece(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def raw_bytes(self) -> int:
-        return sum(array.length * np.dtype(array.dtype).itemsize for array in self.arrays)
+        return sum(array.length * ITEM_BYTES[array.dtype] for array in self.arrays)
 
     @property
     def stored_bytes(self) -> int:

@@ -11,7 +11,7 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError
 from hub.ragged import Ragged, Strings, Tokens
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import NULLS, Cells, Form, Parts, brief, flags, to_values
+from hub.schema.base import Cells, Form, Parts, brief, flags
 from hub.schema.casting import as_array, cast
 from hub.schema.text import as_strings, utf8
 from hub.tokenizing import MAX_WORD_BYTES
@@ -156,7 +156,7 @@ class TokenizedText(Tokenized, stored=False):
 
 
 class TokenizedChat(Tokenized, stored=False):
-    """Captures (JSON, ids, mask): a template can refuse any chat, so it is applied at the assignment."""
+    """Captures a chat as its JSON. A template can refuse any chat, so it is tried at the assignment."""
 
     parts = ("values", "mask", "text", ENDED)
     compressed = ("text", "mask", ENDED)
@@ -165,26 +165,23 @@ class TokenizedChat(Tokenized, stored=False):
         super().__init__(tokenizer)
         self.chat = chat
 
-    def capture(self, value: Any) -> Any:
+    def capture(self, value: Any) -> bytes:
         data = self.chat.capture(value)
-        return data, *self.tokenizer.get().encode_chat(msgspec.json.decode(data))
+        self.tokenizer.get().check_chat(msgspec.json.decode(data))
+        return data
 
     def _encode(self, captured: Sequence[Any]) -> Parts:
-        texts, ids, masks = zip(*captured) if captured else ((), (), ())
-        return self._parts(Ragged.from_bytes(texts), Ragged.from_rows(ids, np.uint32), Ragged.from_rows(masks, bool))
-
-    def _parts(self, texts: Ragged, ids: Ragged, mask: Ragged) -> Parts:
-        return self.id_parts(ids) | {"mask": mask, "text": texts}
+        if not captured:
+            return {}
+        ids, mask = self.tokenizer.get().encode_chats([msgspec.json.decode(data) for data in captured])
+        return self.id_parts(ids) | {"mask": mask, "text": Ragged.from_bytes(captured)}
 
     def encode_values(self, values: Any) -> Parts:
-        parts = self.chat.encode_values(values)
-        if NULLS not in parts:
-            try:
-                chats = to_values(self.chat.decode(parts))
-                return self._parts(parts["text"], *self.tokenizer.get().encode_chats(chats))
-            except SchemaError:  # The slow way finds the row.
-                pass
-        return self.encode(self.capture_all(values))
+        try:
+            return self.encode(self.chat.capture_all(values))  # Encoding tries the template anyway.
+        except SchemaError:
+            self.capture_all(values)  # raises, with the row
+            raise
 
     def needs(self, form: Form) -> tuple[str, ...] | None:
         return {"value": ("values",), "text": ("text",), "mask": ("mask",), "ended": (ENDED,)}.get(form)

@@ -44,7 +44,7 @@ class ColumnTokenizer:
     def same_ids(self, other: "ColumnTokenizer | None", chat: bool = False) -> bool:
         if other is None or self.profile.ids_digest != other.profile.ids_digest:
             return False
-        return not chat or self.profile.digest == other.profile.digest
+        return not chat or self.profile.chat_digest == other.profile.chat_digest
 
     def standing_in(self, stored: "ColumnTokenizer") -> "ColumnTokenizer":
         """For a column that was written with the same ids: the stored tokenizer, padding as this one does."""

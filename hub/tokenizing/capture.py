@@ -141,6 +141,7 @@ def _of_wrapper(wrapper: Any) -> Captured:
         end_id=end_id,
         unk_id=wrapper.unk_token_id,
         input_names=("input_ids", *masks),
+        chat_digest=digest_of(wrapper.chat_template, wrapper.bos_token, wrapper.eos_token),
     )
     return Captured(reference, profile, replace(content, digest=profile.digest) if stored else None)
 

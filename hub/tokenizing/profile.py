@@ -29,6 +29,7 @@ class Profile(msgspec.Struct, frozen=True):
     input_names: tuple[str, ...] = ("input_ids", "attention_mask")
     single: Template | None = None
     pair: Template | None = None
+    chat_digest: str = ""  # of what else decides a chat's ids
 
 
 def find_template(encode: Callable[[str], list[int]], wrap: Wrap, count: int) -> Template | None:

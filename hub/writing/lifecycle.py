@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from hub.storage.store import Store
     from hub.writing.handle import Handle
 
-# For each handle, the last error that had gone unhandled when it was opened.
-_open: weakref.WeakKeyDictionary[Handle, int] = weakref.WeakKeyDictionary()
+# For each handle, the errors that were already about when it was opened.
+_open: weakref.WeakKeyDictionary[Handle, set[int]] = weakref.WeakKeyDictionary()
 # Strong references: uncommitted writes outlive whatever dropped them.
 _dirty: dict[Handle, None] = {}
 _collecting = False
@@ -23,7 +23,13 @@ _finalized_in: set[int] = set()
 
 
 def opened(handle: Handle) -> None:
-    _open[handle] = id(getattr(sys, "last_value", None))
+    _open[handle] = _errors()
+
+
+def _errors() -> set[int]:
+    """The error that is being handled, and the one that ended the program. At a prompt, none ends it."""
+    fatal = None if hasattr(sys, "ps1") else getattr(sys, "last_value", None)
+    return {id(error) for error in (sys.exception(), fatal) if error is not None}
 
 
 def dirtied(handle: Handle) -> None:
@@ -69,10 +75,10 @@ def dropped(handle: Handle) -> None:
             handle.lock.release()
 
 
-def _last_commit(handle: Handle, crashed: bool = False) -> bool:
+def _last_commit(handle: Handle) -> bool:
     """Nobody is there to catch an error. A handle that fails stays dirty, and is tried again at exit."""
     try:
-        if handle.replacing and (crashed or sys.exception() is not None):
+        if handle.replacing and _errors() - _open.get(handle, set()):
             handle.discard()
             print(
                 f"hub: {handle.url} keeps its old contents, since an error came before the first commit.",
@@ -87,8 +93,8 @@ def _last_commit(handle: Handle, crashed: bool = False) -> bool:
 
 
 def _at_exit() -> None:
-    last_error = id(getattr(sys, "last_value", None))
-    if not all([_last_commit(handle, _open.get(handle) != last_error) for handle in list(_dirty)]):  # noqa: C419
+    committed = [_last_commit(handle) for handle in list(_dirty)]
+    if not all(committed):
         sys.stdout.flush()
         sys.stderr.flush()
         os._exit(1)  # An exit handler has no other way to change the exit status.

@@ -1,3 +1,4 @@
+import copy
 import datetime
 import os
 import pickle
@@ -89,6 +90,16 @@ def test_a_chat_reads_as_the_templates_ids():
     ds.commit()
     assert plain(ds["chat"].compute()) == [tokenizer.apply_chat_template(chat)["input_ids"], None]
     assert ds["chat"].text().compute() == [chat, None]
+    other = copy.deepcopy(tokenizer)
+    other.padding_side = "left"
+    assert len(hub.Dataset("ds", tokenizer=other)) == 2
+    other.chat_template = "{{ messages[0].content }}"
+    with pytest.raises(hub.TokenizerMismatchError):
+        hub.Dataset("ds", tokenizer=other)
+    forgetful = hub.Dataset("forgetful", schema={"chat": Chat()}, tokenizer=other)
+    for count in (2, 40_000):
+        with pytest.raises(hub.SchemaError, match="row 1: cannot locate"):
+            forgetful.extend({"chat": [chat[:1], chat] + [None] * count})
 
 
 BAD = [

@@ -15,6 +15,7 @@ import pytest
 
 import hub
 from hub.storage import local, s3, transaction
+from hub.storage.table import Grow, Put, Spans
 from hub.tags import resolve
 from tests.plain import plain
 
@@ -181,3 +182,15 @@ def test_scattered_writes_are_rewritten_at_the_commit(tmp_path):
     assert len(column.ranges.starts) <= 3
     written = set(rows)
     assert ds["s"].compute() == [str(row) if row in written else "" for row in range(20_000)]
+
+
+def test_a_billion_rows_in_a_hundred_thousand_pieces_land_as_one_commit(tmp_path):
+    with hub.Dataset(tmp_path, schema={"n": int}) as ds:
+        ds.extend({"n": range(10_000)})
+    [(id, column)] = ds._handle.snapshot.table.columns.items()
+    ds = hub.Dataset(tmp_path)
+    more = 10**9 - 10_000
+    ds._handle.edit(Grow(more), Put(id, Spans([10_000], [more]), column.ranges.live * (10**5 - 1)))
+    ds.append({"n": -1})
+    ds.commit()
+    assert plain(hub.load_dataset(tmp_path)["n", [123_456_789, -2, -1]].compute()) == [6789, 9999, -1]

@@ -1,4 +1,6 @@
 import gc
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -158,3 +160,20 @@ def test_threads_can_share_a_handle(tiny):
         thread.join()
     assert seen == [True] * 400
     assert sorted(hub.load_dataset("ds")["n"]) == sorted([*range(400), *range(0, -400, -1)])
+
+
+def test_an_earlier_error_does_not_undo_a_replacement():
+    hub.Dataset("ds", schema={"n": int}).close()
+    try:
+        hub.Dataset("ds", schema={"s": str})
+    except hub.SchemaError:
+        hub.Dataset("ds", "w", schema={"s": str}).append({"s": "rebuilt"})
+    assert committed_rows("ds") == 1
+
+
+def test_an_error_at_a_prompt_does_not_undo_a_replacement():
+    hub.Dataset("ds", schema={"n": int}).close()
+    typed = "import hub\nds = hub.Dataset('ds', 'w', schema={'n': int})\nds.append({'n': 1})\ntypo\n"
+    done = subprocess.run([sys.executable, "-i"], input=typed, capture_output=True, text=True)
+    assert "NameError" in done.stderr
+    assert committed_rows("ds") == 1
