@@ -118,7 +118,8 @@ def _stored(found: Figures, column: Node, name: str, info: Info, limits: tuple[i
     elif isinstance(kind, Media):
         parts, rows = column.recast(name, "parts"), np.sort(_spread(total, PEEKED_ROWS)).tolist()
         assert parts is not None
-        measured = threads.stages.map(lambda row: media.measure(Peek.of(parts, name, row), kind), rows)
+        each: Any = threads.requests.map if parts.remote else map
+        measured = list(each(lambda row: media.measure(Peek.of(parts, name, row), kind), rows))
         _add(found, figures.of_media(measured), len(rows), total)
     elif isinstance(kind, Bytes):
         exactly("lengths", lambda lengths: {"lengths": figures.of_lengths(lengths, "bytes")})

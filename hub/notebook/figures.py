@@ -14,7 +14,6 @@ Figures = dict[str, Any]
 
 BINS = 32
 FEW_CLASSES = 20
-MAX_SHAPES = 100
 
 
 def distribution(values: np.ndarray) -> Figures:
@@ -92,7 +91,7 @@ def of_numbers(values: np.ndarray, classes: bool = True) -> Figures:
 
 def of_shapes(shapes: Sequence[tuple[int, ...]]) -> Figures:
     counts = Counter("×".join(map(str, shape)) for shape in shapes)
-    found: Figures = {"shapes": dict(counts.most_common(MAX_SHAPES))}
+    found: Figures = {"shapes": dict(counts.most_common())}
     if len(counts) > 1 and min(map(len, shapes)) >= 2:
         found["first_axis"], found["second_axis"] = map(distribution, np.array([each[:2] for each in shapes]).T)
     return found
@@ -107,6 +106,6 @@ def of_arrays(arrays: Sequence[np.ndarray]) -> Figures:
 
 def of_media(measured: Sequence[tuple[tuple[int, ...] | None, int]]) -> Figures:
     """From each cell's shape, where that is known without decoding, and its stored bytes."""
-    shapes = [shape for shape, _ in measured if shape]
+    shapes = [shape for shape, _ in measured if shape and len(shape) > 1]
     sizes = {"lengths": of_lengths(np.array([nbytes for _, nbytes in measured]), "bytes")}
     return sizes | (of_shapes(shapes) if shapes else {})

@@ -21,13 +21,17 @@ def summary_html(summary: Summary) -> str:
     facts = "".join(element("span", escape(fact)) for fact in summary.facts)
     message = note(f"“{clip(summary.message, 200)}”") if summary.message else ""
     lines = "".join(
-        element("div", element("b", escape(name)) + element("code", escape(type)) + element("span", escape(how)))
+        element("div", element("b", escape(name)) + element("div", element("code", escape(type)) + _how(how)))
         for name, type, how in summary.columns
     )
     schema = element("div", lines, "schema") + "".join(map(note, summary.notes))
     if len(summary.columns) > OPEN_COLUMNS:
         schema = element("details", element("summary", "Schema") + schema)
     return element("div", element("div", title, "title") + element("div", facts, "facts") + message + schema, "head")
+
+
+def _how(words: str) -> str:
+    return " " + element("span", escape(words)) if words else ""
 
 
 def problem_html(error: Exception) -> str:

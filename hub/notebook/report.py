@@ -1,5 +1,6 @@
 """A description as text, and as a table with plots."""
 
+import math
 from collections.abc import Mapping
 from itertools import islice, pairwise
 
@@ -12,7 +13,9 @@ SHOWN_CLASSES = 8
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _spread(found: Figures) -> str:
@@ -20,7 +23,11 @@ def _spread(found: Figures) -> str:
     names = {"min": "min", "p50": "median", "p90": "p90", "p99": "p99", "max": "max"}
     if found["min"] == found["max"]:
         return f"always {shown(found['min'])}"
-    return ", ".join(f"{label}\xa0{shown(found[name])}" for name, label in names.items())
+    return ", ".join(f"{label} {shown(found[name])}".replace(" ", "\xa0") for name, label in names.items())
+
+
+def _kind(found: Figures) -> str:
+    return (found["type"] or "").partition("(")[0]
 
 
 def _lines(found: Figures, plotted: bool) -> list[tuple[str, str]]:
@@ -41,7 +48,11 @@ def _lines(found: Figures, plotted: bool) -> list[tuple[str, str]]:
     if lengths := found.get("lengths"):
         add("lengths", f"{lengths['unit']} a row", _spread(lengths))
         if "lengths" not in found["sampled"]:
-            add("lengths", f"{lengths['unit']} in all", f"{lengths['total']:,}")
+            add(
+                "lengths",
+                f"{lengths['unit']} in all",
+                (size if lengths["unit"] == "bytes" else _number)(lengths["total"]),
+            )
     for limit, cut in found.get("cut", {}).items():
         add("cut", f"max_length={limit}", f"cuts {share(cut['rows'])} of rows, {share(cut['tokens'])} of tokens")
         if not cut["rows"]:
@@ -56,7 +67,8 @@ def _lines(found: Figures, plotted: bool) -> list[tuple[str, str]]:
         add("not_finite", "NaN or infinite", f"{found['not_finite']:,}")
     if "first" in found:
         add("first", "times", f"{found['first']} to {found['last']}")
-    for figure, label in (("first_axis", "axis 0"), ("second_axis", "axis 1")):
+    axes = ("height", "width") if _kind(found) == "Image" else ("axis 0", "axis 1")
+    for figure, label in zip(("first_axis", "second_axis"), axes):
         if figure in found:
             add(figure, label, _spread(found[figure]))
     for figure in ("classes", "shapes"):
@@ -91,7 +103,7 @@ def text(description: Mapping[str, Figures]) -> str:
 def html(description: Mapping[str, Figures]) -> str:
     rows = []
     for name, found in islice(description.items(), MAX_COLUMNS):
-        title = element("div", element("b", escape(clip(str(name), 80))) + note(clip(found["type"] or "", 120)), "name")
+        title = element("div", element("b", escape(clip(str(name), 80))) + note(_kind(found)), "name")
         lines = "".join(element("span", escape(each)) for line in _lines(found, True) for each in line)
         columns = title, element("div", lines, "figures") + note(_sampled(found)), element("div", _plot(found), "plot")
         rows.append(element("tr", "".join(element("td", each) for each in columns)))
@@ -125,10 +137,13 @@ def _bars(counts: Mapping[str, int]) -> str:
 
 def _histogram(spread: Figures) -> str:
     edges, counts = spread["histogram"]["edges"], spread["histogram"]["counts"]
+    heights = counts
+    if spread["histogram"]["logarithmic"]:  # Edges are whole numbers, so the first bins are unevenly wide.
+        heights = [count / math.log((high + 1) / (low + 1)) for (low, high), count in zip(pairwise(edges), counts)]
     bars = "".join(
-        f'<div style="height:{max(100 * count / max(counts), 3 * bool(count)):.0f}%" '
+        f'<div style="height:{max(100 * height / max(heights), 3 * bool(count)):.0f}%" '
         f'title="{_number(low)} to {_number(high)}: {count:,}"></div>'
-        for (low, high), count in zip(pairwise(edges), counts)
+        for (low, high), count, height in zip(pairwise(edges), counts, heights)
     )
     middle = spread.get("unit", "") + ", log scale" * spread["histogram"]["logarithmic"]
     labels = (_number(spread["min"]), middle.removeprefix(", "), _number(spread["max"]))
