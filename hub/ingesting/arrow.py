@@ -1,6 +1,6 @@
 """Arrow tables as blocks, with the classes and media that Hugging Face notes in their schema."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,21 @@ import msgspec
 from hub import schema as types
 from hub.errors import InputError, SchemaError
 from hub.ingesting.block import Block
-from hub.schema import ClassLabel, ColumnType
+from hub.ingesting.flatten import is_wanted
+from hub.schema import ClassLabel, ColumnType, Json
 from hub.schema.base import brief
 
 MEDIA = ("Image", "Audio", "Video")
 
 
-def is_media(type: ColumnType) -> bool:
-    return type.__class__.__name__ in MEDIA
+def chosen_fields(schema: Any, wanted: Sequence[str] | None) -> list[str]:
+    """Without the index that pandas adds, unless it is asked for."""
+    names = [
+        name for name in schema.names if is_wanted(name, wanted) and (wanted or not name.startswith("__index_level_"))
+    ]
+    if not names and schema.names:
+        raise InputError(f"it has none of the columns {brief(wanted)}, only {brief(schema.names)}. Check columns=.")
+    return names
 
 
 def declared_types(schema: Any) -> dict[str, ColumnType]:
@@ -29,6 +36,9 @@ def declared_types(schema: Any) -> dict[str, ColumnType]:
                 found[name] = ClassLabel(feature["names"])
             elif kind in MEDIA:
                 found[name] = getattr(types, kind)()
+    for field in schema:
+        if getattr(field.type, "extension_name", None) == "arrow.json" and field.name not in found:
+            found[field.name] = Json()
     return found
 
 
@@ -42,6 +52,8 @@ def arrow_block(
     declared = {name: type for name, type in declared.items() if name in values}
     nbytes = table.nbytes
     for name, type in declared.items():
+        if isinstance(type, Json):
+            continue
         given = values[name].to_pylist()
         if isinstance(type, ClassLabel):
             # By name, since another file may number them otherwise. -1 is Hugging Face's missing label.

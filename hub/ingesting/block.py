@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 import msgspec
@@ -14,7 +14,7 @@ import numpy as np
 from hub import cells
 from hub.errors import InputError
 from hub.schema import ColumnType
-from hub.schema.base import is_arrow
+from hub.schema.base import brief, is_arrow
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 1 << 15
@@ -44,7 +44,7 @@ class Block:
     values: list[Any] | dict[str, Any]  # rows, or columns of one length
     nbytes: int
     place: Callable[[int], str]
-    spelled: bool = False  # Every value is a string, which may spell a number.
+    spelled: str = ""  # Where every value is a string that may spell a number, the decimal mark.
     types: Mapping[str, ColumnType] = field(default_factory=dict)  # those that the source itself declares
     skipped: Skipped = field(default_factory=Skipped)
 
@@ -67,6 +67,13 @@ def numbered(prefix: str, first: int) -> Callable[[int], str]:
 def rows_for(nbytes: float, rows: int) -> int:
     """How many rows make a block, where `rows` of them take `nbytes`."""
     return max(1, min(BLOCK_ROWS, int(BLOCK_BYTES * rows / max(1, nbytes))))
+
+
+def same_length(lengths: Mapping[str, int]) -> int:
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{brief(name)} has {length:,}" for name, length in islice(lengths.items(), 20))
+        raise InputError(f"the columns differ in length: {listed}. Choose some of one length with columns=.")
+    return next(iter(lengths.values()), 0)
 
 
 def gathered(found: Iterable[Block | Skip], on_error: str) -> Iterator[Block]:
@@ -97,7 +104,7 @@ def gathered(found: Iterable[Block | Skip], on_error: str) -> Iterator[Block]:
 
 def _divided(block: Block) -> Iterable[Block]:
     count = len(block)
-    if count <= 2 * BLOCK_ROWS and (block.nbytes <= 2 * BLOCK_BYTES or count < 2):
+    if count <= 4 * BLOCK_ROWS and (block.nbytes <= 4 * BLOCK_BYTES or count < 2):
         return (block,) if block.values else ()
     step = rows_for(block.nbytes, count)
     return (block.cut(start, start + step) for start in range(0, count, step))

@@ -11,7 +11,7 @@ from hub.columns.column import Column
 from hub.errors import SchemaError
 from hub.ingesting.kinds import Kind, kind_of, type_of
 from hub.ragged import Ragged
-from hub.schema import Chat, ClassLabel, Json, Text
+from hub.schema import Audio, Chat, ClassLabel, Json, Text
 from hub.schema.base import BadCellError, Parts, to_values
 from hub.schema.casting import check_shape
 
@@ -26,6 +26,11 @@ class Changed:
 
     def __len__(self) -> int:
         return len(self.same)
+
+    def __getitem__(self, rows: slice) -> "Changed":
+        first, same = int(self.same[: rows.start].sum()), self.same[rows]
+        parts = cells.cut(self.parts, first, first + int(same.sum()))
+        return Changed(cells.cut(self.values, rows.start, rows.stop), same, parts)
 
     def encode(self, column: Column) -> Parts:
         if self.same.all():
@@ -60,6 +65,8 @@ def _fits(former: Column, kind: Kind, values: Any) -> bool:
         return kind.family in ("chat", "empty")
     if isinstance(type, Json):
         return kind.family not in ("bytes", "image") and not isinstance(values, np.ndarray | Ragged)
+    if isinstance(type, Audio):
+        return kind.dtype == type.dtype and len(kind.shape) == 1
     if not hasattr(type, "shape") or kind.family not in ("array", "empty"):
         return isinstance(type_of(kind), type.__class__)
     if whole and type.dtype.kind in "iu":

@@ -1,6 +1,7 @@
 """One block's values as parts. A value that does not fit is reported at its place in the input."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +29,7 @@ def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, A
     skips: dict[int, Skip] = {}
     kept = np.arange(len(block))
     for name, (column, values) in columns.items():
-        if isinstance(values, Changed) and column is not plan.former.get(name):
+        if isinstance(values, Changed) and column not in (plan.former.get(name), plan.declared.get(name)):
             values = values.values
         values = cells.take(values, kept) if skips else values
         try:
@@ -45,24 +46,22 @@ def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, A
     return Encoded(len(kept), parts, [skips[row] for row in sorted(skips)])
 
 
-def _encode(column: Column, values: Any, spelled: bool) -> Parts:
+def _encode(column: Column, values: Any, spelled: str) -> Parts:
     if isinstance(values, dict):
         return values
     if isinstance(values, Changed):
         return values.encode(column)
     if spelled:
-        values = parsed(values, column.type)
+        values = parsed(values, column.type, spelled)
     if isinstance(column.type, Text) and isinstance(values, list) and values and type(values[0]) is str:
-        try:
+        with suppress(AttributeError, UnicodeEncodeError):  # The column's own way finds the row, or the nulls.
             values = Strings.from_list(values)
-        except (AttributeError, UnicodeEncodeError):  # The column's own way finds the row, or the nulls.
-            pass
     elif is_arrow(values) and str(values.type).startswith("struct<"):
         values = values.to_pylist()
     return column.codec.encode_values(values)
 
 
-def _sifted(column: Column, values: Any, spelled: bool) -> tuple[Parts, dict[int, str]]:
+def _sifted(column: Column, values: Any, spelled: str) -> tuple[Parts, dict[int, str]]:
     """Encodes around the bad rows. The step shrinks at each, so that many of them do not cost a pass each."""
     good: list[Parts] = []
     problems: dict[int, str] = {}

@@ -44,7 +44,7 @@ def flat_columns(values: Any, wanted: Sequence[str] | None, whole: Container[str
 
     if isinstance(values, list):
         return walk(_members(values), "")
-    return walk({name: lambda each=each: each for name, each in values.items()}, "")  # type: ignore[misc]
+    return walk({name: lambda each=each: each for name, each in values.items()}, "")
 
 
 def too_many_keys(name: str) -> SchemaError:
@@ -62,7 +62,7 @@ def _members(rows: list[Any]) -> dict[Any, Callable[[], list[Any]]]:
 def _opened(values: Any) -> tuple[Mapping[Any, Callable[[], Any]], Any]:
     """The members of a column's objects, and what it has besides objects, if anything."""
     if is_arrow(values) and str(values.type).startswith("struct<") and values.type.num_fields:
-        return {field.name: lambda each=each: each for field, each in zip(values.type, values.flatten())}, None  # type: ignore[misc]
+        return {field.name: lambda each=each: each for field, each in zip(values.type, values.flatten())}, None
     if not isinstance(values, list) or dict not in set(map(type, values)):
         return {}, values
     members = _members([each if type(each) is dict else {} for each in values])
@@ -78,6 +78,8 @@ def _plain(values: Any) -> Any:
         return _plain_arrow(values)
     if isinstance(values, np.ndarray) and values.dtype.kind not in "biufcM":
         values = list(values) if values.dtype.kind == "O" else values.tolist()
+    if isinstance(values, np.ndarray):
+        return values.astype(values.dtype.newbyteorder("="), copy=False)
     if isinstance(values, list):
         odd = {kind for kind in set(map(type, values)) if issubclass(kind, _AS_TEXT) or hasattr(kind, "detach")}
         if odd:
@@ -98,6 +100,8 @@ def _plain_arrow(values: Any) -> Any:
     if isinstance(values, pa.FixedShapeTensorArray) and len(values) and not values.null_count:
         return values.to_numpy_ndarray()
     kind = values.type
+    if getattr(kind, "extension_name", None) == "arrow.json":
+        return [None if text is None else msgspec.json.decode(text) for text in values.storage.to_pylist()]
     if str(kind) in ("string", "large_string", "string_view"):
         values.validate(full=True)  # A file can call anything UTF-8.
         return values.cast(pa.large_string())

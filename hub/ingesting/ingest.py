@@ -12,7 +12,6 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.dataset import Dataset
 from hub.errors import UsageError
 from hub.ingesting import readers
-from hub.ingesting.arrow import is_media
 from hub.ingesting.block import Block
 from hub.ingesting.files import ReadFiles, file_tasks
 from hub.ingesting.flatten import is_wanted
@@ -26,6 +25,7 @@ from hub.ingesting.task import Task
 from hub.schema import ColumnType
 from hub.schema.base import brief
 from hub.schema.columns import flatten
+from hub.schema.media import Media
 from hub.views.choose import whole_number
 from hub.views.view import View
 
@@ -75,9 +75,8 @@ def ingest(
         plan = replace(plan, declared=job.existing(types, shared), closed=True)
     elif chosen and not shared:
         raise UsageError("tokenize= needs a tokenizer. Pass one, such as tokenizer='gpt2'.")
-    media = [
-        name for name, type in {**{n: c.type for n, c in plan.declared.items()}, **types}.items() if is_media(type)
-    ]
+    known = {name: column.type for name, column in plan.declared.items()} | types
+    media = [name for name, type in known.items() if isinstance(type, Media)]
     required = [*(wanted or ()), *(name for name in types if is_wanted(name, wanted) and not job.appends)]
     if on_ray:
         from hub.cluster.datasink import sample_of, write_dataset
@@ -138,7 +137,8 @@ def _file_tasks(
     )
     if not ray:
         return file_tasks(entries, reading, LOCAL_TASK_BYTES, split=False)
-    from hub.cluster.engine import check_inputs, task_bytes
+    from hub.cluster.connect import check_inputs
+    from hub.cluster.engine import task_bytes
 
     check_inputs(entries)
     return file_tasks(entries, reading, task_bytes(sum(entry.size for entry in entries)), split=True)

@@ -53,9 +53,10 @@ class Job:
         self.engine: Engine = run_here
         self._notes: list[str] = []
         if engine == "ray":
-            from hub.cluster.engine import connect, run_on_ray
+            from hub.cluster.connect import check_target
+            from hub.cluster.engine import run_on_ray
 
-            connect(self.store)
+            check_target(self.store)
             self.engine = run_on_ray
 
     def existing(self, types: Mapping[str, ColumnType], tokenizer: ColumnTokenizer | None) -> dict[str, Column]:
@@ -73,13 +74,7 @@ class Job:
         with progress(self.label, sum(task.size or 0 for task in tasks) or None, unit) as advance:
             return self.engine(plan, tasks, names, advance)
 
-    def finish(
-        self,
-        plan: Plan,
-        work: Sequence[Done],
-        required: Collection[str] = (),
-        attrs: Mapping[str, Any] | None = None,
-    ) -> Dataset:
+    def finish(self, plan: Plan, work: Sequence[Done], required: Collection[str] = ()) -> Dataset:
         """Commits. `required` names must have been in the input."""
         rows, skipped = sum(done.rows for done in work), Skipped()
         for done in work:
@@ -94,14 +89,16 @@ class Job:
             name for name in plan.optional if name not in plan.declared and not kind_of_runs(found.get(name, ())).high
         }
         runs = {name: each for name, each in found.items() if name not in unused}
-        runs |= {name: [Run(rows)] * bool(rows) for name in (*plan.declared, *plan.former) if name not in runs}
+        runs |= {name: [Run(rows)] * bool(rows) for name in plan.declared if name not in runs}
+        if not rows:
+            runs |= {name: [] for name in (*plan.former, *plan.classes)}
         if not runs:
             raise InputError("The input has no rows or no columns. To make an empty dataset, pass schema=.")
         if plan.wanted is not None:
             order = {name: [is_wanted(name, [each]) for each in plan.wanted] for name in runs}
             runs = {name: runs[name] for name in sorted(runs, key=order.__getitem__, reverse=True)}
         columns = settle(plan, runs, self._convert)
-        self._commit(columns, rows, self._attrs(attrs or {}, skipped))
+        self._commit(columns, rows, self._attrs(skipped))
         used = {piece.name for _, pieces in columns for piece in pieces}
         spare = [piece for each in found.values() for run in each for piece in run.pieces if piece.name not in used]
         _tidy(self.store, self._notes, spare)
@@ -119,14 +116,12 @@ class Job:
         # Mostly one small task for each column, which would wait for the store one after another.
         return threads.compute.map(lambda task: run_task(plan, task), tasks)
 
-    def _attrs(self, attrs: Mapping[str, Any], skipped: Skipped) -> list[Edit]:
-        edits: list[Edit] = [] if self.appends else [SetAttr(key, value) for key, value in attrs.items()]
+    def _attrs(self, skipped: Skipped) -> list[Edit]:
         if skipped.count:
             first = [{"place": skip.place, "problem": skip.problem} for skip in skipped.first]
-            edits.append(SetAttr(SKIPPED, {"count": skipped.count, "first": first}))
-        elif self.appends and SKIPPED in self.handle.snapshot.table.attrs and self.label == "ingest":
-            edits.append(DropAttr(SKIPPED))
-        return edits
+            return [SetAttr(SKIPPED, {"count": skipped.count, "first": first})]
+        stale = self.appends and self.label == "ingest" and SKIPPED in self.handle.snapshot.table.attrs
+        return [DropAttr(SKIPPED)] * stale
 
     def _commit(self, columns: list[tuple[Column, list[Piece]]], rows: int, attrs: list[Edit]) -> None:
         handle = self.handle
@@ -136,8 +131,9 @@ class Job:
                 if not self.appends:
                     opening.create(handle, [column for column, _ in columns], 0, self.mode != "a")
                 spans = Spans([handle.rows], [rows])
-                puts = [Put(column.id, spans, pieces) for column, pieces in columns]
-                handle.edit(*([Grow(rows), *puts] if rows else []), *attrs)
+                puts: list[Edit] = [Put(column.id, spans, pieces) for column, pieces in columns]
+                edits: list[Edit] = [Grow(rows), *puts] if rows else []
+                handle.edit(*edits, *attrs)
                 handle.commit(self.label)
             except BaseException:
                 handle.discard()  # or the handle would commit it when dropped

@@ -16,6 +16,7 @@ from hub.ragged import Ragged, Strings
 from hub.schema import Bytes, Chat, ClassLabel, ColumnType, Image, Json, Scalar, Tensor, Text
 from hub.schema.base import is_arrow
 from hub.schema.casting import MAX_AXES
+from hub.schema.image_files import own_channels
 
 MAX_CLASSES = 1_000_000
 EXACT_IN_FLOAT = 2**53
@@ -70,17 +71,13 @@ def _common(a: Kind, b: Kind) -> Kind | None:
             raise SchemaError(f"it has more than {MAX_CLASSES:,} classes. Declare it as Text().")
         return replace(a, classes=classes)
     if a.family == "image":
-        return a if a == b else Kind("image", max(a.dtype, b.dtype, key=lambda each: np.dtype(each)), _colour(a, b))
+        return Kind("image", np.result_type(a.dtype, b.dtype).name, a.shape if a.shape == b.shape else (None,) * 3)
     if a.family != "array":
         return a
     low, high = min(a.low, b.low), max(a.high, b.high)
     if len(a.shape) != len(b.shape) or not (dtype := _common_dtype(np.dtype(a.dtype), np.dtype(b.dtype), low, high)):
         return None
     return Kind("array", dtype, tuple(x if x == y else None for x, y in zip(a.shape, b.shape)), low, high)
-
-
-def _colour(a: Kind, b: Kind) -> tuple[int | None, ...]:
-    return max(a.shape, b.shape, key=lambda shape: shape[2:])
 
 
 def _common_dtype(a: np.dtype, b: np.dtype, low: int, high: int) -> str | None:
@@ -100,6 +97,8 @@ def integers(low: int, high: int) -> Kind:
 
 def kind_of(values: Any) -> Kind:
     """Of a list, a numpy array, a Ragged, or an Arrow array as flat_columns gives it."""
+    if is_arrow(values):
+        return _of_arrow(values)
     if not len(values):
         return NULL
     if isinstance(values, Strings):
@@ -108,7 +107,7 @@ def kind_of(values: Any) -> Kind:
         return _of_array(values.values, (None,))
     if isinstance(values, np.ndarray):
         return _of_array(values, values.shape[1:])
-    return _of_arrow(values) if is_arrow(values) else _of_list(values)
+    return _of_list(values)
 
 
 def _of_array(array: np.ndarray, shape: Sequence[int | None]) -> Kind:
@@ -162,7 +161,7 @@ def _of_type(kind: type, values: list[Any], depth: int) -> Kind:
     if issubclass(kind, dict):
         return JSON if any(values) else Kind("blank")
     if (pillow := sys.modules.get("PIL.Image")) and issubclass(kind, pillow.Image):
-        return reduce(join, map(_of_mode, {each.mode for each in values}))
+        return reduce(join, set(map(_of_picture, values)))
     return JSON
 
 
@@ -170,10 +169,9 @@ def _of_objects(array: np.ndarray, depth: int) -> Kind | None:
     return _of_sequences([array], depth) if array.dtype.kind == "O" and array.ndim == 1 else None
 
 
-def _of_mode(mode: str) -> Kind:
-    dtype = "uint16" if mode.startswith("I;16") else {"I": "int32", "F": "float32"}.get(mode, "uint8")
-    channels = 4 if mode in ("RGBA", "LA", "PA") else 1 if dtype != "uint8" or mode in ("L", "1") else 3
-    return Kind("image", dtype, (None, None, channels))
+def _of_picture(picture: Any) -> Kind:
+    dtype = "uint16" if picture.mode.startswith("I;16") else {"I": "int32", "F": "float32"}.get(picture.mode, "uint8")
+    return Kind("image", dtype, (None, None, own_channels(picture)))
 
 
 def _of_sequences(values: list[Any], depth: int) -> Kind:

@@ -8,6 +8,7 @@ import io
 import lzma
 import posixpath
 import shutil
+import sys
 import tarfile
 import tempfile
 import zipfile
@@ -54,18 +55,16 @@ class File:
 
     def whole(self) -> bytes:
         """All its bytes, for a row that is a whole file."""
-        data = (
-            b"".join(self.chunks(MAX_ROW_BYTES + 1)) if self.depth or self.size > MAX_ROW_BYTES else self.stream.read()
-        )
+        plain = not self.depth and 0 < self.size <= MAX_ROW_BYTES
+        data = self.stream.read() if plain else b"".join(self.chunks(MAX_ROW_BYTES + 1))
         if len(data) > MAX_ROW_BYTES:
             raise InputError(f"it is past the limit of {MAX_ROW_BYTES:,} bytes for one row. Divide it.")
         return data
 
-    def chunks(self, most: int) -> Iterator[bytes]:
+    def chunks(self, most: int = sys.maxsize) -> Iterator[bytes]:
         """Up to `most` bytes as they come, so that a cut file gives all that it has before it raises."""
-        while most > 0 and (
-            chunk := self.stream.read1(min(most, 1 << 22) if not self.depth else min(most, STEP_BYTES))
-        ):  # type: ignore[attr-defined]
+        stream: Any = self.stream
+        while most > 0 and (chunk := stream.read1(min(most, STEP_BYTES if self.depth else 1 << 20))):
             most -= len(chunk)
             yield chunk
 
@@ -140,7 +139,7 @@ def _tar(file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
                 yield member.name, member.size, lambda member=member: archive.extractfile(member)  # type: ignore[misc]
             elif not member.isdir():
                 yield member.name, 0, _not_a_file
-    for _ in file.chunks(1 << 62):  # The checksum of a compressed archive comes after its end.
+    for _ in file.chunks():  # The checksum of a compressed archive comes after its end.
         pass
 
 

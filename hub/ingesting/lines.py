@@ -85,6 +85,11 @@ def placer(file: File) -> Callable[[int], str]:
     return lambda line: f"{name}, line {line + (_lines_before(entry, start) if start else 0)}"
 
 
+def at(place: Callable[[int], str], numbers: list[int]) -> Callable[[int], str]:
+    """Names a block's rows, which begin on these lines."""
+    return lambda row: place(numbers[row])
+
+
 @lru_cache(16)
 def _lines_before(entry: Entry, offset: int) -> int:
     with entry.open() as stream:

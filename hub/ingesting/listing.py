@@ -90,7 +90,7 @@ class Ranged(io.RawIOBase):
 def list_files(sources: Sequence[str | os.PathLike[str]], options: tags.Options, target: str = "") -> list[Entry]:
     """Each source's files in sorted order, one source after another. Those inside `target` are the job's own."""
     entries = []
-    for source in map(os.fspath, sources):
+    for source in (os.fspath(each) for each in sources):
         if "://" in source and not source.lower().startswith("s3://"):
             raise InputError(f"hub reads files and s3:// URLs, not {source.partition('://')[0]}://. Download it first.")
         found = _remote(source, options) if "://" in source else _local(os.path.expanduser(source))

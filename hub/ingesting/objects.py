@@ -1,9 +1,8 @@
-"""Sources that are already in Python: rows, dicts of columns, DataFrames, Arrow tables, Hugging Face and torch datasets."""
+"""Sources in Python: rows, dicts of columns, DataFrames, Arrow tables, and other datasets."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from hub import cells
 from hub.errors import InputError, UsageError
 from hub.ingesting.arrow import arrow_block, declared_types
-from hub.ingesting.block import BLOCK_BYTES, BLOCK_ROWS, Block, Blocks, Skip, numbered, rows_for
+from hub.ingesting.block import BLOCK_BYTES, BLOCK_ROWS, Block, Blocks, Skip, numbered, rows_for, same_length
 from hub.ingesting.paths import with_files
 from hub.ingesting.task import Advance
 from hub.schema import ColumnType
@@ -120,13 +119,6 @@ def _columns(given: Mapping[Any, Any]) -> Blocks:
     values = dict(flat(given, ""))
     same_length({name: len(each) for name, each in values.items()})
     yield Block(values, cells.nbytes(values), numbered("row", 0))
-
-
-def same_length(lengths: Mapping[str, int]) -> int:
-    if len(set(lengths.values())) > 1:
-        listed = ", ".join(f"{brief(name)} has {length:,}" for name, length in islice(lengths.items(), 20))
-        raise InputError(f"the columns differ in length: {listed}. Choose some of one length with columns=.")
-    return next(iter(lengths.values()), 0)
 
 
 def _rows(source: Iterator[Any]) -> Iterator[Block | Skip]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hub import threads
+from hub import cells, threads
 from hub.errors import StorageError
 from hub.ingesting.block import Block, Blocks, Skip
 from hub.schema.base import brief, to_values
@@ -20,19 +20,18 @@ def with_files(block: Block | Skip, media: Sequence[str], load: Callable[[str], 
         return
     for start in range(0, len(block), AT_ONCE):
         some = block.cut(start, start + AT_ONCE)
-        values = some.values
-        rows = (
-            values
-            if isinstance(values, list)
-            else [dict(zip(values, row)) for row in zip(*map(to_values, values.values()))]
-        )
-        for index, row in enumerate(threads.requests.map(lambda row: _loaded(row, media, load), rows)):
-            place = some.place(index) if isinstance(row, str) else None
-            if place is not None:
-                yield Skip(place, row)  # type: ignore[arg-type]
-                continue
-            nbytes = some.nbytes // len(rows) + sum(len(each) for each in row.values() if isinstance(each, bytes))  # type: ignore[union-attr]
-            yield replace(some, values=[row], nbytes=nbytes, place=lambda _, some=some, index=index: some.place(index))
+        for index, row in enumerate(threads.requests.map(lambda row: _loaded(row, media, load), _rows(some.values))):
+            one = some.cut(index, index + 1)
+            if isinstance(row, str):
+                yield Skip(one.place(0), row)
+            else:
+                yield replace(one, values=[row], nbytes=one.nbytes + sum(cells.nbytes(row.get(name)) for name in media))
+
+
+def _rows(values: Any) -> list[Any]:
+    if isinstance(values, list):
+        return values
+    return [dict(zip(values, row)) for row in zip(*map(to_values, values.values()))]
 
 
 def _loaded(row: dict[str, Any], media: Sequence[str], load: Callable[[str], bytes]) -> dict[str, Any] | str:

@@ -52,14 +52,14 @@ class Plan:
                 )
             yield name, _class_names(values) if name in self.classes else values
 
-    def kind(self, name: str, values: Any, spelled: bool) -> Kind:
+    def kind(self, name: str, values: Any, spelled: str) -> Kind:
         if name in self.declared:
             return NULL
         if name in self.classes:
             return Kind("class", classes=frozenset(values) - {None})
         if name in self.former:
             return suited(self.former[name], values)
-        return spelled_kind(values) if spelled else kind_of(values)
+        return spelled_kind(values, spelled) if spelled else kind_of(values)
 
     def column(self, name: str, kind: Kind) -> Column:
         """The column for values of this kind."""
@@ -70,7 +70,7 @@ class Plan:
         column = Column.declare(name, type_of(kind), None)
         return replace(column, own_tokenizer=self._tokenizes and isinstance(column.type, Text | Chat))
 
-    def holder(self, name: str, kind: Kind, spelled: bool) -> Column:
+    def holder(self, name: str, kind: Kind, spelled: str) -> Column:
         """The column that holds values until all are seen. Strings stay strings, since a number could not go back."""
         as_text = name not in self.declared and (spelled or name in self.classes)
         return self.column(name, Kind("text") if as_text else kind)

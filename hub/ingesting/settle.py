@@ -19,7 +19,7 @@ from hub.storage.log import NOTHING
 from hub.storage.piece import Piece
 from hub.storage.reader import Reader
 from hub.storage.store import Store
-from hub.storage.table import Grow, Put, Spans, Table, apply
+from hub.storage.table import Edit, Grow, Put, Spans, Table, apply
 
 # Runs tasks, on this machine or a cluster, and gives their work in order.
 RunTasks = Callable[[Plan, Sequence[Task]], list[Done]]
@@ -36,7 +36,7 @@ class Convert:
     holder: Column
     run: Run
     first: int
-    spelled: bool
+    spelled: str
 
     @property
     def size(self) -> int:
@@ -45,7 +45,11 @@ class Convert:
     def blocks(self, advance: Advance) -> Blocks:
         run, name = self.run, self.holder.name
         step = rows_for(sum(piece.raw_bytes for piece in run.pieces), run.rows) if run.pieces else NULL_ROWS
-        edits = [Grow(run.rows), self.holder.edit(), Put(self.holder.id, Spans([0], [run.rows]), run.pieces)]
+        edits: list[Edit] = [
+            Grow(run.rows),
+            self.holder.edit(),
+            Put(self.holder.id, Spans([0], [run.rows]), run.pieces),
+        ]
         snapshot = Snapshot(Reader(self.store), NOTHING.entry, apply(Table(), edits if run.pieces else []))
         form = "text" if run.kind.family in ("text", "chat") and self.holder.codec.needs("text") else "value"
         for start in range(0, run.rows, step):
@@ -82,7 +86,7 @@ def settle(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) ->
             if (key := (run.kind, run.spelled)) not in holders:
                 holders[key] = plan.holder(name, *key)
             if holders[key].id != column.id or not run.pieces:
-                spelled = run.spelled and not isinstance(column.type, Json)
+                spelled = "" if isinstance(column.type, Json) else run.spelled
                 conversions[name, index] = Convert(plan.store, holders[key], run, first, spelled)
             first += run.rows
     converting = Plan(plan.store, final, workers=plan.workers)

@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from hub.ingesting.arrow import is_media
 from hub.ingesting.kinds import NULL, Kind, integers, join
 from hub.ragged import Strings
 from hub.schema import Bytes, ClassLabel, ColumnType, Json, Scalar, Tensor, Text
 from hub.schema.base import BadCellError, brief, is_arrow, to_values
+from hub.schema.media import Media
 
 # No leading zero or plus: those are postcodes and phone numbers.
 INTEGER = r"^-?(0|[1-9][0-9]*)$"
@@ -18,22 +18,23 @@ BOOL = r"^(true|false|True|False|TRUE|FALSE)$"
 TEXT = Kind("text", spelled=True)
 
 
-def _trimmed(values: Any) -> Any:
-    """As Arrow strings, with a null for each empty one."""
+def _trimmed(values: Any, decimal: str = ".") -> Any:
+    """As Arrow strings, with a null for each empty one, and a point for the decimal mark."""
     import pyarrow.compute as pc
 
-    if not is_arrow(values):
-        values = (
-            values if isinstance(values, Strings) else Strings.from_list([each or "" for each in values])
-        ).to_arrow()
-    trimmed = Strings.from_arrow(pc.utf8_trim_whitespace(values))
+    if isinstance(values, list):
+        values = Strings.from_list([each or "" for each in values])
+    values = pc.utf8_trim_whitespace(values if is_arrow(values) else values.to_arrow())
+    if decimal != ".":  # A point may then group thousands, so it must not pass for the mark.
+        values = pc.replace_substring(pc.replace_substring(values, ".", "?"), decimal, ".")
+    trimmed = Strings.from_arrow(values)
     return Strings(trimmed.values, trimmed.offsets, trimmed.lengths == 0).to_arrow()
 
 
-def spelled_kind(values: Any) -> Kind:
+def spelled_kind(values: Any, decimal: str) -> Kind:
     # Prose gives itself away at once.
-    head = _kind(_trimmed(values[:16]).drop_null())
-    return head if head == TEXT else _kind(_trimmed(values).drop_null())
+    head = _kind(_trimmed(values[:16], decimal).drop_null())
+    return head if head == TEXT else _kind(_trimmed(values, decimal).drop_null())
 
 
 def _kind(values: Any) -> Kind:
@@ -64,15 +65,15 @@ def _kind(values: Any) -> Kind:
     return TEXT if pc.any(overflowed).as_py() else join(found, Kind("array", "float64", spelled=True))
 
 
-def parsed(values: Any, type: ColumnType) -> Any:
+def parsed(values: Any, type: ColumnType, decimal: str) -> Any:
     """The strings as values for a column of this type. Raises BadCellError."""
     import pyarrow as pa
 
-    if isinstance(type, Text) or is_media(type):
+    if isinstance(type, Text | Media):
         return values
     if isinstance(type, Bytes):
         return [None if each is None else each.encode() for each in to_values(values)]
-    values = _trimmed(values)
+    values = _trimmed(values, decimal if isinstance(type, Scalar) and type.dtype.kind in "iuf" else ".")
     if isinstance(type, ClassLabel):
         names = set(type.names or ())
         return [int(each) if each and each not in names and each.isdecimal() else each for each in values.to_pylist()]

@@ -49,7 +49,7 @@ class Run(msgspec.Struct, array_like=True):
 
     rows: int
     kind: Kind = NULL
-    spelled: bool = False
+    spelled: str = ""
     pieces: list[Piece] = []
 
 
@@ -68,14 +68,14 @@ def nulls(rows: int) -> Parts:
 
 
 class ColumnRuns:
-    """Stores one column. Where later values need a wider type, a new run starts, and the old is converted at the end."""
+    """Stores one column. Values that need a wider type start a new run; settle() converts the earlier ones."""
 
     def __init__(self, plan: Plan, runs: list[Run]) -> None:
         self.plan = plan
         self.runs = runs
         self.writer: PieceWriter | None = None
 
-    def add(self, column: Column, kind: Kind, spelled: bool, parts: Parts, rows: int) -> None:
+    def add(self, column: Column, kind: Kind, spelled: str, parts: Parts, rows: int) -> None:
         if self.writer is None or self.writer.column.id != column.id or self.runs[-1].spelled != spelled:
             self.finish()
             self.writer = PieceWriter(self.plan.store, column)

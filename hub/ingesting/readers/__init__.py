@@ -1,7 +1,7 @@
 """The file formats. A new one is a module here and a line in FORMATS.
 
 A module has read(file, wanted, *, options...), which yields blocks and skips. It may have split(file, count, *,
-options...), which gives the spans that tasks can read apart, and scan(path, wanted), for hub.scan.
+options...), which gives the spans that tasks can read apart, and scan(entry, wanted), a Scannable for hub.scan.
 """
 
 import codecs

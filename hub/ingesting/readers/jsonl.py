@@ -22,7 +22,7 @@ def split(file: File, count: int) -> list[tuple[int, int]]:
 
 def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = None) -> Blocks:
     place, first = lines.placer(file), 1
-    chunks = lines.share(file).chunks(1 << 62)
+    chunks = lines.share(file).chunks()
     if encoding:
         chunks = codecs.iterencode(codecs.iterdecode(chunks, encoding, "surrogateescape"), "utf-8", "surrogateescape")
     for data in _whole_lines(chunks):
@@ -80,7 +80,7 @@ def _line_by_line(data: bytes, first: int, place: Callable[[int], str], encoding
             undecoded = isinstance(error, UnicodeDecodeError) or b"\0" in line[:2]
             problem = lines.wrong_encoding(encoding) if undecoded else not_json(error)
         yield Skip(place(number), problem)
-    yield Block(rows, len(data), lambda row: place(numbers[row]))
+    yield Block(rows, len(data), lines.at(place, numbers))
 
 
 def not_json(error: Exception) -> str:

@@ -1,0 +1,71 @@
+"""A Ray dataset into pieces, for hub.ingest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import msgspec
+from ray.data import Datasink
+from ray.data.block import BlockAccessor
+
+from hub.cluster.engine import own_errors, packed, unpacked
+from hub.ingesting.arrow import arrow_block
+from hub.ingesting.block import Block, Blocks, numbered
+from hub.ingesting.plan import Plan
+from hub.ingesting.task import Advance, Done, run_task
+
+SAMPLE_ROWS = 64
+
+
+def _as_block(block: Any, place: Any) -> Block:
+    accessor = BlockAccessor.for_block(block)
+    found = arrow_block(accessor.to_arrow(), {}, place)
+    assert isinstance(found.values, dict)
+    for name, values in found.values.items():
+        if getattr(values.type, "extension_name", "").startswith("ray.data"):  # tensors and Python objects
+            found.values[name] = accessor.to_numpy(name)
+    return found
+
+
+def sample_of(source: Any) -> Block:
+    """The first rows, which Ray works out once more when it writes."""
+    rows = source.limit(SAMPLE_ROWS).iter_batches(batch_size=SAMPLE_ROWS, batch_format=None)
+    return next((_as_block(block, numbered("row", 0)) for block in rows), Block([], 0, str))
+
+
+@dataclass
+class ReadBlocks:
+    given: Iterable[Any]
+    index: int
+    size = None
+
+    def blocks(self, advance: Advance) -> Blocks:
+        first = 0
+        for block in self.given:
+            yield (found := _as_block(block, numbered(f"Ray's task {self.index}, row", first)))
+            first += len(found)
+
+
+class PieceSink(Datasink):
+    """Only the pieces that tasks return are committed, so a task that runs twice lands once."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = packed(replace(plan, workers=2))
+        self.returned: list[tuple[int, bytes]] = []
+
+    def write(self, blocks: Iterable[Any], ctx: Any) -> tuple[int, bytes]:
+        return ctx.task_idx, msgspec.msgpack.encode(run_task(unpacked(self.plan), ReadBlocks(blocks, ctx.task_idx)))
+
+    def on_write_complete(self, write_result: Any) -> None:
+        self.returned = write_result.write_returns
+
+
+def write_dataset(plan: Plan, source: Any) -> list[Done]:
+    sink, options = PieceSink(plan), source.context.execution_options
+    kept, options.preserve_order = options.preserve_order, True
+    try:
+        with own_errors():
+            source.write_datasink(sink, concurrency=plan.workers)
+    finally:
+        options.preserve_order = kept
+    return [msgspec.msgpack.decode(data, type=Done) for _, data in sorted(sink.returned)]

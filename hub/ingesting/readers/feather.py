@@ -1,0 +1,48 @@
+"""Feather, which is Arrow's own file format, and Arrow streams such as Hugging Face saves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from hub.ingesting.arrow import arrow_block, chosen_fields, declared_types
+from hub.ingesting.block import Blocks, numbered
+from hub.ingesting.layers import File
+from hub.ingesting.scanned import ArrowFile
+
+
+def _only(schema: Any, names: Sequence[str]) -> Any:
+    return pa.ipc.IpcReadOptions(included_fields=[at for at, name in enumerate(schema.names) if name in names])
+
+
+def read(file: File, wanted: Sequence[str] | None) -> Blocks:
+    with file.seekable() as stream:
+        indexed = stream.read(6) == b"ARROW1"
+        open_reader = pa.ipc.open_file if indexed else pa.ipc.open_stream
+        stream.seek(0)
+        schema = open_reader(stream).schema
+        stream.seek(0)
+        source, first = open_reader(stream, options=_only(schema, chosen_fields(schema, wanted))), 1
+        for batch in map(source.get_batch, range(source.num_record_batches)) if indexed else source:
+            batch.validate(full=True)  # Arrow trusts a file's offsets.
+            yield arrow_block(batch, declared_types(schema), numbered(f"{file.name}, row", first), local=False)
+            first += batch.num_rows
+
+
+class Batches(ArrowFile):
+    def connect(self) -> Any:
+        return self.entry.open() if self.entry.bucket else pa.memory_map(self.entry.url)
+
+    def describe(self, source: Any) -> tuple[Any, list[int]]:
+        self.schema = pa.ipc.open_file(source).schema
+        narrowest = min(self.schema, key=lambda field: not pa.types.is_primitive(field.type)).name
+        reader = pa.ipc.open_file(source, options=_only(self.schema, [narrowest]))
+        return self.schema, [reader.get_batch(at).num_rows for at in range(reader.num_record_batches)]
+
+    def group(self, source: Any, index: int, field: str) -> Any:
+        batch = pa.ipc.open_file(source, options=_only(self.schema, [field])).get_batch(index)
+        batch.validate(full=True)
+        return pa.Table.from_batches([batch])
+
+
+scan = Batches

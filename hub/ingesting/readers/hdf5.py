@@ -1,0 +1,73 @@
+"""HDF5: each array is a column, and its first axis is the rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hub import cells
+from hub.errors import InputError, import_extra
+from hub.ingesting.block import Block, Blocks, numbered, rows_for, same_length
+from hub.ingesting.flatten import is_wanted
+from hub.ingesting.layers import File
+from hub.ingesting.listing import Entry
+from hub.ingesting.scanned import ArrayFile
+from hub.schema.base import brief
+
+
+class Column:
+    """An array, or one field of an array of records."""
+
+    def __init__(self, array: Any, field: str | None) -> None:
+        self.array, self.field = array, field
+        dtype = array.dtype if field is None else array.dtype[field]
+        self.strings = import_extra("h5py", "hdf5").check_string_dtype(dtype)
+        # Rows of varying length give no size, so they are taken to be a few kilobytes.
+        self.nbytes = array.size * (4096 if dtype.kind == "O" else dtype.itemsize)
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, rows: Any) -> Any:
+        values = (self.array if self.field is None else self.array.fields(self.field))[rows]
+        return np.frompyfunc(bytes.decode, 1, 1)(values.astype(object)).tolist() if self.strings else values
+
+
+def _columns(root: Any, wanted: Sequence[str] | None) -> dict[str, Column]:
+    found: dict[str, Column] = {}
+    names = []
+
+    def visit(name: str, array: Any) -> None:
+        if getattr(array, "shape", None):  # A single value is a note, not a column.
+            for field in array.dtype.names or [None]:
+                names.append(column := name if field is None else f"{name}/{field}")
+                if is_wanted(column, wanted):
+                    if array.external or array.is_virtual:
+                        raise InputError(f"{name!r} lies in other files, which hub does not follow. Use h5repack.")
+                    found[column] = Column(array, field)
+
+    root.visititems(visit)
+    if not found:
+        raise InputError(f"it has no array to read. Its arrays are {brief(names)}.")
+    return found
+
+
+def read(file: File, wanted: Sequence[str] | None) -> Blocks:
+    with file.seekable() as stream, import_extra("h5py", "hdf5").File(stream, "r") as root:
+        columns = _columns(root, wanted)
+        rows = same_length({name: len(each) for name, each in columns.items()})
+        step = rows_for(sum(each.nbytes for each in columns.values()), rows)
+        for start in range(0, rows, step):
+            values = {name: each[start : start + step] for name, each in columns.items()}
+            yield Block(values, cells.nbytes(values), numbered(f"{file.name}, row", start + 1))
+
+
+class Arrays(ArrayFile):
+    def connect(self) -> Any:
+        entry: Entry = self.entry
+        return _columns(
+            import_extra("h5py", "hdf5").File(entry.open() if entry.bucket else entry.url, "r"), self.wanted
+        )
+
+
+scan = Arrays

@@ -1,0 +1,51 @@
+"""Pictures, kept byte for byte. An animation or a TIFF of several pages gives a row for each frame."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hub import threads
+from hub.errors import InputError, SchemaError
+from hub.ingesting.block import Blocks
+from hub.ingesting.kinds import Kind, type_of
+from hub.ingesting.layers import File
+from hub.ingesting.listing import Entry
+from hub.ingesting.scanned import Scannable
+from hub.ingesting.whole import file_block, label_of
+from hub.schema import Image
+from hub.schema.image_files import frames
+
+TYPES = {"image": Image()}
+JPEG = b"\xff\xd8"
+
+
+def read(file: File, wanted: Sequence[str] | None) -> Blocks:
+    data = file.whole()
+    try:
+        found = [data] if data.startswith(JPEG) else frames(data)
+    except SchemaError as error:
+        raise InputError(str(error)) from error.__cause__
+    for number, frame in enumerate(found):
+        yield file_block(file, wanted, {"image": frame, "frame": number}, len(frame), TYPES)
+
+
+class Folder(Scannable):
+    """A row for each file, so of an animation only its first frame."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        first = entries[0]
+        super().__init__(replace(first, url=first.url.removesuffix(first.relative).rstrip("/")))
+        self.entries, self.rows = entries, len(entries)
+        labels = frozenset(filter(None, (label_of(entry.relative) for entry in entries)))
+        self.types = {**TYPES, "label": type_of(Kind("class", classes=labels))} if labels else TYPES
+
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
+        entries = [self.entries[row] for row in rows.tolist()]
+        if name == "label":
+            return [label_of(entry.relative) for entry in entries]
+        return threads.requests.map(lambda entry: entry.bucket.get(entry.key) if entry.bucket else entry.url, entries)
+
+    def place(self, row: int) -> str:
+        return self.entries[row].url

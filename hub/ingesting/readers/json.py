@@ -1,0 +1,139 @@
+"""JSON: an array of rows, streamed, or one object after another."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+from hub.errors import InputError
+from hub.ingesting import block, lines
+from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
+from hub.ingesting.layers import File
+from hub.ingesting.readers.jsonl import not_json
+from hub.schema.base import brief
+
+STEP = 1 << 20
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_decoder = json.JSONDecoder()
+
+
+class Broken(ValueError):
+    pass
+
+
+class Scanner:
+    """Takes values one at a time from the front of a text that it never holds whole."""
+
+    def __init__(self, stream: IO[str]) -> None:
+        self.stream = stream
+        self.text = ""
+        self.at = 0
+        self.line = 1
+
+    def _move(self, to: int) -> None:
+        self.line += self.text.count("\n", self.at, to)
+        self.at = to
+
+    def _more(self) -> bool:
+        if (held := len(self.text) - self.at) > MAX_ROW_BYTES:
+            raise Broken(f"a value is past the limit of {MAX_ROW_BYTES:,} bytes. For rows under a key, pass key=.")
+        if more := self.stream.read(max(STEP, held)):
+            self.text, self.at = self.text[self.at :] + more, 0
+        return bool(more)
+
+    def peek(self) -> str:
+        while True:
+            self._move(_SPACE.match(self.text, self.at).end())  # type: ignore[union-attr]
+            if self.at < len(self.text) or not self._more():
+                return self.text[self.at : self.at + 1]
+
+    def take(self, expected: str) -> str:
+        if not (found := self.peek()) or found not in expected:
+            wanted = " or ".join(map(repr, expected))
+            raise Broken(f"it is not JSON: expected {wanted}, got {brief(found) if found else 'the end'}. Correct it.")
+        self.at += 1
+        return found
+
+    def value(self) -> tuple[Any, int, str]:
+        """The next value, its line and its text."""
+        self.peek()
+        while True:
+            try:
+                value, end = _decoder.raw_decode(self.text, self.at)
+                if end < len(self.text) - 32 or not self._more():  # A number may go on.
+                    break
+            except json.JSONDecodeError as error:
+                cut = error.pos > len(self.text) - 32 or error.msg.startswith("Unterminated")
+                if not cut or not self._more():
+                    self._move(error.pos)
+                    raise
+        line, text = self.line, self.text[self.at : end]
+        self._move(end)
+        return value, line, text
+
+    def array(self) -> Iterator[tuple[Any, int, str]]:
+        self.take("[")
+        if self.peek() == "]":
+            self.take("]")
+            return
+        yield self.value()
+        while self.take(",]") == ",":
+            yield self.value()
+
+    def under(self, key: str) -> Iterator[tuple[Any, int, str]]:
+        self.take("{")
+        keys: list[str] = []
+        while not keys or self.take(",}") == ",":
+            keys.append(self.value()[0])
+            self.take(":")
+            if keys[-1] == key:
+                yield from self.array()
+            else:
+                self.value()
+        if key not in keys:
+            raise Broken(f"it has no key {key!r}, only {brief(keys)}.")
+
+    def rows(self, key: str | None) -> Iterator[tuple[Any, int, str]]:
+        while start := self.peek():
+            yield from self.under(key) if key else self.array() if start == "[" else [self.value()]
+
+
+def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = None, key: str | None = None) -> Blocks:
+    scanner, place = Scanner(lines.decoded(file, encoding)), lines.placer(file)
+    rows: list[Any] = []
+    numbers: list[int] = []
+    nbytes, failure = 0, None
+    alone = not key and not file.found and scanner.peek() == "{"
+    try:
+        for row, line, text in scanner.rows(key):
+            if alone and not scanner.peek():
+                _refuse_wrapper(row)
+            alone = False
+            if lines.is_undecoded(text):
+                yield Skip(place(line), lines.wrong_encoding(encoding))
+            elif not isinstance(row, dict | str):
+                yield Skip(place(line), f"expected an object or a string, got {brief(row)}. Correct it.")
+            else:
+                rows.append(row if isinstance(row, dict) else {"text": row})
+                numbers.append(line)
+                if (nbytes := nbytes + len(text)) >= block.BLOCK_BYTES:
+                    yield Block(rows, nbytes, lines.at(place, numbers))
+                    rows, numbers, nbytes = [], [], 0
+    except (Broken, json.JSONDecodeError, RecursionError) as error:
+        head = scanner.text[scanner.at : scanner.at + 2]
+        problem = str(error) if isinstance(error, Broken) else not_json(error)
+        undecoded = lines.is_undecoded(head) or "\0" in head
+        failure = Skip(
+            f"{place(scanner.line)} and all after it", lines.wrong_encoding(encoding) if undecoded else problem
+        )
+    yield Block(rows, nbytes, lines.at(place, numbers))
+    if failure:
+        yield failure
+
+
+def _refuse_wrapper(row: dict[str, Any]) -> None:
+    for key, value in row.items():
+        if isinstance(value, list) and value and isinstance(value[0], dict) and "role" not in value[0]:
+            raise InputError(f"it is one object. If its rows are those under {brief(key)}, pass key={brief(key)}.")
+    if len(row) > 1 and all(isinstance(value, dict | list) for value in row.values()):
+        raise InputError("it is one object, perhaps of columns. Save it as rows, as orient='records' does in pandas.")

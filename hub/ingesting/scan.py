@@ -1,0 +1,49 @@
+"""hub.scan: a view of files where they are."""
+
+import os
+from collections.abc import Sequence
+
+from hub import tags
+from hub.errors import HubError, InputError
+from hub.ingesting import readers
+from hub.ingesting.files import BROKEN
+from hub.ingesting.layers import plain_suffix
+from hub.ingesting.listing import Entry, list_files
+from hub.ingesting.readers.image import Folder
+from hub.ingesting.scanned import Scannable, Scanned
+from hub.ingesting.survey import survey
+from hub.views.view import View, concat, view_of
+
+
+def scan(
+    path: str | os.PathLike[str], columns: Sequence[str] | None = None, *, storage_options: tags.Options = None
+) -> View:
+    """A lazy view of Parquet, Feather, HDF5 or .npy files, an image folder or a video's frames. Nothing is stored.
+
+    `columns` chooses among a file's columns, which an HDF5 file needs where its arrays differ in length.
+    """
+    entries = list_files([path], storage_options)
+    reading = survey(entries, None)
+    entries = [entry for entry in entries if reading.opens(entry.url) or reading.format_of(entry.url, entry.found)]
+    for entry in entries:
+        format = reading.format_of(entry.url, entry.found)
+        layered = reading.opens(entry.url) or not entry.url.lower().endswith(plain_suffix(entry.url))
+        if layered or format is None or not (format == "image" or readers.function(format, "scan")):
+            raise InputError(f"{entry.url} can only be read from its start, so it cannot be scanned. Use hub.ingest().")
+    wanted = [columns] if isinstance(columns, str) else columns
+    sources = [Folder(entries)] if reading.family == "image" else [_opened(entry, wanted) for entry in entries]
+    views = [view_of(Scanned(source, dict.fromkeys(source.types, "value"))) for source in sources]
+    views = views if wanted is None else [view[list(wanted)] for view in views]
+    return views[0] if len(views) == 1 else concat(views)
+
+
+def _opened(entry: Entry, wanted: Sequence[str] | None) -> Scannable:
+    scannable = readers.function(readers.BY_SUFFIX[plain_suffix(entry.url)], "scan")
+    assert scannable is not None
+    try:
+        return scannable(entry, wanted)
+    except BROKEN as error:
+        if isinstance(error, HubError) and not isinstance(error, ValueError):
+            raise
+        problem = error if isinstance(error, HubError) else f"cannot read it ({error}). Check that the file is whole."
+        raise InputError(f"{entry.url}: {problem}") from error

@@ -1,0 +1,163 @@
+"""View.store: a view's rows into a dataset, by the same machinery as an ingest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from hub import cells, tags
+from hub.columns.column import Column
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.dataset import Dataset
+from hub.errors import TransformError
+from hub.ingesting.block import Block, Blocks, numbered, rows_for
+from hub.ingesting.changed import Changed
+from hub.ingesting.job import Job
+from hub.ingesting.peeked import Peeked
+from hub.ingesting.plan import Plan, declare, to_tokenize
+from hub.ingesting.task import Advance
+from hub.schema import Chat, ClassLabel, ColumnType, Tensor, Text
+from hub.schema.base import brief
+from hub.schema.columns import flatten
+from hub.views.node import FIRST_EPOCH, Info, Node
+from hub.views.text import as_text, same_rows
+
+
+@dataclass(frozen=True)
+class ReadView:
+    node: Node
+    start: int
+    stop: int
+    # For a column that has been through a function: its stored ids, and its stored parts.
+    before: Mapping[str, tuple[Node, Node]] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return self.stop - self.start
+
+    def blocks(self, advance: Advance) -> Blocks:
+        start, count, names = self.start, 16, None
+        while start < self.stop:
+            rows = np.arange(start, min(start + count, self.stop))
+            batch = dict(self.node.read(rows, FIRST_EPOCH))
+            if (names := names or batch.keys()) != batch.keys():
+                raise TransformError(
+                    f"{self.node.place}: row {start} has the columns {brief(list(batch))}, and the rows before it "
+                    f"{brief(list(names))}. Give every row the same, with None for no value."
+                )
+            nbytes = cells.nbytes(batch)
+            for name, (ids, parts) in self.before.items():
+                if name in batch and (same := same_rows(batch[name], ids.read(rows, FIRST_EPOCH)[name])).any():
+                    batch[name] = Changed(batch[name], same, parts.read(rows[same], FIRST_EPOCH)[name])
+            yield Block(batch, nbytes, numbered(f"{self.node.place}: row", start))
+            advance(len(rows))
+            start, count = start + len(rows), min(16 * count, rows_for(nbytes, len(rows)))
+
+
+def store(
+    node: Node,
+    tag: tags.Tag,
+    mode: str,
+    schema: Mapping[str, Any] | None,
+    tokenizer: Any,
+    engine: str,
+    storage_options: tags.Options,
+    tokenize: Sequence[str] | None = None,
+) -> Dataset:
+    types = flatten(schema or {})
+    given = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
+    # Uncommitted writes are read where they are, since a commit that conflicted names store() as the way out.
+    if engine == "ray" or mode != "x":
+        node = node.pinned()
+    job = Job("store", tag, mode, engine, storage_options)
+    plan = Plan(job.store)
+    if job.appends:
+        plan = replace(plan, declared=job.existing(types, given), closed=True)
+    else:
+        plan = _planned(plan, node, types, given, tokenizer is False, tokenize)
+    node, before = _read_for(plan, node)
+    bounds = [0, len(node)]
+    if engine == "ray":
+        from hub.cluster.connect import check_sources
+        from hub.cluster.engine import view_bounds
+
+        check_sources(node)
+        bounds = view_bounds(node)
+    tasks = [ReadView(node, start, stop, before) for start, stop in pairwise(bounds)]
+    return job.finish(plan, job.run(plan, tasks, " rows"), () if job.appends else types)
+
+
+def _planned(
+    plan: Plan,
+    node: Node,
+    types: dict[str, ColumnType],
+    given: ColumnTokenizer | None,
+    untokenized: bool,
+    tokenize: Sequence[str] | None,
+) -> Plan:
+    """Columns keep their types and tokenizers, apart from those that the call names."""
+    tokenized = [name for name, info in node.columns.items() if info.tokenizer and isinstance(info.type, Text | Chat)]
+    if given:
+        sample = Peeked(
+            ReadView(as_text(node, tokenized) if tokenized else node, 0, min(16, len(node))), "raise"
+        ).sample
+        known = {name: info.type for name, info in node.columns.items() if info.type and not info.changed}
+        tokenize = tokenize or [name for name in tokenized if name in sample.values or name in known] or None
+        chosen = to_tokenize(plan, sample, known | types, tokenize)
+        plan = declare(plan, types | chosen, given, chosen)
+    else:
+        for name, type in types.items():
+            kept = None if untokenized or name not in tokenized else node.columns[name].tokenizer
+            plan = declare(plan, {name: type}, kept, [name])
+    rest = {name: info for name, info in node.columns.items() if name not in plan.declared and name not in plan.classes}
+    shared = given or (None if untokenized else node.tokenizer)
+    kept_columns = {name: _column(name, info, shared) for name, info in rest.items() if info.type is not None}
+    # A function may have dropped a column, so only those that are known to be there are declared.
+    declared = {name: column for name, column in kept_columns.items() if not rest[name].changed}
+    former = {name: column for name, column in kept_columns.items() if name not in declared}
+    return replace(plan, declared={**plan.declared, **declared}, former=former)
+
+
+def _column(name: str, info: Info, shared: ColumnTokenizer | None) -> Column:
+    type, tokenizer = info.type, shared and info.tokenizer
+    assert type is not None
+    if tokenizer and isinstance(type, Tensor) and len(type.shape) == 1:  # packed ids, or a model's inputs
+        type = Text(type.shape, keep_text=False)
+    if not isinstance(type, Text | Chat):
+        return Column.declare(name, type, None)
+    own = shared is not None and (tokenizer is None or tokenizer.profile != shared.profile)
+    return replace(Column.declare(name, type, tokenizer), own_tokenizer=own)
+
+
+def _read_for(plan: Plan, node: Node) -> tuple[Node, dict[str, tuple[Node, Node]]]:
+    """The view in the form that the columns take most cheaply: stored parts, else values, and other ids as text."""
+    before: dict[str, tuple[Node, Node]] = {}
+    for name, info in node.columns.items():
+        column = plan.declared.get(name) or plan.former.get(name)
+        if column and _stored_like(column, name, info) and (parts := node.recast(name, "parts")) is not None:
+            node = parts
+        elif info.ids and column and isinstance(column.type, Text | Chat):
+            if not (column.tokenizer and column.tokenizer.same_ids(info.tokenizer, isinstance(column.type, Chat))):
+                node = as_text(node, [name])
+            elif (text := node.recast(name, "text")) is not None and getattr(info.type, "keep_text", True):
+                node = text
+            elif (stored := node.untransformed(name)) is not None and _stored_like(column, name, stored.info(name)):
+                ids, parts = stored.recast(name, "value"), stored.recast(name, "parts")
+                if ids is not None and parts is not None:
+                    before[name] = ids, parts
+        elif getattr(info.type, "names", None) and not info.changed and _takes_names(plan, name):
+            node = as_text(node, [name])
+    return node, before
+
+
+def _stored_like(column: Column, name: str, info: Info) -> bool:
+    return info.type is not None and column.stores_like(Column("", name, info.type, info.tokenizer))
+
+
+def _takes_names(plan: Plan, name: str) -> bool:
+    type = plan.declared[name].type if name in plan.declared else None
+    return name in plan.classes or isinstance(type, Text) or (isinstance(type, ClassLabel) and bool(type.names))
