@@ -95,7 +95,7 @@ def eight_bit(picture: Picture, channels: int) -> Picture:
     from PIL import Image
 
     if _is_deep(picture):
-        return Image.fromarray(_squeezed(to_array(picture, 1 if channels == 3 else channels, np.dtype(np.uint8))))
+        return from_array(to_array(picture, 1 if channels == 3 else channels, np.dtype(np.uint8)))
     picture = upright(picture)
     mode = "L" if channels == 3 and own_channels(picture) < 3 else MODES[channels]
     if picture.has_transparency_data:
@@ -204,21 +204,19 @@ def _lossless(picture: Picture) -> bytes:
 
 def encode(array: np.ndarray) -> bytes:
     """uint8 pixels of up to four channels, as a PNG."""
+    return _lossless(from_array(array))
+
+
+def from_array(array: np.ndarray) -> Picture:
     from PIL import Image
 
-    return _lossless(Image.fromarray(_squeezed(array)))
-
-
-def _squeezed(array: np.ndarray) -> np.ndarray:
-    return array[..., 0] if array.shape[2:] == (1,) else array
+    return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
 
 
 def thumbnail(source: Any, side: int) -> bytes:
     """A PNG to look at, of a file or an array, at most `side` pixels each way."""
-    from PIL import Image
-
     if isinstance(source, np.ndarray) and source.ndim > 1:
-        picture = Image.fromarray(_squeezed(_visible(source)) if source.size else np.zeros((1, 1), np.uint8))
+        picture = from_array(_visible(source) if source.size else np.zeros((1, 1), np.uint8))
     else:
         with opened(source) as picture:
             picture.draft(None, (side, side))

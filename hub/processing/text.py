@@ -1,0 +1,101 @@
+"""Functions on text. In a dict they change every column of text, and in a chat each message's content."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from hub.errors import SchemaError, UsageError
+from hub.processing.batches import column, first_value, values
+from hub.schema.base import brief
+
+# No branch goes back over what it has read, so any input takes linear time.
+MARKUP = re.compile(
+    r"""
+    <!--.*?(?:-->|\Z)
+    | <(script|style)(?=[\s/>]).*?(?:</\1\s*+>|\Z)
+    | </?([a-z][a-z0-9]*+)(?:(?:[^<>"']++|"[^"]*+"|'[^']*+')*+|[^<>]*+)>
+    | <[!?][^<>]*+>
+    """,
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
+BLOCK = re.compile(
+    "address|article|aside|blockquote|br|caption|d[dlt]|div|figcaption|figure|footer|form|h[1-6r]|header|li|main|nav|"
+    "[ou]l|option|p|pre|section|table|t[dhr]|title",
+    re.IGNORECASE,
+)
+
+
+def lowercase(batch: Any) -> Any:
+    """As str.lower."""
+    return _on_text(batch, str.lower)
+
+
+def normalize_unicode(batch: Any, form: str = "NFC") -> Any:
+    """NFC changes only how characters are encoded. NFKC also folds ligatures, full-width forms and the like."""
+    if form not in ("NFC", "NFD", "NFKC", "NFKD"):
+        raise UsageError(f"form is {brief(form)}. Use 'NFC', 'NFD', 'NFKC' or 'NFKD'.")
+    return _on_text(batch, partial(unicodedata.normalize, form))  # type: ignore[arg-type]
+
+
+def collapse_whitespace(batch: Any) -> Any:
+    """One space for each run of whitespace, and none at either end."""
+    return _on_text(batch, lambda text: " ".join(text.split()))
+
+
+def strip_html(batch: Any) -> Any:
+    """Drops tags, comments, scripts and styles, and resolves entities. Blocks, such as paragraphs, get a line each."""
+    return _on_text(batch, _strip_html)
+
+
+def _strip_html(text: str) -> str:
+    found: list[str] = []
+    parts, gap = MARKUP.split(text), False
+    for between, tag in zip(parts[::3], [*parts[2::3], None]):
+        if between and not (gap and between.isspace()):
+            found += ["\n"] * (gap and bool(found)) + [_unescape(between)]
+            gap = False
+        gap = gap or bool(tag and BLOCK.fullmatch(tag))
+    return "".join(found)
+
+
+def _unescape(text: str) -> str:
+    try:
+        return html.unescape(text)
+    except ValueError:  # a character's number with more digits than Python will read
+        return html.unescape(re.sub(r"&#\d{100,};?", "\ufffd", text))
+
+
+def _on_text(batch: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(batch, str):
+        return change(batch)
+    if not isinstance(batch, Mapping):
+        return [change(cell) if type(cell) is str else _other(cell, change) for cell in values(batch)]
+    firsts = {name: first_value(column(cells)) for name, cells in batch.items()}
+    for name, first in firsts.items():
+        if isinstance(batch[name], list) and _is_ids(first):
+            raise SchemaError(f"column {name!r} holds ids. Call .text() first, or name another column with on=.")
+    chosen = [name for name, first in firsts.items() if first is None or isinstance(first, str) or _is_chat(first)]
+    if not chosen:
+        raise SchemaError(f"none of the columns {brief(list(batch))} holds text. If one holds ids, call .text() first.")
+    return {**batch, **{name: _on_text(batch[name], change) for name in chosen}}
+
+
+def _other(cell: Any, change: Callable[[str], str]) -> Any:
+    if cell is None or isinstance(cell, str):
+        return cell and change(cell)
+    if _is_chat(cell):
+        return [each | {"content": change(each["content"])} if each.get("content") else each for each in cell]
+    raise SchemaError(f"expected text, got {brief(cell)}. If these are ids, call .text() before transform().")
+
+
+def _is_ids(cell: Any) -> bool:
+    return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype == np.int64
+
+
+def _is_chat(cell: Any) -> bool:
+    return isinstance(cell, list) and all(isinstance(each, dict) and "role" in each for each in cell)
