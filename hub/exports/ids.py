@@ -1,0 +1,90 @@
+"""One column's token ids, end to end in a flat file. They are the view's ids: nothing is put between rows."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from hub.errors import SchemaError
+from hub.ragged import Ragged, Strings, offsets_of
+from hub.schema.base import null_rows
+from hub.schema.casting import as_array, cast
+from hub.tokenizing import Profile
+from hub.views.choose import scan
+from hub.views.lengths import default_column
+from hub.views.node import Node
+
+# As in Megatron-LM's megatron/core/datasets/indexed_dataset.py
+MEGATRON_HEADER = struct.Struct("<9sQBQQ")
+MEGATRON_CODES = {"uint16": 8, "int32": 4}
+
+
+def write_bin(node: Node, path: Path, description: Path) -> None:
+    node, profile = _ids(node)
+    dtype = _dtype(profile, "<u4")
+    tokens = int(_write(node, path, dtype).sum())
+    known = ("name", "digest", "vocab_size", "end_id", "pad_id")
+    tokenizer = profile and {name: getattr(profile, name) for name in known}
+    document = {
+        "dtype": dtype.name,
+        "byte_order": "little",
+        "tokens": tokens,
+        "rows": len(node),
+        "tokenizer": tokenizer,
+    }
+    description.write_bytes(msgspec.json.format(msgspec.json.encode(document)) + b"\n")
+
+
+def write_megatron(node: Node, path: Path, index: Path) -> None:
+    """Each row is a document of one sequence."""
+    node, profile = _ids(node)
+    dtype = _dtype(profile, "<i4")
+    lengths = _write(node, path, dtype)
+    with open(index, "wb") as file:
+        file.write(MEGATRON_HEADER.pack(b"MMIDIDX\0\0", 1, MEGATRON_CODES[dtype.name], len(lengths), len(lengths) + 1))
+        file.write(cast(lengths, np.dtype("<i4")))
+        file.write((offsets_of(lengths)[:-1] * dtype.itemsize).astype("<i8"))
+        file.write(np.arange(len(lengths) + 1, dtype="<i8"))
+
+
+def _ids(node: Node) -> tuple[Node, Profile | None]:
+    name = "input_ids" if "input_ids" in node.columns else default_column(node, "view[column].export")
+    tokenizer = node.info(name).tokenizer or (node.tokenizer if node.info(name).changed else None)
+    return node.select([name], True), tokenizer.profile if tokenizer else None
+
+
+def _dtype(profile: Profile | None, wide: str) -> np.dtype:
+    return np.dtype("<u2" if profile and profile.vocab_size and profile.vocab_size <= 1 << 16 else wide)
+
+
+def _write(node: Node, path: Path, dtype: np.dtype) -> np.ndarray:
+    """Gives the rows' lengths."""
+    lengths = np.zeros(len(node), np.int64)
+    with open(path, "wb") as file:
+        for start, batch in scan(node, "export"):
+            [(name, cells)] = batch.items()
+            try:
+                ids = _flat(cells)
+                file.write(np.ascontiguousarray(cast(ids.values, dtype)))
+            except SchemaError as error:
+                raise SchemaError(
+                    f"{node.place}: column {name!r}, rows {start} to {start + len(cells) - 1}: {error}"
+                ) from None
+            lengths[start : start + len(ids)] = ids.lengths
+    return lengths
+
+
+def _flat(cells: Any) -> Ragged:
+    if null_rows(cells) is not None:
+        raise SchemaError("a file of ids cannot hold a null. Use drop_nulls().")
+    if isinstance(cells, np.ndarray) and cells.ndim == 2:
+        cells = Ragged.from_dense(np.ma.getdata(cells))
+    elif isinstance(cells, list):
+        rows = [as_array(cell) for cell in cells]
+        if all(row.ndim == 1 and (row.dtype.kind in "iu" or not len(row)) for row in rows):
+            cells = Ragged.from_rows([cast(row, np.dtype(np.int64)) for row in rows], np.int64)
+    if not isinstance(cells, Ragged) or isinstance(cells, Strings) or cells.values.dtype.kind not in "iu":
+        raise SchemaError("these are not token ids. Call .tokens() first, with a tokenizer if the column has none.")
+    return cells

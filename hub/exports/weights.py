@@ -1,0 +1,151 @@
+"""Named arrays in TensorFlow.js's weights format: one buffer with no header or padding, and a spec for each array."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hub.errors import SchemaError, UsageError
+from hub.schema.base import brief
+from hub.schema.casting import MAX_AXES, as_array, cast
+from hub.schema.text import utf8
+
+DTYPES = {"b": "bool", "i": "int32", "u": "int32", "f": "float32", "c": "complex64"}
+QUANTIZED = ("uint8", "uint16", "float16")
+
+
+class Weights(NamedTuple):
+    data: bytes
+    specs: list[dict[str, Any]]
+
+
+def encode_weights(named: Any, quantize: Any = None) -> Weights:
+    """From a dict of arrays or tensors, or from (name, array) pairs.
+
+    Integers become int32 and must fit; floats are rounded to float32. `quantize` is "uint8", "uint16" or "float16",
+    for every array of floats, or a dict that gives one of those by name.
+    """
+    pairs = list(named.items() if isinstance(named, Mapping) else named)
+    chosen = dict(quantize) if isinstance(quantize, Mapping) else {}
+    chunks, specs = [], {}
+    for name, value in pairs:
+        with _naming(name):
+            if not isinstance(name, str) or name in specs:
+                raise SchemaError("each name is a string, and is used once.")
+            array = _strings(value)
+            if array is None:
+                array = as_array(value)
+                kind = (
+                    "i"
+                    if array.dtype.kind == "O" and all(type(each) is int for each in array.flat)
+                    else array.dtype.kind
+                )
+                if kind not in DTYPES:
+                    raise SchemaError(f"TensorFlow.js has no type for {brief(value)}. Give numbers or strings.")
+                array = cast(array, np.dtype(DTYPES[kind]))
+            dtype = "string" if array.dtype.kind == "O" else array.dtype.name
+            specs[name] = {"name": name, "shape": list(array.shape), "dtype": dtype}
+            if dtype == "string":
+                chunks += [each for text in array.flat for each in (len(text).to_bytes(4, "little"), text)]
+                continue
+            to = chosen.pop(name, None) if isinstance(quantize, Mapping) else quantize if dtype == "float32" else None
+            if to is not None:
+                array, specs[name]["quantization"] = _quantize(array, getattr(to, "__name__", str(to)))
+            chunks.append(np.ascontiguousarray(array, array.dtype.newbyteorder("<")).reshape(-1).view(np.uint8))
+    if chosen:
+        raise UsageError(f"quantize names {brief(list(chosen))}, which are not among the arrays of numbers.")
+    return Weights(b"".join(chunks), list(specs.values()))
+
+
+def _strings(value: Any) -> np.ndarray | None:
+    """UTF-8 in an array of objects, since numpy's own strings drop the zeros that they end in."""
+    first = value
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if not isinstance(first, str | bytes) and getattr(getattr(first, "dtype", None), "kind", "?") not in "OSTU":
+        return None
+    array = np.array(value, object)
+    if not all(isinstance(each, str | bytes) for each in array.flat):
+        if any(isinstance(each, str | bytes) for each in array.flat) or isinstance(first, str | bytes):
+            raise SchemaError("it mixes strings with other values, or is not rectangular.")
+        return None
+    return np.array([utf8(each) if isinstance(each, str) else each for each in array.flat], object).reshape(array.shape)
+
+
+def _quantize(array: np.ndarray, to: str) -> tuple[np.ndarray, dict[str, Any]]:
+    if to not in QUANTIZED or array.dtype.name not in (("float32",) if to == "float16" else ("float32", "int32")):
+        raise SchemaError(f"{array.dtype} cannot be quantized to {to}. Floats can, to one of {', '.join(QUANTIZED)}.")
+    if to == "float16":
+        return cast(array, np.dtype(to)), {"dtype": to}
+    low, high = (float(array.min()), float(array.max())) if array.size else (0.0, 0.0)
+    if not math.isfinite(high - low):
+        raise SchemaError(f"it holds NaN or infinity, which {to} cannot. Quantize it to float16, or not at all.")
+    steps = np.iinfo(to).max
+    scale = max((high - low) / steps, float(array.dtype.kind == "i")) or 1.0
+    if low < 0 < high:  # Zero stays exactly zero, as pruned weights need.
+        low = round(low / scale) * scale
+    levels = np.rint((array.astype(np.float64) - low) / scale).clip(0, steps)
+    return levels.astype(to), {"dtype": to, "min": low, "scale": scale}
+
+
+def decode_weights(data: Any, specs: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+    """The arrays by name. Strings come as an array of str, or of bytes where they are not UTF-8."""
+    rest, found = memoryview(data).cast("B") if len(data) else memoryview(b""), {}
+    for spec in specs:
+        with _naming(spec.get("name") if isinstance(spec, Mapping) else spec):
+            try:
+                found[spec["name"]], rest = _decode(rest, spec)
+            except SchemaError:
+                raise
+            except (KeyError, TypeError, ValueError, OverflowError) as error:
+                raise SchemaError(f"its spec is not one of TensorFlow.js's ({error!r}).") from error
+    return found
+
+
+def _decode(rest: memoryview, spec: Mapping[str, Any]) -> tuple[np.ndarray, memoryview]:
+    dtype, shape, quantization = spec["dtype"], spec["shape"], spec.get("quantization")
+    if len(shape) > MAX_AXES or not all(isinstance(size, int | np.integer) and size >= 0 for size in shape):
+        raise ValueError(f"shape {brief(shape)}")
+    count = math.prod(map(int, shape))
+    if dtype == "string" and not quantization:
+        _take(rest, 4 * count)
+        texts: list[Any] = []
+        for _ in range(count):
+            size, rest = _take(rest, 4)
+            text, rest = _take(rest, int.from_bytes(size, "little"))
+            texts.append(bytes(text))
+        with suppress(UnicodeDecodeError):
+            texts = [text.decode() for text in texts]
+        return np.array(texts, object).reshape(shape), rest
+    stored = quantization["dtype"] if quantization else dtype
+    allowed = {"float32": QUANTIZED, "int32": QUANTIZED[:2]}.get(dtype, ()) if quantization else DTYPES.values()
+    if stored not in allowed:
+        raise ValueError(f"{brief(dtype)} stored as {brief(stored)}")
+    stored = np.dtype("uint8" if stored == "bool" else stored).newbyteorder("<")
+    chunk, rest = _take(rest, count * stored.itemsize)
+    array = np.frombuffer(chunk, stored)
+    if quantization and stored.kind == "u":
+        array = array * float(quantization["scale"]) + float(quantization["min"])
+        # JavaScript rounds halves up.
+        array = np.floor(array + 0.5).clip(-(2**31), 2**31 - 1) if dtype == "int32" else array
+    return array.astype(dtype).reshape(shape), rest
+
+
+def _take(rest: memoryview, size: int) -> tuple[memoryview, memoryview]:
+    if size > len(rest):
+        raise SchemaError(
+            f"it needs {size:,} bytes, and {len(rest):,} are left. Pass all the data, in the specs' order."
+        )
+    return rest[:size], rest[size:]
+
+
+@contextmanager
+def _naming(name: Any) -> Iterator[None]:
+    try:
+        yield
+    except SchemaError as error:
+        raise SchemaError(
+            f"tensor {name[:200]!r}: {error}" if isinstance(name, str) else f"tensor {brief(name)}: {error}"
+        ) from error.__cause__
