@@ -1,6 +1,7 @@
 """Commands that only read: ls, info, head and log."""
 
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -113,8 +114,12 @@ def head(
 
         click.echo(Page(view._node, rows, start, media_bytes=0).text(ids))
         return
-    for row in (view if ids else terminal.as_written(view))[start : start + rows]:
-        click.echo(terminal.to_json(row))
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.jsonl")
+        (view if ids else terminal.as_written(view))[start : start + rows].export(path)
+        with path.open("rb") as lines:
+            for line in lines:
+                terminal.print_json(line.decode().removesuffix("\n"))
 
 
 @click.command(epilog=examples("hub log me/reviews", "hub log me/reviews -n 1 --json"))

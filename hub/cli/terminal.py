@@ -1,15 +1,13 @@
 """What the commands share: their common options, their output and their questions."""
 
-import base64
 import json
-import math
+import re
 import sys
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
 import click
-import numpy as np
 
 import hub
 from hub.notebook.plain import UNPRINTABLE, printable
@@ -60,29 +58,15 @@ def say(message: str) -> None:
 def emit(value: Any, as_json: bool, words: Callable[[], str]) -> None:
     """`words` gives text that is already printable."""
     if as_json:
-        click.echo(to_json(value))
+        print_json(json.dumps(value, ensure_ascii=False, default=datetime.isoformat))
     elif text := words():
         click.echo(text)
 
 
-def to_json(value: Any) -> str:
-    """One line. NaN is null, bytes are base64, and times are ISO 8601."""
-    text = json.dumps(_plain(value), ensure_ascii="utf" not in (sys.stdout.encoding or "").lower())
-    return UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = (value.astype(str) if value.dtype.kind in "Mc" else value).tolist()
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, bytes):
-        return base64.b64encode(value).decode()
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def print_json(line: str) -> None:
+    """JSON lets some control characters stand as they are. Here those are escaped, as is what stdout cannot encode."""
+    unsafe = UNPRINTABLE if "utf" in (sys.stdout.encoding or "").lower() else re.compile(r"[^ -~]")
+    click.echo(unsafe.sub(lambda found: json.dumps(found[0])[1:-1], line))
 
 
 def confirm(what: str, yes: bool) -> None:

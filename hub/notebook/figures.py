@@ -1,7 +1,7 @@
 """Figures from values in memory. Pure, and every result is plain JSON."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,18 @@ BINS = 32
 FEW_CLASSES = 20
 
 
+def _widened(values: np.ndarray) -> Iterator[np.ndarray]:
+    """A stretch at a time, since pixels grow eightfold."""
+    return (values[start : start + (1 << 18)].astype(np.float64) for start in range(0, len(values), 1 << 18))
+
+
 def distribution(values: np.ndarray) -> Figures:
     """Of finite numbers. Percentiles are values that occur."""
     low, high = values.min().item(), values.max().item()
-    wide = values.astype(np.float64)
     scale = max(abs(low), abs(high)) if max(abs(low), abs(high)) > 1e100 else 1  # Squares would overflow.
-    found = {"min": low, "mean": float((wide / scale).mean() * scale), "std": float((wide / scale).std() * scale)}
+    mean = sum(float((some / scale).sum()) for some in _widened(values)) / len(values)
+    variance = sum(float(np.square(some / scale - mean).sum()) for some in _widened(values)) / len(values)
+    found = {"min": low, "mean": mean * scale, "std": variance**0.5 * scale}
     ranks = {f"p{percent}": -(-len(values) * percent // 100) - 1 for percent in (50, 90, 99)}
     ordered = np.partition(values, list(ranks.values()))
     found |= {name: ordered[rank].item() for name, rank in ranks.items()} | {"max": high}
@@ -35,7 +41,9 @@ def distribution(values: np.ndarray) -> Figures:
     else:
         edges = np.unique(np.linspace(low / scale, high / scale, BINS + 1) * scale)
         edges = edges if len(edges) > 1 else edges.repeat(2)
-    counts = np.bincount(edges[1:-1].searchsorted(wide, "right"), minlength=len(edges) - 1)
+    counts = np.zeros(len(edges) - 1, np.int64)
+    for some in _widened(values):
+        counts += np.bincount(edges[1:-1].searchsorted(some, "right"), minlength=len(counts))
     return found | {"histogram": {"edges": edges.tolist(), "counts": counts.tolist(), "logarithmic": logarithmic}}
 
 

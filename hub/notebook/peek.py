@@ -50,8 +50,9 @@ class Peek:
 
 
 def as_stored(node: Node, name: str) -> Node | None:
-    """The column alone, giving its parts. None where a function makes or changes its cells."""
+    """The column alone, giving its parts. None unless its cells come unchanged from a dataset."""
     info = node.columns.get(name)
     if not node.known or info is None or info.changed or info.type is None:
         return None
-    return node.select([name], True).recast(name, "parts")
+    column = node.select([name], True)
+    return None if column.recast(name, "unwritten") is None else column.recast(name, "parts")

@@ -19,7 +19,7 @@ from tests.hub.notebook.pages import Page
 HUB = [sys.executable, "-m", "hub"]
 REVIEWS = [{"text": "A fine film, truly.", "label": "good"}, {"text": "Dull.\nNaïve.", "label": "bad"}]
 CSV = 'text,label\n"A fine film, truly.",good\n"Dull.\nNaïve.",bad\n'
-EVIL = "<script>\x1b]0;title\x07\x9b2J\r\u202e"
+EVIL = "<script>\x7f\x1b]0;title\x07\x9b2J\r\u202e"
 
 
 class Done(NamedTuple):
@@ -185,7 +185,7 @@ def test_control_characters_never_reach_the_terminal(command):
         command("rm", name, status=1),
         command(EVIL, status=2),
     ]
-    assert not set("\x1b\x07\x9b\r\u202e") & set("".join(each.out + each.err for each in shown))
+    assert not set("\x7f\x1b\x07\x9b\r\u202e") & set("".join(each.out + each.err for each in shown))
     assert shown[3].rows == [{name: EVIL, "label": EVIL}]
 
 
@@ -193,7 +193,8 @@ def test_json_is_valid_for_every_type(command):
     with hub.Dataset("a", schema={"x": Tensor(), "b": Bytes(), "t": "datetime64[ns]", "n": "int8"}) as ds:
         ds.append({"x": [1.5, np.nan], "b": b"\xff", "t": np.datetime64("2020-01-02"), "n": None})
     expected = {"x": [1.5, None], "b": "/w==", "t": "2020-01-02T00:00:00.000000000", "n": None}
-    assert command("head", "a", "--json").rows == [expected]
+    done = command("head", "a", "--json")
+    assert done.rows == [expected] and done.err.startswith("hub: warning: JSON has no NaN")
 
 
 @pytest.mark.parametrize(
@@ -233,7 +234,7 @@ def test_a_closed_pipe_is_quiet():
     with hub.Dataset("a", schema={"n": "int64"}) as ds:
         ds.extend({"n": np.arange(100_000)})
     with subprocess.Popen([*HUB, "head", "a", "-n", "100000", "--json"], stdout=-1, stderr=-1) as process:
-        assert process.stdout.readline() == b'{"n": 0}\n'
+        assert process.stdout.readline() == b'{"n":0}\n'
         process.stdout.close()
         assert process.stderr.read() == b""
 

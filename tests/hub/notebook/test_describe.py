@@ -58,6 +58,7 @@ def test_classes_and_numbers(ds):
     assert ds.text("label").describe()["label"]["classes"] == found["label"]["classes"]
     assert found["x"]["not_finite"] == 2
     assert [found["x"]["values"][name] for name in ("min", "mean", "max")] == [0, 98.5, 197]
+    assert found["x"]["values"]["std"] == pytest.approx(np.arange(198).std())
     assert json.loads(json.dumps(found, allow_nan=False))["x"] == found["x"]
     assert "b 75%, a 25%, c 0%" in repr(found)
     assert len(Page(found).texts("hub-histogram")) == 2

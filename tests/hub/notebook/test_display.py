@@ -1,6 +1,8 @@
 import shutil
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import hub
@@ -133,6 +135,13 @@ def test_each_type_has_a_cell(tag):
     assert Page(ds).texts("td") == first + ["null"] * 7 + ["unwritten"] * 7
     assert Page(ds[:2].map(lambda row: row)).texts("td") == first + ["null"] * 7
     assert Page(hub.View([{"a": 1, "b": "two"}])).texts("td") == ["1", "two"]
+
+
+def test_a_scanned_file_is_shown_and_described(tmp_path):
+    pq.write_table(pa.table({"n": [1, 2], "text": ["one", None]}), tmp_path / "a.parquet")
+    view = hub.scan(tmp_path / "a.parquet")
+    assert Page(view).texts("td") == ["1", "one", "2", "null"]
+    assert view.describe()["text"]["nulls"] == 1
 
 
 def test_a_loader_shows_its_next_rows_and_stays_where_it_is(tmp_path):
