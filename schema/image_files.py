@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hub.errors import SchemaError
+from hub.errors import HubError, SchemaError
 from hub.schema import pixels
 from hub.schema.casting import cast
 
@@ -40,7 +40,7 @@ def decoding() -> Iterator[None]:
 
     try:
         yield
-    except (SchemaError, MemoryError):
+    except (HubError, MemoryError):
         raise
     except Image.UnidentifiedImageError as error:
         raise SchemaError(f"it is not a picture. Convert it to one of {', '.join(FORMATS)}.") from error
@@ -161,7 +161,7 @@ def check(data: Any, channels: int | None, dtype: np.dtype) -> tuple[int, int, i
     """Decodes all of it, since nothing less finds a cut. Returns the shape that decode() gives."""
     with opened(data) as picture:
         if picture.format not in ("JPEG", "MPO") or dtype != np.uint8:
-            return decode(data, channels, dtype).shape  # type: ignore[return-value]
+            return decode(data, channels, dtype).shape
         width, height = upright_size(picture)
         channels = channels or own_channels(picture)
         picture.draft(None, (1, 1))

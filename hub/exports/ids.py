@@ -44,9 +44,9 @@ def write_megatron(node: Node, path: Path, index: Path) -> None:
     lengths = _write(node, path, dtype)
     with open(index, "wb") as file:
         file.write(MEGATRON_HEADER.pack(b"MMIDIDX\0\0", 1, MEGATRON_CODES[dtype.name], len(lengths), len(lengths) + 1))
-        file.write(cast(lengths, np.dtype("<i4")))
-        file.write((offsets_of(lengths)[:-1] * dtype.itemsize).astype("<i8"))
-        file.write(np.arange(len(lengths) + 1, dtype="<i8"))
+        file.write(cast(lengths, np.dtype("<i4")).data)
+        file.write((offsets_of(lengths)[:-1] * dtype.itemsize).astype("<i8").data)
+        file.write(np.arange(len(lengths) + 1, dtype="<i8").data)
 
 
 def _ids(node: Node) -> tuple[Node, Profile | None]:
@@ -67,7 +67,7 @@ def _write(node: Node, path: Path, dtype: np.dtype) -> np.ndarray:
             [(name, cells)] = batch.items()
             try:
                 ids = _flat(cells)
-                file.write(np.ascontiguousarray(cast(ids.values, dtype)))
+                file.write(np.ascontiguousarray(cast(ids.values, dtype)).data)
             except SchemaError as error:
                 raise SchemaError(
                     f"{node.place}: column {name!r}, rows {start} to {start + len(cells) - 1}: {error}"

@@ -150,9 +150,9 @@ def _convert(value: Any) -> Any:
         return {"real": value.real, "imag": value.imag}
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind == "M":
-            return np.where(
-                np.isnat(value), None, np.datetime_as_string(value).astype(object) if value.ndim else str(value)
-            ).tolist()
+            return (
+                list(value) if isinstance(value, np.ndarray) and value.ndim else None if np.isnat(value) else str(value)
+            )
         return value.tolist()
     if isinstance(value, Mapping):
         return dict(value)

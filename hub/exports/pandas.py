@@ -32,7 +32,7 @@ def _column(pandas: Any, values: Any) -> Any:
     if nulls is None:
         return data
     if data.dtype.kind == "c":
-        return np.where(nulls, None, data)
+        return np.array(values.tolist(), object)
     # pandas' nullable types, since NaN would round large integers, and could not be told from a stored NaN.
     masked = {"b": pandas.arrays.BooleanArray, "f": pandas.arrays.FloatingArray}.get(data.dtype.kind)
     return (masked or pandas.arrays.IntegerArray)(data.astype("f4") if data.dtype == "f2" else data, nulls)

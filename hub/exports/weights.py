@@ -29,7 +29,8 @@ def encode_weights(named: Any, quantize: Any = None) -> Weights:
     """
     pairs = list(named.items() if isinstance(named, Mapping) else named)
     chosen = dict(quantize) if isinstance(quantize, Mapping) else {}
-    chunks, specs = [], {}
+    chunks: list[Any] = []
+    specs: dict[str, dict[str, Any]] = {}
     for name, value in pairs:
         with _naming(name):
             if not isinstance(name, str) or name in specs:

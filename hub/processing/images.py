@@ -4,24 +4,26 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from hub import threads
 from hub.errors import SchemaError, UsageError
+from hub.processing import resampling
 from hub.processing.batches import numbers, on_arrays, on_one, values
+from hub.processing.resampling import METHODS
 from hub.schema import image_files, pixels
 from hub.schema.base import brief
 from hub.schema.image import Undecoded
 from hub.views.choose import whole_number
 
 MAX_PIXELS = 1 << 28
-METHODS = {each.name.lower(): each for each in Image.Resampling}
 
 
-def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear") -> Any:
-    """To (height, width), or with one number, so that the shorter side has that length. It gives Pillow's pixels.
+def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", draft: bool = False) -> Any:
+    """To (height, width), or with one number, so that the shorter side has that length.
 
-    Use method="nearest" for masks. Other methods compute anything but uint8 in float32.
+    The methods are Pillow's, to within rounding. Use "nearest" for masks: the others compute in uint8 or float32.
+    With `draft`, a JPEG that comes straight from a dataset is decoded at 1/2, 1/4 or 1/8 of its size where that still
+    covers the result. That is quicker, and changes the pixels slightly.
     """
     if method not in METHODS:
         raise UsageError(f"method is {brief(method)}. Use one of {', '.join(METHODS)}.")
@@ -36,42 +38,33 @@ def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear") ->
         return found[1], found[0]
 
     def one(cell: Any) -> Any:
+        if cell is None:
+            return None
         if not isinstance(cell, Undecoded):
-            return None if cell is None else _resized(_checked(numbers(cell)[None])[0], target, METHODS[method])
-        # The same pixels as from the array, without copying the full picture out of Pillow and back.
+            array = _checked(numbers(cell)[None])[0]
+            return resampling.from_array(array, target(*array.shape[:2]), method)
+        # Without `draft`, the same pixels as from the array, which is never made.
         with image_files.opened(cell.file) as picture:
             channels = cell.type.channels or image_files.own_channels(picture)
+            whole = image_files.upright_size(picture)
+            found = target(*whole[::-1])
+            if draft:
+                picture.draft(None, found if whole == picture.size else found[::-1])
             picture = image_files.eight_bit(picture, channels)
-        picture = picture.resize(target(picture.height, picture.width), METHODS[method])
-        return cell.type.shaped(image_files.from_eight_bit(picture, channels))
+        return cell.type.shaped(resampling.from_picture(picture, channels, found, method))
 
     def every(cells: Any) -> Any:
-        found = threads.compute.share(one, values(cells))
+        found = list(values(cells))
+        # The largest files go first, so that no core is left waiting for one at the end.
+        order = sorted(range(len(found)), key=lambda row: -len(getattr(found[row], "file", ())))
+        for row, resized in zip(order, threads.compute.share(one, [found[row] for row in order])):
+            found[row] = resized
         return _stacked(found) if np.ndim(size) else found
 
     return _on_pictures(batch, every)
 
 
 resize.hub_form = "undecoded"  # type: ignore[attr-defined]
-
-
-def _resized(array: np.ndarray, target: Callable[[int, int], tuple[int, int]], method: Any) -> np.ndarray:
-    size = target(*array.shape[:2])
-    planes = np.atleast_3d(array)
-    if array.dtype == np.uint8 and planes.shape[2] in image_files.MODES:
-        found = np.array(image_files.from_array(array).resize(size, method))
-    elif method == Image.Resampling.NEAREST:  # Pillow chooses the pixels, which keep every bit.
-        chosen = Image.fromarray(np.arange(planes[..., 0].size, dtype=np.int32).reshape(array.shape[:2]))
-        found = planes.reshape(-1, planes.shape[2])[np.array(chosen.resize(size, method))]
-    else:
-        found = np.dstack(
-            [Image.fromarray(each).resize(size, method) for each in planes.astype("f4").transpose(2, 0, 1)]
-        )
-        if array.dtype.kind != "f":
-            low = 0 if array.dtype.kind == "b" else np.iinfo(array.dtype).min
-            found = found.astype(np.float64).clip(low, pixels.brightest(array.dtype))
-        found = pixels.rounded(found, array.dtype)
-    return found.reshape(size[1], size[0], *array.shape[2:])
 
 
 def center_crop(batch: Any, size: int | tuple[int, int]) -> Any:

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hub
-from hub.processing import center_crop, normalize, remove_alpha, resize
+from hub.processing import center_crop, normalize, remove_alpha, resampling, resize
 from hub.schema import Image, image_files
 from tests.schema.media_samples import column, exif, noise, saved
 
@@ -21,10 +21,16 @@ FILES = [
 ]
 
 
-@pytest.mark.parametrize("method", ["bilinear", "nearest", "lanczos"])
-def test_resize_gives_pillows_pixels(method):
-    expected = PIL.Image.fromarray(RGB).resize((12, 8), PIL.Image.Resampling[method.upper()])
-    assert_array_equal(resize(np.stack([RGB] * 2), (8, 12), method), [np.array(expected)] * 2, strict=True)
+@pytest.mark.parametrize("method", ["bilinear", "nearest", "bicubic", "lanczos"])
+@pytest.mark.parametrize("size", [(8, 12), (45, 60), (30, 50), (1, 1)])
+@pytest.mark.parametrize("simd", [resampling.simd, None])
+def test_resize_gives_pillows_pixels(method, size, simd, monkeypatch):
+    monkeypatch.setattr(resampling, "simd", simd)
+    smooth = np.array(PIL.Image.fromarray(RGB // 2 + 64).resize((50, 30), box=(0, 0, 20, 12)))
+    expected = PIL.Image.fromarray(smooth).resize(size[::-1], PIL.Image.Resampling[method.upper()])
+    found = resize(np.stack([smooth] * 2), size, method)
+    assert found.dtype == np.uint8
+    assert_allclose(found.astype(int), [np.array(expected)] * 2, atol=2 if simd and method != "nearest" else 0)
 
 
 @pytest.mark.parametrize("shape", [(None, None), *((None, None, channels) for channels in (1, 2, 3, 4, None))])
@@ -39,6 +45,13 @@ def test_resize_is_the_same_however_the_view_is_spelled(shape, size, monkeypatch
         ds[::-1].transform(resize, size=size)["x"][::-1],
     ):
         np.testing.assert_equal(view.compute(), expected)
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_draft_is_close_to_the_full_decode(orientation):
+    view = column(Image(), saved(PIL.Image.fromarray(RGB).resize((803, 401)), "JPEG", exif=exif(orientation)))["x"]
+    full, quick = (view.transform(resize, size=90, draft=draft)[0].compute().astype(int) for draft in (False, True))
+    assert 0 < np.abs(full - quick).mean() < 6
 
 
 def test_one_number_sets_the_shorter_side():
