@@ -76,6 +76,10 @@ class ArrayReader:
         """The bytes of ranges that start in order, joined."""
         found = []
         for number, chunks, firsts, sizes in self._segments(starts, lengths):
+            if self.array.compressed and not self.cache and self._is_scan(chunks, firsts, sizes):
+                data = self._shard(number).stream(int(chunks[0]), int(chunks[-1]) + 1)
+                found.append(data[firsts[0] : firsts[0] + sizes.sum()])
+                continue
             shard = self._ready(number, chunks)
             found.append(gather(shard.data, shard.first + chunks * shard.stride + firsts, sizes))
         return found[0] if len(found) == 1 else np.concatenate(found or [np.empty(0, np.uint8)])
@@ -109,6 +113,11 @@ class ArrayReader:
         numbers, chunks = np.divmod(chunks, SHARD_CHUNKS)
         for some in np.split(np.arange(len(chunks)), np.flatnonzero(np.diff(numbers)) + 1):
             yield int(numbers[some[0]]), chunks[some], firsts[some], sizes[some]
+
+    def _is_scan(self, chunks: np.ndarray, firsts: np.ndarray, sizes: np.ndarray) -> bool:
+        """Whether segments are one long range."""
+        starts = chunks * self.chunk_bytes + firsts
+        return len(chunks) > shards.STREAM_CHUNKS and bool((starts[1:] == (starts + sizes)[:-1]).all())
 
     def _check(self, start: int, stop: int) -> None:
         if start < 0 or stop > self.nbytes:

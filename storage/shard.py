@@ -18,6 +18,7 @@ from hub.storage.store import MissingObjectError, Store
 
 # Large enough to hide a request's latency, small enough to spread one shard over many connections.
 REQUEST_BYTES = 2 << 20
+STREAM_CHUNKS = 8
 INDEX = -1
 
 
@@ -94,6 +95,20 @@ class Shard:
         for chunk, block in enumerate(self._fetch(start, self.bounds[start : stop + 1]), start):
             self._accept(chunk, block)
 
+    def stream(self, start: int, stop: int) -> np.ndarray:
+        """These chunks, decoded and not kept: a scan will not come back for them."""
+        if self.bounds is None:
+            self.read_index()
+        bounds, found = self.bounds or [], np.empty((stop - start, self.chunk_bytes), np.uint8)
+
+        def decode(first: int) -> None:
+            blocks = self._fetch(first, bounds[first : min(first + STREAM_CHUNKS, stop) + 1])
+            for chunk, block in enumerate(blocks, first):
+                self._decode(chunk, block, found[chunk - start])
+
+        threads.compute.share(decode, range(start, stop, STREAM_CHUNKS))
+        return found.reshape(-1)
+
     def _cached(self, chunk: int) -> bytes | None:
         block = self.cache.get(f"{self._cached_as}-{chunk + 1}") if self.cache else None
         return block if block and intact(block) else None
@@ -116,16 +131,19 @@ class Shard:
 
     def _accept(self, chunk: int, block: Any) -> None:
         if not self.mapped:
-            decoded = block[:-CRC_BYTES]
-            try:
-                if self.array.compressed:
-                    import pyarrow as pa
-
-                    decoded = pa.decompress(decoded, self.chunk_bytes, "zstd")
-                self.data[chunk * self.stride : (chunk + 1) * self.stride] = np.frombuffer(decoded, np.uint8)
-            except (OSError, ValueError) as error:
-                raise self.damaged(f"cannot be decoded in chunk {chunk}") from error
+            self._decode(chunk, block, self.data[chunk * self.stride : (chunk + 1) * self.stride])
         self.ready[chunk] = True
+
+    def _decode(self, chunk: int, block: Any, into: np.ndarray) -> None:
+        decoded = block[:-CRC_BYTES]
+        try:
+            if self.array.compressed:
+                import pyarrow as pa
+
+                decoded = pa.decompress(decoded, self.chunk_bytes, "zstd")
+            into[:] = np.frombuffer(decoded, np.uint8)
+        except (OSError, ValueError) as error:
+            raise self.damaged(f"cannot be decoded in chunk {chunk}") from error
 
 
 def _untouched(size: int) -> np.ndarray:
