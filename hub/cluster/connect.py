@@ -42,7 +42,10 @@ def _start(ray: Any) -> None:
     Path(home, "ray_bootstrap_config.yaml").write_text("{}")
     ray_constants.ENABLE_RAY_CLUSTER = False  # It read the variable when it was imported.
     private = {"HOME": home, "PYTHONUSERBASE": site.getuserbase(), "RAY_USAGE_STATS_ENABLED": "0", LOOPBACK: "0"}
-    workers = {"env_vars": {"HOME": str(Path.home())}}  # They may need ~/.aws.
+    # Workers get the real home back, for ~/.aws, and so must be told where Ray keeps this cluster's token.
+    workers = {"env_vars": {"HOME": str(Path.home())}}
+    if not any(name.startswith("RAY_AUTH_TOKEN") for name in os.environ):
+        workers["env_vars"]["RAY_AUTH_TOKEN_PATH"] = os.path.join(home, ".ray", "auth_token")
     before = {name: os.environ[name] for name in private if name in os.environ}
     os.environ.update(private)
     try:

@@ -1,0 +1,81 @@
+"""Parquet, Feather, HDF5 and .npy."""
+
+import datetime
+from decimal import Decimal
+
+import h5py
+import numpy as np
+import pyarrow as pa
+import pytest
+from pyarrow import feather, parquet
+
+import hub
+from hub.schema import Bytes, ClassLabel, Json, Tensor, Text
+from tests.hub.ingesting.helpers import rows_of, write
+
+WHEN = datetime.datetime(2024, 5, 6, 7, 8, 9, 1000)
+COLUMNS = {
+    "i": (pa.array([1, None], pa.int8()), "int8", [1, None]),
+    "u": (pa.array([2**64 - 1, None], pa.uint64()), "uint64", [2**64 - 1, None]),
+    "t": (pa.array([WHEN, None], pa.timestamp("ms", "UTC")), "datetime64[ms]", [WHEN, None]),
+    "d": (pa.array([WHEN.date(), None]), "datetime64[D]", [WHEN.date(), None]),
+    "money": (pa.array([Decimal("1.10"), None]), Text(), ["1.10", None]),
+    "c": (pa.array(["x", None]).dictionary_encode(), Text(), ["x", None]),
+    "b": (pa.array([b"\xff", None]), Bytes(), [b"\xff", None]),
+    "v": (pa.array([[1.5], None], pa.list_(pa.float32())), Tensor(), [[1.5], None]),
+    "e": (pa.array([[1, 2], [3, 4]], pa.list_(pa.int16(), 2)), Tensor((2,), "int16"), [[1, 2], [3, 4]]),
+    "words": (pa.array([["a"], []]), Json(), [["a"], []]),
+}
+
+
+@pytest.mark.parametrize("save", [parquet.write_table, feather.write_feather])
+def test_arrow_types(tmp_path, ingest, save):
+    path = tmp_path / ("a.parquet" if save is parquet.write_table else "a.feather")
+    save(pa.table({name: each[0] for name, each in COLUMNS.items()} | {"s": [{"a": 1}, None]}), path)
+    ds = ingest(path)
+    assert ds.schema == {name: each[1] for name, each in COLUMNS.items()} | {"s/a": "int64"}
+    assert {name: rows_of(ds[name]) for name in COLUMNS} == {name: each[2] for name, each in COLUMNS.items()}
+    assert rows_of(ingest(path, columns=["s", "i"])) == [{"s/a": 1, "i": 1}, {"s/a": None, "i": None}]
+    with pytest.raises(hub.InputError, match=path.name):
+        ingest(write(path, path.read_bytes()[:-20]))
+
+
+def test_files_that_hugging_face_saved(tmp_path, ingest):
+    import datasets
+
+    for name, classes in {"a": ["no", "yes"], "b": ["yes", "no"]}.items():
+        source = datasets.Dataset.from_dict({"label": [0]}, datasets.Features(label=datasets.ClassLabel(names=classes)))
+        source.to_parquet(tmp_path / f"in/{name}.parquet")
+    ds = ingest(tmp_path / "in")
+    assert ds.schema == {"label": ClassLabel(["no", "yes"])} and rows_of(ds["label"]) == [0, 1]
+    source.save_to_disk(tmp_path / "saved")
+    assert ingest(f"{tmp_path}/saved/*.arrow")["label"].text().compute() == ["yes"]
+
+
+def test_hdf5(tmp_path, ingest, small_blocks):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["x"], file["g/s"], file["note"], file["f"] = np.eye(2, dtype="f2"), ["é", "b"], 5, np.array([b"a", b"bc"])
+        file["r"] = np.array([(1, 0.5), (2, 1.5)], [("a", "i2"), ("b", "f4")])
+        file.create_dataset("v", (2,), h5py.vlen_dtype("i4"))[:] = [np.arange(1), np.arange(3)]
+    assert rows_of(ingest(path))[1] == {"f": "bc", "g/s": "b", "r/a": 2, "r/b": 1.5, "v": [0, 1, 2], "x": [0, 1]}
+    with h5py.File(path, "a") as file:
+        file["longer"] = [1, 2, 3]
+    with pytest.raises(hub.InputError, match=r"a\.h5.*'longer' has 3"):
+        ingest(path)
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", (4,), "u1", external=[(str(write(tmp_path / "other", "mine")), 0, 4)])
+    with pytest.raises(hub.InputError, match="other files"):
+        ingest(path)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_npy(tmp_path, ingest, small_blocks, order):
+    array = np.arange(24, dtype=">f4").reshape(4, 3, 2).copy(order)
+    np.save(path := tmp_path / "a.npy", array)
+    ds = ingest(path)
+    assert ds.schema == {"value": Tensor((3, 2))} and np.array_equal(ds["value"].compute(), array)
+    with pytest.raises(hub.InputError, match="ends too soon"):
+        ingest(write(path, path.read_bytes()[:-1]))
+    np.save(path, np.array([{}]))
+    with pytest.raises(hub.InputError, match="pickled"):
+        ingest(path)
