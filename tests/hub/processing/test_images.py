@@ -49,7 +49,9 @@ def test_resize_is_the_same_however_the_view_is_spelled(shape, size, monkeypatch
 
 @pytest.mark.parametrize("orientation", [1, 6])
 def test_a_draft_is_close_to_the_full_decode(orientation):
-    view = column(Image(), saved(PIL.Image.fromarray(RGB).resize((803, 401)), "JPEG", exif=exif(orientation)))["x"]
+    view = column(Image(), saved(PIL.Image.fromarray(RGB[:6, :10]).resize((803, 401)), "JPEG", exif=exif(orientation)))[
+        "x"
+    ]
     full, quick = (view.transform(resize, size=90, draft=draft)[0].compute().astype(int) for draft in (False, True))
     assert 0 < np.abs(full - quick).mean() < 6
 
