@@ -88,7 +88,9 @@ class Audio(Media):
         total = 0
         with first_stream(file, "audio") as stream:
             resampler = av.AudioResampler(SAMPLE_FORMATS[self.dtype.name], rate=self.sample_rate, frame_size=1 << 16)
-            for frame in chain((frame for packet in packets(stream) for frame in packet.decode()), [None]):
+            for frame in chain(
+                (frame for packet in packets(stream, _open_ended(file)) for frame in packet.decode()), [None]
+            ):
                 if frame is not None:
                     frame.pts = None  # Only the samples count, whatever gaps their times have.
                 for block in resampler.resample(frame):
@@ -96,3 +98,9 @@ class Audio(Media):
                     if (total := total + samples.nbytes) > MAX_DECODED_BYTES:
                         raise SchemaError(f"it decodes to more than {MAX_DECODED_BYTES:,} bytes. Split it.")
                     yield samples.mean(1, keepdims=True).astype(self.dtype) if self.mono else samples
+
+
+def _open_ended(file: File) -> bool:
+    """A WAV that was written to a pipe states the largest length, so it always seems cut."""
+    riff, _, rest = bytes(file[:4096]).partition(b"data")
+    return riff.startswith(b"RIFF") and int.from_bytes(rest[:4], "little") >= 0x7FFF0000

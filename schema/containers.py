@@ -31,6 +31,9 @@ def first_stream(file: Any, kind: str) -> Iterator[Any]:
         elif not hasattr(file, "read"):
             file = io.BytesIO(file)
         file.seek(0)
+        if _stated_size(file.read(256)) > file.seek(0, os.SEEK_END):
+            raise SchemaError("it is cut short. Replace it, or leave it out.")
+        file.seek(0)
         limits = {"max_pixels": str(MAX_FRAME_PIXELS)}
         try:
             container = av.open(
@@ -42,13 +45,24 @@ def first_stream(file: Any, kind: str) -> Iterator[Any]:
                 raise SchemaError(f"it holds no {kind} that can be decoded. Check the file, or the column's type.")
             stream.codec_context.options = limits
             yield stream
-        except (HubError, MemoryError):
+        except HubError:
             raise
         except (av.FFmpegError, ValueError) as error:
             raise SchemaError(
                 f"it is cut short, damaged, or not {kind} in a common container "
                 f"({getattr(error, 'strerror', error)}). Convert it, or leave it out."
             ) from error
+
+
+def _stated_size(head: bytes) -> int:
+    """Of a Matroska or WebM file, which FFmpeg would play up to a cut without a word. 0 if it states none."""
+    before, segment, rest = head.partition(b"\x18\x53\x80\x67")
+    if not before.startswith(b"\x1a\x45\xdf\xa3") or not rest:
+        return 0
+    width = 9 - rest[0].bit_length()
+    unknown = (1 << 7 * width) - 1
+    size = int.from_bytes(rest[:width], "big") & unknown
+    return 0 if size == unknown else len(before + segment) + width + size
 
 
 class _Reader:
@@ -64,9 +78,9 @@ class _Reader:
             return -1
 
 
-def packets(stream: Any) -> Iterator[Any]:
+def packets(stream: Any, open_ended: bool = False) -> Iterator[Any]:
     """The last one is empty, and flushes a decoder."""
     for packet in stream.container.demux(stream):
-        if packet.is_corrupt:
+        if packet.is_corrupt and not open_ended:
             raise ValueError("a packet is incomplete")
         yield packet

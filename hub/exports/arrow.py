@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from hub.errors import SchemaError
 from hub.ragged import Ragged, Strings, Tokens, offsets_of
-from hub.schema import Bytes, ClassLabel, Json, Tensor, Text
+from hub.schema import Audio, Bytes, ClassLabel, Json, Tensor, Text
 from hub.schema.base import brief, null_rows, to_values
 from hub.schema.casting import cast
 from hub.schema.opaque import dump
@@ -63,6 +63,7 @@ def consume(node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]], T]
     except MisfitError:
         pass
     for _, batch in scan(node, "types"):
+        require_columns(node, {str(name): None for name in batch}, schema.names)
         found = _inferred(node, batch).schema
         schema = pa.schema({each.name: _wider(each.type, found.field(each.name).type) for each in schema})
     return attempt(schema)
@@ -71,6 +72,8 @@ def consume(node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]], T]
 def _empty_schema(node: Node) -> pa.Schema:
     def kind(info: Info) -> pa.DataType:
         found = _declared(Info(info.type, info.tokenizer, info.form))
+        if found is None and isinstance(info.type, Audio):
+            return pa.large_list(_number_type(info.type.dtype))
         return pa.null() if found is None else found
 
     return pa.schema({name: kind(info) for name, info in node.columns.items()})
@@ -113,6 +116,8 @@ def _number_type(dtype: np.dtype) -> pa.DataType:
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
+    if {one, other} == {pa.large_string(), pa.large_binary()}:  # Arrow would turn the text into bytes.
+        return JSON
     try:
         return pa.unify_schemas([pa.schema({"": one}), pa.schema({"": other})], promote_options="permissive")[0].type
     except pa.ArrowException:
@@ -124,13 +129,17 @@ def _inferred(node: Node, batch: Batch) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(arrays, [str(name) for name in batch])
 
 
+def require_columns(node: Node, batch: Batch, names: Collection[str]) -> None:
+    if batch.keys() != set(names):
+        raise SchemaError(
+            f"{node.place}: some rows have the columns {brief(list(names))}, and others {brief(list(batch))}. "
+            "Give every row the same columns, with None where there is no value."
+        )
+
+
 def _fitted(node: Node, batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
     batch = {str(name): cells for name, cells in batch.items()}
-    if batch.keys() != set(schema.names):
-        raise SchemaError(
-            f"{node.place}: some rows have the columns {brief(schema.names)}, and others {brief(list(batch))}. "
-            "Return the same columns for every row, with None where there is no value."
-        )
+    require_columns(node, batch, schema.names)
     arrays = []
     for field in schema:
         kind = JSON if field.type == JSON else _declared(node.columns.get(field.name, UNKNOWN))
@@ -191,8 +200,10 @@ def _arrays(cells: list[Any], present: list[np.ndarray], nulls: np.ndarray | Non
     shapes = np.zeros((len(cells), axes.pop()), np.int64)
     shapes[slice(None) if nulls is None else ~nulls] = [cell.shape for cell in present]
     dtype = np.result_type(*{cell.dtype for cell in present if cell.size} or [present[0].dtype])
-    values = Ragged.from_rows([cast(cell, dtype).reshape(-1) for cell in present], dtype).values
-    return _lists(_numbers(values), shapes, nulls, kind)
+    values = Ragged.from_rows([cast(np.ma.getdata(cell), dtype).reshape(-1) for cell in present], dtype).values
+    masked = any(map(np.ma.is_masked, present))
+    holes = np.concatenate([np.ma.getmaskarray(cell).reshape(-1) for cell in present]) if masked else None
+    return _lists(_numbers(values, holes), shapes, nulls, kind)
 
 
 def _objects(values: list[Any]) -> pa.Array:
@@ -204,7 +215,7 @@ def _objects(values: list[Any]) -> pa.Array:
     kind, depth = array.type, 0
     while pa.types.is_list(kind):
         kind, depth = kind.value_type, depth + 1
-    if pa.types.is_struct(kind):
+    if pa.types.is_struct(kind) or (kind == pa.binary() and any(isinstance(value, str) for value in values)):
         return arrow_array(values, JSON)
     kind = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(kind, kind)
     return array.cast(_nested(kind, [None] * depth))

@@ -17,11 +17,11 @@ import pyarrow.csv
 
 from hub.errors import SchemaError
 from hub.exports import formulas
-from hub.exports.arrow import arrow_array
+from hub.exports.arrow import arrow_array, require_columns
 from hub.exports.features import with_files
 from hub.ragged import Ragged, Strings
 from hub.schema import Json
-from hub.schema.base import brief, to_values
+from hub.schema.base import to_values
 from hub.views.batch import Batch
 from hub.views.choose import scan
 from hub.views.node import Node
@@ -75,10 +75,7 @@ def _write_csv(node: Node, path: Path, escaping: bool) -> int:
         ]
         file.write(",".join(f'"{name}"' for name in quoted).encode() + (formulas.HEADER_END if escaping else b"\n"))
         for batch in batches:
-            if batch.keys() != set(names):
-                raise SchemaError(
-                    f"{node.place}: its rows have different columns, {brief(list(batch))} among them. Use .jsonl."
-                )
+            require_columns(node, batch, names)
             arrays = [guarded(_csv_column(node, name, batch[name])) for name in names]
             if len(arrays) == 1 and arrays[0].null_count:  # Readers skip an empty line.
                 arrays = [arrays[0].cast(pa.large_string()).fill_null("")]

@@ -6,17 +6,27 @@ import numpy as np
 
 from hub import cells
 from hub.errors import import_extra
-from hub.exports.arrow import arrow_array
+from hub.exports.arrow import arrow_array, require_columns
 from hub.ragged import Strings
 from hub.schema.base import null_rows, to_values
 from hub.schema.casting import as_array
+from hub.views.batch import stack
 from hub.views.node import FIRST_EPOCH, Node
 
 
 def to_pandas(node: Node) -> Any:
     pandas = import_extra("pandas", "pandas")
-    batch = cells.concat(list(node.batches()) or [node.read(np.arange(0), FIRST_EPOCH)])
-    return pandas.DataFrame({name: _column(pandas, each) for name, each in batch.items()}, copy=False)
+    batches = list(node.batches()) or [node.read(np.arange(0), FIRST_EPOCH)]
+    for batch in batches:
+        require_columns(node, batch, batches[0])
+    columns = {name: _column(pandas, _joined([batch[name] for batch in batches])) for name in batches[0]}
+    return pandas.DataFrame(columns, copy=False)
+
+
+def _joined(many: list[Any]) -> Any:
+    if len({each.dtype for each in many if isinstance(each, np.ndarray)}) < 2:
+        return cells.concat(many)
+    return stack([value for each in many for value in to_values(each)])  # numpy would round large integers.
 
 
 def _column(pandas: Any, values: Any) -> Any:

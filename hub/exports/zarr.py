@@ -12,6 +12,7 @@ import numpy as np
 import zarr
 
 from hub.errors import SchemaError
+from hub.exports.arrow import require_columns
 from hub.exports.features import with_files
 from hub.ragged import Ragged
 from hub.schema import Bytes, ClassLabel, Json, Tensor, Text
@@ -47,10 +48,11 @@ def write(node: Node, path: Path) -> None:
     group = zarr.create_group(path, attributes={"hub": {"rows": len(node), "columns": described}})
     columns = {name: Column(group, name, layout) for name, layout in layouts.items()}
     for start, batch in scan(node, "export"):
+        require_columns(node, batch, columns)
         for name, column in columns.items():
             try:
                 column.add(start, batch[name])
-            except (SchemaError, KeyError) as error:
+            except SchemaError as error:
                 raise SchemaError(f"{node.place}: column {name!r} does not fit one Zarr array: {error}") from error
     for column in columns.values():
         for array in column.arrays.values():

@@ -31,6 +31,11 @@ def test_integer_samples_and_mixing_down():
     assert_allclose(column(Audio(mono=True), wav(STEREO))["x", 0].compute(), STEREO.mean(1) / 32768, atol=1e-7)
 
 
+def test_a_wav_that_was_written_to_a_pipe():
+    data = wav(MONO)
+    assert_array_equal(column(Audio(dtype="int16"), data[:40] + b"\xff" * 4 + data[44:])["x", 0].compute(), MONO)
+
+
 def test_files_are_resampled():
     found = column(Audio(16000), wav(tone(44100) * 32768, 44100))["x", 0].compute()
     assert len(found) == 16000

@@ -70,7 +70,8 @@ def test_a_cut_file_is_refused(tmp_path, clip):
     with av.open(str(streamable)) as container:
         between_packets = [packet.pos for packet in container.demux(video=0)][50]
     data = streamable.read_bytes()
-    for cut in (clip.read_bytes()[:-2000], data[:-5], data[:between_packets]):
+    matroska = write_video(tmp_path / "clip.mkv").read_bytes()
+    for cut in (matroska[:-2000], clip.read_bytes()[:-2000], data[:-5], data[:between_packets]):
         with pytest.raises(hub.SchemaError, match=r"column 'x', row 0: .*cut short"):
             column(Video(), cut)
 

@@ -83,6 +83,16 @@ def test_complex_numbers_and_odd_time_units():
     assert [each and each.isoformat() for each in table["t"].to_pylist()] == ["2020-01-01T05:00:00", None]
 
 
+def test_nulls_inside_a_batch_stay_nulls():
+    assert every_type()["int"].batch(2).to_arrow()["int"].to_pylist() == [[2**62 + 1, None], [-3]]
+
+
+@pytest.mark.parametrize("late", [{"y": 1}, {"x": b"bytes"}])
+def test_late_rows_that_cannot_join_the_others(late):
+    with pytest.raises(hub.SchemaError, match="'x'"):
+        hub.View([{"x": "text"}] * 16 + [late]).to_arrow()
+
+
 def test_values_are_shared():
     values = np.arange(6.0)
     assert arrow_array(Ragged(values, np.array([0, 2, 6]))).values.buffers()[1].address == values.ctypes.data

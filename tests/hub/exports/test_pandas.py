@@ -33,3 +33,10 @@ def test_an_empty_view_keeps_its_columns():
 
 def test_a_functions_large_integers_with_nulls():
     assert hub.View([{"x": 2**60 + 1}, {"x": None}]).to_pandas()["x"].tolist() == [2**60 + 1, pd.NA]
+
+
+def test_late_rows_change_no_earlier_value():
+    assert int(hub.View([{"x": 2**60 + 1}] * 16 + [{"x": 0.5}]).to_pandas()["x"][0]) == 2**60 + 1
+    with pytest.raises(hub.SchemaError, match="same columns"):
+        hub.View([{"x": 1}] * 16 + [{"y": 2}]).to_pandas()
+    assert hub.View([]).to_pandas().empty
