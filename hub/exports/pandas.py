@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hub import cells
 from hub.errors import import_extra
 from hub.exports.arrow import arrow_array, require_columns
 from hub.ragged import Strings
-from hub.schema.base import null_rows, to_values
+from hub.schema.base import is_arrow, null_rows, to_values
 from hub.schema.casting import as_array
 from hub.views.batch import stack
 from hub.views.node import FIRST_EPOCH, Node
@@ -24,6 +25,8 @@ def to_pandas(node: Node) -> Any:
 
 
 def _joined(many: list[Any]) -> Any:
+    if all(isinstance(each, Strings) for each in many):
+        return pa.chunked_array([each.to_arrow() for each in many])
     if len({each.dtype for each in many if isinstance(each, np.ndarray)}) < 2:
         return cells.concat(many)
     return stack([value for each in many for value in to_values(each)])  # numpy would round large integers.
@@ -32,8 +35,8 @@ def _joined(many: list[Any]) -> Any:
 def _column(pandas: Any, values: Any) -> Any:
     if isinstance(values, list) and (plain := _plain(values)) is not None:
         values = plain
-    if isinstance(values, Strings):
-        return values.to_arrow().to_pandas()
+    if is_arrow(values):
+        return values.to_pandas()
     if not isinstance(values, np.ndarray) or values.ndim > 1:
         return pandas.Series(np.fromiter(to_values(values), object, len(values)), dtype=object, copy=False)
     if values.dtype.kind == "M":
@@ -52,7 +55,7 @@ def _plain(values: list[Any]) -> Any:
     """Values that a function gave as a list, where they are all text, or all numbers of one type."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {str}:
-        return Strings.from_arrow(arrow_array(values))
+        return arrow_array(values)
     if len(kinds) != 1 or not issubclass(kinds.pop(), int | float | np.number | np.bool_ | np.datetime64):
         return None
     some = next(value for value in values if value is not None)
