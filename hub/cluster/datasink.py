@@ -50,7 +50,7 @@ class PieceSink(Datasink):
     """Only the pieces that tasks return are committed, so a task that runs twice lands once."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan = packed(replace(plan, workers=2))
+        self.plan = packed(replace(plan, workers=1))
         self.returned: list[tuple[int, bytes]] = []
 
     def write(self, blocks: Iterable[Any], ctx: Any) -> tuple[int, bytes]:

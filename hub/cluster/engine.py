@@ -81,7 +81,7 @@ def own_errors() -> Iterator[None]:
 def run_on_ray(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Advance) -> list[Done]:
     """A task that runs twice writes new pieces each time, and those of the one result that is kept are committed."""
     ray = connect()
-    shared, work = ray.put(packed(replace(plan, workers=2))), ray.remote(max_retries=MAX_RETRIES)(_work)
+    shared, work = ray.put(packed(replace(plan, workers=1))), ray.remote(max_retries=MAX_RETRIES)(_work)
     running: dict[Any, int] = {}
     found: dict[int, Done] = {}
 

@@ -87,6 +87,7 @@ def ingest(
     tasks: list[Task]
     identities, unit = None, " rows"
     if (paths := _paths(source)) is not None:
+        job.source = os.fspath(paths[0]) + " and the rest" * (len(paths) > 1)
         found = _file_tasks(paths, job, plan, media, options, storage_options, engine == "ray")
         # A table's own size and time say nothing of the files that it names.
         follows = found[0].reading.media

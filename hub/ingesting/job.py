@@ -47,6 +47,7 @@ class Job:
             raise UsageError(f"engine is {brief(engine)}. Use 'local' or 'ray'.")
         self.label = label
         self.mode = mode
+        self.source = "The input"  # as messages name it
         self.handle = opening.open_target(tag, mode, options)
         self.store = self.handle.store
         self.appends = mode == "a" and self.handle.snapshot.entry.version > 0
@@ -84,7 +85,7 @@ class Job:
         found = runs_by_column(work)
         for name in required if rows else ():
             if not any(is_wanted(each, [name]) for each in found):
-                raise no_column("The input", name, found)
+                raise no_column(self.source, name, found)
         unused = {
             name for name in plan.optional if name not in plan.declared and not kind_of_runs(found.get(name, ())).high
         }
@@ -93,7 +94,7 @@ class Job:
         if not rows:
             runs |= {name: [] for name in (*plan.former, *plan.classes)}
         if not runs:
-            raise InputError("The input has no rows or no columns. To make an empty dataset, pass schema=.")
+            raise InputError(f"{self.source} has no rows or no columns. To make an empty dataset, pass schema=.")
         if plan.wanted is not None:
             order = {name: [is_wanted(name, [each]) for each in plan.wanted] for name in runs}
             runs = {name: runs[name] for name in sorted(runs, key=order.__getitem__, reverse=True)}

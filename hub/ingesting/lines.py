@@ -3,13 +3,13 @@
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
-from itertools import pairwise
+from functools import lru_cache
+from itertools import chain, pairwise
 from typing import IO, Any
 
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES
-from hub.ingesting.layers import File
+from hub.ingesting.layers import STEP_BYTES, File
 from hub.ingesting.listing import Entry
 
 
@@ -38,10 +38,15 @@ def is_undecoded(text: str) -> bool:
 
 
 def text_lines(stream: IO[str]) -> Iterator[str]:
-    for line in iter(partial(stream.readline, MAX_ROW_BYTES), ""):
-        if len(line) == MAX_ROW_BYTES:
-            raise too_long()
-        yield line
+    """As iterating over the stream, and nearly as quickly, but a line has a limit."""
+
+    def stretches() -> Iterator[IO[str]]:
+        while text := stream.read(STEP_BYTES):
+            if len(rest := stream.readline(MAX_ROW_BYTES)) == MAX_ROW_BYTES:
+                raise too_long()
+            yield io.StringIO(text + rest, newline="")
+
+    return chain.from_iterable(stretches())
 
 
 class _Share(io.RawIOBase):

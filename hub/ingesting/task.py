@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from typing import Any, Protocol
 
@@ -100,8 +101,16 @@ class ColumnRuns:
 Typed = dict[str, tuple[Column, Kind]]
 
 
+@cache
+def _encoders(count: int) -> threads.Pool:
+    """Always the same few threads, since a tokenizer's caches and the allocator's arenas grow with each new one."""
+    return threads.Pool("encode", count)
+
+
 class Work:
     def __init__(self, plan: Plan, done: Done) -> None:
+        # A block's encoding spreads over several cores by itself.
+        self.encoders = _encoders(plan.workers or max(1, min(threads.CORES // 4, 4)))
         self.plan = plan
         self.done = done
         self.columns = {name: ColumnRuns(plan, runs) for name, runs in done.runs.items()}
@@ -133,7 +142,7 @@ class Work:
             typed[name] = column, kind
             if found.family != "null" or block.spelled or name in self.plan.declared:
                 given[name] = column, values
-        return typed, threads.stages.submit(encode_block, self.plan, block, given)
+        return typed, self.encoders.submit(encode_block, self.plan, block, given)
 
     def add(self, block: Block, typed: Typed, encoded: Encoded) -> None:
         done = self.done
@@ -175,7 +184,7 @@ def run_task(plan: Plan, task: Task, note: str | None = None, advance: Advance =
     work, unnoted = Work(plan, done), 0
     # Reading is quick beside tokenizing, so finished blocks are read again and dropped. That works for any format.
     blocks = islice(gathered(task.blocks(advance), plan.on_error), done.blocks, None)
-    for block, typed, encoded in _overlapped(work, blocks, plan.workers or min(threads.CORES, 4)):
+    for block, typed, encoded in _overlapped(work, blocks):
         work.add(block, typed, encoded)
         if note and (unnoted := unnoted + block.nbytes) >= NOTE_BYTES:
             work.finish()
@@ -188,7 +197,7 @@ def run_task(plan: Plan, task: Task, note: str | None = None, advance: Advance =
     return done
 
 
-def _overlapped(work: Work, blocks: Iterable[Block], most: int) -> Iterator[tuple[Block, Typed, Encoded]]:
+def _overlapped(work: Work, blocks: Iterable[Block]) -> Iterator[tuple[Block, Typed, Encoded]]:
     started: deque[tuple[Block, Typed, Future[Encoded]]] = deque()
 
     def oldest() -> tuple[Block, Typed, Encoded]:
@@ -198,7 +207,7 @@ def _overlapped(work: Work, blocks: Iterable[Block], most: int) -> Iterator[tupl
     try:
         for block in blocks:
             started.append((block, *work.start(block)))
-            if len(started) > most:
+            if len(started) > work.encoders.size + 1:
                 yield oldest()
         while started:
             yield oldest()

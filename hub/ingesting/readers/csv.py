@@ -4,11 +4,12 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice, pairwise
+from itertools import chain, islice, pairwise, tee
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 from hub.errors import InputError, UsageError
+from hub.exports import formulas
 from hub.ingesting import block, lines
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
 from hub.ingesting.flatten import is_wanted
@@ -26,6 +27,7 @@ class Layout(NamedTuple):
     dialect: dict[str, Any]
     names: list[str]  # "" for a column that has to stay empty
     above: int  # the lines before the first row
+    escaped: bool = False  # hub exported it, and guarded text that looks like a formula
 
 
 def read(
@@ -37,8 +39,10 @@ def read(
     skip_rows: int = 0,
     names: Sequence[str] | None = None,
     quote: str = '"',
-    decimal: str = ".",
+    decimal: str | None = None,
 ) -> Blocks:
+    if decimal not in (None, ".", ","):
+        raise UsageError(f"decimal is {brief(decimal)}. Use '.' or ','.")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     stream = lines.decoded(replace(file, span=(0, file.span[1])) if file.span else file, encoding)
     layout, text = _layout(file, lines.text_lines(stream), delimiter, encoding, skip_rows, names, quote)
@@ -55,7 +59,7 @@ def read(
         try:
             for row in reader:
                 if len(row) == width and (width == 1 or any(row)) and not (unnamed and any(row[at] for at in unnamed)):
-                    rows.append(row)
+                    rows.append(tuple(row))  # which the garbage collector need not track
                     numbers.append(layout.above + last + 1)
                     size += sum(map(len, row)) + 48 * width
                 elif "".join(row).strip():
@@ -69,9 +73,20 @@ def read(
             yield Skip(place(layout.above + last + 1) + span, problem)
             last, more = reader.line_num, True
         except Exception:  # What came whole before a cut is still good.
-            yield from _blocks(rows, numbers, size, chosen, place, encoding, decimal)
+            yield from _blocks(rows, numbers, size, chosen, place, encoding, decimal or ".", layout.escaped)
             raise
-        yield from _blocks(rows, numbers, size, chosen, place, encoding, decimal)
+        if decimal is None and layout.dialect["delimiter"] == ";" and not (file.span and file.span[0]):
+            _check_marks(rows[:SAMPLE_LINES], chosen)
+        decimal = decimal or "."
+        yield from _blocks(rows, numbers, size, chosen, place, encoding, decimal, layout.escaped)
+
+
+def _check_marks(rows: list[Any], chosen: dict[str, int]) -> None:
+    """Spreadsheets separate with semicolons where 1,5 is a number and 1.500 is a whole one."""
+    for name, index in chosen.items():
+        marked = [row[index].strip() for row in rows if not re.fullmatch(r"-?\d*", row[index].strip())]
+        if marked and all(re.fullmatch(r"-?(\d+,\d+|[1-9]\d?\d?(\.\d{3})+(,\d+)?)", each) for each in marked):
+            raise InputError(f"column {name!r} has {brief(marked[0])}, which is ambiguous. Pass decimal=',' or '.'.")
 
 
 def _blocks(
@@ -82,6 +97,7 @@ def _blocks(
     place: Any,
     encoding: str | None,
     decimal: str,
+    escaped: bool,
 ) -> Blocks:
     try:
         values = {name: Strings.from_list(list(map(itemgetter(index), rows))) for name, index in chosen.items()}
@@ -89,9 +105,10 @@ def _blocks(
         good = [not lines.is_undecoded("".join(row)) for row in rows]
         yield from (Skip(place(number), lines.wrong_encoding(encoding)) for number, ok in zip(numbers, good) if not ok)
         rows, numbers = ([each for each, ok in zip(both, good) if ok] for both in (rows, numbers))
-        yield from _blocks(rows, numbers, size, chosen, place, encoding, decimal)
+        yield from _blocks(rows, numbers, size, chosen, place, encoding, decimal, escaped)
         return
-    yield Block({name: each.to_arrow() for name, each in values.items()}, size, lines.at(place, numbers), decimal)
+    arrays = {name: formulas.unescape(each.to_arrow()) if escaped else each.to_arrow() for name, each in values.items()}
+    yield Block(arrays, size, lines.at(place, numbers), decimal)
 
 
 def _misfit(row: list[str], layout: Layout) -> str:
@@ -137,18 +154,21 @@ def _layout(
     dialect["delimiter"] = delimiter or _delimiter(
         head, dialect, "," if file.suffix == ".csv" else "\t" if file.suffix in (".tsv", ".tab") else ""
     )
-    text = chain(head, text)
+    text, ahead = tee(chain(head, text))
+    escaped = formulas.is_escaped(ahead)
     if names is not None:
-        return Layout(dialect | {"strict": True}, _named(list(names)), above), text
+        return Layout(dialect | {"strict": True}, _named(list(names)), above, escaped), text
     header = next(csv.reader(head, **dialect))
     # A space after every delimiter of the header is part of the delimiter.
     dialect["skipinitialspace"] = len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name)
     reader = csv.reader(text, **dialect)
-    header = [name.strip() for name in next(reader)]
+    header = next(reader)
+    header = formulas.unescape(Strings.from_list(header).to_arrow()).to_pylist() if escaped else header
+    header = [name.strip() for name in header]
     counting = [name for name in header if name] == [str(number) for number in range(sum(map(bool, header)))]
     if all(re.match(FLOAT, name) for name in header if name) and not counting:
         raise InputError(f"its first row, {brief(header)}, is numbers and not a header. Pass names=[...].")
-    return Layout(dialect | {"strict": True}, _named(header), above + reader.line_num), text
+    return Layout(dialect | {"strict": True}, _named(header), above + reader.line_num, escaped), text
 
 
 def _named(header: list[str]) -> list[str]:

@@ -79,6 +79,8 @@ def _line_by_line(data: bytes, first: int, place: Callable[[int], str], encoding
         except (ValueError, RecursionError) as error:
             undecoded = isinstance(error, UnicodeDecodeError) or b"\0" in line[:2]
             problem = lines.wrong_encoding(encoding) if undecoded else not_json(error)
+            if line.strip() in (b"[", b"{") or line.startswith(b"[{"):
+                problem += " For an array, or objects that span lines, pass format='json'."
         yield Skip(place(number), problem)
     yield Block(rows, len(data), lines.at(place, numbers))
 
