@@ -93,7 +93,7 @@ def hub_photos(trial: Trial) -> Callable[[], Iterable[Any]]:
 
     def batches() -> Iterable[Any]:
         view = hub.load_dataset(folder).transform(hub.processing.resize, on="image", size=PHOTO_SIZE)
-        return view.loader(PHOTO_BATCH, shuffle=True, output="torch", workers=2)
+        return view.loader(PHOTO_BATCH, shuffle=True, output="torch")
 
     return batches
 
