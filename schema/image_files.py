@@ -62,6 +62,18 @@ def upright_size(picture: Picture) -> tuple[int, int]:
     return picture.size[::-1] if turned else picture.size
 
 
+def draft(picture: Picture, wanted: tuple[int, int]) -> tuple[float, float, float, float] | None:
+    """Has a JPEG decoded at the least scale that covers an upright size. Gives the box that it then fills, upright."""
+    turn = _orientation(picture)
+    step = -1 if turn in (5, 6, 7, 8) else 1
+    if not (found := picture.draft(None, wanted[::step])):
+        return None
+    (width, height), (right, bottom) = found[1][2:][::step], picture.size[::step]
+    # The last pixels are only partly filled, and some turns bring them to the front.
+    left, top = (right - width) * (turn in (2, 3, 6, 7)), (bottom - height) * (turn in (3, 4, 7, 8))
+    return left, top, left + width, top + height
+
+
 def _orientation(picture: Picture) -> Any:
     if picture.format == "PNG":  # Its tag may come after the pixels, and an error there must not be excused below.
         picture.load()

@@ -18,7 +18,7 @@ from hub.views.choose import whole_number
 MAX_PIXELS = 1 << 28
 
 
-def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", draft: bool = False) -> Any:
+def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", draft: bool = True) -> Any:
     """To (height, width), or with one number, so that the shorter side has that length.
 
     The methods are Pillow's, to within rounding. Use "nearest" for masks: the others compute in uint8 or float32.
@@ -46,12 +46,10 @@ def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", dr
         # Without `draft`, the same pixels as from the array, which is never made.
         with image_files.opened(cell.file) as picture:
             channels = cell.type.channels or image_files.own_channels(picture)
-            whole = image_files.upright_size(picture)
-            found = target(*whole[::-1])
-            if draft:
-                picture.draft(None, found if whole == picture.size else found[::-1])
+            found = target(*image_files.upright_size(picture)[::-1])
+            box = image_files.draft(picture, found) if draft and method != "nearest" else None
             picture = image_files.eight_bit(picture, channels)
-        return cell.type.shaped(resampling.from_picture(picture, channels, found, method))
+        return cell.type.shaped(resampling.from_picture(picture, channels, found, method, box))
 
     def every(cells: Any) -> Any:
         found = list(values(cells))

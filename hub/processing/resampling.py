@@ -1,5 +1,7 @@
 """Changes the size of one picture. Sizes are Pillow's: width, then height."""
 
+from typing import Any
+
 import numpy as np
 from PIL import Image
 
@@ -15,13 +17,16 @@ SIMD_FILTERS = {"bilinear": "bilinear", "bicubic": "catmull_rom", "lanczos": "la
 SIMD_PIXELS = {"L": "U8", "RGB": "U8x3"}
 
 
-def from_picture(picture: Image.Image, channels: int, size: tuple[int, int], method: str) -> np.ndarray:
+def from_picture(
+    picture: Image.Image, channels: int, size: tuple[int, int], method: str, box: Any = None
+) -> np.ndarray:
     """From 8 bits a channel. Grey is resized once, whatever the number of channels that it has to fill."""
     if simd is None or picture.mode not in SIMD_PIXELS or method not in SIMD_FILTERS:
-        return image_files.from_eight_bit(picture.resize(size, METHODS[method]), channels)
+        return image_files.from_eight_bit(picture.resize(size, METHODS[method], box), channels)
     # Pillow's own filters, in about a third of the time.
     kind = simd.PixelType[SIMD_PIXELS[picture.mode]]
-    options = simd.ResizeOptions(simd.ResizeAlg.convolution(simd.FilterType[SIMD_FILTERS[method]]))
+    crop = box and simd.CropBox(box[0], box[1], box[2] - box[0], box[3] - box[1])
+    options = simd.ResizeOptions(simd.ResizeAlg.convolution(simd.FilterType[SIMD_FILTERS[method]]), crop_box=crop)
     found = simd.ImageData(*size, kind)
     simd.Resizer().resize(simd.ImageData(*picture.size, kind, picture.tobytes()), found, options)
     if len(picture.mode) != channels:

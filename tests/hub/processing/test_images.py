@@ -35,25 +35,29 @@ def test_resize_gives_pillows_pixels(method, size, simd, monkeypatch):
 
 @pytest.mark.parametrize("shape", [(None, None), *((None, None, channels) for channels in (1, 2, 3, 4, None))])
 @pytest.mark.parametrize("size", [7, (8, 12)])
-def test_resize_is_the_same_however_the_view_is_spelled(shape, size, monkeypatch):
+def test_without_drafts_resize_is_the_same_however_the_view_is_spelled(shape, size, monkeypatch):
     ds = column(Image(shape), *FILES)
     expected = resize(ds["x"].compute(), size)
     monkeypatch.setattr(image_files, "decode", None)  # None of these needs the full picture as an array.
     for view in (
-        ds.transform(resize, on="x", size=size)["x"],
-        ds["x"].transform(resize, size=size),
-        ds[::-1].transform(resize, size=size)["x"][::-1],
+        ds.transform(resize, on="x", size=size, draft=False)["x"],
+        ds["x"].transform(resize, size=size, draft=False),
+        ds[::-1].transform(resize, size=size, draft=False)["x"][::-1],
     ):
         np.testing.assert_equal(view.compute(), expected)
 
 
-@pytest.mark.parametrize("orientation", [1, 6])
-def test_a_draft_is_close_to_the_full_decode(orientation):
-    view = column(Image(), saved(PIL.Image.fromarray(RGB[:6, :10]).resize((803, 401)), "JPEG", exif=exif(orientation)))[
-        "x"
-    ]
-    full, quick = (view.transform(resize, size=90, draft=draft)[0].compute().astype(int) for draft in (False, True))
-    assert 0 < np.abs(full - quick).mean() < 6
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("simd", [resampling.simd, None])
+def test_a_draft_is_close_to_the_full_decode_and_not_shifted(orientation, simd, monkeypatch):
+    monkeypatch.setattr(resampling, "simd", simd)
+    picture = PIL.Image.fromarray(RGB[:6, :10, 0]).resize((801, 401))
+    view = column(Image(), saved(picture, "JPEG", exif=exif(orientation)))["x"]
+    full, quick = (view.transform(resize, size=40, draft=draft)[0].compute().astype(int) for draft in (False, True))
+    assert 0 < np.abs(full - quick).mean() < 0.8
+    np.testing.assert_equal(
+        view.transform(resize, size=40, method="nearest").compute(), resize(view.compute(), 40, "nearest")
+    )
 
 
 def test_one_number_sets_the_shorter_side():
