@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import numpy as np
 
-from hub.errors import CorruptDataError, HubError
+from hub.errors import CorruptDataError, HubError, UsageError
 from hub.storage.layout import MAX_ROWS, Count, Name
 from hub.storage.piece import Piece, checksum
 from hub.storage.ranges import GAP, Ranges
@@ -94,6 +94,11 @@ class Envelope(Header):
 
 def encode(document: Any) -> bytes:
     body = msgspec.json.encode(document)
+    if len(body) + 64 > MAX_DOCUMENT_BYTES:  # It could be written, and never read.
+        raise UsageError(
+            f"The dataset's table would pass the limit of {MAX_DOCUMENT_BYTES:,} bytes, so nothing was committed. "
+            "Divide the rows among several datasets, and join them with hub.concat()."
+        )
     return msgspec.json.encode(Envelope(FORMAT, int.from_bytes(checksum(body), "little"), msgspec.Raw(body)))
 
 
