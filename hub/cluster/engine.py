@@ -81,7 +81,9 @@ def own_errors() -> Iterator[None]:
 def run_on_ray(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Advance) -> list[Done]:
     """A task that runs twice writes new pieces each time, and those of the one result that is kept are committed."""
     ray = connect()
-    shared, work = ray.put(packed(replace(plan, workers=1))), ray.remote(max_retries=MAX_RETRIES)(_work)
+    shared = ray.put(packed(replace(plan, workers=1)))
+    # Thousands of writers outrun a new S3 prefix for minutes, which is longer than one request is retried.
+    work = ray.remote(max_retries=MAX_RETRIES, retry_exceptions=[StorageError])(_work)
     running: dict[Any, int] = {}
     found: dict[int, Done] = {}
 

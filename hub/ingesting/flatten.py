@@ -1,7 +1,8 @@
 """A block as flat columns: a nested object gives the columns a/b."""
 
 import datetime
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from itertools import chain
 from pathlib import PurePath
@@ -12,11 +13,14 @@ import msgspec
 import numpy as np
 
 from hub.errors import SchemaError
+from hub.ingesting.block import Block, Skipped
 from hub.schema.base import brief, is_arrow
 from hub.schema.casting import as_array
 from hub.schema.columns import MAX_NESTING
 
-MAX_KEYS = 1000
+MAX_COLUMNS = 10_000
+MAX_KEYS = 1000  # of one nested object
+BLOCK_CELLS = 1 << 20
 
 Columns = Iterator[tuple[str, Any]]
 _AS_TEXT = (Decimal, UUID, datetime.time, datetime.timedelta, PurePath)
@@ -27,7 +31,7 @@ def is_wanted(name: str, wanted: Sequence[str] | None) -> bool:
     return wanted is None or any(f"{name}/".startswith(f"{each}/") or each.startswith(f"{name}/") for each in wanted)
 
 
-def flat_columns(values: Any, wanted: Sequence[str] | None, whole: Container[str]) -> Columns:
+def flat_columns(values: Any, wanted: Sequence[str] | None, whole: Collection[str]) -> Columns:
     """One column at a time, since sparse rows take far more room as columns. Those in `whole` are not opened."""
 
     def walk(members: Mapping[Any, Callable[[], Any]], prefix: str) -> Columns:
@@ -43,8 +47,34 @@ def flat_columns(values: Any, wanted: Sequence[str] | None, whole: Container[str
                 yield from walk(inner, f"{name}/")
 
     if isinstance(values, list):
-        return walk(_members(values), "")
+        if len(members := _members(values)) > MAX_COLUMNS + len(whole) and wanted is None:
+            raise too_many_columns()
+        return walk(members, "")
     return walk({name: lambda each=each: each for name, each in values.items()}, "")
+
+
+def dense_enough(block: Block) -> Iterator[Block]:
+    """Rows that share few keys are mostly nulls as columns, so they go fewer at a time."""
+    if isinstance(rows := block.values, list) and rows:
+        step = max(1024, BLOCK_CELLS // (1 + _count_keys(rows[:: 1 + len(rows) // 1024], MAX_NESTING)))
+        if step < len(rows):
+            yield block.cut(0, step)
+            for start in range(step, len(rows), step):
+                yield replace(block.cut(start, start + step), skipped=Skipped())
+            return
+    yield block
+
+
+def _count_keys(rows: list[Any], depth: int) -> int:
+    inner: dict[Any, list[Any]] = {}
+    for row in rows if depth else ():
+        for key, value in row.items():
+            inner.setdefault(key, []).extend([value] * (type(value) is dict))
+    return len(inner) + sum(_count_keys(each, depth - 1) for each in inner.values() if each)
+
+
+def too_many_columns() -> SchemaError:
+    return SchemaError(f"The input has more than {MAX_COLUMNS:,} columns. Choose some with columns=.")
 
 
 def too_many_keys(name: str) -> SchemaError:

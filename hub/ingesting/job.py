@@ -19,7 +19,7 @@ from hub.ingesting.plan import Plan
 from hub.ingesting.settle import kind_of_runs, runs_by_column, settle
 from hub.ingesting.task import Done, Run, Task, run_task
 from hub.progress import progress
-from hub.schema import ColumnType
+from hub.schema import ClassLabel, ColumnType
 from hub.schema.base import brief
 from hub.schema.columns import check_names
 from hub.storage.layout import work_key
@@ -63,7 +63,10 @@ class Job:
     def existing(self, types: Mapping[str, ColumnType], tokenizer: ColumnTokenizer | None) -> dict[str, Column]:
         """The columns of the dataset that is appended to. Types or a tokenizer that differ from them are refused."""
         stored = {name: column.type for name, column in self.handle.columns.items()}
-        opening.check_stored(self.handle, stored | dict(types), tokenizer)
+        bare = [
+            name for name, type in types.items() if type == ClassLabel() and isinstance(stored.get(name), ClassLabel)
+        ]
+        opening.check_stored(self.handle, stored | {name: types[name] for name in types if name not in bare}, tokenizer)
         return self.handle.columns
 
     def run(self, plan: Plan, tasks: Sequence[Task], unit: str, identities: Sequence[Any] | None = None) -> list[Done]:

@@ -6,6 +6,7 @@ import glob
 import io
 import os
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -97,7 +98,8 @@ def list_files(sources: Sequence[str | os.PathLike[str]], options: tags.Options,
         kept = sorted((each for each in found if not each.url.startswith(f"{target}/") or not target), key=_order)
         if not kept:
             problem = "is a folder with no files to read" if os.path.isdir(source) else "matches no file"
-            raise InputNotFoundError(f"{source} {problem}. Give a file, a folder, a glob or an s3:// URL.")
+            texts = " If these strings are the rows, pass iter(strings)." * (len(sources) > 1)
+            raise InputNotFoundError(f"{source} {problem}. Give a file, a folder, a glob or an s3:// URL.{texts}")
         entries += kept
     return entries
 
@@ -126,7 +128,8 @@ def _local(source: str) -> Iterator[Entry]:
             yield from _walk(os.path.abspath(path), "" if relative == "." else f"{relative}/", ())
         elif os.path.exists(path):
             info = os.stat(path)
-            yield Entry(os.path.abspath(path), info.st_size, info.st_mtime, relative, False)
+            modified = info.st_mtime if os.path.isfile(path) else time.time()  # A pipe never gives the same again.
+            yield Entry(os.path.abspath(path), info.st_size, modified, relative, False)
 
 
 def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[Entry]:

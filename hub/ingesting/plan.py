@@ -33,7 +33,7 @@ class Plan:
     workers: int | None = None
 
     @cached_property
-    def _whole(self) -> Container[str]:
+    def _whole(self) -> set[str]:
         return {*self.declared, *self.classes, *self.former}
 
     @cached_property
@@ -50,7 +50,7 @@ class Plan:
                     f"{block.place(0)}: {no_column(self.store.url, name, self.declared)} "
                     "Leave it out with columns=, or call add_column() first."
                 )
-            yield name, _class_names(values) if name in self.classes else values
+            yield name, _class_names(values, block.spelled) if name in self.classes else values
 
     def kind(self, name: str, values: Any, spelled: str) -> Kind:
         if name in self.declared:
@@ -82,9 +82,10 @@ class Plan:
         return [[column.edit() for column in self.declared.values()], self.classes, self.wanted, self.on_error]
 
 
-def _class_names(values: Any) -> list[str | None]:
+def _class_names(values: Any, spelled: str) -> list[str | None]:
     values = values.values if isinstance(values, Changed) else values
-    return [None if each is None else str(each) or None for each in to_values(values)]
+    names = ("" if each is None else str(each) for each in to_values(values))
+    return [(name.strip() if spelled else name) or None for name in names]
 
 
 def declare(
@@ -103,9 +104,9 @@ def declare(
 
 
 def to_tokenize(
-    plan: Plan, sample: Block, types: Mapping[str, ColumnType], tokenize: Sequence[str] | None
+    plan: Plan, sample: Block, types: Mapping[str, ColumnType], tokenize: Sequence[str] | None, ask: bool = True
 ) -> dict[str, ColumnType]:
-    """The columns that the tokenizer applies to, judged by the first block."""
+    """The columns that the tokenizer applies to, judged by the first block. Unless it may `ask`, in doubt all."""
     found: dict[str, ColumnType] = {}
     for name, values in flat_columns(sample.values, plan.wanted, types):
         named = name in (tokenize or ("text",))
@@ -119,7 +120,7 @@ def to_tokenize(
     if tokenize is None:
         texts = [name for name in texts if getattr(found[name], "tokenizer", None) is None]
         tokenize = ["text"] if "text" in texts else texts
-        if len(tokenize) != 1:
+        if not tokenize or (ask and len(tokenize) > 1):
             raise UsageError(
                 f"Which column should be tokenized? The text columns are: {', '.join(map(brief, texts)) or 'none'}. "
                 "Name one or more with tokenize=, or leave tokenizer out."

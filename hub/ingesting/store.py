@@ -23,6 +23,7 @@ from hub.ingesting.task import Advance
 from hub.schema import Chat, ClassLabel, ColumnType, Tensor, Text
 from hub.schema.base import brief
 from hub.schema.columns import flatten
+from hub.schema.media import Media
 from hub.views.node import FIRST_EPOCH, Info, Node
 from hub.views.text import as_text, same_rows
 
@@ -32,7 +33,7 @@ class ReadView:
     node: Node
     start: int
     stop: int
-    # For a column that has been through a function: its stored ids, and its stored parts.
+    # For a column that has been through a function: its stored values, and its stored parts.
     before: Mapping[str, tuple[Node, Node]] = field(default_factory=dict)
 
     @property
@@ -50,8 +51,8 @@ class ReadView:
                     f"{brief(list(names))}. Give every row the same, with None for no value."
                 )
             nbytes = cells.nbytes(batch)
-            for name, (ids, parts) in self.before.items():
-                if name in batch and (same := same_rows(batch[name], ids.read(rows, FIRST_EPOCH)[name])).any():
+            for name, (values, parts) in self.before.items():
+                if name in batch and (same := same_rows(batch[name], values.read(rows, FIRST_EPOCH)[name])).any():
                     batch[name] = Changed(batch[name], same, parts.read(rows[same], FIRST_EPOCH)[name])
             yield Block(batch, nbytes, numbered(f"{self.node.place}: row", start))
             advance(len(rows))
@@ -71,7 +72,7 @@ def store(
     types = flatten(schema or {})
     given = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
     # Uncommitted writes are read where they are, since a commit that conflicted names store() as the way out.
-    if engine == "ray" or mode != "x":
+    if engine == "ray":
         node = node.pinned()
     job = Job("store", tag, mode, engine, storage_options)
     plan = Plan(job.store)
@@ -107,7 +108,7 @@ def _planned(
         ).sample
         known = {name: info.type for name, info in node.columns.items() if info.type and not info.changed}
         tokenize = tokenize or [name for name in tokenized if name in sample.values or name in known] or None
-        chosen = to_tokenize(plan, sample, known | types, tokenize)
+        chosen = to_tokenize(plan, sample, known | types, tokenize, ask=False)
         plan = declare(plan, types | chosen, given, chosen)
     else:
         for name, type in types.items():
@@ -145,13 +146,21 @@ def _read_for(plan: Plan, node: Node) -> tuple[Node, dict[str, tuple[Node, Node]
                 node = as_text(node, [name])
             elif (text := node.recast(name, "text")) is not None and getattr(info.type, "keep_text", True):
                 node = text
-            elif (stored := node.untransformed(name)) is not None and _stored_like(column, name, stored.info(name)):
-                ids, parts = stored.recast(name, "value"), stored.recast(name, "parts")
-                if ids is not None and parts is not None:
-                    before[name] = ids, parts
+            else:
+                before |= _as_stored(node, name, column)
+        elif column and isinstance(column.type, Media):  # A file is far smaller than what it decodes to.
+            before |= _as_stored(node, name, column)
         elif getattr(info.type, "names", None) and not info.changed and _takes_names(plan, name):
             node = as_text(node, [name])
     return node, before
+
+
+def _as_stored(node: Node, name: str, column: Column) -> dict[str, tuple[Node, Node]]:
+    stored = node.untransformed(name)
+    if stored is None or not _stored_like(column, name, stored.info(name)):
+        return {}
+    values, parts = stored.recast(name, "value"), stored.recast(name, "parts")
+    return {} if values is None or parts is None else {name: (values, parts)}
 
 
 def _stored_like(column: Column, name: str, info: Info) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, Protocol
 
 import msgspec
@@ -19,6 +19,7 @@ from hub.errors import SchemaError
 from hub.ingesting import notes
 from hub.ingesting.block import Block, Blocks, Skipped, gathered
 from hub.ingesting.encode import Encoded, encode_block
+from hub.ingesting.flatten import MAX_COLUMNS, dense_enough, too_many_columns
 from hub.ingesting.kinds import NULL, Kind, join
 from hub.ingesting.plan import Plan
 from hub.ragged import Ragged
@@ -27,8 +28,8 @@ from hub.storage import piece
 from hub.storage.piece import Piece
 from hub.writing.stream import PieceWriter
 
-NOTE_BYTES = 128 << 20  # of input, between two notes of progress
-MAX_COLUMNS = 10_000
+# Progress is noted after this much input, then after twice as much each time, up to the second figure.
+NOTE_BYTES, MOST_NOTE_BYTES = 16 << 20, 256 << 20
 MAX_GATHERED_PIECES = 4  # what all columns together may hold, in pieces
 NULL_ROWS = 1 << 20
 
@@ -132,10 +133,7 @@ class Work:
             except SchemaError as error:
                 raise SchemaError(f"{block.place(0)}: column {name!r}: {error}") from None
             if len(self._kinds) > MAX_COLUMNS + len(self.plan.declared):
-                raise SchemaError(
-                    f"{block.place(0)}: the input has more than {MAX_COLUMNS:,} columns. Choose some with columns=, "
-                    "or keep an object whole by declaring it hub.schema.Json()."
-                )
+                raise too_many_columns()
             if self._holders.get(name, (None,))[0] != (kind, block.spelled):
                 self._holders[name] = (kind, block.spelled), self.plan.holder(name, kind, block.spelled)
             column = self._holders[name][1]
@@ -165,6 +163,9 @@ class Work:
             held -= writers[-1].nbytes
             writers.pop().flush()
 
+    def at_boundary(self) -> bool:
+        return any(not writer.nbytes for writer in self._writers())
+
     def _writers(self) -> Iterator[PieceWriter]:
         return (runs.writer for runs in self.columns.values() if runs.writer)
 
@@ -181,15 +182,18 @@ def run_task(plan: Plan, task: Task, note: str | None = None, advance: Advance =
     if done.finished:
         advance(task.size or 0)
         return done
-    work, unnoted = Work(plan, done), 0
+    work, unnoted, due = Work(plan, done), 0, NOTE_BYTES
     # Reading is quick beside tokenizing, so finished blocks are read again and dropped. That works for any format.
-    blocks = islice(gathered(task.blocks(advance), plan.on_error), done.blocks, None)
+    whole = gathered(task.blocks(advance), plan.on_error)
+    blocks = islice(chain.from_iterable(map(dense_enough, whole)), done.blocks, None)
     for block, typed, encoded in _overlapped(work, blocks):
         work.add(block, typed, encoded)
-        if note and (unnoted := unnoted + block.nbytes) >= NOTE_BYTES:
+        unnoted += block.nbytes
+        # A note ends every column's piece, so it waits a while for one that has just ended by itself.
+        if note and unnoted >= (due if work.at_boundary() else 3 * due):
             work.finish()
             notes.write(plan.store, note, done, began)
-            unnoted = 0
+            unnoted, due = 0, min(2 * due, MOST_NOTE_BYTES)
     work.finish()
     done.finished = True
     if note:

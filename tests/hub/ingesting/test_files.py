@@ -105,7 +105,7 @@ def test_members_never_reach_the_disk_by_name(tmp_path, ingest, monkeypatch):
     monkeypatch.chdir(tmp_path / "deep")
     members = {"../above.jsonl": jsonl(ROWS[:1]), f"{tmp_path}/absolute.jsonl": jsonl(ROWS[1:2])}
     for name, data in {"a.zip": zipped(members), "a.tar": tarred(members)}.items():
-        assert rows_of(ingest(write(tmp_path / "deep" / name, data))) == ROWS[:2]
+        assert sorted(rows_of(ingest(write(tmp_path / "deep" / name, data))["n"])) == [0, 1]
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["a.tar", "a.zip", "deep"]
 
 

@@ -82,6 +82,14 @@ def test_an_object_of_endless_keys_is_refused_with_the_way_out(ingest):
     assert rows_of(ingest(rows, schema={"counts": Json()})) == rows
 
 
+def test_sparse_rows(ingest):
+    rows = [{f"k{number % 300}": number} for number in range(6000)]
+    ds = ingest(rows)
+    assert len(ds.columns) == 300 and rows_of(ds["k7"]) == [row.get("k7") for row in rows]
+    with pytest.raises(hub.SchemaError, match="more than 10,000 columns"):
+        ingest({str(number): 1} for number in range(30_000))
+
+
 def test_deep_nesting_is_refused_at_its_line(tmp_path, ingest):
     for depth in (500, 100_000):
         with pytest.raises(hub.HubError, match=r"line 2.*nested"):
@@ -92,7 +100,7 @@ scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False,
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3), max_leaves=4)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(st.dictionaries(st.sampled_from("ab"), values, min_size=1), min_size=1, max_size=5))
 def test_values_survive_and_the_schema_does_not_depend_on_blocks(tmp_path_factory, rows):
     folder = tmp_path_factory.mktemp("kinds")

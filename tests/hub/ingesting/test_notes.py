@@ -26,7 +26,7 @@ def encoded(monkeypatch, small_blocks):
         return encode(plan, block, columns)
 
     monkeypatch.setattr(task, "encode_block", watched)
-    monkeypatch.setattr(task, "NOTE_BYTES", 1)
+    monkeypatch.setattr(task, "NOTE_BYTES", 0)
     monkeypatch.setattr(ingest, "LOCAL_TASK_BYTES", 1)
     return seen
 

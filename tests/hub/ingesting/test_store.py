@@ -93,8 +93,9 @@ def test_packed_rows_and_model_inputs(ds, tmp_path):
 def test_pictures_stay_files(tmp_path):
     file = picture(pixels(0), "JPEG")
     ds = hub.ingest([{"image": file}], tmp_path / "ds", schema={"image": Image()})
-    ds.store(tmp_path / "a")
-    assert any(file in path.read_bytes() for path in (tmp_path / "a").rglob("c.0"))
+    for name, view in {"a": ds, "c": ds.map(lambda row: {**row, "n": 1})}.items():
+        view.store(tmp_path / name)
+        assert any(file in path.read_bytes() for path in (tmp_path / name).rglob("c.0"))
     assert ds.map(lambda image: image[:2], on="image").store(tmp_path / "b").schema == {"image": Image()}
 
 
