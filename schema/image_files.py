@@ -66,7 +66,7 @@ def draft(picture: Picture, wanted: tuple[int, int]) -> tuple[float, float, floa
     """Has a JPEG decoded at the least scale that covers an upright size. Gives the box that it then fills, upright."""
     turn = _orientation(picture)
     step = -1 if turn in (5, 6, 7, 8) else 1
-    if not (found := picture.draft(None, wanted[::step])):
+    if not (found := picture.draft(None, wanted if step == 1 else wanted[::-1])):
         return None
     (width, height), (right, bottom) = found[1][2:][::step], picture.size[::step]
     # The last pixels are only partly filled, and some turns bring them to the front.
