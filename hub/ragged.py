@@ -52,17 +52,36 @@ def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nd
     return np.concatenate([values[a:b] for a, b in bounds.reshape(-1, 2).tolist()])
 
 
+def join(values: np.ndarray, offsets: np.ndarray, separator: np.ndarray) -> np.ndarray:
+    """Rows end to end, with a separator of the same dtype before, between and after them."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    rows = _binary(values, np.concatenate([[0], offsets, offsets[-1:]]))
+    whole = pa.Array.from_buffers(
+        pa.large_list(rows.type), 1, [None, pa.py_buffer(offsets_of([len(rows)]))], children=[rows]
+    )
+    return _values(pc.binary_join(whole, _binary(separator, offsets_of([len(separator)]))), values.dtype)
+
+
 def _take(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """One memcpy for each row, outside the GIL. Built from buffers, since pa.array would import pandas."""
     import pyarrow as pa
 
-    data = pa.py_buffer(np.ascontiguousarray(values).view(np.uint8))
-    source = pa.Array.from_buffers(
-        pa.large_binary(), len(offsets) - 1, [None, pa.py_buffer(offsets * np.int64(values.itemsize)), data]
-    )
     indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
-    _, ends, taken = source.take(indices).buffers()
-    return np.frombuffer(taken or b"", values.dtype, np.frombuffer(ends, np.int64)[len(rows)] // values.itemsize)
+    return _values(_binary(values, offsets).take(indices), values.dtype)
+
+
+def _binary(values: np.ndarray, offsets: np.ndarray) -> pa.Array:
+    """Arrow copies these with one memcpy for each row, outside the GIL. pa.array would import pandas."""
+    import pyarrow as pa
+
+    buffers = [offsets * np.int64(values.itemsize), np.ascontiguousarray(values).view(np.uint8)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, [None, *map(pa.py_buffer, buffers)])
+
+
+def _values(array: pa.Array, dtype: np.dtype) -> np.ndarray:
+    _, offsets, data = array.buffers()
+    return np.frombuffer(data or b"", dtype, np.frombuffer(offsets, np.int64)[len(array)] // dtype.itemsize)
 
 
 class Ragged:

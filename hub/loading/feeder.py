@@ -24,6 +24,8 @@ SPAN_BYTES = 32 << 20
 SPAN_ROWS = 1 << 14
 AHEAD = 3
 
+_readers = threads.Pool("readers", min(2, threads.CORES))
+
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
 
@@ -48,7 +50,7 @@ class Feeder:
                 if isinstance(found, BaseException):
                     raise found
                 batch, cuts, positions = found
-                batch = working.result(batch) if isinstance(batch, Future) else batch
+                batch = working.result(batch)
             except Exception as error:
                 if (explained := working.died(error)) is error:
                     raise
@@ -85,9 +87,7 @@ class Feeder:
             return
         # The first step is read alone: it comes soonest that way, and shows how large rows are.
         rows, cuts, positions = self._span(0, 1)
-        first = (
-            working.result(self.workers.submit(rows, self.epoch)) if self.workers else self.node.read(rows, self.epoch)
-        )
+        first = working.result(self._start(rows))
         row_bytes = cells.nbytes(first) // len(rows) + 1
         yield first, cuts, positions
         per_read = self._steps_in(min(READ_ROWS, READ_BYTES // row_bytes)) if self.node.mergeable else 1
@@ -99,8 +99,16 @@ class Feeder:
             for step in range(0, len(positions), per_read):
                 some = cuts[step : step + per_read + 1]
                 chosen = rows[some[0] : some[-1]]
-                batch = self.workers.submit(chosen, self.epoch) if self.workers else self.node.read(chosen, self.epoch)
+                batch = self._start(chosen)
                 yield batch, [cut - some[0] for cut in some], positions[step : step + per_read]
+
+    def _start(self, rows: np.ndarray) -> Future[Batch] | Batch:
+        if self.workers:
+            return self.workers.submit(rows, self.epoch)
+        # A user's function is called from one thread, in order. hub's own reads can overlap.
+        if self.node.mergeable and len(rows) > self.steps.batch_size:
+            return _readers.submit(self.node.read, rows, self.epoch)
+        return self.node.read(rows, self.epoch)
 
     def _steps_in(self, rows: int) -> int:
         return max(1, rows // self.steps.batch_size)

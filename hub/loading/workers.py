@@ -44,8 +44,8 @@ class Workers:
             process.kill()
 
 
-def result(future: Future[Any]) -> Batch:
-    found = future.result()
+def result(read: Future[Any] | Batch) -> Batch:
+    found = read.result() if isinstance(read, Future) else read
     if isinstance(found, tuple):
         raise found[0] from found[1]
     return found

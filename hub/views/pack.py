@@ -15,7 +15,7 @@ import numpy as np
 
 from hub.columns.tokenized import count_ending
 from hub.errors import UsageError
-from hub.ragged import expand, offsets_of
+from hub.ragged import expand, gather, join, offsets_of
 from hub.schema import Tensor
 from hub.schema.base import brief
 from hub.views.batch import Bare, Batch
@@ -39,7 +39,8 @@ class Pack(Node):
     closing: Sequence[int]
     starts: np.ndarray  # where each document begins in the stream, and where the last ends
     trimmed: np.ndarray  # the documents whose own trailing end tokens are left out, in order
-    segments: Sequence[np.ndarray] | None  # as best_fit() gives them, or None for one segment a row
+    segments: Sequence[np.ndarray]  # each one's start in the stream, its size, and its first and last document
+    row_starts: np.ndarray | None  # each row's first segment, or None for one segment a row
     outputs: Sequence[str] = OUTPUTS
     alone: bool = False
     narrow: bool = False  # A loader widens each batch itself, while it is in the processor's cache.
@@ -47,7 +48,7 @@ class Pack(Node):
     known = True
 
     def __len__(self) -> int:
-        return len(self.segments[2]) - 1 if self.segments else -(-int(self.starts[-1]) // self.length)
+        return len(self.segments[0]) if self.row_starts is None else len(self.row_starts) - 1
 
     @cached_property
     def columns(self) -> Mapping[str, Info]:
@@ -60,71 +61,66 @@ class Pack(Node):
         return self.alone
 
     def _spans(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows' segments: where each starts and stops in the stream, and where it goes in the flat result."""
-        if not self.segments:
-            begin = rows * self.length
-            return begin, np.minimum(begin + self.length, self.starts[-1]), np.arange(len(rows)) * self.length
-        begins, sizes, bounds = self.segments
-        counts = bounds[rows + 1] - bounds[rows]
-        chosen = expand(bounds[rows], counts)
-        laid = offsets_of(sizes[chosen])
-        shift = np.arange(len(rows)) * self.length - laid[offsets_of(counts)[:-1]]
-        return begins[chosen], begins[chosen] + sizes[chosen], laid[:-1] + shift.repeat(counts)
-
-    def _documents(self, begin: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self.starts.searchsorted(begin, "right") - 1, self.starts.searchsorted(end, "left") - 1
+        """The rows' segments, and for each where it goes in the flat result. Then how many tokens each row has."""
+        if self.row_starts is None:
+            return rows, np.arange(len(rows)) * self.length, self.segments[1][rows]
+        counts = self.row_starts[rows + 1] - self.row_starts[rows]
+        chosen = expand(self.row_starts[rows], counts)
+        laid, heads = offsets_of(self.segments[1][chosen]), offsets_of(counts)
+        shift = np.arange(len(rows)) * self.length - laid[heads[:-1]]
+        return chosen, laid[:-1] + shift.repeat(counts), np.diff(laid[heads])
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         if not len(rows):
             return self._batch(dict.fromkeys(OUTPUTS, rows))
-        begin, end, place = self._spans(rows)
-        first, last = self._documents(begin, end)
+        chosen, place, filled = self._spans(rows)
+        begin, size, first, last = (each[chosen] for each in self.segments)
         counts = last - first + 1
         documents, heads = expand(first, counts), offsets_of(counts)[:-1]
-        # For each document of each segment: its bounds in the flat result, and the part of that which is inside.
-        shift = (place - begin).repeat(counts)
-        opens, closes = self.starts[documents] + shift, self.starts[documents + 1] + shift
-        low, high = opens.copy(), closes.copy()
-        low[heads], high[heads + counts - 1] = place, place + end - begin
+        # Of each document in each segment: where it begins in the stream, and which of its own ids are inside.
+        opens = self.starts[documents]
+        count = self.starts[documents + 1] - opens - (len(self.opening) + len(self.closing))
+        ahead = begin - opens[heads] - len(self.opening)
+        count[heads + counts - 1] = np.clip(
+            begin + size - opens[heads + counts - 1] - len(self.opening), 0, count[heads + counts - 1]
+        )
+        skip = np.clip(ahead, 0, count[heads])
+        count[heads] -= skip
+        offsets = offsets_of(count)
+        # Neighbouring documents are neighbours in storage too, so a segment is one read.
+        wanted = first, last, skip, np.add.reduceat(count, heads)
+        if self._any_trimmed(first, last):
+            wanted = documents, documents, np.bincount(heads, skip, len(count)).astype(np.int64), count
 
-        text_opens, text_closes = opens + len(self.opening), closes - len(self.closing)
-        skip = np.minimum(np.maximum(low, text_opens), text_closes) - text_opens
-        count = np.maximum(np.minimum(high, text_closes) - text_opens - skip, 0)
-        wanted = documents, documents, skip, count
-        if not self._any_trimmed(first, last):
-            # Neighbouring documents are neighbours in storage too, so a segment is one read.
-            wanted = first, last, skip[heads], np.add.reduceat(count, heads)
-        text = self.ids.stretches(*wanted).values
+        def laid_out(node: Node, between: Sequence[int], fill: int) -> np.ndarray:
+            values = node.stretches(*wanted).values
+            dtype = np.result_type(values.dtype, *map(np.min_scalar_type, [*between, fill]))
+            stream = join(values.astype(dtype, copy=False), offsets, np.array(between, dtype))
+            values = gather(stream, offsets[heads] + (heads + 1) * len(between) + ahead - skip, size)
+            if len(values) == len(rows) * self.length:
+                return values
+            padded = np.full(len(rows) * self.length, fill, dtype)
+            padded[(np.arange(self.length, dtype=np.int32) < filled.astype(np.int32)[:, None]).ravel()] = values
+            return padded
 
         assert self.source.tokenizer is not None
-        filled = np.bincount(place // self.length, end - begin, len(rows)).astype(np.int64)
-        ends = np.arange(len(rows)) * self.length + filled
-        padding = expand(ends, self.length - filled)
-        others = [(padding, self.source.tokenizer.profile.pad_id)]
-        for edge, tokens in ((opens, self.opening), (text_closes, self.closing)):
-            for at, token in enumerate(tokens):
-                others.append(((edge + at)[(edge + at >= low) & (edge + at < high)], token))
-        dtype = np.result_type(text.dtype, *(np.min_scalar_type(token) for _, token in others))
-        ids = np.empty(len(rows) * self.length, dtype)
-        is_text = np.ones(len(ids), bool)
-        for places, token in others:
-            ids[places], is_text[places] = token, False
-        ids[is_text] = text
-
-        found = {"input_ids": ids}
+        between = [*self.closing, *self.opening]
+        found = {"input_ids": laid_out(self.ids, between, self.source.tokenizer.profile.pad_id)}
+        if set(self.outputs) != {"input_ids"}:
+            restarts = opens + (place - begin).repeat(counts)
+            restarts[heads] = place
+            ends = (np.arange(len(rows)) * self.length + filled)[filled < self.length]
         if "labels" in self.outputs:
-            labels = found["labels"] = ids.astype(np.promote_types(dtype, np.int8))
+            labels = found["labels"] = found["input_ids"].astype(np.promote_types(found["input_ids"].dtype, np.int8))
             if self.mask is not None:
-                trained = np.zeros(len(ids), bool)
-                trained[is_text] = self.mask.stretches(*wanted).values
-                labels[~trained] = IGNORED_LABEL
-            labels[low] = labels[padding] = IGNORED_LABEL
+                labels[laid_out(self.mask, [0] * len(between), 0) == 0] = IGNORED_LABEL
+            labels[restarts] = labels[expand(ends, -ends % self.length)] = IGNORED_LABEL
         if "position_ids" in self.outputs:
             # Padding counts as one more document.
-            restarts = np.sort(np.append(low, ends[filled < self.length]), kind="stable")
-            small = np.min_scalar_type(self.length)
-            since = (restarts % self.length).astype(small).repeat(np.diff(restarts, append=len(ids)))
-            found["position_ids"] = np.arange(self.length, dtype=small) - since.reshape(len(rows), self.length)
+            restarts, small = np.sort(np.append(restarts, ends), kind="stable"), np.min_scalar_type(self.length)
+            since = (restarts % self.length).astype(small).repeat(np.diff(restarts, append=len(rows) * self.length))
+            since = since.reshape(len(rows), self.length)
+            found["position_ids"] = np.subtract(np.arange(self.length, dtype=small), since, out=since)
         return self._batch(found)
 
     def _batch(self, found: Mapping[str, np.ndarray]) -> Batch:
@@ -144,12 +140,19 @@ class Pack(Node):
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         if self.remote:
-            first, last = self._documents(*self._spans(rows)[:2])
+            first, last = (each[self._spans(rows)[0]] for each in self.segments[2:])
             for child in self.children:
                 child.prefetch(expand(first, last - first + 1), epoch)
 
     def identity(self) -> Any:
-        return [self.length, self.opening, self.closing, int(self.starts[-1]), bool(self.segments), super().identity()]
+        return [
+            self.length,
+            self.opening,
+            self.closing,
+            int(self.starts[-1]),
+            self.row_starts is None,
+            super().identity(),
+        ]
 
 
 def pack(node: Node, length: int, column: str | None, strategy: str, separator: Any) -> Node:
@@ -173,9 +176,14 @@ def pack(node: Node, length: int, column: str | None, strategy: str, separator: 
     ids = node.select([column], True)
     sizes, own_endings = _measure(ids, column, end_id if ending == [end_id] else None)
     starts = offsets_of(sizes - own_endings + len(opening) + len(closing))
-    segments = list(best_fit(starts, length)) if strategy == "best_fit" else None
+    if strategy == "best_fit":
+        begins, sizes, row_starts = best_fit(starts, length)
+    else:
+        begins, row_starts = np.arange(0, starts[-1], length), None
+        sizes = np.minimum(length, starts[-1] - begins)
+    segments = [begins, sizes, starts.searchsorted(begins, "right") - 1, starts.searchsorted(begins + sizes) - 1]
     mask = chat_mask(node, column, info)
-    return Pack(ids, mask, info, length, opening, closing, starts, np.flatnonzero(own_endings), segments)
+    return Pack(ids, mask, info, length, opening, closing, starts, np.flatnonzero(own_endings), segments, row_starts)
 
 
 def _separator(info: Info, separator: Any) -> list[int]:

@@ -146,6 +146,13 @@ class Tokenize(RowWise):
     def tokenizer(self) -> ColumnTokenizer | None:
         return next(iter(self.tokenizers.values()), self.others)
 
+    @property
+    def mergeable(self) -> bool:
+        # A tokenizer that cannot be stored is a user's code.
+        return self.child.mergeable and all(
+            each.profile.stored for each in [*self.tokenizers.values(), self.others] if each
+        )
+
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batch = self.child.read(rows, epoch)
         for name, given in batch.items():
