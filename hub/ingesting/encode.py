@@ -24,20 +24,20 @@ class Encoded(NamedTuple):
     skips: list[Skip]
 
 
-def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, Any]]) -> Encoded:
+def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, Any, str]]) -> Encoded:
     parts: dict[str, Parts] = {}
     skips: dict[int, Skip] = {}
     kept = np.arange(len(block))
-    for name, (column, values) in columns.items():
+    for name, (column, values, spelled) in columns.items():
         if isinstance(values, Changed) and column not in (plan.former.get(name), plan.declared.get(name)):
             values = values.values
         values = cells.take(values, kept) if skips else values
         try:
-            parts[name] = _encode(column, values, block.spelled)
+            parts[name] = _encode(column, values, spelled)
         except BadCellError as error:
             if plan.on_error == "raise":
                 raise SchemaError(f"{block.place(error.index)}: column {name!r}: {error}") from error.__cause__
-            good, problems = _sifted(column, values, block.spelled)
+            good, problems = _sifted(column, values, spelled)
             for row, problem in problems.items():
                 skips[int(kept[row])] = Skip(block.place(int(kept[row])), f"column {name!r}: {problem}")
             rest = np.delete(np.arange(len(kept)), list(problems))

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from msgspec import structs
+
 from hub.columns.column import Column, no_column
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, UsageError
@@ -14,7 +16,7 @@ from hub.ingesting.block import Block
 from hub.ingesting.changed import Changed, suited
 from hub.ingesting.flatten import Columns, flat_columns
 from hub.ingesting.kinds import NULL, Kind, kind_of, type_of
-from hub.ingesting.spelled import spelled_kind
+from hub.ingesting.spelled import plain_integers, spelled_kind
 from hub.schema import Chat, ClassLabel, ColumnType, Text
 from hub.schema.base import brief, to_values
 from hub.storage.store import Store
@@ -52,14 +54,17 @@ class Plan:
                 )
             yield name, _class_names(values, block.spelled) if name in self.classes else values
 
-    def kind(self, name: str, values: Any, spelled: str) -> Kind:
+    def examined(self, name: str, values: Any, spelled: str) -> tuple[Kind, Any, str]:
+        """The values' kind, the values to store, and whether those are still spelled."""
         if name in self.declared:
-            return NULL
+            return NULL, values, spelled
         if name in self.classes:
-            return Kind("class", classes=frozenset(values) - {None})
+            return Kind("class", classes=frozenset(values) - {None}), values, spelled
         if name in self.former:
-            return suited(self.former[name], values)
-        return spelled_kind(values, spelled) if spelled else kind_of(values)
+            return suited(self.former[name], values), values, spelled
+        if spelled and (numbers := plain_integers(values)) is not None:
+            return structs.replace(kind_of(numbers), spelled=True), numbers, ""
+        return spelled_kind(values, spelled) if spelled else kind_of(values), values, spelled
 
     def column(self, name: str, kind: Kind) -> Column:
         """The column for values of this kind."""
@@ -110,7 +115,7 @@ def to_tokenize(
     found: dict[str, ColumnType] = {}
     for name, values in flat_columns(sample.values, plan.wanted, types):
         named = name in (tokenize or ("text",))
-        kind = Kind("text") if sample.spelled and named else plan.kind(name, values, sample.spelled)
+        kind = Kind("text") if sample.spelled and named else plan.examined(name, values, sample.spelled)[0]
         if kind.family != "null" or named:
             # One stray value among strings is that row's fault, and is reported there.
             stray = named and kind.family == "json" and any(isinstance(each, str) for each in values)

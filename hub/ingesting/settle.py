@@ -14,7 +14,8 @@ from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.kinds import NULL, Kind, join
 from hub.ingesting.plan import Plan
 from hub.ingesting.task import NULL_ROWS, Advance, Done, Run, Task, nulls
-from hub.schema import Json
+from hub.schema import ColumnType, Json, Text
+from hub.schema.base import to_values
 from hub.storage.log import NOTHING
 from hub.storage.piece import Piece
 from hub.storage.reader import Reader
@@ -36,7 +37,7 @@ class Convert:
     holder: Column
     run: Run
     first: int
-    spelled: str
+    final: ColumnType
 
     @property
     def size(self) -> int:
@@ -55,7 +56,10 @@ class Convert:
         for start in range(0, run.rows, step):
             rows = np.arange(start, min(start + step, run.rows))
             values = snapshot.read(self.holder, form, rows) if run.pieces else nulls(len(rows))  # type: ignore[arg-type]
-            yield Block({name: values}, 0, numbered(f"{self.store.url}: row", self.first + start), self.spelled)
+            if run.kind.spelled and not run.spelled and isinstance(self.final, Text):
+                values = [None if each is None else str(each) for each in to_values(values)]
+            spelled = "" if isinstance(self.final, Json) else run.spelled
+            yield Block({name: values}, 0, numbered(f"{self.store.url}: row", self.first + start), spelled)
             advance(len(rows))
 
 
@@ -86,8 +90,7 @@ def settle(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) ->
             if (key := (run.kind, run.spelled)) not in holders:
                 holders[key] = plan.holder(name, *key)
             if holders[key].id != column.id or not run.pieces:
-                spelled = "" if isinstance(column.type, Json) else run.spelled
-                conversions[name, index] = Convert(plan.store, holders[key], run, first, spelled)
+                conversions[name, index] = Convert(plan.store, holders[key], run, first, column.type)
             first += run.rows
     converting = Plan(plan.store, final, workers=plan.workers)
     converted = dict(zip(conversions, run_tasks(converting, list(conversions.values())) if conversions else ()))

@@ -31,6 +31,19 @@ def _trimmed(values: Any, decimal: str = ".") -> Any:
     return Strings(trimmed.values, trimmed.offsets, trimmed.lengths == 0).to_arrow()
 
 
+def plain_integers(values: Any) -> Any:
+    """The strings as int64 where str() would spell each again just so. Else None."""
+    import pyarrow as pa
+
+    if not is_arrow(values) or not len(values) or not values[0].as_py().lstrip("-").isdecimal():
+        return None
+    try:
+        numbers = values.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    return numbers if numbers.cast(values.type).equals(values) else None
+
+
 def spelled_kind(values: Any, decimal: str) -> Kind:
     # Prose gives itself away at once.
     head = _kind(_trimmed(values[:16], decimal).drop_null())

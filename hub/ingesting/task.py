@@ -99,7 +99,7 @@ class ColumnRuns:
             self.writer = None
 
 
-Typed = dict[str, tuple[Column, Kind]]
+Typed = dict[str, tuple[Column, Kind, str]]
 
 
 @cache
@@ -128,18 +128,20 @@ class Work:
                     f"{block.place(0)}: a key and a nested key both give the column {name!r}. Rename one."
                 )
             try:
-                found = self.plan.kind(name, values, block.spelled)
+                found, plain, spelled = self.plan.examined(name, values, block.spelled)
                 kind = self._kinds[name] = join(self._kinds.get(name, NULL), found)
             except SchemaError as error:
                 raise SchemaError(f"{block.place(0)}: column {name!r}: {error}") from None
             if len(self._kinds) > MAX_COLUMNS + len(self.plan.declared):
                 raise too_many_columns()
-            if self._holders.get(name, (None,))[0] != (kind, block.spelled):
-                self._holders[name] = (kind, block.spelled), self.plan.holder(name, kind, block.spelled)
+            if kind.dtype != found.dtype:  # Only a column of nothing but integers can spell them again.
+                plain, spelled = values, block.spelled
+            if self._holders.get(name, (None,))[0] != (kind, spelled):
+                self._holders[name] = (kind, spelled), self.plan.holder(name, kind, spelled)
             column = self._holders[name][1]
-            typed[name] = column, kind
-            if found.family != "null" or block.spelled or name in self.plan.declared:
-                given[name] = column, values
+            typed[name] = column, kind, spelled
+            if found.family != "null" or spelled or name in self.plan.declared:
+                given[name] = column, plain, spelled
         return typed, self.encoders.submit(encode_block, self.plan, block, given)
 
     def add(self, block: Block, typed: Typed, encoded: Encoded) -> None:
@@ -150,7 +152,7 @@ class Work:
                 self.columns[name].add_nulls(done.rows)
         for name, runs in self.columns.items():
             if name in encoded.parts:
-                runs.add(*typed[name], block.spelled, encoded.parts[name], encoded.rows)
+                runs.add(*typed[name], encoded.parts[name], encoded.rows)
             else:
                 runs.add_nulls(encoded.rows)
         done.rows += encoded.rows

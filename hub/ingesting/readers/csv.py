@@ -61,7 +61,7 @@ def read(
                 if len(row) == width and (width == 1 or any(row)) and not (unnamed and any(row[at] for at in unnamed)):
                     rows.append(tuple(row))  # which the garbage collector need not track
                     numbers.append(layout.above + last + 1)
-                    size += sum(map(len, row)) + 48 * width
+                    size += sum(map(len, row)) + 4 * width
                 elif "".join(row).strip():
                     yield Skip(place(layout.above + last + 1), _misfit(row, layout))
                 last = reader.line_num

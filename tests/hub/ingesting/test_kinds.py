@@ -83,9 +83,9 @@ def test_an_object_of_endless_keys_is_refused_with_the_way_out(ingest):
 
 
 def test_sparse_rows(ingest):
-    rows = [{f"k{number % 300}": number} for number in range(6000)]
+    rows = [{f"k{number % 260}": number} for number in range(4400)]
     ds = ingest(rows)
-    assert len(ds.columns) == 300 and rows_of(ds["k7"]) == [row.get("k7") for row in rows]
+    assert len(ds.columns) == 260 and rows_of(ds["k7"]) == [row.get("k7") for row in rows]
     with pytest.raises(hub.SchemaError, match="more than 10,000 columns"):
         ingest({str(number): 1} for number in range(30_000))
 

@@ -75,7 +75,9 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, ingest, text, message):
 @pytest.mark.parametrize(
     "values",
     [
-        ["1", "2", "x"],
+        ["1", "-2", "x", "3"],
+        ["1", "2.50", "3", "x"],
+        ["0", "-0", "0x1F"],
         ["1.50", "2.0", "NA"],
         ["1", "01"],
         ["+49", "1"],
