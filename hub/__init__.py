@@ -15,6 +15,7 @@ from hub.errors import (
     HubError,
     InputError,
     InputNotFoundError,
+    MissingExtraError,
     ReadOnlyError,
     RowIndexError,
     SchemaError,
@@ -29,7 +30,7 @@ from hub.tags import list_datasets
 from hub.views.view import View, concat, mix
 
 if TYPE_CHECKING:
-    from hub import processing as processing
+    import hub.processing as processing  # noqa: F401
     from hub.exports.weights import decode_weights as decode_weights
     from hub.exports.weights import encode_weights as encode_weights
     from hub.ingesting.ingest import ingest as ingest
@@ -59,6 +60,7 @@ __all__ = [
     "HubError",
     "InputError",
     "InputNotFoundError",
+    "MissingExtraError",
     "ReadOnlyError",
     "RowIndexError",
     "SchemaError",

@@ -43,7 +43,7 @@ def parse_shapes(shape: Any, max_shape: Any) -> tuple[Shape, Shape | None]:
     if max_shape is None:
         return shape, None
     max_shape = parse("max_shape", max_shape)
-    if len(max_shape) != len(shape) or any(None not in pair and pair[0] > pair[1] for pair in zip(shape, max_shape)):  # type: ignore[operator]
+    if len(max_shape) != len(shape) or any(None not in pair and pair[0] > pair[1] for pair in zip(shape, max_shape)):
         raise SchemaError(f"max_shape {max_shape} does not cover shape {shape}. Give a limit, or None, for each axis.")
     return shape, max_shape
 

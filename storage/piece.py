@@ -160,7 +160,7 @@ def _encode_shard(array: Array, values: np.ndarray, shard: int) -> bytes:
 
 def zarr_metadata(piece: Piece) -> dict[str, bytes]:
     """The zarr.json documents that let any Zarr reader open the piece."""
-    documents = {"zarr.json": {"node_type": "group", "attributes": {"rows": piece.rows}}}
+    documents: dict[str, dict[str, Any]] = {"zarr.json": {"node_type": "group", "attributes": {"rows": piece.rows}}}
     for array in piece.arrays:
         plain, crc = {"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}
         zstd = [{"name": "zstd", "configuration": {"level": 1, "checksum": False}}] if array.compressed else []
@@ -175,7 +175,7 @@ def zarr_metadata(piece: Piece) -> dict[str, bytes]:
             "node_type": "array",
             "shape": [array.length],
             "data_type": array.dtype,
-            "fill_value": {"b": False, "c": [0, 0]}.get(np.dtype(array.dtype).kind, 0),  # type: ignore[dict-item]
+            "fill_value": {"b": False, "c": [0, 0]}.get(np.dtype(array.dtype).kind, 0),
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [shard]}},
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
             "codecs": [{"name": "sharding_indexed", "configuration": sharding}],

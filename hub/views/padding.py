@@ -37,7 +37,8 @@ class Padding:
 
     def pad(self, batch: Batch) -> dict[str, Any]:
         """An array for each column that can be one, with a mask for each that was ragged. Refuses nulls."""
-        columns, ragged = {}, []
+        columns = {}
+        ragged: list[tuple[str, Ragged, Profile | None, bytes]] = []
         # Whatever has a value for each token is padded on the same side as the tokens.
         sides: dict[bytes, str] = {}
         for name, cells in batch.items():
