@@ -24,8 +24,9 @@ from hub.schema import Chat, ClassLabel, ColumnType, Tensor, Text
 from hub.schema.base import brief
 from hub.schema.columns import flatten
 from hub.schema.media import Media
+from hub.views.decode import same_rows
 from hub.views.node import FIRST_EPOCH, Info, Node
-from hub.views.text import as_text, same_rows
+from hub.views.text import as_text
 
 
 @dataclass(frozen=True)

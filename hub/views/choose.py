@@ -15,7 +15,6 @@ from hub.ragged import Ragged, Strings, offsets_of
 from hub.schema import Text
 from hub.schema.base import brief, null_rows, to_values
 from hub.views.batch import Batch, to_rows
-from hub.views.combine import apportion
 from hub.views.node import Node
 from hub.views.permutation import Permutation, key_of
 from hub.views.rows import take_rows
@@ -26,6 +25,17 @@ def whole_number(name: str, value: Any, least: int = 1) -> int:
     if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
         raise UsageError(f"{name} is a whole number of {least} or more, not {brief(value)}.")
     return int(value)
+
+
+def apportion(weights: Sequence[float], total: int, what: str) -> list[int]:
+    """Whole numbers in the given proportions that add up to `total`."""
+    try:
+        shares = np.array(weights, float)
+    except (TypeError, ValueError):
+        shares = np.zeros(0)
+    if shares.ndim != 1 or not np.isfinite(shares).all() or (shares < 0).any() or not shares.sum():
+        raise UsageError(f"{what} are numbers of zero or more, not all zero, unlike {brief(weights)}.")
+    return np.diff(np.rint(shares.cumsum() / shares.cumsum()[-1] * total).astype(np.int64), prepend=0).tolist()
 
 
 def scan(node: Node, label: str) -> Iterator[tuple[int, Batch]]:

@@ -16,7 +16,7 @@ from hub.errors import ReadOnlyError, UsageError
 from hub.ragged import Ragged, expand, gather, offsets_of
 from hub.schema import ColumnType
 from hub.schema.base import Form
-from hub.views.batch import Bare, Batch, to_rows
+from hub.views.batch import Batch, to_rows
 
 # Reads that nobody asked the size of aim at this much, and have at most this many rows.
 READ_BYTES = 4 << 20
@@ -141,10 +141,14 @@ class Node:
 
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         """Only these columns. A node that can, passes this down, so that the others are not read."""
+        from hub.views.select import Select
+
         return Select(self, tuple(names), bare)
 
     def renamed(self, names: Mapping[str, str]) -> Node:
         """Each of its columns under a new name."""
+        from hub.views.select import Rename
+
         return Rename(self, names)
 
     def inside(self, row: int, key: tuple[Any, ...]) -> Any:
@@ -233,51 +237,3 @@ class RowWise(Node):
 
     def origin(self, rows: np.ndarray) -> np.ndarray:
         return self.child.origin(rows)
-
-
-@dataclass(eq=False)
-class Select(RowWise):
-    """Picks columns after they are read, from a child that cannot leave the others out."""
-
-    names: tuple[str, ...]
-    alone: bool
-
-    @cached_property
-    def columns(self) -> Mapping[str, Info]:
-        return {name: self.child.info(name) for name in self.names}
-
-    known = True
-
-    @property
-    def bare(self) -> bool:
-        return self.alone
-
-    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        batch = self.child.read(rows, epoch)
-        for name in self.names:
-            if name not in batch and len(rows):
-                raise no_column(f"this view of {self.place}", name, batch)
-        return (Bare if self.alone else dict)({name: batch.get(name, []) for name in self.names})
-
-    def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return self.child.select(names, bare)
-
-    def recast(self, name: str, form: Form) -> Node | None:
-        child = self.child.recast(name, form)
-        return None if child is None else replace(self, child=child)
-
-
-@dataclass(eq=False)
-class Rename(RowWise):
-    names: Mapping[str, str]
-
-    @cached_property
-    def columns(self) -> Mapping[str, Info]:
-        return {new: self.child.columns[old] for old, new in self.names.items()}
-
-    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        batch = self.child.read(rows, epoch)
-        return type(batch)({new: batch[old] for old, new in self.names.items()})
-
-    def untransformed(self, name: str) -> Node | None:
-        return None

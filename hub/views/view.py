@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hub.errors import UsageError
-from hub.views import choose, combine, indexing, lengths, model_inputs, pack, text
+from hub.views import choose, indexing, lengths, model_inputs, pack, text
 from hub.views.batch import to_rows
 from hub.views.batched import Batched
+from hub.views.concat import Concat
 from hub.views.external import External
+from hub.views.mix import mixed
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.padding import Padding
 from hub.views.rows import take_rows
 from hub.views.transform import Map, Transform
+from hub.views.zip import zipped
 
 if TYPE_CHECKING:
     from hub.loading.loader import Loader
@@ -155,7 +158,7 @@ class View:
 
     def zip(self, other: Any) -> View:
         """Its columns and those of another view of the same length."""
-        return view_of(combine.zipped(self._node, View(other)._node))
+        return view_of(zipped(self._node, View(other)._node))
 
     def model_inputs(
         self,
@@ -334,9 +337,9 @@ class Row(View):
 def concat(views: Sequence[Any]) -> View:
     """The views' rows, one view after another. Columns that are tokenized differently are refused."""
     nodes = tuple(View(each)._node for each in views)
-    return view_of(combine.Concat(nodes, [len(node) for node in nodes]))
+    return view_of(Concat(nodes, [len(node) for node in nodes]))
 
 
 def mix(views: Sequence[Any], weights: Sequence[float], seed: int = 0, length: int | None = None) -> View:
     """Rows drawn from the views in these shares. One that runs out repeats; one that does not goes on next epoch."""
-    return view_of(combine.mix([View(each)._node for each in views], weights, seed, length))
+    return view_of(mixed([View(each)._node for each in views], weights, seed, length))

@@ -1,0 +1,138 @@
+"""Views one after another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hub import cells
+from hub.errors import SchemaError, TokenizerMismatchError, UsageError
+from hub.ragged import offsets_of
+from hub.schema import Chat, ClassLabel
+from hub.schema.base import Form, brief
+from hub.views.batch import Bare, Batch
+from hub.views.node import Epoch, Info, Node
+
+
+@dataclass(eq=False)
+class Concat(Node):
+    parts: tuple[Node, ...]
+    sizes: Sequence[int]  # how many rows each part gives
+
+    def __post_init__(self) -> None:
+        if not self.parts:
+            raise UsageError("There are no views to combine.")
+        first = self.parts[0]
+        if self.bare:
+            [name] = first.columns
+            self.parts = tuple(
+                each if name in each.columns else each.renamed(dict.fromkeys(each.columns, name)) for each in self.parts
+            )
+        for other in self.parts[1:]:
+            if first.known and other.known:
+                _require_same(first.columns, other.columns)
+            for name in first.columns.keys() & other.columns.keys():
+                _require_alike(name, first.columns[name], other.columns[name])
+
+    def __len__(self) -> int:
+        return sum(self.sizes)
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        def merged(name: str, info: Info) -> Info:
+            others = [part.columns.get(name) for part in self.parts]
+            same = all(other and other.type == info.type and not other.changed for other in others)
+            return info if same else replace(info, changed=True)
+
+        return {name: merged(name, info) for name, info in self.parts[0].columns.items()}
+
+    @property
+    def bare(self) -> bool:
+        return all(part.bare for part in self.parts)
+
+    def _split(self, rows: np.ndarray, epoch: Epoch) -> Iterator[tuple[Node, np.ndarray, np.ndarray]]:
+        """Each part that has some of the rows, where they are among them, and their numbers in the part."""
+        starts = offsets_of(self.sizes)
+        which = starts.searchsorted(rows, "right") - 1
+        for index in np.unique(which).tolist():
+            places = np.flatnonzero(which == index)
+            yield self.parts[index], places, rows[places] - starts[index]
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        if not len(rows):
+            return self.parts[0].read(rows, epoch)
+        split = list(self._split(rows, epoch))
+        batches = [part.read(inner, epoch) for part, _, inner in split]
+        if all(type(batch) is Bare for batch in batches):
+            batches = [Bare(zip(batches[0], batch.values())) for batch in batches]
+        for batch in batches[1:]:
+            _require_same(batches[0], batch)
+        return cells.scatter(batches, [places for _, places, _ in split])
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        return self.rebuilt(lambda part: part.select(names, bare))
+
+    def open_cell(self, row: int) -> Any:
+        [(part, _, inner)] = self._split(np.array([row]), Epoch())
+        return part.open_cell(int(inner[0]))
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        if form == "parts" and self.info(name).changed:
+            return None
+        return self._over([part.recast(name, form) for part in self.parts])
+
+    def narrowed(self) -> Node:
+        return self.rebuilt(lambda child: child.narrowed())
+
+    def clipped(self, name: str, limit: int) -> Node:
+        return self.rebuilt(lambda child: child.clipped(name, limit))
+
+    def untransformed(self, name: str) -> Node | None:
+        try:
+            return self._over([part.untransformed(name) for part in self.parts])
+        except SchemaError:  # It took the functions to make the parts alike.
+            return None
+
+    def _over(self, parts: list[Any]) -> Node | None:
+        return None if any(part is None for part in parts) else replace(self, parts=tuple(parts))
+
+    def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
+        for part, _, inner in self._split(rows, epoch):
+            part.prefetch(inner, epoch)
+
+    def origin(self, rows: np.ndarray) -> np.ndarray:
+        if len({part.place for part in self.parts}) > 1:
+            return super().origin(rows)
+        found = np.empty_like(rows)
+        for part, places, inner in self._split(rows, Epoch()):
+            found[places] = part.origin(inner)
+        return found
+
+
+def _require_same(these: Mapping[str, Any], others: Mapping[str, Any]) -> None:
+    if these.keys() != others.keys():
+        raise SchemaError(
+            f"One view has the columns {brief(list(these))} and another {brief(list(others))}. Select the same in each."
+        )
+
+
+def _require_alike(name: str, one: Info, other: Info) -> None:
+    if one.ids or other.ids:
+        chats = isinstance(one.type, Chat) and isinstance(other.type, Chat)
+        if not (one.ids and other.ids and one.tokenizer and one.tokenizer.same_ids(other.tokenizer, chats)):
+            found = [repr(info.tokenizer) if info.ids else "none" for info in (one, other)]
+            raise TokenizerMismatchError(
+                f"Column {name!r} is tokenized by {found[0]} in one view and by {found[1]} in another, so their ids "
+                "would not mean the same. Give both one tokenizer with .tokens(tokenizer), or combine their .text()."
+            )
+    elif one.type and other.type and not (one.changed or other.changed or "text" in (one.form, other.form)):
+        if isinstance(one.type, ClassLabel) and isinstance(other.type, ClassLabel) and one.type != other.type:
+            raise SchemaError(
+                f"Column {name!r} is {one.type} in one view and {other.type} in another. Use .text({name!r})."
+            )
+        if one.type.parts[0] != other.type.parts[0]:
+            raise SchemaError(f"Column {name!r} is {one.type} in one view and {other.type} in another. Convert one.")

@@ -1,0 +1,74 @@
+"""Text for ids that have been through a function."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hub import cells
+from hub.ragged import Tokens
+from hub.schema import ClassLabel
+from hub.schema.base import Form, to_values
+from hub.views.batch import Batch
+from hub.views.node import Epoch, Info, Node, RowWise
+
+
+def same_rows(these: Any, stored: Any) -> np.ndarray:
+    """Which rows of ids a function has left as they were."""
+    return np.array(
+        [a is not None and b is not None and np.array_equal(a, b) for a, b in zip(to_values(these), to_values(stored))],
+        bool,
+    )
+
+
+@dataclass(eq=False)
+class Decode(RowWise):
+    """Text for a column that has been through a function. Rows that still have the stored ids get the stored text."""
+
+    name: str
+    stored_ids: Node | None
+    stored_text: Node | None
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        info = self.child.info(self.name)
+        tokenizer = None if isinstance(info.type, ClassLabel) else info.tokenizer or self.child.tokenizer
+        return {**self.child.columns, self.name: replace(info, form="text", tokenizer=tokenizer)}
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        batch = self.child.read(rows, epoch)
+        if self.name not in batch:
+            return batch
+        given = batch[self.name]
+        if self.stored_ids is None or self.stored_text is None:
+            batch[self.name] = self._decode(to_values(given))
+            return batch
+        same = same_rows(given, self.stored_ids.read(rows, epoch)[self.name])
+        changed = self._decode(to_values(cells.take(given, np.flatnonzero(~same))))
+        batch[self.name] = cells.merge(same, self.stored_text.read(rows[same], epoch)[self.name], changed)
+        return batch
+
+    def _decode(self, values: list[Any]) -> list[Any]:
+        info = self.columns[self.name]
+        if isinstance(info.type, ClassLabel):
+            return [
+                value if value is None or isinstance(value, str) else info.type.name(int(value)) for value in values
+            ]
+        assert info.tokenizer is not None
+        ids = [np.asarray(value, np.int64) for value in values if value is not None and not isinstance(value, str)]
+        texts = iter(info.tokenizer.get().decode(Tokens.from_rows(ids, np.int64)) if ids else ())
+        return [value if value is None or isinstance(value, str) else next(texts) for value in values]
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        child = self.child.select(names, bare)
+        return replace(self, child=child) if self.name in names else child
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        if name == self.name:
+            return self.child if form == "value" else None
+        child = self.child.recast(name, form)
+        return None if child is None else replace(self, child=child)

@@ -1,0 +1,62 @@
+"""Columns picked or renamed after they are read, over a child that cannot do that itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hub.columns.column import no_column
+from hub.schema.base import Form
+from hub.views.batch import Bare, Batch
+from hub.views.node import Epoch, Info, Node, RowWise
+
+
+@dataclass(eq=False)
+class Select(RowWise):
+    """Picks columns after they are read, from a child that cannot leave the others out."""
+
+    names: tuple[str, ...]
+    alone: bool
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        return {name: self.child.info(name) for name in self.names}
+
+    known = True
+
+    @property
+    def bare(self) -> bool:
+        return self.alone
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        batch = self.child.read(rows, epoch)
+        for name in self.names:
+            if name not in batch and len(rows):
+                raise no_column(f"this view of {self.place}", name, batch)
+        return (Bare if self.alone else dict)({name: batch.get(name, []) for name in self.names})
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        return self.child.select(names, bare)
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        child = self.child.recast(name, form)
+        return None if child is None else replace(self, child=child)
+
+
+@dataclass(eq=False)
+class Rename(RowWise):
+    names: Mapping[str, str]
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        return {new: self.child.columns[old] for old, new in self.names.items()}
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        batch = self.child.read(rows, epoch)
+        return type(batch)({new: batch[old] for old, new in self.names.items()})
+
+    def untransformed(self, name: str) -> Node | None:
+        return None

@@ -1,0 +1,79 @@
+"""Ids for text that is not as stored, made as rows are read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hub.columns.column import Column
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import SchemaError
+from hub.ragged import Ragged, Strings
+from hub.schema import Chat, Text
+from hub.schema.base import BadCellError, Form
+from hub.views.batch import Batch
+from hub.views.node import Epoch, Info, Node, RowWise
+
+
+@dataclass(eq=False)
+class Tokenize(RowWise):
+    tokenizers: Mapping[str, ColumnTokenizer]
+    others: ColumnTokenizer | None  # for columns of strings that a function or a user's source made
+    form: Form
+
+    @cached_property
+    def columns(self) -> Mapping[str, Info]:
+        return {
+            name: replace(info, tokenizer=self.tokenizers[name], form=self.form, changed=True)
+            if name in self.tokenizers
+            else info
+            for name, info in self.child.columns.items()
+        }
+
+    @property
+    def tokenizer(self) -> ColumnTokenizer | None:
+        return next(iter(self.tokenizers.values()), self.others)
+
+    @property
+    def mergeable(self) -> bool:
+        # A tokenizer that cannot be stored is a user's code.
+        return self.child.mergeable and all(
+            each.profile.stored for each in [*self.tokenizers.values(), self.others] if each
+        )
+
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        batch = self.child.read(rows, epoch)
+        for name, given in batch.items():
+            info = self.child.columns.get(name)
+            unknown = info is None or (info.type is None and not info.tokenizer)
+            tokenizer = self.tokenizers.get(name) or (self.others if unknown and _has_text(given) else None)
+            if tokenizer is None or (isinstance(given, Ragged | np.ndarray) and not isinstance(given, Strings)):
+                continue
+            chat = info is not None and isinstance(info.type, Chat) and not _has_text(given)
+            column = Column("", name, Chat() if chat else Text(keep_text=False), tokenizer)
+            try:
+                batch[name] = column.codec.decode(column.codec.encode_values(given), self.form)
+            except BadCellError as error:
+                raise column.placed(self.place, int(rows[error.index]), SchemaError(str(error))) from error.__cause__
+        return batch
+
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        kept = {name: tokenizer for name, tokenizer in self.tokenizers.items() if name in names}
+        return replace(self, child=self.child.select(names, bare), tokenizers=kept)
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        if name not in self.tokenizers and self.child.info(name).type is not None:
+            child = self.child.recast(name, form)
+            return None if child is None else replace(self, child=child)
+        if form == "text" and (name in self.tokenizers or self.bare):
+            rest = {each: tokenizer for each, tokenizer in self.tokenizers.items() if each != name}
+            return self.child if self.bare else replace(self, tokenizers=rest)
+        return replace(self, form=form) if form == "mask" and self.bare else None
+
+
+def _has_text(given: Any) -> bool:
+    return isinstance(given, Strings) or (isinstance(given, list) and any(isinstance(each, str) for each in given))
