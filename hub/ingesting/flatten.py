@@ -138,7 +138,7 @@ def _plain_arrow(values: Any) -> Any:
     if _is_number(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_struct(kind):
         return values
     if isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
-        if _is_number(kind.value_type) and not values.flatten().null_count:
+        if not pa.types.is_map(kind) and _is_number(kind.value_type) and not values.flatten().null_count:
             return values
     elif not pa.types.is_nested(kind):
         return _plain(values.to_pylist())

@@ -97,10 +97,12 @@ def ingest(
         raise UsageError("engine='ray' takes files, a view or a Ray dataset. This source is in one process's memory.")
     else:
         tasks = [ReadObject(source, wanted, media)]
-    first = Peeked(tasks[0], on_error)
-    plan = _planned(plan, first.sample, types, shared, chosen)
-    if engine == "local":
-        tasks[0] = first
+    for index, task in enumerate(tasks):
+        peeked = Peeked(task, on_error)
+        tasks[index] = peeked if engine == "local" else task
+        if len(peeked.sample):
+            break
+    plan = _planned(plan, peeked.sample, types, shared, chosen)
     return job.finish(plan, job.run(plan, tasks, unit, identities), required)
 
 

@@ -35,6 +35,7 @@ class Entry:
     relative: str  # below the folder that was given
     found: bool  # in a folder, rather than named or matched
     bucket: Store | None = None
+    named: bool = False  # by its own name, so it is never passed over
 
     @property
     def key(self) -> str:
@@ -129,7 +130,7 @@ def _local(source: str) -> Iterator[Entry]:
         elif os.path.exists(path):
             info = os.stat(path)
             modified = info.st_mtime if os.path.isfile(path) else time.time()  # A pipe never gives the same again.
-            yield Entry(os.path.abspath(path), info.st_size, modified, relative, False)
+            yield Entry(os.path.abspath(path), info.st_size, modified, relative, False, named=path == source)
 
 
 def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[Entry]:
@@ -159,7 +160,7 @@ def _remote(source: str, options: tags.Options) -> Iterator[Entry]:
     for listed in bucket.list(key[: magic.start()] if magic else key):
         url, relative = f"{bucket.url}/{listed.key}", listed.key.removeprefix(folder)
         if listed.key == key:
-            yield Entry(url, listed.size, listed.modified, key.rpartition("/")[2], False, bucket)
+            yield Entry(url, listed.size, listed.modified, key.rpartition("/")[2], False, bucket, named=True)
             return
         inside = _matches(listed.key.split("/"), key.split("/")) if magic else listed.key.startswith(folder)
         if inside and not HOUSEKEEPING.search(relative):

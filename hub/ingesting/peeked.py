@@ -13,7 +13,11 @@ class Peeked:
         self._advance: Advance = self._early.append
         self._seen: deque[Block | Skip] = deque()
         self._rest = task.blocks(lambda amount: self._advance(amount))
-        self.sample = next(gathered(self._kept(), on_error), Block([], 0, str))
+        self.sample = Block([], 0, str)
+        for block in gathered(self._kept(), on_error):
+            self.sample = block
+            if len(block):
+                break
 
     def _kept(self) -> Blocks:
         for each in self._rest:

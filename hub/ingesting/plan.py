@@ -122,6 +122,8 @@ def to_tokenize(
             found[name] = Text() if stray else type_of(kind)
     found |= types
     texts = [name for name, type in found.items() if isinstance(type, Text | Chat)]
+    if not len(sample) and not texts:  # The input is empty or all broken, which is the better error.
+        return {}
     if tokenize is None:
         texts = [name for name in texts if getattr(found[name], "tokenizer", None) is None]
         tokenize = ["text"] if "text" in texts else texts

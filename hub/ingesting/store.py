@@ -17,6 +17,7 @@ from hub.errors import TransformError
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.changed import Changed
 from hub.ingesting.job import Job
+from hub.ingesting.kinds import kind_of
 from hub.ingesting.peeked import Peeked
 from hub.ingesting.plan import Plan, declare, to_tokenize
 from hub.ingesting.task import Advance
@@ -26,7 +27,7 @@ from hub.schema.columns import flatten
 from hub.schema.media import Media
 from hub.views.decode import same_rows
 from hub.views.node import FIRST_EPOCH, Info, Node
-from hub.views.text import as_text
+from hub.views.text import Tokenize, as_text
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,13 @@ def store(
     if engine == "ray":
         node = node.pinned()
     job = Job("store", tag, mode, engine, storage_options)
-    plan = Plan(job.store)
+    plan, lazily = Plan(job.store), node.others if isinstance(node, Tokenize) else None
+    if isinstance(node, Tokenize) and lazily and not job.appends:
+        # Columns that only a read can show are tokenized here instead, so that they keep their text.
+        node = replace(node, others=None)
+        first = node.read(np.arange(min(16, len(node))), FIRST_EPOCH)
+        texts = [name for name in first if not node.info(name).type and kind_of(first[name]).family == "text"]
+        plan = declare(plan, dict.fromkeys(texts, Text()), lazily, texts)
     if job.appends:
         plan = replace(plan, declared=job.existing(types, given), closed=True)
     else:

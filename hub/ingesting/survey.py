@@ -41,10 +41,12 @@ def survey(entries: Sequence[Entry], format: str | None) -> Reading:
         raise _unknown(f"{archives[0].url}/{inside[0][0]}" if archives else entries[0].url)
     reading = Reading(sizes.most_common(1)[0][0])
     for entry in entries:
-        if not entry.found and not reading.opens(entry.url) and not reading.format_of(entry.url, False):
-            if len({plain_suffix(each.url) for each in entries if not each.found}) > 1:
-                break  # a glob of several kinds, whose others are passed over
-            raise _unknown(entry.url)
+        if entry.named and not reading.opens(entry.url) and not reading.format_of(entry.url, False):
+            if plain_suffix(entry.url) not in BY_SUFFIX:
+                raise _unknown(entry.url)
+            raise InputError(
+                f"{entry.url} is no {reading.family} file, as others are. Ingest it apart, or pass format=."
+            )
     return reading
 
 

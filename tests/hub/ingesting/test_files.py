@@ -62,6 +62,16 @@ def test_files_of_another_kind_are_passed_over_and_listed(tmp_path, ingest):
     write(tmp_path / "in/notes.txt", "hello")
     with pytest.warns(UserWarning, match="notes.txt"):
         assert ingest(tmp_path / "in").columns == ["image"]
+    with pytest.raises(hub.InputError, match=r"notes\.txt is no image file"):
+        ingest([tmp_path / "in/a.png", tmp_path / "in/notes.txt"])
+
+
+def test_an_empty_first_file_does_not_hide_the_text(tmp_path, ingest, monkeypatch):
+    monkeypatch.setattr("hub.ingesting.ingest.LOCAL_TASK_BYTES", 1)
+    ds = ingest(
+        [write(tmp_path / "a.jsonl", ""), write(tmp_path / "b.csv", "body\nabc\n")], tokenizer=lambda s: [len(s)]
+    )
+    assert rows_of(ds) == [{"body": [3]}]
 
 
 @pytest.mark.parametrize("suffix", PACK)

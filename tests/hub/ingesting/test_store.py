@@ -60,6 +60,8 @@ def test_a_new_tokenizer_starts_from_the_text(ds, tmp_path, gpt2):
         copy = view.store(tmp_path / name, tokenizer=gpt2)
         assert rows_of(copy["text"]) == gpt2(TEXTS)["input_ids"] and rows_of(copy.text()) == rows_of(ds.text())
     assert rows_of(ds.tokens(gpt2)["text"].store(tmp_path / "c").text()["text"]) == TEXTS
+    lazy = hub.View([{"new": text} for text in TEXTS]).tokens(gpt2).store(tmp_path / "e")
+    assert rows_of(lazy["new"]) == gpt2(TEXTS)["input_ids"] and rows_of(lazy["new"].text()) == TEXTS
     assert rows_of(ds.store(tmp_path / "d", tokenizer=False)["text"]) == TEXTS
 
 

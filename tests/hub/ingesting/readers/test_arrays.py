@@ -24,6 +24,7 @@ COLUMNS = {
     "b": (pa.array([b"\xff", None]), Bytes(), [b"\xff", None]),
     "v": (pa.array([[1.5], None], pa.list_(pa.float32())), Tensor(), [[1.5], None]),
     "e": (pa.array([[1, 2], [3, 4]], pa.list_(pa.int16(), 2)), Tensor((2,), "int16"), [[1, 2], [3, 4]]),
+    "map": (pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int8())), Json(), [[["a", 1]], []]),
     "words": (pa.array([["a"], []]), Json(), [["a"], []]),
 }
 
