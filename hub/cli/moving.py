@@ -60,7 +60,7 @@ def ingest(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r".*listed in attrs\['skipped'\]")  # They are listed below.
         dataset = hub.ingest(list(sources), tag, **options)
-    skipped = dataset.attrs.get("skipped") if options["on_error"] == "skip" else None
+    skipped = dataset.attrs.get("skipped")
     if skipped:
         for each in skipped["first"][:SHOWN_SKIPPED]:
             say(f"skipped {each['place']}: {each['problem']}")
