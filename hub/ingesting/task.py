@@ -31,6 +31,7 @@ from hub.writing.stream import PieceWriter
 # Progress is noted after this much input, then after twice as much each time, up to the second figure.
 NOTE_BYTES, MOST_NOTE_BYTES = 16 << 20, 256 << 20
 MAX_GATHERED_PIECES = 4  # what all columns together may hold, in pieces
+BLOCKS_AHEAD = 4  # enough for the encoders to go on while a piece is waited for
 NULL_ROWS = 1 << 20
 
 Advance = Callable[[int], object]
@@ -213,7 +214,7 @@ def _overlapped(work: Work, blocks: Iterable[Block]) -> Iterator[tuple[Block, Ty
     try:
         for block in blocks:
             started.append((block, *work.start(block)))
-            if len(started) > work.encoders.size + 1:
+            if len(started) > work.encoders.size + BLOCKS_AHEAD:
                 yield oldest()
         while started:
             yield oldest()
