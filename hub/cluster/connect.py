@@ -25,7 +25,7 @@ def connect() -> Any:
     """Ray, on the cluster that this process is already on, else the one at RAY_ADDRESS, else a new local one."""
     ray = import_extra("ray", "ray")
     if not ray.is_initialized():
-        if os.environ.get("RAY_ADDRESS"):
+        if os.environ.get("RAY_ADDRESS", "") not in ("", "local"):
             ray.init()
         else:
             _start(ray)

@@ -11,6 +11,7 @@ from hub import schema as types
 from hub.errors import InputError, SchemaError
 from hub.ingesting.block import Block
 from hub.ingesting.flatten import is_wanted
+from hub.ingesting.paths import unfollowed
 from hub.schema import ClassLabel, ColumnType, Json
 from hub.schema.base import brief
 
@@ -60,7 +61,7 @@ def arrow_block(
             names = dict(enumerate(type.names or ())) | {-1: None}
             values[name] = [names.get(each, each) for each in given]
         else:
-            values[name] = [_media(each, local) for each in given]
+            values[name] = [_media(each, local) for each in unfollowed(given)]
             nbytes += sum(1 << 18 for each in values[name] if isinstance(each, Path))
     return Block(values, nbytes, place, types=declared)
 

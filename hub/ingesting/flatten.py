@@ -23,7 +23,7 @@ MAX_KEYS = 1000  # of one nested object
 BLOCK_CELLS = 1 << 20
 
 Columns = Iterator[tuple[str, Any]]
-_AS_TEXT = (Decimal, UUID, datetime.time, datetime.timedelta, PurePath)
+_AS_TEXT = (Decimal, UUID, datetime.time, datetime.timedelta)
 
 
 def is_wanted(name: str, wanted: Sequence[str] | None) -> bool:
@@ -38,7 +38,7 @@ def flat_columns(values: Any, wanted: Sequence[str] | None, whole: Collection[st
         for key, get in members.items():
             name = f"{prefix}{key}" or "_"
             if is_wanted(name, wanted):
-                found = _plain(get())
+                found = _plain(get(), _AS_TEXT if name in whole else (*_AS_TEXT, PurePath))
                 inner, rest = ({}, found) if name in whole or name.count("/") >= MAX_NESTING - 1 else _opened(found)
                 if len(inner) > MAX_KEYS:
                     raise too_many_keys(name)
@@ -102,7 +102,7 @@ def _opened(values: Any) -> tuple[Mapping[Any, Callable[[], Any]], Any]:
     return members, rest if any(each is not None for each in rest) else None
 
 
-def _plain(values: Any) -> Any:
+def _plain(values: Any, as_text: tuple[type, ...] = _AS_TEXT) -> Any:
     """The same values, in the few forms that inference and the column types know."""
     if is_arrow(values):
         return _plain_arrow(values)
@@ -111,7 +111,7 @@ def _plain(values: Any) -> Any:
     if isinstance(values, np.ndarray):
         return values.astype(values.dtype.newbyteorder("="), copy=False)
     if isinstance(values, list):
-        odd = {kind for kind in set(map(type, values)) if issubclass(kind, _AS_TEXT) or hasattr(kind, "detach")}
+        odd = {kind for kind in set(map(type, values)) if issubclass(kind, as_text) or hasattr(kind, "detach")}
         if odd:
             return [_plain_value(each) if type(each) in odd else each for each in values]
     return values

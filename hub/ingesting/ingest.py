@@ -156,6 +156,8 @@ def _planned(
 ) -> Plan:
     if plan.closed:
         return plan
+    embedded = [name for name, type in sample.types.items() if isinstance(type, Media) and name not in types]
+    plan = replace(plan, embedded=embedded)
     types = {name: type for name, type in {**sample.types, **types}.items() if is_wanted(name, plan.wanted)}
     chosen = to_tokenize(plan, sample, types, tokenize) if tokenizer else {}
     return declare(plan, types | chosen, tokenizer, chosen)

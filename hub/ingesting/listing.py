@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import IO, Any
 
 from hub import tags
@@ -46,11 +47,10 @@ class Entry:
             return open(self.url, "rb")
         return io.BufferedReader(Ranged(self), min(REMOTE_READ_BYTES, self.size + 1))
 
-    def beside(self, path: str) -> bytes:
+    def beside(self, path: str) -> bytes | Path:
         """The file at a path that this one gives, relative to its own folder."""
         if self.bucket is None:
-            with open(os.path.join(os.path.dirname(self.url), path), "rb") as file:
-                return file.read()
+            return Path(self.url).parent / os.path.expanduser(path)
         key = os.path.normpath(os.path.join(os.path.dirname(self.key), path)).replace(os.sep, "/")
         try:
             return self.bucket.get(path.removeprefix(f"{self.bucket.url}/") if "://" in path else key)

@@ -35,7 +35,7 @@ class ReadObject:
 
     def blocks(self, advance: Advance) -> Blocks:
         for block in _blocks(self.source, self.wanted):
-            yield from with_files(block, self.media, lambda path: Path(path).read_bytes())
+            yield from with_files(block, self.media, lambda path: Path(path).expanduser())
             advance(len(block) if isinstance(block, Block) else 1)
 
 

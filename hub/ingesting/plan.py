@@ -16,6 +16,7 @@ from hub.ingesting.block import Block
 from hub.ingesting.changed import Changed, suited
 from hub.ingesting.flatten import Columns, flat_columns
 from hub.ingesting.kinds import NULL, Kind, kind_of, type_of
+from hub.ingesting.paths import unfollowed
 from hub.ingesting.spelled import plain_integers, spelled_kind
 from hub.schema import Chat, ClassLabel, ColumnType, Text
 from hub.schema.base import brief, to_values
@@ -29,6 +30,7 @@ class Plan:
     classes: Sequence[str] = ()  # columns whose distinct values become their class names
     former: Mapping[str, Column] = field(default_factory=dict)  # what columns were before a function changed them
     wanted: Sequence[str] | None = None
+    embedded: Sequence[str] = ()  # media columns that the source declared, in which a string is no path
     optional: Sequence[str] = ()  # columns that are left out where they are 0 throughout
     closed: bool = False  # The dataset exists, and takes no new column.
     on_error: str = "raise"
@@ -52,6 +54,7 @@ class Plan:
                     f"{block.place(0)}: {no_column(self.store.url, name, self.declared)} "
                     "Leave it out with columns=, or call add_column() first."
                 )
+            values = unfollowed(values) if name in self.embedded else values
             yield name, _class_names(values, block.spelled) if name in self.classes else values
 
     def examined(self, name: str, values: Any, spelled: str) -> tuple[Kind, Any, str]:

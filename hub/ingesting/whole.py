@@ -5,6 +5,7 @@ import posixpath
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import IO, Any
 
 from hub.ingesting.block import BLOCK_BYTES, Block
@@ -52,5 +53,5 @@ def recording(file: File) -> tuple[Any, int]:
     """A value for an Audio or a Video column, and its size. A large file goes by its path, and is never held."""
     if file.size <= BLOCK_BYTES and not file.depth:
         return file.whole(), file.size
-    path = Copy(file.stream) if file.depth or file.entry.bucket else file.entry.url
+    path = Copy(file.stream) if file.depth or file.entry.bucket else Path(file.entry.url)
     return path, os.path.getsize(path)

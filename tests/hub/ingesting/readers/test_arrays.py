@@ -11,7 +11,7 @@ from pyarrow import feather, parquet
 
 import hub
 from hub.schema import Bytes, ClassLabel, Json, Tensor, Text
-from tests.hub.ingesting.helpers import rows_of, write
+from tests.hub.ingesting.helpers import picture, pixels, rows_of, write
 
 WHEN = datetime.datetime(2024, 5, 6, 7, 8, 9, 1000)
 COLUMNS = {
@@ -51,6 +51,19 @@ def test_files_that_hugging_face_saved(tmp_path, ingest):
     assert ds.schema == {"label": ClassLabel(["no", "yes"])} and rows_of(ds["label"]) == [0, 1]
     source.save_to_disk(tmp_path / "saved")
     assert ingest(f"{tmp_path}/saved/*.arrow")["label"].text().compute() == ["yes"]
+
+
+def test_a_file_cannot_have_other_files_read_by_calling_them_pictures(tmp_path, ingest):
+    private = str(write(tmp_path / "private.png", picture(pixels(0))))
+    metadata = {"huggingface": '{"info": {"features": {"image": {"_type": "Image"}}}}'}
+    for value in (private, {"bytes": None, "path": private}):
+        parquet.write_table(pa.table({"image": [value]}, metadata=metadata), path := tmp_path / "a.parquet")
+        for read in (ingest, lambda path: hub.scan(path).compute()):
+            with pytest.raises(hub.SchemaError, match="holds no 'bytes'"):
+                read(path)
+    parquet.write_table(pa.table({"image": [{"bytes": picture(pixels(1))}]}, metadata=metadata), path)
+    with pytest.raises(hub.SchemaError, match=r"b\.csv, line 2.*holds no 'bytes'"):
+        ingest([path, write(tmp_path / "b.csv", f"image\n{private}\n")])
 
 
 def test_hdf5(tmp_path, ingest, small_blocks):
