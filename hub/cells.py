@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hub.ragged import Ragged
+from hub.ragged import Ragged, Strings
 from hub.schema.base import to_values
 
 
 def count(cells: Any) -> int:
-    return count(next(iter(cells.values()))) if isinstance(cells, dict) else len(cells)
+    return count(next(iter(cells.values()), ())) if isinstance(cells, dict) else len(cells)
 
 
 def nbytes(cells: Any) -> int:
@@ -51,11 +51,25 @@ def concat(many: Sequence[Any]) -> Any:
                 for name in names
             }
         )
-    if isinstance(first, Ragged) and all(isinstance(cells, Ragged) for cells in many):
-        return type(first).concat(many)
-    if all(isinstance(cells, np.ndarray) and cells.shape[1:] == first.shape[1:] for cells in many):
+    if isinstance(first, Ragged):
+        texts = isinstance(first, Strings)
+        alike = all(isinstance(cells, Ragged) and isinstance(cells, Strings) == texts for cells in many)
+        if alike and _joinable([cells.values for cells in many if len(cells.values)]):
+            return type(first).concat(many)
+    elif all(isinstance(cells, np.ndarray) and cells.shape[1:] == first.shape[1:] for cells in many) and _joinable(
+        many
+    ):
         return (np.ma if any(hasattr(cells, "mask") for cells in many) else np).concatenate(many)
     return [cell for cells in many for cell in to_values(cells)]
+
+
+def _joinable(arrays: Sequence[np.ndarray]) -> bool:
+    """Whether one dtype holds them all exactly. numpy would make floats of large integers."""
+    dtypes = {array.dtype for array in arrays}
+    if len(dtypes) < 2:
+        return True
+    kinds = {dtype.kind for dtype in dtypes}
+    return kinds <= set("fc") or (kinds <= set("biu") and np.result_type(*dtypes).kind != "f")
 
 
 def scatter(many: Sequence[Any], places: Sequence[np.ndarray]) -> Any:

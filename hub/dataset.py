@@ -12,7 +12,7 @@ import numpy as np
 from hub import tags, versions
 from hub.columns.column import shared_tokenizer
 from hub.columns.snapshot import open_pinned
-from hub.errors import ReadOnlyError
+from hub.errors import UsageError
 from hub.schema import ColumnType
 from hub.storage.reader import Reader
 from hub.storage.vacuum import Freed
@@ -21,7 +21,6 @@ from hub.views import indexing
 from hub.views.assign import extend
 from hub.views.node import Node
 from hub.views.stored import Stored
-from hub.views.text import portable
 from hub.views.view import Row, View
 from hub.writing import assign, lifecycle, opening, reshape
 from hub.writing.attrs import Attrs
@@ -85,9 +84,18 @@ class Dataset(View):
     def __delitem__(self, rows: Any) -> None:
         """Deletes rows, given as any row index. Later rows move up, and older views raise."""
         if isinstance(rows, str):
-            raise ReadOnlyError(f"del removes rows. For a column, use drop_column({rows!r}).")
-        chosen = rows.indices() if isinstance(rows, View) and not rows._node.bare else indexing.rows(self._node, rows)
+            raise UsageError(f"del removes rows. For a column, use drop_column({rows!r}).")
+        chosen = self._own_rows(rows) if isinstance(rows, View) else indexing.rows(self._node, rows)
         reshape.delete_rows(self._handle, range(chosen, chosen + 1) if isinstance(chosen, int) else chosen)
+
+    def _own_rows(self, view: View) -> np.ndarray:
+        node = view._node
+        if node.bare or {each.source for each in node.walk() if isinstance(each, Stored)} != {self._handle}:
+            raise UsageError(
+                f"{self.url}: del takes a view of this handle's whole rows. "
+                "For any other, say what you mean: its indices(), or its values with compute()."
+            )
+        return view.indices()
 
     def __enter__(self) -> Self:
         return self
@@ -139,7 +147,7 @@ class Dataset(View):
 
     def append(self, row: Mapping[str, Any]) -> None:
         """Adds one row. A column that it lacks is left unwritten."""
-        row = row._over(portable).compute() if isinstance(row, View) else row
+        row = row._for(self._handle.columns) if isinstance(row, View) else row
         assign.write_row(self._handle, self._handle.columns, row, None)
 
     def extend(self, rows: Iterable[Any]) -> None:
@@ -152,8 +160,7 @@ class Dataset(View):
 
     def add_column(self, name: str, type: Any, values: Any = None) -> None:
         """Adds a column, unwritten or with a value for each row."""
-        values = values._over(portable).compute() if isinstance(values, View) else values
-        reshape.add_column(self._handle, name, type, values)
+        reshape.add_column(self._handle, name, type, values._for if isinstance(values, View) else lambda _: values)
 
     def rename_column(self, old: str, new: str) -> None:
         reshape.rename_column(self._handle, old, new)

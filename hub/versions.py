@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hub import threads
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import ConflictError, CorruptDataError, UsageError
+from hub.errors import ConflictError, CorruptDataError, DatasetNotFoundError, UsageError
 from hub.progress import progress
 from hub.schema.base import brief
 from hub.schema.text import utf8
@@ -73,6 +73,9 @@ def restore(handle: Handle, version: int | str) -> int:
     with handle.lock:
         handle.commit()
         old = log.open_version(handle.store, version)
+        stored = set(handle.store.folders("pieces/"))
+        if any(piece.name not in stored for piece in old.table.pieces()):
+            raise DatasetNotFoundError(f"{handle.url}: the data of version {version!r} is gone. Restore another.")
         handle.refresh()
         handle.begin(old.table, replaces=True)
         try:

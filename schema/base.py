@@ -17,7 +17,9 @@ Parts = dict[str, Ragged]
 # The same rows as they are read. Nulls are masked, flagged in the Ragged, or None.
 Cells = np.ndarray | Ragged | list[Any]
 # How a column is read. A type knows the first six; the others mean the same for every type.
-Form = Literal["value", "text", "mask", "ended", "file", "undecoded", "parts", "lengths", "nulls", "unwritten"]
+Form = Literal[
+    "value", "text", "assigned", "mask", "ended", "file", "undecoded", "parts", "lengths", "nulls", "unwritten"
+]
 
 NULLS = "nulls"
 TYPES: dict[str, type[ColumnType]] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 import msgspec
 import numpy as np
@@ -103,7 +104,11 @@ def _overlap(start: Table, mine: Footprint, rival: Footprint) -> str | None:
         if (row := _first_shared(mine.written[column], rival.written[column])) is not None:
             return f"another writer also wrote column {name(column)}, row {row}"
     for column, new_name in mine.named.items():
-        if column in rival.named or new_name in rival.named.values():
+        # A column a/b rules out a column a too.
+        taken = any(
+            f"{a}/".startswith(f"{b}/") for theirs in rival.named.values() for a, b in permutations([new_name, theirs])
+        )
+        if column in rival.named or taken:
             return f"another writer also added or renamed column {new_name!r}"
     if shared := set(mine.attrs) & set(rival.attrs):
         return f"another writer also changed attrs[{min(shared)!r}]"

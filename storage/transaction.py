@@ -14,7 +14,7 @@ from hub import threads
 from hub.errors import ConflictError, CorruptDataError
 from hub.storage import documents, log
 from hub.storage.documents import Checkpoint, Entry
-from hub.storage.layout import checkpoint_key, entry_key, new_name
+from hub.storage.layout import checkpoint_key, entry_key, new_name, piece_key
 from hub.storage.log import Version
 from hub.storage.reader import Reader
 from hub.storage.rebase import Footprint, footprint, rebase
@@ -64,7 +64,7 @@ class Transaction:
         return bool(self.edits) or self.start is not self.base.table
 
     def edit(self, *edits: Edit) -> None:
-        self.table, self.edits = apply(self.table, edits), [*self.edits, *edits]
+        self.table, self.edits[len(self.edits) :] = apply(self.table, edits), edits
 
     def commit(self, message: str = "", upkeep: Upkeep | None = None) -> int:
         """Returns the new version. After any error the edits are still here, and commit can be called again."""
@@ -152,7 +152,11 @@ class Transaction:
         """A commit on top of a deleted dataset would name pieces that are gone."""
         entry = self.base.entry
         try:
-            if not entry.version or log.read_entry(self.store, entry.version).id == entry.id:
+            if not entry.version:
+                for name in self._added()[:1]:  # If any piece went, the oldest did.
+                    self.store.get(piece_key(name, "zarr.json"))
+                return
+            if log.read_entry(self.store, entry.version).id == entry.id:
                 return
         except MissingObjectError:
             pass

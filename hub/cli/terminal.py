@@ -11,7 +11,7 @@ import click
 
 import hub
 from hub.notebook.plain import UNPRINTABLE, printable
-from hub.views.text import portable
+from hub.views.text import readable
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 at_version = click.option("--version", metavar="NUMBER|NAME", help="Read this version instead of the latest.")
@@ -44,7 +44,7 @@ def select(dataset: hub.Dataset, columns: tuple[str, ...]) -> hub.View:
 
 def as_written(view: hub.View) -> hub.View:
     """With text instead of ids where that can be had, and with the names of classes."""
-    view = view._over(portable)
+    view = view._over(readable)
     infos = view._node.columns.items()
     rest = [name for name, info in infos if info.ids and info.tokenizer and info.tokenizer.profile.stored]
     return view.text(*rest) if rest else view

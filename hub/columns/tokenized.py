@@ -134,25 +134,31 @@ class TokenizedText(Tokenized, stored=False):
 
     def needs(self, form: Form) -> tuple[str, ...] | None:
         text = ("text", NO_TEXT) if self.text.keep_text else ("values",)
-        return {"value": ("values",), "text": text, "ended": (ENDED,)}.get(form)
+        return {"value": ("values",), "text": text, "assigned": text, "ended": (ENDED,)}.get(form)
 
     def _decode(self, parts: Parts, form: Form) -> Cells:
-        if form != "text":
+        """The form "assigned" is the text where a row has its own, and else its ids."""
+        if form not in ("text", "assigned"):
             ids = super()._decode(parts, form)
             fixed = form == "value" and self.text.shape[0] is not None
             return parts["values"].dense(self.text.shape[0] or 0, np.int64) if fixed else ids
         if not self.text.keep_text:
-            return self._decoded(parts["values"])
+            return self._without_text(parts["values"], form)
         texts = Strings(parts["text"].values, parts["text"].offsets)
         if not (bare := flags(parts[NO_TEXT])).any():
             return texts
-        return merge(bare, self._decoded(parts["values"].take(np.flatnonzero(bare))), texts.take(np.flatnonzero(~bare)))
+        return merge(
+            bare,
+            self._without_text(parts["values"].take(np.flatnonzero(bare)), form),
+            texts.take(np.flatnonzero(~bare)),
+        )
 
     def text_type(self, stored: Container[str]) -> ColumnType | None:
         return self.text if self.text.keep_text and NO_TEXT not in stored else None
 
-    def _decoded(self, ids: Ragged) -> Strings:
-        return Strings.from_list(self.tokenizer.get().decode(Tokens(ids.values, ids.offsets)))
+    def _without_text(self, ids: Ragged, form: Form) -> Ragged:
+        ids = Tokens(ids.values, ids.offsets)
+        return Strings.from_list(self.tokenizer.get().decode(ids)) if form == "text" else ids
 
 
 class TokenizedChat(Tokenized, stored=False):

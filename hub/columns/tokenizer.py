@@ -1,5 +1,7 @@
 """A column's tokenizer. Its profile is always at hand; the rest is loaded only to encode or decode."""
 
+import pickle
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,6 +18,7 @@ class ColumnTokenizer:
         self.store = store
         self.loaded = loaded
         self._original: Any = None
+        self._code: bytes | None = None  # a function on its way to a worker; never from a dataset
 
     @classmethod
     def of(cls, tokenizer: Any) -> "ColumnTokenizer":
@@ -26,6 +29,8 @@ class ColumnTokenizer:
         return cls(loaded.profile, None, loaded)
 
     def get(self) -> Tokenizer:
+        if self.loaded is None and self._code:
+            self.loaded = pickle.loads(self._code)
         if self.loaded is None:
             if not self.profile.stored or self.store is None:
                 raise TokenizerMismatchError(
@@ -53,8 +58,16 @@ class ColumnTokenizer:
         return ColumnTokenizer(replace(stored.profile, **sides), stored.store, self.loaded if usable else None)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A worker that reads ids needs only the profile.
-        return ColumnTokenizer, (self.profile, self.store, None if self.store else self.loaded)
+        # A worker that reads ids needs only the profile, and must not fail for a function that it cannot import.
+        code = None
+        if self.store and self.loaded and not self.profile.stored:
+            with suppress(Exception):
+                code = pickle.dumps(self.loaded)
+        return (
+            ColumnTokenizer,
+            (self.profile, self.store, None if self.store else self.loaded),
+            {"_code": code or self._code},
+        )
 
     def __repr__(self) -> str:
         return repr(self.profile.name)

@@ -52,6 +52,7 @@ class Job:
         self.store = self.handle.store
         self.appends = mode == "a" and self.handle.snapshot.entry.version > 0
         self.engine: Engine = run_here
+        self.kept: list[Edit] = []  # attrs for the new contents
         self._notes: list[str] = []
         if engine == "ray":
             from hub.cluster.connect import check_target
@@ -102,7 +103,7 @@ class Job:
             order = {name: [is_wanted(name, [each]) for each in plan.wanted] for name in runs}
             runs = {name: runs[name] for name in sorted(runs, key=order.__getitem__, reverse=True)}
         columns = settle(plan, runs, self._convert)
-        self._commit(columns, rows, self._attrs(skipped))
+        self._commit(columns, rows, self.kept + self._attrs(skipped))
         used = {piece.name for _, pieces in columns for piece in pieces}
         spare = [piece for each in found.values() for run in each for piece in run.pieces if piece.name not in used]
         _tidy(self.store, self._notes, spare)

@@ -13,7 +13,7 @@ from hub import cells, tags
 from hub.columns.column import Column
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.dataset import Dataset
-from hub.errors import TransformError
+from hub.errors import ConflictError, TransformError
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.changed import Changed
 from hub.ingesting.job import Job
@@ -25,8 +25,11 @@ from hub.schema import Chat, ClassLabel, ColumnType, Tensor, Text
 from hub.schema.base import brief
 from hub.schema.columns import flatten
 from hub.schema.media import Media
+from hub.storage.table import SetAttr
+from hub.views.adapt import require_same_numbers
 from hub.views.decode import same_rows
 from hub.views.node import FIRST_EPOCH, Info, Node
+from hub.views.stored import Stored
 from hub.views.text import Tokenize, as_text
 
 
@@ -77,6 +80,8 @@ def store(
     if engine == "ray":
         node = node.pinned()
     job = Job("store", tag, mode, engine, storage_options)
+    if mode == "w":
+        _carry_over(node, job)
     plan, lazily = Plan(job.store), node.others if isinstance(node, Tokenize) else None
     if isinstance(node, Tokenize) and lazily and not job.appends:
         # Columns that only a read can show are tokenized here instead, so that they keep their text.
@@ -98,6 +103,20 @@ def store(
         bounds = view_bounds(node)
     tasks = [ReadView(node, start, stop, before) for start, stop in pairwise(bounds)]
     return job.finish(plan, job.run(plan, tasks, " rows"), () if job.appends else types)
+
+
+def _carry_over(node: Node, job: Job) -> None:
+    """A view that replaces its own dataset must be of the latest contents, and the dataset keeps its attrs."""
+    latest = job.handle.snapshot
+    for source in {each.source for each in node.walk() if isinstance(each, Stored)}:
+        snapshot = source.pinned() if source.url == latest.url else None
+        if snapshot and snapshot.reader.store.identity == job.store.identity:
+            if snapshot.entry.content != latest.entry.content:
+                raise ConflictError(
+                    f"{latest.url}: this view is of version {snapshot.entry.version}, and storing it here would drop "
+                    f"what version {latest.entry.version} has gained since. Make the view from the latest."
+                )
+            job.kept = [SetAttr(key, value) for key, value in latest.table.attrs.items()]
 
 
 def _planned(
@@ -152,12 +171,14 @@ def _read_for(plan: Plan, node: Node) -> tuple[Node, dict[str, tuple[Node, Node]
         elif info.ids and column and isinstance(column.type, Text | Chat):
             if not (column.tokenizer and column.tokenizer.same_ids(info.tokenizer, isinstance(column.type, Chat))):
                 node = as_text(node, [name])
-            elif (text := node.recast(name, "text")) is not None and getattr(info.type, "keep_text", True):
+            elif (text := node.recast(name, "assigned" if isinstance(column.type, Text) else "text")) is not None:
                 node = text
             else:
                 before |= _as_stored(node, name, column)
         elif column and isinstance(column.type, Media):  # A file is far smaller than what it decodes to.
             before |= _as_stored(node, name, column)
+        elif info.changed and info.form == "value" and name in plan.declared:
+            require_same_numbers(name, info.type, plan.declared[name].type)
         elif getattr(info.type, "names", None) and not info.changed and _takes_names(plan, name):
             node = as_text(node, [name])
     return node, before

@@ -24,8 +24,6 @@ SPAN_BYTES = 32 << 20
 SPAN_ROWS = 1 << 14
 AHEAD = 3
 
-_readers = threads.Pool("readers", min(2, threads.CORES))
-
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
 
@@ -103,12 +101,7 @@ class Feeder:
                 yield batch, [cut - some[0] for cut in some], positions[step : step + per_read]
 
     def _start(self, rows: np.ndarray) -> Future[Batch] | Batch:
-        if self.workers:
-            return self.workers.submit(rows, self.epoch)
-        # A user's function is called from one thread, in order. hub's own reads can overlap.
-        if self.node.mergeable and len(rows) > self.steps.batch_size:
-            return _readers.submit(self.node.read, rows, self.epoch)
-        return self.node.read(rows, self.epoch)
+        return self.workers.submit(rows, self.epoch) if self.workers else self.node.read(rows, self.epoch)
 
     def _steps_in(self, rows: int) -> int:
         return max(1, rows // self.steps.batch_size)

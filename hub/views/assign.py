@@ -9,21 +9,27 @@ import numpy as np
 from hub import cells
 from hub.columns.column import Column
 from hub.errors import SchemaError
-from hub.schema import ClassLabel, Text
 from hub.schema.base import brief
+from hub.views.adapt import adapted
 from hub.views.choose import scan
 from hub.views.inside import Inside
-from hub.views.node import Node
-from hub.views.text import as_text, portable
+from hub.views.node import FIRST_EPOCH, Node
 from hub.writing import assign as writing
 from hub.writing.handle import Handle
 from hub.writing.stream import PieceWriter
 
+FEW_ROWS = 64  # They go through the buffer, so that a loop of small views makes no piece for each.
+
+
+def targets(node: Node) -> dict[str, Column]:
+    """The dataset's columns that an assignment to this view writes to, by the view's names for them."""
+    stored = (node.child if isinstance(node, Inside) else node).target()
+    return {name: column for name, (column, _) in stored.outputs.items()}
+
 
 def assign(node: Node, row: int | None, value: Any) -> None:
     key, node = (node.key, node.child) if isinstance(node, Inside) else (None, node)
-    stored = node.target()
-    handle, columns = stored.source, {name: column for name, (column, _) in stored.outputs.items()}
+    handle, columns = node.target().source, targets(node)
     handle.check_writable()
     rows = node.origin(np.arange(len(node)) if row is None else np.array([row]))
     if not node.bare:
@@ -69,26 +75,27 @@ def extend(handle: Handle, rows: Any) -> None:
 
 
 def _extend_from(handle: Handle, node: Node) -> None:
-    """A column that is stored alike is copied as it is. Any other goes by its values, and ids by their text."""
+    """A column that is stored alike is copied as it is."""
     handle.check_writable()
-    node = portable(node)
+    total = len(node)
+    if total <= FEW_ROWS and not node.may_hold("unwritten"):
+        batch = adapted(node, handle.columns).read(np.arange(total), FIRST_EPOCH)
+        writing.write_columns(handle, writing.match(handle.url, handle.columns, batch), None)
+        return
     for name, info in node.columns.items():
         column = handle.columns.get(name)
         if column and info.type and column.stores_like(Column("", name, info.type, info.tokenizer)):
             recast = node.recast(name, "parts")
             node = node if recast is None else recast
-        elif column and column.tokenizer and info.ids and not column.tokenizer.same_ids(info.tokenizer):
-            node = as_text(node, [name])
-        elif column and info.form == "text" and isinstance(info.type, ClassLabel) and not isinstance(column.type, Text):
-            node = node if getattr(column.type, "names", None) else node.recast(name, "value") or node
     writers: dict[Column, PieceWriter] = {}
-    total = len(node)
-    for start, batch in scan(node, "extend"):
-        numbers = range(handle.rows + start, handle.rows + total)
-        for column, values in writing.match(handle.url, handle.columns, batch).items():
+    for number, (start, batch) in enumerate(scan(adapted(node, handle.columns), "extend")):
+        matched = writing.match(handle.url, handle.columns, batch)
+        if number and matched.keys() != writers.keys():
+            raise SchemaError(f"{node.place}: row {start} has other columns than those before it. Give all the same.")
+        for column, values in matched.items():
             writer = writers.setdefault(column, PieceWriter(handle.store, column))
             if isinstance(values, dict):
                 writer.add(values, cells.count(values))
             else:
-                writing.add_values(handle.url, writer, values, numbers)
+                writing.add_values(handle.url, writer, values, range(handle.rows + start, handle.rows + total))
     writing.land(handle, list(writers.values()), total)

@@ -1,7 +1,9 @@
 """Operations that choose rows. Those that depend on values scan once, when they are called."""
 
 import hashlib
+import operator
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -15,16 +17,19 @@ from hub.ragged import Ragged, Strings, offsets_of
 from hub.schema import Text
 from hub.schema.base import brief, null_rows, to_values
 from hub.views.batch import Batch, to_rows
+from hub.views.indexing import named
 from hub.views.node import Node
 from hub.views.permutation import Permutation, key_of
 from hub.views.rows import take_rows
+from hub.views.text import as_text
 from hub.views.transform import blaming
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
-    if not isinstance(value, int | np.integer) or isinstance(value, bool) or value < least:
-        raise UsageError(f"{name} is a whole number of {least} or more, not {brief(value)}.")
-    return int(value)
+    with suppress(TypeError):
+        if not isinstance(value, bool) and operator.index(value) >= least:
+            return operator.index(value)
+    raise UsageError(f"{name} is a whole number of {least} or more, not {brief(value)}.")
 
 
 def apportion(weights: Sequence[float], total: int, what: str) -> list[int]:
@@ -55,7 +60,7 @@ def scan_column(node: Node, name: str, label: str) -> Iterator[Any]:
 
 def keep(node: Node, chosen: Sequence[Any]) -> Node:
     """The rows for which consecutive runs of flags are true."""
-    return take_rows(node, np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen])))
+    return take_rows(node.frozen(), np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen])))
 
 
 def filtered(node: Node, fn: Callable[[Any], Any], on: str | None) -> Node:
@@ -74,6 +79,7 @@ def filtered(node: Node, fn: Callable[[Any], Any], on: str | None) -> Node:
 def without_nulls(node: Node, names: Sequence[str]) -> Node:
     present = np.ones(len(node), bool)
     rest = []
+    names = [each for name in names for each in named(node, name)]
     for name in names or (node.columns if node.known else ()):
         node.info(name)
         flags = node.select([name], True).recast(name, "nulls")
@@ -87,15 +93,13 @@ def without_nulls(node: Node, names: Sequence[str]) -> Node:
             for nulls in map(null_rows, batch.values()):
                 if nulls is not None:
                     present[start : start + len(nulls)] &= ~nulls
-    return take_rows(node, range(len(present)) if present.all() else np.flatnonzero(present))
+    return take_rows(node.frozen(), range(len(present)) if present.all() else np.flatnonzero(present))
 
 
 def _comparable(node: Node, name: str) -> Node:
     """A tokenized column is compared by its text, since different texts can have the same ids."""
     info = node.info(name)
-    kept = info.ids and (not isinstance(info.type, Text) or info.type.keep_text)
-    text = node.recast(name, "text") if kept else None
-    return node if text is None else text
+    return as_text(node, [name], "assigned") if info.ids and isinstance(info.type, Text) else node
 
 
 def unique(node: Node, name: str) -> Node:
@@ -159,7 +163,7 @@ def ordered(node: Node, name: str, reverse: bool) -> Node:
             f"{node.place}: column {name!r} has no order; sort takes numbers, times and text. "
             f"To sort by length: view[view.lengths({name!r}).argsort()]."
         ) from None
-    return take_rows(node, np.frombuffer(order.buffers()[1], np.int64, len(order)))
+    return take_rows(node.frozen(), np.frombuffer(order.buffers()[1], np.int64, len(order)))
 
 
 def shuffled(node: Node, seed: int) -> Node:
@@ -175,11 +179,12 @@ def split(node: Node, shares: Sequence[float], seed: int) -> list[Node]:
     ends, part = offsets_of(sizes)[1:], np.empty(total, np.min_scalar_type(len(sizes)))
     for start, stop in pairwise([*range(0, total, 1 << 15), total]):
         part[start:stop] = ends.searchsorted(order[np.arange(start, stop)], "right")
-    return [take_rows(node, np.flatnonzero(part == index)) for index in range(len(sizes))]
+    return [take_rows(node.frozen(), np.flatnonzero(part == index)) for index in range(len(sizes))]
 
 
 def shard(node: Node, index: int, count: int) -> Node:
     """Contiguous, so that each shard reads its own stretch of storage."""
-    if whole_number("index", index, 0) >= whole_number("count", count):
+    index, count = whole_number("index", index, 0), whole_number("count", count)
+    if index >= count:
         raise UsageError(f"Shards are numbered from 0 to {count - 1}, so there is no shard {index}.")
     return take_rows(node, range(len(node) * index // count, len(node) * (index + 1) // count))

@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from hub import cells
+from hub.columns.column import Column
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
 from hub.ragged import offsets_of
 from hub.schema import Chat, ClassLabel
 from hub.schema.base import Form, brief
+from hub.views.adapt import require_same_numbers
 from hub.views.batch import Bare, Batch
-from hub.views.node import Epoch, Info, Node
+from hub.views.node import UNKNOWN, Epoch, Info, Node
 
 
 @dataclass(eq=False)
@@ -44,9 +46,10 @@ class Concat(Node):
     @cached_property
     def columns(self) -> Mapping[str, Info]:
         def merged(name: str, info: Info) -> Info:
-            others = [part.columns.get(name) for part in self.parts]
-            same = all(other and other.type == info.type and not other.changed for other in others)
-            return info if same else replace(info, changed=True)
+            others = [part.columns.get(name, UNKNOWN) for part in self.parts]
+            if any(type(other.type) is not type(info.type) for other in others if other.type) and info.type:
+                return replace(info, type=None, changed=True)
+            return info if all(_stored_alike(info, other) for other in others) else replace(info, changed=True)
 
         return {name: merged(name, info) for name, info in self.parts[0].columns.items()}
 
@@ -81,7 +84,7 @@ class Concat(Node):
         return part.open_cell(int(inner[0]))
 
     def recast(self, name: str, form: Form) -> Node | None:
-        if form == "parts" and self.info(name).changed:
+        if form in ("parts", "ended") and self.info(name).changed:
             return None
         return self._over([part.recast(name, form) for part in self.parts])
 
@@ -92,13 +95,13 @@ class Concat(Node):
         return self.rebuilt(lambda child: child.clipped(name, limit))
 
     def untransformed(self, name: str) -> Node | None:
-        try:
-            return self._over([part.untransformed(name) for part in self.parts])
-        except SchemaError:  # It took the functions to make the parts alike.
-            return None
+        return self._over([part.untransformed(name) for part in self.parts])
 
     def _over(self, parts: list[Any]) -> Node | None:
-        return None if any(part is None for part in parts) else replace(self, parts=tuple(parts))
+        try:
+            return None if any(part is None for part in parts) else replace(self, parts=tuple(parts))
+        except SchemaError:  # The parts are alike only as they are read now.
+            return None
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         for part, _, inner in self._split(rows, epoch):
@@ -129,10 +132,34 @@ def _require_alike(name: str, one: Info, other: Info) -> None:
                 f"Column {name!r} is tokenized by {found[0]} in one view and by {found[1]} in another, so their ids "
                 "would not mean the same. Give both one tokenizer with .tokens(tokenizer), or combine their .text()."
             )
-    elif one.type and other.type and not (one.changed or other.changed or "text" in (one.form, other.form)):
-        if isinstance(one.type, ClassLabel) and isinstance(other.type, ClassLabel) and one.type != other.type:
+    elif one.type and other.type and "text" not in (one.form, other.form):
+        require_same_numbers(name, one.type, other.type)
+        if (
+            isinstance(one.type, ClassLabel)
+            and isinstance(other.type, ClassLabel)
+            and one.type != other.type
+            and not (one.changed or other.changed)
+        ):
             raise SchemaError(
                 f"Column {name!r} is {one.type} in one view and {other.type} in another. Use .text({name!r})."
             )
-        if one.type.parts[0] != other.type.parts[0]:
+        # Batches would change their dtype with the rows in them.
+        kinds = [(each.parts[0], getattr(each, "dtype", np.int64)) for each in (one.type, other.type)]
+        if kinds[0] != kinds[1] and not (one.changed or other.changed):
             raise SchemaError(f"Column {name!r} is {one.type} in one view and {other.type} in another. Convert one.")
+
+
+def _stored_alike(one: Info, other: Info) -> bool:
+    if one.type is None or other.type is None or other.changed:
+        return False
+    return Column("", "", one.type, one.tokenizer).stores_like(Column("", "", other.type, other.tokenizer))
+
+
+def concatenated(nodes: Sequence[Node]) -> Node:
+    """Flat, so that adding one view after another in a loop builds no deep tree."""
+    parts = [
+        each
+        for node in nodes
+        for each in (zip(node.parts, node.sizes) if type(node) is Concat else [(node, len(node))])
+    ]
+    return Concat(tuple(part for part, _ in parts), [size for _, size in parts])

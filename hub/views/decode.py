@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,11 +11,20 @@ from typing import Any
 import numpy as np
 
 from hub import cells
+from hub.errors import SchemaError
 from hub.ragged import Tokens
 from hub.schema import ClassLabel
-from hub.schema.base import Form, to_values
+from hub.schema.base import Form, brief, to_values
 from hub.views.batch import Batch
 from hub.views.node import Epoch, Info, Node, RowWise
+
+
+def as_ids(place: str, name: str, value: Any) -> np.ndarray:
+    with suppress(ValueError):
+        ids = np.asarray(value)
+        if ids.ndim == 1 and (not len(ids) or ids.dtype.kind in "biu"):
+            return ids.astype(np.int64)
+    raise SchemaError(f"{place}: column {name!r} holds {brief(value)} in a row, where a list of token ids belongs.")
 
 
 def same_rows(these: Any, stored: Any) -> np.ndarray:
@@ -30,6 +40,7 @@ class Decode(RowWise):
     """Text for a column that has been through a function. Rows that still have the stored ids get the stored text."""
 
     name: str
+    form: Form
     stored_ids: Node | None
     stored_text: Node | None
 
@@ -37,7 +48,7 @@ class Decode(RowWise):
     def columns(self) -> Mapping[str, Info]:
         info = self.child.info(self.name)
         tokenizer = None if isinstance(info.type, ClassLabel) else info.tokenizer or self.child.tokenizer
-        return {**self.child.columns, self.name: replace(info, form="text", tokenizer=tokenizer)}
+        return {**self.child.columns, self.name: replace(info, form=self.form, tokenizer=tokenizer)}
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batch = self.child.read(rows, epoch)
@@ -54,12 +65,15 @@ class Decode(RowWise):
 
     def _decode(self, values: list[Any]) -> list[Any]:
         info = self.columns[self.name]
+        if self.form == "assigned":
+            return values
         if isinstance(info.type, ClassLabel):
+            kind = info.type
             return [
-                value if value is None or isinstance(value, str) else info.type.name(int(value)) for value in values
+                value if value is None or isinstance(value, str) else kind.name(kind.capture(value)) for value in values
             ]
         assert info.tokenizer is not None
-        ids = [np.asarray(value, np.int64) for value in values if value is not None and not isinstance(value, str)]
+        ids = [as_ids(self.place, self.name, each) for each in values if each is not None and not isinstance(each, str)]
         texts = iter(info.tokenizer.get().decode(Tokens.from_rows(ids, np.int64)) if ids else ())
         return [value if value is None or isinstance(value, str) else next(texts) for value in values]
 

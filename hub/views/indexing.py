@@ -27,7 +27,7 @@ def index(node: Node, row: int | None, key: Any) -> tuple[Node, int | None]:
         if isinstance(each, str) and not (indexed and _is_json(node, each)):
             node = column(node, each)
         elif isinstance(each, list) and each and all(isinstance(name, str) for name in each):
-            node = node.select(list(dict.fromkeys(found for name in each for found in _named(node, name))))
+            node = node.select(list(dict.fromkeys(found for name in each for found in named(node, name))))
         elif indexed:
             inside.append(each)
         else:
@@ -46,9 +46,10 @@ def _is_json(node: Node, key: str) -> bool:
     return node.bare and key not in node.columns and any(isinstance(info.type, Json) for info in node.columns.values())
 
 
-def _named(node: Node, name: str) -> list[str]:
+def named(node: Node, name: str) -> list[str]:
     """A column, or the columns of a group."""
-    if name in node.columns:
+    if not isinstance(name, str) or name in node.columns:
+        node.info(name)
         return [name]
     group = [each for each in node.columns if each.startswith(f"{name}/")]
     if not group and node.known:
@@ -57,7 +58,7 @@ def _named(node: Node, name: str) -> list[str]:
 
 
 def column(node: Node, name: str) -> Node:
-    names = _named(node, name)
+    names = named(node, name)
     if names == [name]:
         return node.select(names, bare=True)
     return node.select(names).renamed({each: each.removeprefix(f"{name}/") for each in names})

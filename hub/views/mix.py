@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,10 @@ class Mix(Concat):
 
     lengths: Sequence[int]  # of the parts
     seed: int
+    moves: bool = True  # type: ignore[assignment]
+
+    def frozen(self) -> Node:
+        return replace(self, parts=tuple(part.frozen() for part in self.parts), moves=False)
 
     def _split(self, rows: np.ndarray, epoch: Epoch) -> Iterator[tuple[Node, np.ndarray, np.ndarray]]:
         places, total = np.arange(len(rows)), len(self)
@@ -34,7 +38,11 @@ class Mix(Concat):
             chosen = low + (scramble(draws, key_of(self.seed, index)) >> np.uint64(1)).astype(np.int64) % (high - low)
             mine = positions == chosen
             if mine.any():
-                yield part, places[mine], ((draws[mine] + epoch.number * size % length) % length).astype(np.int64)
+                yield (
+                    part,
+                    places[mine],
+                    ((draws[mine] + self.moves * epoch.number * size % length) % length).astype(np.int64),
+                )
             positions, places, total = (positions - draws - (positions > chosen))[~mine], places[~mine], total - size
 
     def identity(self) -> Any:

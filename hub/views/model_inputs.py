@@ -12,11 +12,13 @@ import numpy as np
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
 from hub.ragged import Ragged, Tokens, longest, offsets_of
 from hub.schema import Chat, Tensor
-from hub.schema.base import brief
+from hub.schema.base import to_values
 from hub.tokenizing import Profile, Template
 from hub.tokenizing.profile import FIRST, SECOND
 from hub.views.batch import Bare, Batch
+from hub.views.checked import KeptMask
 from hub.views.choose import whole_number
+from hub.views.decode import as_ids
 from hub.views.node import Epoch, Info, Node, RowWise
 from hub.views.padding import IGNORED_LABEL, refuse_nulls
 from hub.views.text import as_tokens
@@ -40,8 +42,8 @@ def id_columns(node: Node, names: Sequence[str], call: str) -> tuple[Node, list[
 def template_of(info: Info, pair: bool = False) -> Template:
     assert info.tokenizer is not None
     profile = info.tokenizer.profile
-    # A chat template has already put in all that belongs.
-    template = profile.pair if pair else PLAIN if isinstance(info.type, Chat) else profile.single
+    # A chat template, model_inputs or pack has already put in all that belongs.
+    template = profile.pair if pair else PLAIN if isinstance(info.type, Chat | Tensor) else profile.single
     if template is None:
         raise UsageError(
             f"hub cannot tell how the tokenizer {profile.name!r} adds special tokens. Add them in a map()."
@@ -53,13 +55,7 @@ def as_ragged(node: Node, name: str, cells: Any) -> Ragged:
     if type(cells) in (Tokens, Ragged) and cells.nulls is None:
         return cells
     refuse_nulls(node.place, name, cells)
-    rows = [np.asarray(cell) for cell in (cells.to_list() if isinstance(cells, Ragged) else cells)]
-    for row in rows:
-        if row.ndim != 1 or (len(row) and row.dtype.kind not in "biu"):
-            raise SchemaError(
-                f"{node.place}: column {name!r} holds {brief(row.tolist())}, not ids. Use .tokens() first."
-            )
-    return Ragged.from_rows([row.astype(np.int64) for row in rows], np.int64)
+    return Ragged.from_rows([as_ids(node.place, name, cell) for cell in to_values(cells)], np.int64)
 
 
 def wrap(template: Template, texts: Sequence[Ragged], fill: int | None = None) -> Ragged:
@@ -185,6 +181,8 @@ class ModelInputs(RowWise):
             target = wrap(own, self._truncated([as_ragged(self, self.labels, cells)], own, info.tokenizer.profile))
             return Tokens(target.values, target.offsets)
         refuse_nulls(self.place, self.labels, cells)
+        if isinstance(cells, list) and len(cells) and not _may_be_tags(info, cells):
+            cells = np.stack(cells)
         if isinstance(cells, np.ndarray):
             # Losses take int64 classes and float32 targets.
             return np.asarray(cells, np.int64 if cells.dtype.kind in "biu" else np.float32)
@@ -208,27 +206,32 @@ class ModelInputs(RowWise):
         return None
 
 
+def _may_be_tags(labels: Info, cells: list[Any]) -> bool:
+    """After a function, labels of a fixed shape come as a list too."""
+    fixed = getattr(labels.type, "fixed", False) and labels.type.shape  # type: ignore[union-attr]
+    return len({np.shape(cell) for cell in cells}) > 1 or not (fixed or np.asarray(cells[0]).dtype.kind == "f")
+
+
 def _has_own_length(labels: Info) -> bool:
     return not labels.changed and labels.type is not None and not labels.type.step
 
 
 def chat_mask(node: Node, name: str, info: Info) -> Node | None:
-    if not isinstance(info.type, Chat):
+    """The assistant's tokens, where the column is a chat."""
+    ids = node.select([name], True)
+    chats = (each.ids and isinstance(each.type, Chat) for below in ids.walk() for each in below.columns.values())
+    if not isinstance(info.type, Chat) and (info.type is not None or not any(chats)):
         return None
-    mask = node.select([name], True).recast(name, "mask")
-    if (
-        mask is None
-        and (before := node.untransformed(name)) is not None
-        and before.info(name).ids
-        and node.info(name).ids
-    ):
-        mask = before.recast(name, "mask")
-    if mask is None:
-        raise UsageError(
-            f"{node.place}: the assistant's tokens in column {name!r} are not known after this transform. "
-            "Change the messages instead: .text().map(fn, on=...).tokens()."
-        )
-    return mask
+    if isinstance(info.type, Chat):
+        if (mask := ids.recast(name, "mask")) is not None:
+            return mask
+        before = node.untransformed(name)
+        if before is not None and before.info(name).ids and (mask := before.recast(name, "mask")) is not None:
+            return KeptMask(ids, before, mask)
+    raise UsageError(
+        f"{node.place}: column {name!r} comes from chats, and the assistant's tokens in it are not known. Change chats "
+        "by their messages, with .text().map(fn, on=...).tokens(), and pack them before mixing them with text."
+    )
 
 
 def model_inputs(

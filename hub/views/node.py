@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -15,7 +15,7 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import ReadOnlyError, UsageError
 from hub.ragged import Ragged, expand, gather, offsets_of
 from hub.schema import ColumnType
-from hub.schema.base import Form
+from hub.schema.base import Form, brief
 from hub.views.batch import Batch, to_rows
 
 # Reads that nobody asked the size of aim at this much, and have at most this many rows.
@@ -69,10 +69,12 @@ class Node:
 
     @cached_property
     def children(self) -> list[Node]:
-        values = [getattr(self, field.name) for field in fields(self)]
-        return [
-            each for value in values for each in (value if type(value) is tuple else (value,)) if isinstance(each, Node)
-        ]
+        def nodes(value: Any) -> list[Node]:
+            if type(value) is tuple:
+                return [node for each in value for node in nodes(each)]
+            return [value] if isinstance(value, Node) else []
+
+        return nodes(tuple(getattr(self, field.name) for field in fields(self)))
 
     def rebuilt(self, change: Callable[[Node], Node]) -> Self:
         """The same node over changed children."""
@@ -100,6 +102,11 @@ class Node:
         return False
 
     @property
+    def moves(self) -> bool:
+        """Whether this node gives other rows in other epochs."""
+        return False
+
+    @property
     def mergeable(self) -> bool:
         """Whether reading many batches at once gives the same rows at no more cost for each."""
         return all(child.mergeable for child in self.children)
@@ -121,6 +128,8 @@ class Node:
         return self.children[0].place if self.children else "the view"
 
     def info(self, name: str) -> Info:
+        if not isinstance(name, Hashable):
+            raise UsageError(f"{self.place}: expected the name of one column, got {brief(name)}.")
         if self.known and name not in self.columns:
             raise no_column(self.place, name, self.columns)
         return self.columns.get(name, UNKNOWN)
@@ -181,7 +190,14 @@ class Node:
 
     def pinned(self) -> Node:
         """The same view of a version that holds still. Commits pending writes."""
-        return self.rebuilt(lambda child: child.pinned())
+        pinned = self.rebuilt(lambda child: child.pinned())
+        for node in self.walk():
+            len(node)  # raises where the commit has moved the rows that this one counts on
+        return pinned
+
+    def frozen(self) -> Node:
+        """The same view with the rows of its first epoch in every epoch, for a choice that was made among those."""
+        return self.rebuilt(lambda child: child.frozen()) if any(each.moves for each in self.walk()) else self
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         """Gets ready to read these rows, which a remote store can do in far fewer requests than batch by batch."""
@@ -231,6 +247,9 @@ class RowWise(Node):
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         for child in self.children:
             child.prefetch(rows, epoch)
+
+    def pinned(self) -> Node:
+        return self.rebuilt(lambda child: child.pinned())
 
     def identity(self) -> Any:
         return self.child.identity()

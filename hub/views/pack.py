@@ -20,6 +20,7 @@ from hub.schema import Tensor
 from hub.schema.base import brief
 from hub.views.batch import Bare, Batch
 from hub.views.best_fit import best_fit
+from hub.views.checked import Measured
 from hub.views.choose import scan, whole_number
 from hub.views.lengths import default_column, lengths
 from hub.views.model_inputs import as_ragged, chat_mask, id_columns, template_of
@@ -175,6 +176,8 @@ def pack(node: Node, length: int, column: str | None, strategy: str, separator: 
         closing += ending
     ids = node.select([column], True)
     sizes, own_endings = _measure(ids, column, end_id if ending == [end_id] else None)
+    if ids.recast(column, "lengths") is None:
+        ids = Measured(ids, sizes)
     starts = offsets_of(sizes - own_endings + len(opening) + len(closing))
     if strategy == "best_fit":
         begins, sizes, row_starts = best_fit(starts, length)

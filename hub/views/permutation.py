@@ -15,7 +15,7 @@ SORTED_SIZE = 1 << 14
 
 def key_of(seed: Any, *more: Any) -> int:
     """Hashed, so that one seed's second epoch is not the next seed's first."""
-    if not isinstance(seed, int | np.integer):
+    if not hasattr(seed, "__index__"):
         raise UsageError(f"A seed is an integer, not {seed!r}.")
     return int.from_bytes(hashlib.blake2b(repr((int(seed), *more)).encode(), digest_size=8).digest(), "little")
 

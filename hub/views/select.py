@@ -58,5 +58,18 @@ class Rename(RowWise):
         batch = self.child.read(rows, epoch)
         return type(batch)({new: batch[old] for old, new in self.names.items()})
 
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        kept = {self._old(name): name for name in names}
+        return Rename(self.child.select(list(kept), bare), kept)
+
+    def recast(self, name: str, form: Form) -> Node | None:
+        child = self.child.recast(self._old(name), form)
+        return None if child is None else replace(self, child=child)
+
     def untransformed(self, name: str) -> Node | None:
-        return None
+        before = self.child.untransformed(self._old(name)) if name in self.columns else None
+        return None if before is None else before.renamed({self._old(name): name})
+
+    def _old(self, name: str) -> str:
+        self.info(name)
+        return next(old for old, new in self.names.items() if new == name)

@@ -127,7 +127,6 @@ class Stored(Node):
     def pinned(self) -> Node:
         self.check()
         snapshot = self.source.pinned()
-        self.check()  # The commit may have moved rows.
         return self if snapshot is self.source else replace(self, source=snapshot, generation=snapshot.generation)
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:

@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError
 from hub.schema import Chat, ClassLabel, Text
+from hub.schema.base import Form
 from hub.views.decode import Decode
-from hub.views.node import Node
-from hub.views.tokenize import Tokenize
+from hub.views.node import FIRST_EPOCH, Node
+from hub.views.tokenize import Tokenize, has_text
 
 
-def as_text(node: Node, names: Sequence[str]) -> Node:
+def as_text(node: Node, names: Sequence[str], form: Form = "text") -> Node:
+    """With the form "assigned", rows that have no text of their own keep their ids."""
     if not names:
         names = [
             name for name, info in node.columns.items() if info.ids or (node.bare and isinstance(info.type, ClassLabel))
@@ -22,19 +26,19 @@ def as_text(node: Node, names: Sequence[str]) -> Node:
         info = node.info(name)
         if info.form == "text" or (isinstance(info.type, Text | Chat) and not info.tokenizer):
             continue
-        if (recast := node.recast(name, "text")) is not None:
+        if (recast := node.recast(name, form)) is not None:
             node = recast
         elif isinstance(info.type, ClassLabel) or info.tokenizer or (info.type is None and node.tokenizer):
             before = node.untransformed(name)
-            text = None if before is None or not before.info(name).ids else before.recast(name, "text")
-            node = Decode(node, name, *((before, text) if text is not None else (None, None)))
+            text = None if before is None or not before.info(name).ids else before.recast(name, form)
+            node = Decode(node, name, form, *((before, text) if text is not None else (None, None)))
         else:
             raise UsageError(f"{node.place}: column {name!r} is {info.type}, which has no text.")
     return node
 
 
-def portable(node: Node) -> Node:
-    """The view with the text of each column that has its own, and with the names of its classes."""
+def readable(node: Node) -> Node:
+    """The view with the text of each stored column that has its own, and with the names of its classes."""
     for name, info in node.columns.items():
         if (info.ids and getattr(info.type, "keep_text", True)) or getattr(info.type, "names", None):
             recast = node.recast(name, "text")
@@ -44,7 +48,7 @@ def portable(node: Node) -> Node:
 
 def as_tokens(node: Node, tokenizer: Any) -> Node:
     given = None if tokenizer is None else ColumnTokenizer.of(tokenizer)
-    wanted = {}
+    wanted: dict[str, Any] = {}
     for name, info in node.columns.items():
         if not (info.tokenizer or (given and isinstance(info.type, Text | Chat))):
             continue
@@ -60,4 +64,25 @@ def as_tokens(node: Node, tokenizer: Any) -> Node:
     if default is None:
         raise UsageError(f"{node.place} has no tokenizer. Pass one: tokens('bert-base-cased').")
     unknown = not node.known or any(info.type is None and not info.tokenizer for info in node.columns.values())
-    return Tokenize(node, wanted, default if unknown else None, "value") if wanted or unknown else node  # type: ignore[arg-type]
+    if unknown and not wanted and len(node):
+        # Only a read can show which columns hold strings.
+        first = node.read(np.arange(min(16, len(node))), FIRST_EPOCH)
+        wanted = {name: default for name, cells in first.items() if has_text(cells) and node.info(name).type is None}
+        unknown = not wanted
+    if not (wanted or unknown):
+        return node
+    stored = {name: found for name, tokenizer in wanted.items() if (found := _stored(node, name, tokenizer))}
+    return Tokenize(node, wanted, default if unknown else None, "value", tuple(stored.values()), list(stored))
+
+
+def _stored(node: Node, name: str, tokenizer: ColumnTokenizer) -> tuple[Node, Node] | None:
+    """A column's text and ids as they were before any function, where those ids are this tokenizer's."""
+    before = node.untransformed(name)
+    if (
+        before is None
+        or not isinstance(before.info(name).type, Text)
+        or not tokenizer.same_ids(before.info(name).tokenizer)
+    ):
+        return None
+    text, ids = before.recast(name, "text"), before.recast(name, "value")
+    return None if text is None or ids is None else (text, ids)

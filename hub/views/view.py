@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hub.errors import UsageError
+from hub.errors import SchemaError, UsageError
+from hub.schema.base import null_rows
 from hub.views import choose, indexing, lengths, model_inputs, pack, text
+from hub.views.adapt import adapted
+from hub.views.assign import assign, targets
 from hub.views.batch import to_rows
 from hub.views.batched import Batched
-from hub.views.concat import Concat
+from hub.views.concat import concatenated
 from hub.views.external import External
 from hub.views.mix import mixed
 from hub.views.node import FIRST_EPOCH, Node
@@ -49,12 +52,12 @@ class View:
         return view_of(node) if row is None else Row(node, row)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        from hub.views.assign import assign
+        node, row = self._indexed(key)
+        assign(node, row, value._for(targets(node)) if isinstance(value, View) else value)
 
-        if isinstance(value, View):
-            # By its text, since its ids may be another tokenizer's.
-            value = value._over(text.portable).compute()
-        assign(*self._indexed(key), value)
+    def _for(self, columns: Mapping[str, Any]) -> Any:
+        """Reads it as these columns of a dataset must get it."""
+        return self._over(lambda node: adapted(node, columns)).compute()
 
     def __len__(self) -> int:
         return len(self._node)
@@ -65,6 +68,8 @@ class View:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         value = self.compute()
+        if isinstance(value, list | np.ndarray | None) and null_rows([value] if value is None else value) is not None:
+            raise SchemaError(f"{self._node.place}: a plain array cannot hold a null. Use drop_nulls(), or compute().")
         try:
             if not isinstance(value, dict):
                 return np.asarray(value, dtype)
@@ -336,8 +341,7 @@ class Row(View):
 
 def concat(views: Sequence[Any]) -> View:
     """The views' rows, one view after another. Columns that are tokenized differently are refused."""
-    nodes = tuple(View(each)._node for each in views)
-    return view_of(Concat(nodes, [len(node) for node in nodes]))
+    return view_of(concatenated([View(each)._node for each in views]))
 
 
 def mix(views: Sequence[Any], weights: Sequence[float], seed: int = 0, length: int | None = None) -> View:

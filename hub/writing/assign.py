@@ -5,12 +5,14 @@ from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from hub import cells
 from hub.columns.column import Column, no_column
 from hub.errors import HubError, RowIndexError, SchemaError
 from hub.ragged import Ragged, offsets_of, runs
+from hub.schema import Json
 from hub.schema.base import BadCellError, Parts, brief, is_arrow
 from hub.schema.casting import as_array, cast
 from hub.storage import piece as pieces
@@ -40,8 +42,19 @@ def match(url: str, columns: Columns, row: Any, prefix: str = "") -> dict[Column
         group = [column for each, column in columns.items() if each.startswith(f"{name}/")]
         if not group:
             raise no_column(url, name, columns)
-        matched |= dict.fromkeys(group) if value is None else match(url, columns, value, f"{name}/")
+        matched |= dict.fromkeys(group) if value is None else match(url, columns, _by_key(value), f"{name}/")
     return matched
+
+
+def _by_key(values: Any) -> Any:
+    """A column of structs or dicts as a dict of columns. Anything else comes back as it is."""
+    if is_arrow(values) and str(values.type).startswith("struct<"):
+        return dict(zip(values.type.names, values.flatten()))
+    rows = values.tolist() if hasattr(values, "iloc") else values
+    if isinstance(rows, list) and all(row is None or isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows if row for key in row)
+        return {key: [row.get(key) if row else None for row in rows] for key in keys}
+    return values
 
 
 def as_batch(values: Any) -> Any:
@@ -58,6 +71,9 @@ def as_batch(values: Any) -> Any:
 
 def as_column(url: str, column: Column, values: Any) -> Any:
     """A list, a numpy or Arrow array, or a Ragged."""
+    if is_arrow(values) and getattr(values.type, "extension_name", None) == "arrow.json":
+        texts = values.to_pylist()
+        return [text and msgspec.json.decode(text) for text in texts] if isinstance(column.type, Json) else texts
     if isinstance(values, list | Ragged) or is_arrow(values):
         return values
     if hasattr(values, "iloc"):  # pandas spells a null in many ways

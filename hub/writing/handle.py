@@ -22,7 +22,7 @@ from hub.storage import piece
 from hub.storage.layout import tokenizer_key
 from hub.storage.log import Version
 from hub.storage.reader import NO_LIMIT, Reader
-from hub.storage.table import Delete, Edit, Grow, Table
+from hub.storage.table import Delete, DropAttr, Edit, Grow, SetAttr, Table
 from hub.storage.transaction import Transaction, Upkeep
 from hub.writing import lifecycle
 from hub.writing.buffer import ABSENT, Buffer
@@ -208,6 +208,13 @@ class Handle:
             self._touch()
             self.generation += any(isinstance(edit, Delete) for edit in edits)
             self._sync()
+
+    def set_attr(self, edit: SetAttr | DropAttr) -> None:
+        """It has nothing to do with rows, so it leaves the buffer as it is."""
+        with self.lock:
+            self._touch()
+            self.transaction.edit(edit)
+            self.snapshot = Snapshot(self.snapshot.reader, self.snapshot.entry, self.transaction.table, self.snapshot)
 
     def begin(self, table: Table, replaces: bool) -> None:
         """Starts over from another table."""

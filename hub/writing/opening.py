@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from hub import tags
 from hub.columns.column import Column
 from hub.columns.tokenizer import ColumnTokenizer
@@ -76,7 +74,7 @@ def open_target(
 
 def row_count(shape: Any) -> int:
     count = shape[0] if isinstance(shape, tuple | list) and len(shape) == 1 else shape
-    if not isinstance(count, int | np.integer) or isinstance(count, bool) or not 0 <= count <= MAX_ROWS:
+    if not hasattr(count, "__index__") or isinstance(count, bool) or not 0 <= count <= MAX_ROWS:
         raise UsageError(f"A dataset has 0 to {MAX_ROWS:,} rows, given as n or (n,), not {brief(shape)}.")
     return int(count)
 

@@ -1,5 +1,6 @@
 """Changes to a dataset's rows and columns as a whole. Each is an edit of the table, and reads no data."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,8 @@ def delete_rows(handle: Handle, rows: range | np.ndarray) -> None:
         handle.edit(Delete(Spans.of(*runs(np.unique(np.asarray(rows))))))
 
 
-def add_column(handle: Handle, name: str, type: Any, values: Any) -> None:
+def add_column(handle: Handle, name: str, type: Any, values_for: Callable[[Mapping[str, Column]], Any]) -> None:
+    """`values_for` gives the values once the columns are known, or None."""
     with handle.lock:
         handle.check_writable()
         types = flatten({name: type})
@@ -44,7 +46,7 @@ def add_column(handle: Handle, name: str, type: Any, values: Any) -> None:
         columns = {each: Column.declare(each, types[each], shared, new_name()) for each in types}
         handle.adopt(columns.values())
         edits = [column.edit() for column in columns.values()]
-        if values is None:
+        if (values := values_for({each.removeprefix(f"{name}/"): column for each, column in columns.items()})) is None:
             handle.edit(*edits)
         else:
             write_columns(handle, match(handle.url, columns, {name: values}), np.arange(handle.rows), *edits)
