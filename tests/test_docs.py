@@ -30,8 +30,6 @@ def test_the_code_runs(page, request, tmp_path, monkeypatch, run):
         client = boto3.Session().client("s3")
         if "my-bucket" not in [each["Name"] for each in client.list_buckets()["Buckets"]]:
             client.create_bucket(Bucket="my-bucket")
-    if "import ray" in page.read_text() or 'engine="ray"' in "".join(code for _, code in blocks(page, "python")):
-        request.getfixturevalue("ray_cluster")
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -22,7 +22,7 @@ class Mix(Concat):
 
     lengths: Sequence[int]  # of the parts
     seed: int
-    moves: bool = True  # type: ignore[assignment]
+    moves: bool = True
 
     def frozen(self) -> Node:
         return replace(self, parts=tuple(part.frozen() for part in self.parts), moves=False)
