@@ -44,6 +44,9 @@ def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nd
     """The ranges [start, start + length) of values, joined into a new array."""
     if lengths.sum() <= FEW_VALUES + 4 * len(lengths):
         return values[expand(starts, lengths)]
+    if lengths[0] * values.itemsize < 1 << 30 and lengths.min() == lengths.max() and values.flags.contiguous:
+        size, count = values.itemsize, int(lengths[0])
+        return np.ndarray((len(values) - count + 1,), f"V{count * size}", values, 0, (size,))[starts].view(values.dtype)
     bounds = starts.repeat(2)
     bounds[1::2] += lengths
     if (bounds[1:] >= bounds[:-1]).all():
@@ -61,14 +64,17 @@ def join(values: np.ndarray, offsets: np.ndarray, separator: np.ndarray) -> np.n
     whole = pa.Array.from_buffers(
         pa.large_list(rows.type), 1, [None, pa.py_buffer(offsets_of([len(rows)]))], children=[rows]
     )
-    return _values(pc.binary_join(whole, _binary(separator, offsets_of([len(separator)]))), values.dtype)
+    between = _binary(separator, offsets_of([len(separator)]))
+    return _values(pc.binary_join(whole, between, memory_pool=pa.system_memory_pool()), values.dtype)
 
 
 def _take(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
     import pyarrow as pa
+    import pyarrow.compute as pc
 
     indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
-    return _values(_binary(values, offsets).take(indices), values.dtype)
+    # Arrow reserves far more than it fills, and its own allocator would back that with huge pages.
+    return _values(pc.take(_binary(values, offsets), indices, memory_pool=pa.system_memory_pool()), values.dtype)
 
 
 def _binary(values: np.ndarray, offsets: np.ndarray) -> pa.Array:

@@ -46,6 +46,17 @@ class ArrayReader:
             return b"".join([self._chunk(chunk)[first:], self._chunk(chunk + 1)[: last - self.chunk_bytes]])
         return self.ranges(np.array([start]), np.array([stop - start])).data
 
+    def spans(self, starts: np.ndarray, lengths: np.ndarray) -> list[Any]:
+        """span() of each range, which is nearly always inside one chunk."""
+        self._check(starts.min(), (starts + lengths).max())
+        chunks, firsts = np.divmod(starts, self.chunk_bytes)
+        views = {chunk: self.chunks.get(chunk) or self._chunk(chunk) for chunk in set(chunks.tolist())}
+        lasts = firsts + lengths
+        found = [views[chunk][a:b] for chunk, a, b in zip(chunks.tolist(), firsts.tolist(), lasts.tolist())]
+        for index in np.flatnonzero(lasts > self.chunk_bytes).tolist():
+            found[index] = self.span(int(starts[index]), int(starts[index] + lengths[index]))
+        return found
+
     def _chunk(self, chunk: int) -> memoryview:
         view = self.chunks.get(chunk)
         if view is None:

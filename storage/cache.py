@@ -3,17 +3,28 @@
 import os
 import re
 import threading
+from collections import deque
 from collections.abc import Mapping
+from concurrent.futures import Future, wait
 from contextlib import suppress
 
+from hub import threads
 from hub.errors import UsageError
 
 DEFAULT_SIZE = "20GB"
 BLOCK = 4096
+MAX_WAITING = 48  # requests of up to 2 MiB
 UNITS = "KMGT"
 
 _OWN = re.compile(r"[0-9a-f]{32}-\w+")
+_writer = threads.Pool("cache", 1)
 _locks: dict[int, threading.Lock] = {}
+_writes: dict[int, deque[Future[None]]] = {}
+
+
+def settle() -> None:
+    """Waits for this process's writes to the cache."""
+    wait(list(_writes.get(os.getpid(), ())))
 
 
 def parse_size(text: str) -> int:
@@ -29,6 +40,7 @@ class Cache:
     def __init__(self) -> None:
         import platformdirs
 
+        settle()
         root = os.path.expanduser(os.environ.get("HUB_CACHE") or platformdirs.user_cache_dir("hub"))
         self.folder = os.path.join(root, "chunks")
         self.size = parse_size(os.environ.get("HUB_CACHE_SIZE") or DEFAULT_SIZE)
@@ -44,13 +56,21 @@ class Cache:
         return data
 
     def put(self, files: Mapping[str, bytes | memoryview]) -> None:
+        """Writes in the background, since the reader that fetched them is being waited for."""
+        with _locks.setdefault(os.getpid(), threading.Lock()):
+            waiting = _writes.setdefault(os.getpid(), deque())
+            waiting.append(_writer.submit(self._write, files))
+            while waiting and (waiting[0].done() or len(waiting) > MAX_WAITING):
+                waiting.popleft().result()
+
+    def _write(self, files: Mapping[str, bytes | memoryview]) -> None:
         from filelock import FileLock
 
         needed = sum(_on_disk(len(data)) for data in files.values())
         if needed + BLOCK > self.size:
             return
         # A full or read-only disk only means that nothing is cached.
-        with suppress(OSError), _locks.setdefault(os.getpid(), threading.Lock()):
+        with suppress(OSError):
             os.makedirs(self.folder, 0o700, exist_ok=True)
             with FileLock(os.path.join(self.folder, "lock")).acquire(timeout=10, poll_interval=0.002):
                 self._reserve(needed)

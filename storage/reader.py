@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from hub import threads
 from hub.errors import CorruptDataError
 from hub.ragged import Ragged, offsets_of
 from hub.storage import array as arrays
 from hub.storage.array import ArrayReader
 from hub.storage.cache import Cache
-from hub.storage.piece import UNWRITTEN, Piece, offsets_name
+from hub.storage.piece import ITEM_BYTES, UNWRITTEN, Piece, offsets_name
 from hub.storage.ranges import GAP, Ranges
 from hub.storage.store import Store
 
@@ -24,6 +25,9 @@ ROWS_PER_CALL = 192
 NO_LIMIT = 1 << 60
 PREFETCH_BYTES = 128 << 20
 OFFSET_PAIRS = {"uint32": struct.Struct("<II"), "uint64": struct.Struct("<QQ")}
+
+
+_remote_pieces = threads.Pool("pieces", 16)  # Its jobs wait only for requests.
 
 
 class PartReader:
@@ -164,15 +168,19 @@ class ColumnReader:
         dtypes = self.dtypes.get(part)
         if dtypes is None or not len(rows):
             return Ragged.empty(len(rows))
-        if self.reader.cache and len(rows) > 1:
-            prefetch([(self, part)], rows)
         pieces, inner = self.ranges.locate(rows)
         few = len(rows) < ROWS_PER_CALL or len(rows) < ROWS_PER_CALL * min(len(self.ranges.pieces), np.ptp(pieces) + 1)
         if few and len(dtypes) == 1:
             [dtype] = dtypes
+            if self.reader.cache and len(rows) > 1:
+                prefetch([(self, part)], rows)
             return self._one_by_one(part, dtype, pieces.tolist(), inner.tolist(), limit)
         order, groups = self._grouped(part, pieces, inner)
-        found = Ragged.concat([each.read(some, limit) if each else Ragged.empty(len(some)) for each, some in groups])
+
+        def read(group: Group) -> Ragged:
+            return group[0].read(group[1], limit) if group[0] else Ragged.empty(len(group[1]))
+
+        found = Ragged.concat(_remote_pieces.map(read, groups) if self.reader.cache else list(map(read, groups)))
         return found if order is None else found.take(_inverse(order))
 
     def _one_by_one(self, part: str, dtype: np.dtype, pieces: list[int], rows: list[int], limit: int) -> Ragged:
@@ -193,35 +201,35 @@ class ColumnReader:
 
     def stretches(self, part: str, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
         """Rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`, at no cost for each row."""
-        starts = self.ranges.starts
-        crossing = starts.searchsorted(first, "right") != starts.searchsorted(last, "right")
-        places = [np.flatnonzero(count == 0)]
-        found = [Ragged.empty(len(places[0]))]
-        for index in np.flatnonzero(crossing & (count > 0)):  # the few that go from one range into another
+        crossing = self.ranges.starts.searchsorted(first, "right") != self.ranges.starts.searchsorted(last, "right")
+        found: list[Any] = [b""] * len(first)
+        dtype = np.result_type(*self.dtypes.get(part, [np.uint8]))
+        for index in np.flatnonzero(crossing).tolist():  # the few that go from one range into another
             values = self.read(part, np.arange(first[index], last[index] + 1)).values
-            places.append(np.array([index]))
-            found.append(Ragged.from_rows([values[skip[index] : skip[index] + count[index]]]))
+            found[index] = values[skip[index] : skip[index] + count[index]].astype(dtype)
         if len(chosen := np.flatnonzero(~crossing & (count > 0))):
-            chosen = chosen[np.lexsort((skip[chosen], first[chosen]))]
             order, groups = self._grouped(part, *self.ranges.locate(first[chosen]))
-            places.append(chosen if order is None else chosen[order])
-            found += self._from_rows(groups, skip[places[-1]], count[places[-1]])
-        return Ragged.concat(found).take(_inverse(np.concatenate(places)))
+            chosen = chosen if order is None else chosen[order]
+            if self.reader.cache:
+                _load_offsets(groups)
+            spans = []
+            for (reader, rows), some in zip(groups, np.split(chosen, np.cumsum([len(rows) for _, rows in groups]))):
+                assert reader is not None  # A row that has values is in a piece that has the part.
+                starts = (reader.places(rows)[0] + skip[some]) * reader.itemsize
+                spans.append((reader.values, some, starts, count[some] * reader.itemsize))
+            if self.reader.cache:
+                arrays.load(each for values, _, starts, sizes in spans for each in values.missing(starts, sizes))
+            for values, some, starts, sizes in spans:
+                same = values.dtype == dtype
+                for index, span in zip(some.tolist(), values.spans(starts, sizes)):
+                    found[index] = span if same else np.frombuffer(span, values.dtype).astype(dtype)
+        return Ragged(np.frombuffer(b"".join(found), dtype), offsets_of(count))
 
-    def _from_rows(self, groups: list[Group], skip: np.ndarray, count: np.ndarray) -> list[Ragged]:
-        if self.reader.cache:
-            _load_offsets(groups)
-        spans = []
-        for (reader, rows), start in zip(groups, offsets_of([len(rows) for _, rows in groups]).tolist()):
-            assert reader is not None  # A row that has values is in a piece that has the part.
-            some = slice(start, start + len(rows))
-            spans.append((reader, (reader.places(rows)[0] + skip[some]) * reader.itemsize, count[some]))
-        if self.reader.cache:
-            arrays.load(each for reader, at, n in spans for each in reader.values.missing(at, n * reader.itemsize))
-        return [
-            Ragged(reader.values.ranges(at, n * reader.itemsize).view(reader.dtype), offsets_of(n))
-            for reader, at, n in spans
-        ]
+    def row_bytes(self, part: str) -> float:
+        """The mean size of a row's values, judged by a few pieces."""
+        some = self.ranges.live[:: len(self.ranges.live) // 64 + 1]
+        found = filter(None, (piece.array(part) for piece in some))
+        return sum(each.length * ITEM_BYTES[each.dtype] for each in found) / max(1, sum(piece.rows for piece in some))
 
     def unwritten(self, rows: np.ndarray) -> np.ndarray:
         return (self.ranges.locate(rows)[0] == GAP) | self.read(UNWRITTEN, rows).dense(1, bool)[:, 0]

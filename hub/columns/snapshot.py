@@ -115,12 +115,17 @@ class Snapshot:
 
     def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None:
         if self.reader.cache:
-            wanted = [
-                (self.column_reader(column), part)
-                for column, form in columns
-                for part in (*(column.codec.parts if form == "parts" else column.codec.needs(form) or ()), NULLS)
-            ]
-            prefetch(wanted, rows)
+            prefetch(self._parts(columns), rows)
+
+    def row_bytes(self, columns: Iterable[tuple[Column, Form]]) -> float:
+        return sum(reader.row_bytes(part) for reader, part in self._parts(columns))
+
+    def _parts(self, columns: Iterable[tuple[Column, Form]]) -> list[tuple[ColumnReader, str]]:
+        return [
+            (self.column_reader(column), part)
+            for column, form in columns
+            for part in (*(column.codec.parts if form == "parts" else column.codec.needs(form) or ()), NULLS)
+        ]
 
     def may_hold(self, column: Column, flag: Form) -> bool:
         """False where the table alone shows that no cell of the column is among the "nulls", "ended" or "unwritten"."""

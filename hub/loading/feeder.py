@@ -11,18 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from hub import cells, threads
-from hub.errors import HubError
+from hub import cells
 from hub.loading import workers as working
+from hub.loading.ahead import ReadAhead
 from hub.loading.order import Shuffle, Steps
 from hub.ragged import offsets_of
 from hub.views.batch import Batch
 from hub.views.node import READ_BYTES, READ_ROWS, Epoch, Node
 
-# A remote store is asked for this much at a time, which lets it join neighbouring chunks into few requests.
-SPAN_BYTES = 32 << 20
-SPAN_ROWS = 1 << 14
-AHEAD = 3
+AHEAD = 2
 
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
@@ -81,24 +78,24 @@ class Feeder:
                 self._queue.put(error)
 
     def _read(self) -> Iterator[tuple[Any, list[int], list[int]]]:
-        if not len(self.steps):
-            return
+        ahead = ReadAhead(self.node, self.steps, self.order, self.epoch, lambda *span: self._span(*span)[0])
         # The first step is read alone: it comes soonest that way, and shows how large rows are.
-        rows, cuts, positions = self._span(0, 1)
-        first = working.result(self._start(rows))
-        row_bytes = cells.nbytes(first) // len(rows) + 1
-        yield first, cuts, positions
-        per_read = self._steps_in(min(READ_ROWS, READ_BYTES // row_bytes)) if self.node.mergeable else 1
-        per_span = per_read * max(1, self._steps_in(min(SPAN_ROWS, SPAN_BYTES // row_bytes)) // per_read)
-        spans = (
-            self._span(step, min(step + per_span, len(self.steps))) for step in range(1, len(self.steps), per_span)
-        )
-        for rows, cuts, positions in self._prefetched(spans):
-            for step in range(0, len(positions), per_read):
-                some = cuts[step : step + per_read + 1]
-                chosen = rows[some[0] : some[-1]]
-                batch = self._start(chosen)
-                yield batch, [cut - some[0] for cut in some], positions[step : step + per_read]
+        step, per_read, per_span = 0, 1, 1
+        while step < len(self.steps):
+            rows, cuts, positions = self._span(step, min(step + per_span, len(self.steps)))
+            for first in range(0, len(positions), per_read):
+                some = cuts[first : first + per_read + 1]
+                if self.node.remote:
+                    ahead.reach(step + first + len(some) - 1)
+                batch = self._start(rows[some[0] : some[-1]])
+                if not step:  # It is measured before the training loop, which may change it, gets it.
+                    batch = working.result(batch)
+                    row_bytes = cells.nbytes(batch) // len(rows) + 1
+                yield batch, [cut - some[0] for cut in some], positions[first : first + per_read]
+            if not step:
+                per_read = self._steps_in(min(READ_ROWS, READ_BYTES // row_bytes)) if self.node.mergeable else 1
+                per_span = per_read * max(1, self._steps_in(READ_ROWS) // per_read)
+            step += len(positions)
 
     def _start(self, rows: np.ndarray) -> Future[Batch] | Batch:
         return self.workers.submit(rows, self.epoch) if self.workers else self.node.read(rows, self.epoch)
@@ -109,24 +106,5 @@ class Feeder:
     def _span(self, first: int, stop: int) -> Span:
         bounds = self.steps.bounds(first, stop)
         positions, counts = self.steps.positions(bounds, self.rank, by_lane=self.order is not None)
-        return (
-            positions if self.order is None else self.order[positions],
-            offsets_of(counts).tolist(),
-            bounds[1:].tolist(),
-        )
-
-    def _prefetched(self, spans: Iterator[Span]) -> Iterator[Span]:
-        """While one span is read, the next is being fetched."""
-        if not self.node.remote:
-            yield from spans
-            return
-        ready = None
-        for span in spans:
-            fetching = threads.stages.submit(self.node.prefetch, span[0], self.epoch)
-            if ready:
-                yield ready
-            with suppress(HubError):  # The read that needs it will say which rows.
-                fetching.result()
-            ready = span
-        if ready:
-            yield ready
+        rows = positions if self.order is None else self.order[positions]
+        return rows, offsets_of(counts).tolist(), bounds[1:].tolist()

@@ -18,6 +18,7 @@ from hub.loading.feeder import Feeder
 from hub.loading.order import Shuffle, Steps
 from hub.loading.workers import Workers
 from hub.schema.base import brief
+from hub.storage import cache
 from hub.views.batch import Batch, shaped
 from hub.views.choose import whole_number
 from hub.views.node import Node
@@ -129,6 +130,7 @@ class Loader:
             # Before the yield, so that a state taken in the loop counts this batch.
             self._position = position
             yield shaped(type(batch), columns)
+        cache.settle()  # Other processes may count on it for their next epoch.
         self.set_epoch(self.epoch + 1)
 
     def _start(self) -> Iterator[tuple[Batch, int]]:

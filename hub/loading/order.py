@@ -27,6 +27,7 @@ class Shuffle:
         self.key = key_of(seed, "loader", epoch)
         self.blocks = LANES * -(-rows // (LANES * BLOCK_ROWS))
         self.whole = Permutation(rows, self.key) if self.blocks <= LANES else None
+        self.window = rows if self.whole is not None else rows // self.blocks * LANES  # in positions
         if self.whole is None:
             # The few rows that equal blocks leave over lie evenly between them, and come last.
             self.size, self.spare = divmod(rows, self.blocks)

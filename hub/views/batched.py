@@ -37,6 +37,10 @@ class Batched(Node):
     def _padding(self) -> Padding:
         return Padding(self.child)
 
+    @property
+    def row_bytes(self) -> float:
+        return self.size * self.child.row_bytes
+
     def _inner(self, rows: np.ndarray) -> np.ndarray:
         return expand(rows * self.size, np.minimum(self.size, self.rows - rows * self.size))
 

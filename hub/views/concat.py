@@ -57,6 +57,10 @@ class Concat(Node):
     def bare(self) -> bool:
         return all(part.bare for part in self.parts)
 
+    @property
+    def row_bytes(self) -> float:
+        return max(part.row_bytes for part in self.parts)
+
     def _split(self, rows: np.ndarray, epoch: Epoch) -> Iterator[tuple[Node, np.ndarray, np.ndarray]]:
         """Each part that has some of the rows, where they are among them, and their numbers in the part."""
         starts = offsets_of(self.sizes)

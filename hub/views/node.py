@@ -19,7 +19,7 @@ from hub.schema.base import Form, brief
 from hub.views.batch import Batch, to_rows
 
 # Reads that nobody asked the size of aim at this much, and have at most this many rows.
-READ_BYTES = 4 << 20
+READ_BYTES = 3 << 20  # under the size at which numpy asks for huge pages, which are slow to get
 READ_ROWS = 1 << 13
 
 
@@ -115,6 +115,11 @@ class Node:
     def remote(self) -> bool:
         """Whether prefetch() has anything to do."""
         return any(child.remote for child in self.children)
+
+    @property
+    def row_bytes(self) -> float:
+        """About how much prefetch() fetches for each row."""
+        return sum(child.row_bytes for child in self.children)
 
     @cached_property
     def tokenizer(self) -> ColumnTokenizer | None:

@@ -61,6 +61,10 @@ class Pack(Node):
     def bare(self) -> bool:
         return self.alone
 
+    @property
+    def row_bytes(self) -> float:
+        return super().row_bytes * (len(self.starts) - 1) / max(1, len(self))
+
     def _spans(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows' segments, and for each where it goes in the flat result. Then how many tokens each row has."""
         if self.row_starts is None:

@@ -70,6 +70,10 @@ class Stored(Node):
         return "://" in self.source.url
 
     @property
+    def row_bytes(self) -> float:
+        return self.source.pinned().row_bytes(self.outputs.values()) if self.remote else 0
+
+    @property
     def place(self) -> str:
         return self.source.url
 

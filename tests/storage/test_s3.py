@@ -14,7 +14,7 @@ import pytest
 import hub
 from hub.loading import order
 from hub.schema import Text
-from hub.storage import piece, s3, transaction
+from hub.storage import cache, piece, s3, transaction
 from hub.tags import resolve
 from tests.plain import letters, plain
 from tests.servers import ACCESS_KEY, SECRET_KEY, find_minio
@@ -58,6 +58,7 @@ def test_opening_and_one_row_take_few_requests(bucket, relay, tmp_path, monkeypa
             ds.append({"text": "more"})
             ds.commit()
         ds.copy(f"{bucket}/ds")
+        cache.settle()
         shutil.rmtree(os.environ["HUB_CACHE"], ignore_errors=True)
         relay.reset()
         remote = hub.load_dataset(f"{bucket}/ds")
