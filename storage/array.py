@@ -32,6 +32,9 @@ class ArrayReader:
         self.shard_bytes = self.chunk_bytes * SHARD_CHUNKS
         self.shards: dict[int, Shard] = {}
         self.chunks: dict[int, memoryview] = {}  # those that span() has used
+        # The same, indexed by item. A memoryview has no item of 16 bytes.
+        self.items_of: dict[int, Any] = {}
+        self.format: Any = {1: "B", 2: "H", 4: "I"}.get(self.dtype.itemsize, "Q")
 
     def span(self, start: int, stop: int) -> Any:
         """One range, as a read-only buffer."""
@@ -68,6 +71,8 @@ class ArrayReader:
             start = shard.first + inner * shard.stride
             size = min(self.chunk_bytes, self.nbytes - chunk * self.chunk_bytes)
             view = self.chunks[chunk] = shard.data[start : start + size].data.toreadonly()
+            if self.dtype.itemsize <= 8:
+                self.items_of[chunk] = view.cast(self.format)
         return view
 
     def items(self, indices: np.ndarray, size: int) -> np.ndarray:
@@ -188,6 +193,7 @@ class Held:
                 if (oldest := owner()) is not None:
                     oldest.shards.pop(number, None)
                     oldest.chunks = {}
+                    oldest.items_of.clear()
 
 
 _held = Held()

@@ -43,9 +43,11 @@ class PartReader:
         self.width = values.length // piece.rows
         if offsets and offsets.length == piece.rows + 1 and offsets.dtype in OFFSET_PAIRS:
             self.offsets = ArrayReader(store, cache, piece.name, offsets)
-            self.unpack, self.step = OFFSET_PAIRS[offsets.dtype].unpack_from, self.offsets.dtype.itemsize
+            self.unpack, self.step = OFFSET_PAIRS[offsets.dtype].unpack, self.offsets.dtype.itemsize
         elif offsets or values.length % piece.rows:
             raise CorruptDataError(f"{store.url}: piece {piece.name} does not have the rows that its metadata says.")
+        offsets_open = (self.offsets.items_of, self.offsets.array.chunk) if self.offsets else (None, 0)
+        self.open_chunks: Any = (*offsets_open, self.values.items_of, values.chunk)
 
     def place(self, row: int) -> tuple[int, int]:
         if self.offsets is None:
@@ -53,25 +55,10 @@ class PartReader:
         start = row * self.step
         return self.unpack(self.offsets.span(start, start + 2 * self.step))
 
-    def row(self, row: int, limit: int = NO_LIMIT) -> Any:
-        """One row's bytes. Nearly always both of its chunks are open and it crosses neither, so that comes first."""
-        offsets, values = self.offsets, self.values
-        try:
-            if offsets is None:
-                start, count = row * self.width, self.width
-            else:
-                at = row * self.step
-                start, count = self.unpack(offsets.chunks[at // offsets.chunk_bytes], at % offsets.chunk_bytes)
-                count -= start
-            start *= self.itemsize
-            first = start % values.chunk_bytes
-            last = first + (count if count < limit else limit) * self.itemsize
-            if last <= values.chunk_bytes:
-                return values.chunks[start // values.chunk_bytes][first:last]
-        except (KeyError, struct.error):
-            pass
+    def row(self, row: int, limit: int) -> Any:
         start, stop = self.place(row)
-        return values.span(start * self.itemsize, min(stop, start + limit) * self.itemsize)
+        data = self.values.span(start * self.itemsize, min(stop, start + limit) * self.itemsize)
+        return memoryview(data).cast(self.values.format) if len(data) else b""
 
     def places(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where rows that are in order start, and their lengths."""
@@ -94,6 +81,32 @@ class PartReader:
             lengths = np.minimum(lengths, limit)
             data = self.values.ranges(starts * self.itemsize, lengths * self.itemsize)
         return Ragged(data.view(self.dtype), offsets_of(lengths))
+
+
+def _rows(readers: Iterable[PartReader | None], rows: Iterable[int], limit: int) -> list[Any]:
+    """Each row's values as a memoryview. Nearly always its chunks are open and it crosses none, so that comes first."""
+    found: list[Any] = []
+    for reader, row in zip(readers, rows):
+        if reader is None:
+            found.append(b"")
+            continue
+        offsets, offsets_chunk, values, values_chunk = reader.open_chunks
+        try:
+            if offsets is None:
+                start, count = row * reader.width, reader.width
+            else:
+                chunk, at = offsets[row // offsets_chunk], row % offsets_chunk
+                start = chunk[at]
+                count = chunk[at + 1] - start
+            first = start % values_chunk
+            last = first + (count if count < limit else limit)
+            if last <= values_chunk:
+                found.append(values[start // values_chunk][first:last])
+                continue
+        except LookupError:
+            pass
+        found.append(reader.row(row, limit))
+    return found
 
 
 Group = tuple[PartReader | None, np.ndarray]  # some rows of one piece, which may lack the part
@@ -155,7 +168,7 @@ class ColumnReader:
         starts, pieces, shifts = self._lists
         which = bisect_right(starts, row) - 1
         reader = self._part(pieces[which], part)
-        return None if reader is None else np.frombuffer(reader.row(row + shifts[which]), reader.dtype)
+        return reader and np.frombuffer(_rows((reader,), (row + shifts[which],), NO_LIMIT)[0], reader.dtype)
 
     def open_cell(self, part: str, row: int) -> "CellFile":
         """One row's bytes as a file, for a cell too large to read whole."""
@@ -185,9 +198,9 @@ class ColumnReader:
 
     def _one_by_one(self, part: str, dtype: np.dtype, pieces: list[int], rows: list[int], limit: int) -> Ragged:
         readers = {piece: self._part(piece, part) for piece in set(pieces)}
-        cells = [reader.row(row, limit) if reader else b"" for reader, row in zip(map(readers.get, pieces), rows)]
+        cells = _rows(map(readers.get, pieces), rows, limit)
         offsets = np.fromiter(accumulate(map(len, cells), initial=0), np.int64, len(cells) + 1)
-        return Ragged(np.frombuffer(bytearray().join(cells), dtype), offsets // dtype.itemsize)
+        return Ragged(np.frombuffer(bytearray().join(cells), dtype), offsets if dtype.itemsize <= 8 else offsets // 2)
 
     def lengths(self, part: str, rows: np.ndarray) -> np.ndarray:
         """How many values each row has. Reads offsets alone."""

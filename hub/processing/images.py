@@ -18,7 +18,7 @@ from hub.views.choose import whole_number
 MAX_PIXELS = 1 << 28
 
 
-def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", draft: bool = True) -> Any:
+def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", draft: bool = False) -> Any:
     """To (height, width), or with one number, so that the shorter side has that length.
 
     The methods are Pillow's, to within rounding. Use "nearest" for masks: the others compute in uint8 or float32.

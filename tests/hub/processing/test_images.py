@@ -35,14 +35,14 @@ def test_resize_gives_pillows_pixels(method, size, simd, monkeypatch):
 
 @pytest.mark.parametrize("shape", [(None, None), *((None, None, channels) for channels in (1, 2, 3, 4, None))])
 @pytest.mark.parametrize("size", [7, (8, 12)])
-def test_without_drafts_resize_is_the_same_however_the_view_is_spelled(shape, size, monkeypatch):
+def test_resize_is_the_same_however_the_view_is_spelled(shape, size, monkeypatch):
     ds = column(Image(shape), *FILES)
     expected = resize(ds["x"].compute(), size)
     monkeypatch.setattr(image_files, "decode", None)  # None of these needs the full picture as an array.
     for view in (
-        ds.transform(resize, on="x", size=size, draft=False)["x"],
-        ds["x"].transform(resize, size=size, draft=False),
-        ds[::-1].transform(resize, size=size, draft=False)["x"][::-1],
+        ds.transform(resize, on="x", size=size)["x"],
+        ds["x"].transform(resize, size=size),
+        ds[::-1].transform(resize, size=size)["x"][::-1],
     ):
         np.testing.assert_equal(view.compute(), expected)
 
