@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.ragged import Ragged, Strings
+from hub.ragged import Ragged, Strings, Tokens
 from hub.schema.base import to_values
 
 
@@ -52,8 +52,8 @@ def concat(many: Sequence[Any]) -> Any:
             }
         )
     if isinstance(first, Ragged):
-        texts = isinstance(first, Strings)
-        alike = all(isinstance(cells, Ragged) and isinstance(cells, Strings) == texts for cells in many)
+        kinds = set(map(type, many))
+        alike = all(issubclass(kind, Ragged) for kind in kinds) and not {Strings, Tokens} <= kinds
         if alike and _joinable([cells.values for cells in many if len(cells.values)]):
             return type(first).concat(many)
     elif all(isinstance(cells, np.ndarray) and cells.shape[1:] == first.shape[1:] for cells in many) and _joinable(
