@@ -168,7 +168,9 @@ class ColumnReader:
         starts, pieces, shifts = self._lists
         which = bisect_right(starts, row) - 1
         reader = self._part(pieces[which], part)
-        return reader and np.frombuffer(_rows((reader,), (row + shifts[which],), NO_LIMIT)[0], reader.dtype)
+        if reader is None:
+            return None
+        return np.frombuffer(_rows((reader,), (row + shifts[which],), NO_LIMIT)[0], reader.dtype)
 
     def open_cell(self, part: str, row: int) -> "CellFile":
         """One row's bytes as a file, for a cell too large to read whole."""
@@ -218,8 +220,8 @@ class ColumnReader:
         found: list[Any] = [b""] * len(first)
         dtype = np.result_type(*self.dtypes.get(part, [np.uint8]))
         for index in np.flatnonzero(crossing).tolist():  # the few that go from one range into another
-            values = self.read(part, np.arange(first[index], last[index] + 1)).values
-            found[index] = values[skip[index] : skip[index] + count[index]].astype(dtype)
+            whole = self.read(part, np.arange(first[index], last[index] + 1)).values
+            found[index] = whole[skip[index] : skip[index] + count[index]].astype(dtype)
         if len(chosen := np.flatnonzero(~crossing & (count > 0))):
             order, groups = self._grouped(part, *self.ranges.locate(first[chosen]))
             chosen = chosen if order is None else chosen[order]
