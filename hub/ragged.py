@@ -234,4 +234,7 @@ class Strings(Ragged):
 
     def _rows(self, dtype: Any = None) -> list[Any]:
         data = self.values.tobytes()
+        if data.isascii():  # Offsets then count characters too.
+            text = data.decode()
+            return [text[a:b] for a, b in pairwise(self.offsets.tolist())]
         return [data[a:b].decode() for a, b in pairwise(self.offsets.tolist())]

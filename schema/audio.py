@@ -1,5 +1,6 @@
 """Recordings."""
 
+import io
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
@@ -85,12 +86,10 @@ class Audio(Media):
     def _samples(self, file: File) -> Iterator[np.ndarray]:
         """Stretches of (samples, channels)."""
         av = import_extra("av", "media")
-        total = 0
+        total, open_ended = 0, _open_ended(file)
         with first_stream(file, "audio") as stream:
             resampler = av.AudioResampler(SAMPLE_FORMATS[self.dtype.name], rate=self.sample_rate, frame_size=1 << 16)
-            for frame in chain(
-                (frame for packet in packets(stream, _open_ended(file)) for frame in packet.decode()), [None]
-            ):
+            for frame in chain((frame for packet in packets(stream, open_ended) for frame in packet.decode()), [None]):
                 if frame is not None:
                     frame.pts = None  # Only the samples count, whatever gaps their times have.
                 for block in resampler.resample(frame):
@@ -102,5 +101,8 @@ class Audio(Media):
 
 def _open_ended(file: File) -> bool:
     """A WAV that was written to a pipe states the largest length, so it always seems cut."""
+    if isinstance(file, io.IOBase):
+        file.seek(0)
+        file = file.read(4096)
     riff, _, rest = bytes(file[:4096]).partition(b"data")
     return riff.startswith(b"RIFF") and int.from_bytes(rest[:4], "little") >= 0x7FFF0000

@@ -27,9 +27,8 @@ def blocks(page, *languages):
 def test_the_code_runs(page, request, tmp_path, monkeypatch, run):
     if "my-bucket" in page.read_text():
         request.getfixturevalue("bucket")
-        client = boto3.Session().client("s3")
-        if "my-bucket" not in [each["Name"] for each in client.list_buckets()["Buckets"]]:
-            client.create_bucket(Bucket="my-bucket")
+        bucket = boto3.Session().resource("s3").Bucket("my-bucket")
+        bucket.objects.delete() if bucket.creation_date else bucket.create()
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from hub.ragged import expand
+from hub import cells
+from hub.ragged import expand, offsets_of
 from hub.schema.base import Form
 from hub.views.batch import BARE_NAME, Batch, from_rows
 from hub.views.node import Epoch, Info, Node
@@ -47,7 +49,13 @@ class Batched(Node):
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         if not len(rows):
             return self.child.read(rows, epoch)
-        batches = [self._padding.present(self.child.read(self._inner(row), epoch)) for row in rows[:, None]]
+        if self.child.mergeable:
+            whole = self.child.read(self._inner(rows), epoch)
+            bounds = offsets_of(np.minimum(self.size, self.rows - rows * self.size)).tolist()
+            found = [cells.cut(whole, start, stop) for start, stop in pairwise(bounds)]
+        else:
+            found = [self.child.read(self._inner(row), epoch) for row in rows[:, None]]
+        batches = list(map(self._padding.present, found))
         return from_rows(batches, next(iter(self.columns), BARE_NAME))
 
     def select(self, names: Sequence[str], bare: bool = False) -> Node:

@@ -9,6 +9,7 @@ from hub.ingesting.plan import Plan
 from hub.ingesting.task import Done, Run
 from hub.storage import documents
 from hub.storage.layout import new_name
+from hub.storage.piece import zarr_metadata
 
 
 def commit(tmp_path, tasks):
@@ -23,6 +24,7 @@ def commit(tmp_path, tasks):
         for _ in range(tasks)
     ]
     job = Job("ingest", tmp_path / "ds", "x", "local", None)
+    job.store.put(zarr_metadata(work[0].runs["text"][0].pieces[0]))  # A first commit checks that its work is there.
     job.finish(Plan(job.store, real._handle.columns), work)
     return [piece for done in work for piece in done.runs["text"][0].pieces]
 
