@@ -101,7 +101,7 @@ class Audio(Media):
 
 def _open_ended(file: File) -> bool:
     """A WAV that was written to a pipe states the largest length, so it always seems cut."""
-    if isinstance(file, io.IOBase):
+    if isinstance(file, io.RawIOBase | io.BufferedIOBase):
         file.seek(0)
         file = file.read(4096)
     riff, _, rest = bytes(file[:4096]).partition(b"data")
