@@ -81,4 +81,4 @@ class Pool:
 # A job on `stages` may wait for the other two pools, and one on `compute` for `requests`; never the reverse.
 stages = Pool("stages", 16)
 compute = Pool("compute", CORES)
-requests = Pool("requests", 32)
+requests = Pool("requests", 64)

@@ -96,6 +96,12 @@ class DropAttr(_Edit, frozen=True):
 Edit = Grow | Put | Delete | SetColumn | DropColumn | SetAttr | DropAttr
 
 
+def describe(table: Table) -> list[Edit]:
+    """The edits that make a table's rows, columns and attrs, with every cell unwritten."""
+    columns = [SetColumn(id, column.name, column.meta) for id, column in table.columns.items()]
+    return [Grow(table.rows), *columns, *(SetAttr(key, value) for key, value in table.attrs.items())]
+
+
 def apply(table: Table, edits: Iterable[Edit]) -> Table:
     """Raises ValueError or KeyError for an edit that does not fit the table."""
     rows, columns, attrs = table.rows, dict(table.columns), dict(table.attrs)

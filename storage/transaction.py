@@ -20,7 +20,7 @@ from hub.storage.reader import Reader
 from hub.storage.rebase import Footprint, footprint, rebase
 from hub.storage.rewrite import rewrite, shredded
 from hub.storage.store import MissingObjectError
-from hub.storage.table import Edit, Grow, Put, Table, apply
+from hub.storage.table import Edit, Grow, Put, Table, apply, describe
 
 # An entry repeats the edits since the last checkpoint, up to these limits.
 MAX_ENTRY_EDITS = 128
@@ -174,13 +174,10 @@ class Transaction:
     def _prepare(self, message: str, upkeep: Upkeep) -> None:
         parent, touched, added = self.base.entry, self._footprint(), self._added()
         checkpoint, edits, table = parent.checkpoint, parent.edits + self.edits, self.table
-        if table == Table():
-            checkpoint, edits = None, []
-        elif (
-            self.start is not self.base.table
-            or len(edits) > MAX_ENTRY_EDITS
-            or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES
-        ):
+        restored = self.start is not self.base.table and self.start.pieces()
+        if self.start is not self.base.table:  # A new table is a few edits of an empty one, which saves a request.
+            checkpoint, edits = None, describe(self.start) + self.edits
+        if restored or len(edits) > MAX_ENTRY_EDITS or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES:
             checkpoint, edits, document = new_name(), [], Checkpoint.of(table)
             self.store.put({checkpoint_key(checkpoint): documents.encode(document)})
             table, added = document.table(), [*added, checkpoint]

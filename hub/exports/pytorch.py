@@ -43,7 +43,7 @@ class TorchDataset(torch.utils.data.Dataset):
         return padded(self._padding, self._read(np.asarray(chosen)))  # as a BatchSampler with batch_size=None asks
 
     def __getitems__(self, indices: Sequence[int]) -> list[Any]:
-        rows = np.array(indices, np.int64)
+        rows = np.fromiter(indices, np.int64, len(indices))
         if longest(rows.view(np.uint64)) >= self._rows:  # A negative index is huge this way.
             rows = np.asarray(indexing.rows(self._node, rows))
         batch = self._read(rows)

@@ -140,18 +140,16 @@ class Masks:
         self.starts = lengths if self.left else self.width - lengths
 
     def of(self, dtype: type) -> np.ndarray:
-        return (
-            _windows(self.width, self.left, dtype)[self.starts].view(dtype)
-            if self.width
-            else np.zeros((len(self.starts), 0), dtype)
-        )
+        if not self.width:
+            return np.zeros((len(self.starts), 0), dtype)
+        return np.ndarray((len(self.starts), self.width), dtype, _windows(self.width, self.left, dtype)[self.starts])
 
 
 @lru_cache(maxsize=2048)
 def _windows(width: int, left: bool, dtype: type) -> np.ndarray:
     step = _step(1 << width.bit_length(), left, dtype)
     size = step.itemsize
-    return np.ndarray((width + 1, 1), f"V{width * size}", step, (len(step) // 2 - width) * size, (size, size))
+    return np.ndarray((width + 1,), f"V{width * size}", step, (len(step) // 2 - width) * size, (size,))
 
 
 @lru_cache(maxsize=64)

@@ -8,7 +8,7 @@ import pytest
 
 import hub
 from hub.schema import Tensor, Text
-from hub.storage import documents, piece
+from hub.storage import documents, piece, transaction
 from hub.storage.layout import entry_key
 from hub.tags import resolve
 from tests.plain import letters, plain
@@ -30,9 +30,11 @@ def read_all(tag):
 
 
 def test_any_flipped_byte_or_lost_object_is_caught(store, tag, monkeypatch):
+    monkeypatch.setattr(transaction, "MAX_ENTRY_EDITS", 0)
+    hub.Dataset(tag).attrs["has"] = "a checkpoint"
     monkeypatch.setenv("HUB_CACHE_SIZE", "0")
     rng, expected = random.Random(0), read_all(tag)
-    for key in [each.key for each in store.list() if each.size]:
+    for key in [each.key for each in store.list() if each.size and each.key != entry_key(1)]:
         data = store.get(key)
         at = rng.randrange(len(data) // 2, len(data) - 2)
         for damaged in (data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :], data[:at], None):
@@ -120,7 +122,8 @@ print(refused)
 """
 
 
-def test_fuzzed_metadata_gets_hubs_own_errors_under_a_memory_cap(run, tmp_path):
+def test_fuzzed_metadata_gets_hubs_own_errors_under_a_memory_cap(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(transaction, "MAX_ENTRY_EDITS", 7)  # so that there is a checkpoint, and edits after it
     schema = {"text": Text(), "n": int, "grid": Tensor((None, None), "int8"), "pair": Tensor((2,))}
     with hub.Dataset(tmp_path / "ds", schema=schema, tokenizer=letters) as ds:
         for start in (0, 5):
@@ -134,7 +137,7 @@ def test_fuzzed_metadata_gets_hubs_own_errors_under_a_memory_cap(run, tmp_path):
 @pytest.mark.parametrize("depth", [100_000])
 def test_deep_nesting_is_refused(store, tag, depth):
     body = json.dumps(json.loads(store.get(entry_key(1)))["body"]).encode()
-    deep = b'"edits": [{"edit": "setattr", "key": "k", "value": %b}]' % (b"[" * depth + b"]" * depth)
-    store.put({entry_key(1): documents.encode(documents.msgspec.Raw(body.replace(b'"edits": []', deep)))})
+    deep = b'"edits": [{"edit": "setattr", "key": "k", "value": %b}, ' % (b"[" * depth + b"]" * depth)
+    store.put({entry_key(1): documents.encode(documents.msgspec.Raw(body.replace(b'"edits": [', deep)))})
     with pytest.raises(hub.CorruptDataError):
         hub.load_dataset(tag)
