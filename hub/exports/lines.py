@@ -148,7 +148,11 @@ def _convert(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind == "M":
             return (
-                list(value) if isinstance(value, np.ndarray) and value.ndim else None if np.isnat(value) else str(value)
+                list(value)
+                if isinstance(value, np.ndarray) and value.ndim
+                else None
+                if np.isnat(np.asarray(value))
+                else str(value)
             )
         return value.tolist()
     if isinstance(value, Mapping):

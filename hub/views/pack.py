@@ -124,8 +124,8 @@ class Pack(Node):
             # Padding counts as one more document.
             restarts, small = np.sort(np.append(restarts, ends), kind="stable"), np.min_scalar_type(self.length)
             since = (restarts % self.length).astype(small).repeat(np.diff(restarts, append=len(rows) * self.length))
-            since = since.reshape(len(rows), self.length)
-            found["position_ids"] = np.subtract(np.arange(self.length, dtype=small), since, out=since)
+            by_row = since.reshape(len(rows), self.length)
+            found["position_ids"] = np.subtract(np.arange(self.length, dtype=small), by_row, out=by_row)
         return self._batch(found)
 
     def _batch(self, found: Mapping[str, np.ndarray]) -> Batch:
