@@ -31,7 +31,7 @@ def table(**dialect):
         (table(quoting=csv.QUOTE_ALL), {}),
         ("\ufeff" + table(lineterminator="\r\n"), {}),
         ("\n" + table(lineterminator="\n\n") + ",,,,\n", {}),
-        (table(lineterminator=",\n"), {}),
+        (table(lineterminator="\a").replace("\a", ",\n"), {}),
         ("sep=|\n" + table(delimiter="|"), {}),
         ("A title\n\n" + table(), {"skip_rows": 1}),
         (table().partition("\n")[2], {"names": list(ROWS[0])}),
