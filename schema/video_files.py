@@ -56,7 +56,7 @@ class Frames:
     def _frames(self, times: list[int]) -> Iterator[Any]:
         """The frame on show at each of these sorted times."""
         with first_stream(self.file, "video") as stream:
-            stream.thread_type = "AUTO" if len(times) > 4 else "SLICE"
+            stream.codec_context.thread_type = "AUTO" if len(times) > 4 else "SLICE"
             coming = self._decoded(stream)
             shown, waiting, reached = None, None, self._times[0]
             for time in times:
