@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.ragged import Ragged, Strings, Tokens
+from hub.ragged import Ragged, Strings, Tokens, inverse
 from hub.schema.base import to_values
 
 
@@ -77,9 +77,7 @@ def scatter(many: Sequence[Any], places: Sequence[np.ndarray]) -> Any:
     order = np.concatenate(places)
     if (order[1:] > order[:-1]).all():
         return concat(many)
-    inverse = np.empty_like(order)
-    inverse[order] = np.arange(len(order))
-    return take(concat(many), inverse)
+    return take(concat(many), inverse(order))
 
 
 def merge(chosen: np.ndarray, these: Any, others: Any) -> Any:

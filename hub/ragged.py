@@ -40,6 +40,13 @@ def runs(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return indices[firsts], np.diff(firsts, append=len(indices))
 
 
+def inverse(order: np.ndarray) -> np.ndarray:
+    """The order that undoes a permutation."""
+    found = np.empty_like(order)
+    found[order] = np.arange(len(order))
+    return found
+
+
 def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The ranges [start, start + length) of values, joined into a new array."""
     if lengths.sum() <= FEW_VALUES + 4 * len(lengths):

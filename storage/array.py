@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hub.errors import CorruptDataError
-from hub.ragged import expand, gather
+from hub.ragged import gather, offsets_of
 from hub.storage import shard as shards
 from hub.storage.cache import Cache
 from hub.storage.piece import SHARD_CHUNKS, Array
@@ -31,9 +31,8 @@ class ArrayReader:
         self.chunk_bytes = array.chunk * self.dtype.itemsize
         self.shard_bytes = self.chunk_bytes * SHARD_CHUNKS
         self.shards: dict[int, Shard] = {}
-        self.chunks: dict[int, memoryview] = {}  # those that span() has used
-        # The same, indexed by item. A memoryview has no item of 16 bytes.
-        self.items_of: dict[int, Any] = {}
+        self.chunks: dict[int, memoryview] = {}  # those that were opened one at a time
+        # A memoryview has no item of 16 bytes, so such a value counts as two.
         self.format: Any = {1: "B", 2: "H", 4: "I"}.get(self.dtype.itemsize, "Q")
 
     def span(self, start: int, stop: int) -> Any:
@@ -44,35 +43,31 @@ class ArrayReader:
         chunk, first = divmod(start, self.chunk_bytes)
         last = first + stop - start
         if last <= self.chunk_bytes:
-            return self._chunk(chunk)[first:last]
+            return self.chunk(chunk).cast("B")[first:last]
         if last <= 2 * self.chunk_bytes and not self.cache:
-            return b"".join([self._chunk(chunk)[first:], self._chunk(chunk + 1)[: last - self.chunk_bytes]])
+            one, other = (self.chunk(each).cast("B") for each in (chunk, chunk + 1))
+            return b"".join([one[first:], other[: last - self.chunk_bytes]])
         return self.ranges(np.array([start]), np.array([stop - start])).data
 
-    def spans(self, starts: np.ndarray, lengths: np.ndarray) -> list[Any]:
-        """span() of each range, which is nearly always inside one chunk."""
-        self._check(starts.min(), (starts + lengths).max())
-        chunks, firsts = np.divmod(starts, self.chunk_bytes)
-        views = {chunk: self.chunks.get(chunk) or self._chunk(chunk) for chunk in set(chunks.tolist())}
-        lasts = firsts + lengths
-        found = [views[chunk][a:b] for chunk, a, b in zip(chunks.tolist(), firsts.tolist(), lasts.tolist())]
-        for index in np.flatnonzero(lasts > self.chunk_bytes).tolist():
-            found[index] = self.span(int(starts[index]), int(starts[index] + lengths[index]))
-        return found
+    def slice(self, start: int, stop: int) -> np.ndarray:
+        """As span, in items."""
+        return np.frombuffer(self.span(int(start) * self.dtype.itemsize, int(stop) * self.dtype.itemsize), self.dtype)
 
-    def _chunk(self, chunk: int) -> memoryview:
+    def chunk(self, chunk: int) -> memoryview:
+        """One chunk's items, read-only."""
         view = self.chunks.get(chunk)
         if view is None:
-            number, inner = divmod(chunk, SHARD_CHUNKS)
-            shard = self._shard(number)
-            if not shard.ready[inner]:
-                shard.read(inner, inner + 1) if shard.mapped else shards.load([(shard, np.array([inner]))])
-                _held.note(self, number, shard.held_bytes)
-            start = shard.first + inner * shard.stride
             size = min(self.chunk_bytes, self.nbytes - chunk * self.chunk_bytes)
-            view = self.chunks[chunk] = shard.data[start : start + size].data.toreadonly()
-            if self.dtype.itemsize <= 8:
-                self.items_of[chunk] = view.cast(self.format)
+            if size <= 0 or chunk < 0:
+                self._check(-1, 0)
+            number, inner = divmod(chunk, SHARD_CHUNKS)
+            shard = self.shards.get(number) or self._shard(number)
+            if shard.mapped:
+                shard.check(inner)
+            elif not shard.ready[inner]:
+                self._ready(number, np.array([inner]))
+            start = shard.first + inner * shard.stride
+            view = self.chunks[chunk] = shard.view[start : start + size].cast(self.format)
         return view
 
     def items(self, indices: np.ndarray, size: int) -> np.ndarray:
@@ -106,6 +101,11 @@ class ArrayReader:
             if len(chunks := _missing(self._shard(number), chunks)):
                 yield self, number, chunks
 
+    def unread(self, chunks: np.ndarray) -> Iterator[tuple["ArrayReader", int, np.ndarray]]:
+        """The same, for whole chunks."""
+        chunks = np.array(sorted(set(chunks.tolist()) - self.chunks.keys()), np.int64)
+        return self.missing(chunks * self.chunk_bytes, np.ones_like(chunks))
+
     def _segments(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[tuple[int, Any, Any, Any]]:
         """Cuts ranges at chunk ends. Yields each shard's number with its segments' chunks, starts and sizes."""
         if not lengths.all():
@@ -117,12 +117,9 @@ class ArrayReader:
         apart = np.flatnonzero(starts[1:] != stops[:-1])
         if len(apart) < len(starts) // 2:  # Neighbours are copied as one.
             starts, stops = np.append(starts[0], starts[apart + 1]), np.append(stops[apart], stops[-1])
-        chunks = starts // self.chunk_bytes
-        counts = (stops - 1) // self.chunk_bytes - chunks + 1
-        chunks = expand(chunks, counts)
-        base = chunks * self.chunk_bytes
-        firsts = np.maximum(starts.repeat(counts) - base, 0)
-        sizes = np.minimum(stops.repeat(counts) - base, self.chunk_bytes) - firsts
+        chunks, firsts = np.divmod(starts, self.chunk_bytes)
+        _, chunks, firsts, lasts = by_chunk(chunks, firsts, firsts + (stops - starts), self.chunk_bytes)
+        sizes = lasts - firsts
         if self.nbytes <= self.shard_bytes:
             yield 0, chunks, firsts, sizes
             return
@@ -146,6 +143,7 @@ class ArrayReader:
         shard = self.shards.get(number)
         if shard is None:
             shard = self.shards[number] = Shard(self.store, self.cache, self.piece, self.array, number)
+            _held.note(self, number, 0)
         return shard
 
     def _ready(self, number: int, chunks: np.ndarray) -> Shard:
@@ -154,6 +152,16 @@ class ArrayReader:
             shards.load([(shard, chunks)])
             _held.note(self, number, shard.held_bytes)
         return shard
+
+
+def by_chunk(chunks: np.ndarray, firsts: np.ndarray, lasts: np.ndarray, sizes: Any) -> tuple[np.ndarray, ...]:
+    """Cuts ranges that run past the end of their chunk. Gives the range that each segment is from, then its place."""
+    counts = (lasts - 1) // sizes + 1
+    which = np.arange(len(counts)).repeat(counts)
+    turn = np.arange(len(which)) - offsets_of(counts)[which]
+    sizes = sizes[which] if np.ndim(sizes) else sizes
+    passed = turn * sizes
+    return which, chunks[which] + turn, np.maximum(firsts[which] - passed, 0), np.minimum(lasts[which] - passed, sizes)
 
 
 def _missing(shard: Shard, chunks: np.ndarray) -> np.ndarray:
@@ -192,8 +200,7 @@ class Held:
                 self.nbytes -= freed
                 if (oldest := owner()) is not None:
                     oldest.shards.pop(number, None)
-                    oldest.chunks = {}
-                    oldest.items_of.clear()
+                    oldest.chunks.clear()
 
 
 _held = Held()

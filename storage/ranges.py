@@ -35,6 +35,11 @@ class Ranges:
         which = self.starts[1:].searchsorted(rows, "right")
         return self.piece[which], rows + self.shift[which]
 
+    def pieces_among(self, rows: np.ndarray) -> int:
+        """At most how many pieces these rows lie in."""
+        first, last = self.starts.searchsorted([rows.min(), rows.max()], "right").tolist()
+        return min(len(self.pieces), last - first + 1)
+
     @cached_property
     def shift(self) -> np.ndarray:
         return self.first - self.starts
@@ -43,9 +48,13 @@ class Ranges:
         return np.diff(self.starts, append=rows)
 
     @cached_property
+    def used(self) -> np.ndarray:
+        """The numbers of the pieces that some row still comes from."""
+        return np.flatnonzero(np.bincount(self.piece + 1)[1:])
+
+    @cached_property
     def live(self) -> list[Piece]:
-        """The pieces that some row still comes from."""
-        return [self.pieces[index] for index in np.unique(self.piece[self.piece != GAP]).tolist()]
+        return [self.pieces[index] for index in self.used.tolist()]
 
     def put(self, starts: np.ndarray, lengths: np.ndarray, pieces: Sequence[Piece]) -> Ranges:
         """Lays the rows of the pieces, one piece after another, over ranges that are sorted and apart."""
@@ -69,10 +78,8 @@ class Ranges:
 
     def pruned(self) -> Ranges:
         """The same map, without the pieces that it no longer uses."""
-        used = np.unique(self.piece[self.piece != GAP])
-        return Ranges(
-            self.starts, np.where(self.piece == GAP, GAP, used.searchsorted(self.piece)), self.first, self.live
-        )
+        piece = np.where(self.piece == GAP, GAP, self.used.searchsorted(self.piece))
+        return Ranges(self.starts, piece, self.first, self.live)
 
     def _cuts(self, *more: np.ndarray) -> np.ndarray:
         cuts = np.sort(np.concatenate([self.starts, *more]), kind="stable")

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+import google_crc32c
 import numpy as np
 
 from hub import threads
@@ -13,17 +14,18 @@ from hub.errors import CorruptDataError
 from hub.ragged import runs
 from hub.storage.cache import Cache
 from hub.storage.local import LocalStore
-from hub.storage.piece import CRC_BYTES, MAX_CHUNK_BYTES, SHARD_CHUNKS, Array, checksum, shard_key
+from hub.storage.piece import CRC_BYTES, MAX_CHUNK_BYTES, SHARD_CHUNKS, Array, shard_key
 from hub.storage.store import MissingObjectError, Store
 
 # Large enough to hide a request's latency, small enough to spread one shard over many connections.
 REQUEST_BYTES = 2 << 20
 STREAM_CHUNKS = 8
 INDEX = -1
+RESIDUE = 0x48674BC7  # the CRC-32C of any bytes that end in their own
 
 
 def intact(block: Any) -> bool:
-    return len(block) > CRC_BYTES and checksum(block[:-CRC_BYTES]) == block[-CRC_BYTES:]
+    return len(block) > CRC_BYTES and google_crc32c.value(np.frombuffer(block, np.uint8)) == RESIDUE
 
 
 class Shard:
@@ -50,6 +52,7 @@ class Shard:
         else:
             self.first, self.stride = 0, self.chunk_bytes
             self.data = _untouched(count * self.chunk_bytes)
+        self.view = self.data.data.toreadonly()
         if cache:
             self._cached_as = hashlib.sha256(f"{store.identity}/{self.key}".encode()).hexdigest()[:32]
 
@@ -94,6 +97,14 @@ class Shard:
         assert self.bounds is not None
         for chunk, block in enumerate(self._fetch(start, self.bounds[start : stop + 1]), start):
             self._accept(chunk, block)
+
+    def check(self, chunk: int) -> None:
+        """read() of one mapped chunk, with nothing spent besides its checksum."""
+        start = self.first + chunk * self.stride
+        if self.ready[chunk] or google_crc32c.value(self.data[start : start + self.stride]) == RESIDUE:
+            self.ready[chunk] = True
+        else:
+            self.read(chunk, chunk + 1)  # raises
 
     def stream(self, start: int, stop: int) -> np.ndarray:
         """These chunks, decoded and not kept: a scan will not come back for them."""

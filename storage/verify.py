@@ -8,9 +8,9 @@ import numpy as np
 from hub import threads
 from hub.errors import CorruptDataError
 from hub.ragged import runs
+from hub.storage.part import PartReader
 from hub.storage.piece import SHARD_CHUNKS, Array, Piece, zarr_metadata
 from hub.storage.ranges import Ranges
-from hub.storage.reader import PartReader
 from hub.storage.shard import Shard, load
 from hub.storage.store import Store
 from hub.storage.table import Table
@@ -39,7 +39,7 @@ def verify(store: Store, table: Table, advance: Callable[[int], object]) -> list
     jobs = [
         (column.name, column.ranges, index)
         for column in table.columns.values()
-        for index in np.unique(column.ranges.piece[column.ranges.piece >= 0]).tolist()
+        for index in column.ranges.used.tolist()
     ]
     return [damage for found in threads.compute.map(check, jobs) for damage in found]
 

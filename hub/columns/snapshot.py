@@ -15,9 +15,10 @@ from hub.schema.base import NULLS, ColumnType, Form, Parts, flags, to_values
 from hub.storage import log
 from hub.storage.documents import Entry
 from hub.storage.log import Version
+from hub.storage.part import NO_LIMIT
 from hub.storage.piece import UNWRITTEN
 from hub.storage.ranges import GAP
-from hub.storage.reader import NO_LIMIT, ColumnReader, Reader, prefetch
+from hub.storage.reader import ColumnReader, Reader, prefetch
 from hub.storage.table import Table
 
 # Checksums vouch for the bytes, but metadata that lies about them can make decoding fail in any of these ways.
@@ -105,6 +106,12 @@ class Snapshot:
             return codec.decode_cell(reader.cell(codec.cell_part, row))
         except UNREADABLE as error:
             self._explain(column, np.array([row]), error)
+
+    def stretches(self, column: Column, part: str, first: np.ndarray, *rest: np.ndarray) -> Ragged:
+        try:
+            return self.column_reader(column).stretches(part, first, *rest)
+        except UNREADABLE as error:
+            self._explain(column, first, error)
 
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
         return column.codec.read_inside(self.open_cell(column, row), key)

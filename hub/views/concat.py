@@ -12,7 +12,7 @@ import numpy as np
 from hub import cells
 from hub.columns.column import Column
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
-from hub.ragged import offsets_of
+from hub.ragged import Ragged, offsets_of
 from hub.schema import Chat, ClassLabel
 from hub.schema.base import Form, brief
 from hub.views.adapt import require_same_numbers
@@ -110,6 +110,11 @@ class Concat(Node):
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         for part, _, inner in self._split(rows, epoch):
             part.prefetch(inner, epoch)
+
+    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+        split = list(self._split(first, Epoch()))
+        found = [part.stretches(inner, inner, skip[places], count[places]) for part, places, inner in split]
+        return cells.scatter(found, [places for _, places, _ in split])
 
     def origin(self, rows: np.ndarray) -> np.ndarray:
         if len({part.place for part in self.parts}) > 1:

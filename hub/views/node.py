@@ -13,7 +13,7 @@ from hub import cells
 from hub.columns.column import no_column
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import ReadOnlyError, UsageError
-from hub.ragged import Ragged, expand, gather, offsets_of
+from hub.ragged import Ragged, gather, offsets_of
 from hub.schema import ColumnType
 from hub.schema.base import Form, brief
 from hub.views.batch import Batch, to_rows
@@ -221,12 +221,20 @@ class Node:
             f"{self.place}: this view does more than select, so it cannot be assigned to. Write to the dataset."
         )
 
+    @property
+    def adjacent(self) -> bool:
+        """Whether its rows follow one another in storage, so that a stretch of many is read as one."""
+        return False
+
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
-        """Of one ragged column: rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`."""
-        spanned = last - first + 1
-        [found] = self.read(expand(first, spanned), FIRST_EPOCH).values()
+        """Of one ragged column: rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`.
+
+        Unless the rows are adjacent, each stretch lies in one row.
+        """
+        rows, which = np.unique(first, return_inverse=True)
+        [found] = self.read(rows, FIRST_EPOCH).values()
         found = found if isinstance(found, Ragged) else Ragged.from_rows(list(found))
-        return Ragged(gather(found.values, found.offsets[offsets_of(spanned)[:-1]] + skip, count), offsets_of(count))
+        return Ragged(gather(found.values, found.offsets[which] + skip, count), offsets_of(count))
 
 
 @dataclass(eq=False)

@@ -40,7 +40,7 @@ class Pack(Node):
     closing: Sequence[int]
     starts: np.ndarray  # where each document begins in the stream, and where the last ends
     trimmed: np.ndarray  # the documents whose own trailing end tokens are left out, in order
-    segments: Sequence[np.ndarray]  # each one's start in the stream, its size, and its first and last document
+    segments: np.ndarray  # a row for each, as _segments() gives them
     row_starts: np.ndarray | None  # each row's first segment, or None for one segment a row
     outputs: Sequence[str] = OUTPUTS
     alone: bool = False
@@ -49,7 +49,7 @@ class Pack(Node):
     known = True
 
     def __len__(self) -> int:
-        return len(self.segments[0]) if self.row_starts is None else len(self.row_starts) - 1
+        return len(self.segments) if self.row_starts is None else len(self.row_starts) - 1
 
     @cached_property
     def columns(self) -> Mapping[str, Info]:
@@ -65,43 +65,37 @@ class Pack(Node):
     def row_bytes(self) -> float:
         return super().row_bytes * (len(self.starts) - 1) / max(1, len(self))
 
-    def _spans(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows' segments, and for each where it goes in the flat result. Then how many tokens each row has."""
+    def _chosen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """The rows' segments, and each row's offset among them unless it has just one."""
         if self.row_starts is None:
-            return rows, np.arange(len(rows)) * self.length, self.segments[1][rows]
+            return self.segments.take(rows, 0), None
         counts = self.row_starts[rows + 1] - self.row_starts[rows]
-        chosen = expand(self.row_starts[rows], counts)
-        laid, heads = offsets_of(self.segments[1][chosen]), offsets_of(counts)
-        shift = np.arange(len(rows)) * self.length - laid[heads[:-1]]
-        return chosen, laid[:-1] + shift.repeat(counts), np.diff(laid[heads])
+        return self.segments.take(expand(self.row_starts[rows], counts), 0), offsets_of(counts)
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         if not len(rows):
             return self._batch(dict.fromkeys(OUTPUTS, rows))
-        chosen, place, filled = self._spans(rows)
-        begin, size, first, last = (each[chosen] for each in self.segments)
-        counts = last - first + 1
-        documents, heads = expand(first, counts), offsets_of(counts)[:-1]
-        # Of each document in each segment: where it begins in the stream, and which of its own ids are inside.
-        opens = self.starts[documents]
-        count = self.starts[documents + 1] - opens - (len(self.opening) + len(self.closing))
-        ahead = begin - opens[heads] - len(self.opening)
-        count[heads + counts - 1] = np.clip(
-            begin + size - opens[heads + counts - 1] - len(self.opening), 0, count[heads + counts - 1]
-        )
-        skip = np.clip(ahead, 0, count[heads])
-        count[heads] -= skip
-        offsets = offsets_of(count)
-        # Neighbouring documents are neighbours in storage too, so a segment is one read.
-        wanted = first, last, skip, np.add.reduceat(count, heads)
-        if self._any_trimmed(first, last):
-            wanted = documents, documents, np.bincount(heads, skip, len(count)).astype(np.int64), count
+        segments, by_row = self._chosen(rows)
+        begin, size, first, last, skip, count, lead = segments.T
+        between, counts = [*self.closing, *self.opening], last - first + 1
+        heads, laid = offsets_of(counts), offsets_of(count)
+        # The segments' own ids are read end to end, and `between` is put in wherever a document or a segment starts.
+        gaps = np.arange(1, heads[-1] + 2) * len(between)
+        starts = (laid + gaps[heads])[:-1] + lead
+        opens = self.starts[expand(first, counts)]
+        cuts = np.append(opens + (starts - begin + len(self.opening)).repeat(counts), 0) - gaps
+        cuts[heads] = laid
+        wanted = first, last, skip, count
+        if not self.ids.adjacent or self._any_trimmed(first, last):
+            documents, skips = expand(first, counts), np.zeros_like(opens)
+            skips[heads[:-1]] = skip
+            wanted = documents, documents, skips, np.diff(cuts)
+        filled = size if by_row is None else np.add.reduceat(size, by_row[:-1])
 
         def laid_out(node: Node, between: Sequence[int], fill: int) -> np.ndarray:
             values = node.stretches(*wanted).values
-            dtype = np.result_type(values.dtype, *map(np.min_scalar_type, [*between, fill]))
-            stream = join(values.astype(dtype, copy=False), offsets, np.array(between, dtype))
-            values = gather(stream, offsets[heads] + (heads + 1) * len(between) + ahead - skip, size)
+            dtype = np.promote_types(values.dtype, np.min_scalar_type(max(*between, fill)))
+            values = gather(join(values.astype(dtype, copy=False), cuts, np.array(between, dtype)), starts, size)
             if len(values) == len(rows) * self.length:
                 return values
             padded = np.full(len(rows) * self.length, fill, dtype)
@@ -109,12 +103,15 @@ class Pack(Node):
             return padded
 
         assert self.source.tokenizer is not None
-        between = [*self.closing, *self.opening]
         found = {"input_ids": laid_out(self.ids, between, self.source.tokenizer.profile.pad_id)}
         if set(self.outputs) != {"input_ids"}:
+            # Where each segment, each document and each row's padding begins in the flat result.
+            place = np.arange(len(rows)) * self.length
+            ends = (place + filled)[filled < self.length]
+            if by_row is not None:
+                place = offsets_of(size)[:-1] + (place - offsets_of(filled)[:-1]).repeat(np.diff(by_row))
             restarts = opens + (place - begin).repeat(counts)
-            restarts[heads] = place
-            ends = (np.arange(len(rows)) * self.length + filled)[filled < self.length]
+            restarts[heads[:-1]] = place
         if "labels" in self.outputs:
             labels = found["labels"] = found["input_ids"].astype(np.promote_types(found["input_ids"].dtype, np.int8))
             if self.mask is not None:
@@ -138,14 +135,16 @@ class Pack(Node):
         return replace(self, narrow=True)
 
     def _any_trimmed(self, first: np.ndarray, last: np.ndarray) -> bool:
-        return bool((self.trimmed.searchsorted(first) != self.trimmed.searchsorted(last)).any())
+        return len(self.trimmed) > 0 and bool(
+            (self.trimmed.searchsorted(first) != self.trimmed.searchsorted(last)).any()
+        )
 
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return replace(self, outputs=list(names), alone=bare)
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         if self.remote:
-            first, last = (each[self._spans(rows)[0]] for each in self.segments[2:])
+            first, last = self._chosen(rows)[0].T[2:4]
             for child in self.children:
                 child.prefetch(expand(first, last - first + 1), epoch)
 
@@ -181,16 +180,35 @@ def pack(node: Node, length: int, column: str | None, strategy: str, separator: 
     ids = node.select([column], True)
     sizes, own_endings = _measure(ids, column, end_id if ending == [end_id] else None)
     if ids.recast(column, "lengths") is None:
-        ids = Measured(ids, sizes)
-    starts = offsets_of(sizes - own_endings + len(opening) + len(closing))
+        ids = Measured(ids, sizes.copy())
+    trimmed = np.flatnonzero(own_endings)
+    sizes[trimmed] -= own_endings[trimmed]
+    sizes += len(opening) + len(closing)
+    starts = offsets_of(sizes)
     if strategy == "best_fit":
         begins, sizes, row_starts = best_fit(starts, length)
     else:
         begins, row_starts = np.arange(0, starts[-1], length), None
         sizes = np.minimum(length, starts[-1] - begins)
-    segments = [begins, sizes, starts.searchsorted(begins, "right") - 1, starts.searchsorted(begins + sizes) - 1]
-    mask = chat_mask(node, column, info)
-    return Pack(ids, mask, info, length, opening, closing, starts, np.flatnonzero(own_endings), segments, row_starts)
+    segments = _segments(starts, begins, sizes, len(opening), len(closing))
+    return Pack(
+        ids, chat_mask(node, column, info), info, length, opening, closing, starts, trimmed, segments, row_starts
+    )
+
+
+def _segments(starts: np.ndarray, begins: np.ndarray, sizes: np.ndarray, opening: int, closing: int) -> np.ndarray:
+    """Of each: its start in the stream and its size; its first and last document; how many of their own ids it skips
+    and how many it takes; and how far it starts after the first that it takes, or before."""
+
+    def own_ids_before(places: np.ndarray, documents: np.ndarray) -> np.ndarray:
+        opens = starts[documents]
+        return np.clip(places - opens - opening, 0, starts[documents + 1] - opens - opening - closing)
+
+    first, last = starts.searchsorted(begins, "right") - 1, starts.searchsorted(begins + sizes) - 1
+    skip = own_ids_before(begins, first)
+    whole = starts[last] - starts[first] - (last - first) * (opening + closing)
+    count = whole + own_ids_before(begins + sizes, last) - skip
+    return np.stack([begins, sizes, first, last, skip, count, begins - starts[first] - opening - skip], axis=1)
 
 
 def _separator(info: Info, separator: Any) -> list[int]:
@@ -205,7 +223,7 @@ def _separator(info: Info, separator: Any) -> list[int]:
 
 def _measure(ids: Node, name: str, end_id: int | None) -> tuple[np.ndarray, np.ndarray]:
     """Each document's tokens, and how many end tokens it already finishes with. Stored ids need not be read for it."""
-    sizes, endings = np.zeros(len(ids), np.int64), np.zeros(len(ids), np.int64)
+    endings = np.zeros(0, np.int64)
     ended = ids.recast(name, "ended")
     same_end = all(
         info.tokenizer.profile.end_id == end_id
@@ -214,6 +232,7 @@ def _measure(ids: Node, name: str, end_id: int | None) -> tuple[np.ndarray, np.n
         if info.tokenizer
     )
     if ended is None or ids.may_hold("nulls") or not (same_end or end_id is None):
+        sizes, endings = np.zeros((2, len(ids)), np.int64)
         for start, batch in scan(ids, "pack"):
             found = as_ragged(ids, name, batch[name])
             sizes[start : start + len(found)], endings[start : start + len(found)] = (
@@ -222,6 +241,5 @@ def _measure(ids: Node, name: str, end_id: int | None) -> tuple[np.ndarray, np.n
             )
         return sizes, endings
     if end_id is not None and ended.may_hold("ended"):
-        for start, batch in scan(ended, "pack"):
-            endings[start : start + len(batch[name])] = batch[name]
+        endings = np.concatenate([endings, *(batch[name] for _, batch in scan(ended, "pack"))])
     return lengths(ids, name), endings

@@ -99,7 +99,9 @@ class Rows(Node):
     def target(self) -> Any:
         return self.child.target()
 
+    @property
+    def adjacent(self) -> bool:
+        return isinstance(self.index, range) and self.index.step == 1 and self.child.adjacent
+
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
-        if (isinstance(self.index, range) and self.index.step == 1) or (first == last).all():
-            return self.child.stretches(self.inner(first), self.inner(last), skip, count)
-        return super().stretches(first, last, skip, count)
+        return self.child.stretches(self.inner(first), self.inner(last), skip, count)

@@ -13,7 +13,7 @@ from hub.columns.column import Column
 from hub.errors import StaleViewError
 from hub.ragged import Ragged
 from hub.schema.base import Form
-from hub.storage.reader import NO_LIMIT
+from hub.storage.part import NO_LIMIT
 from hub.views.batch import Bare, Batch
 from hub.views.node import Epoch, Info, Node
 
@@ -147,10 +147,8 @@ class Stored(Node):
         self.check()
         return self if hasattr(self.source, "hold") else super().target()
 
+    adjacent = True
+
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
         [(column, form)] = self.outputs.values()
-        return (
-            self.source.pinned()
-            .column_reader(column)
-            .stretches({"value": "values"}.get(form, form), first, last, skip, count)
-        )
+        return self.source.pinned().stretches(column, "values" if form == "value" else form, first, last, skip, count)

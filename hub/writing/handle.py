@@ -21,7 +21,8 @@ from hub.schema.base import Form, to_values
 from hub.storage import piece
 from hub.storage.layout import tokenizer_key
 from hub.storage.log import Version
-from hub.storage.reader import NO_LIMIT, Reader
+from hub.storage.part import NO_LIMIT
+from hub.storage.reader import Reader
 from hub.storage.table import Delete, DropAttr, Edit, Grow, SetAttr, Table
 from hub.storage.transaction import Transaction, Upkeep
 from hub.writing import lifecycle
