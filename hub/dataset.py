@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from hub import tags, versions
-from hub.columns.column import shared_tokenizer
+from hub.columns.column import Column, shared_tokenizer
 from hub.columns.snapshot import open_pinned
 from hub.errors import UsageError
 from hub.schema import ColumnType
@@ -113,7 +113,10 @@ class Dataset(View):
 
     def __reduce__(self) -> tuple[Any, ...]:
         snapshot = self._handle.pinned()
-        return _reopen, (snapshot.reader, snapshot.entry.version, snapshot.entry.id)
+        return _reopen, (snapshot.reader, snapshot.entry.version, snapshot.entry.id, self._tokenized())
+
+    def _tokenized(self) -> list[Column]:
+        return [column for column in self._handle.columns.values() if column.tokenizer]
 
     @property
     def url(self) -> str:
@@ -215,7 +218,9 @@ class Dataset(View):
     def copy(self, tag: tags.Tag, storage_options: tags.Options = None) -> Dataset:
         """Copies it, with its history and without decoding, and returns the copy. Called again, it resumes."""
         versions.copy(self._handle, tags.resolve(tag, storage_options))
-        return Dataset(tag, storage_options=storage_options)
+        copied = Dataset(tag, storage_options=storage_options)
+        copied._handle.adopt(each for each in self._tokenized() if each.tokenizer and not each.tokenizer.profile.stored)
+        return copied
 
     def delete(self) -> None:
         """Deletes the dataset and all its versions, and nothing else that is stored beside it."""
@@ -231,9 +236,11 @@ def dataset_of(handle: Handle) -> Dataset:
     return dataset
 
 
-def _reopen(reader: Reader, version: int, id: str) -> Dataset:
+def _reopen(reader: Reader, version: int, id: str, tokenized: list[Column]) -> Dataset:
     refusal = "this handle came from a pickle, so it only reads. Open the dataset to write."
-    return dataset_of(Handle(reader, open_pinned(reader, version, id), refusal))
+    handle = Handle(reader, open_pinned(reader, version, id), refusal)
+    handle.adopt(tokenized)
+    return dataset_of(handle)
 
 
 def load_dataset(tag: tags.Tag, version: int | str | None = None, storage_options: tags.Options = None) -> Dataset:

@@ -40,6 +40,7 @@ class Entry(msgspec.Struct, frozen=True):
     oldest: Count  # Versions before it are gone, unless they have a name.
     content: str  # the id of the last commit that was more than upkeep
     moved: Count  # the last version in which rows changed their numbers
+    cells: str = ""  # the id of the last commit that changed rows or columns, where that is not `content`
 
     def has(self, version: int) -> bool:
         return max(self.oldest, 1) <= version <= self.version or version in self.names.values()

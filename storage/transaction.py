@@ -20,7 +20,7 @@ from hub.storage.reader import Reader
 from hub.storage.rebase import Footprint, footprint, rebase
 from hub.storage.rewrite import rewrite, shredded
 from hub.storage.store import MissingObjectError
-from hub.storage.table import Edit, Grow, Put, Table, apply, describe
+from hub.storage.table import DropAttr, Edit, Grow, Put, SetAttr, Table, apply, describe
 
 # An entry repeats the edits since the last checkpoint, up to these limits.
 MAX_ENTRY_EDITS = 128
@@ -182,6 +182,10 @@ class Transaction:
             self.store.put({checkpoint_key(checkpoint): documents.encode(document)})
             table, added = document.table(), [*added, checkpoint]
         version, id = parent.version + 1, new_name()
+        cells = parent.cells
+        if touched.changes:
+            noted = self.start is self.base.table and all(isinstance(edit, SetAttr | DropAttr) for edit in self.edits)
+            cells = (parent.cells or parent.content) if noted else ""
         entry = Entry(
             version=version,
             id=id,
@@ -198,6 +202,7 @@ class Transaction:
             oldest=max(parent.oldest, upkeep.oldest),
             content=id if touched.changes else parent.content,
             moved=version if touched.replaces or touched.deleted_from is not None else parent.moved,
+            cells=cells,
         )
         self._sent = Version(entry, table), documents.encode(entry), len(self.edits)
 

@@ -46,16 +46,33 @@ class ColumnTokenizer:
             self._original = self.get().original()
         return self._original
 
-    def same_ids(self, other: "ColumnTokenizer | None", chat: bool = False) -> bool:
+    @property
+    def is_function(self) -> bool:
+        return not self.profile.stored and self.profile.vocab_size is None
+
+    def alike(self, other: "ColumnTokenizer | None", chat: bool = False) -> bool:
+        """Whether their digests agree. For a function that covers only a few probes."""
         if other is None or self.profile.ids_digest != other.profile.ids_digest:
             return False
         return not chat or self.profile.chat_digest == other.profile.chat_digest
 
+    def same_ids(self, other: "ColumnTokenizer | None", chat: bool = False) -> bool:
+        """Whether the ids of one can stand for the other's."""
+        if other is None or not self.alike(other, chat):
+            return False
+        if not self.is_function or self is other:
+            return True
+        if self.loaded and other.loaded:
+            return self.loaded.original() == other.loaded.original()
+        # Of two datasets' functions only the names are known. One that was just passed may have been edited.
+        return bool(self.store and other.store) and self.profile.name == other.profile.name
+
     def standing_in(self, stored: "ColumnTokenizer") -> "ColumnTokenizer":
-        """For a column that was written with the same ids: the stored tokenizer, padding as this one does."""
-        sides = {name: getattr(self.profile, name) for name in ("pad_id", "padding_side", "truncation_side")}
+        """For a column that was written with the same ids: the stored tokenizer, making model inputs as this does."""
+        names = "pad_id", "padding_side", "truncation_side", "single", "pair", "input_names"
         usable = self.profile.digest == stored.profile.digest or not stored.profile.stored
-        return ColumnTokenizer(replace(stored.profile, **sides), stored.store, self.loaded if usable else None)
+        profile = replace(stored.profile, **{name: getattr(self.profile, name) for name in names})
+        return ColumnTokenizer(profile, stored.store, self.loaded if usable else None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker that reads ids needs only the profile, and must not fail for a function that it cannot import.

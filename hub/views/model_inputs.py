@@ -19,16 +19,17 @@ from hub.views.batch import Bare, Batch
 from hub.views.checked import KeptMask
 from hub.views.choose import whole_number
 from hub.views.decode import as_ids
-from hub.views.node import Epoch, Info, Node, RowWise
+from hub.views.node import FIRST_EPOCH, Epoch, Info, Node, RowWise
 from hub.views.padding import IGNORED_LABEL, refuse_nulls
 from hub.views.text import as_tokens
+from hub.views.tokenize import has_text
 
 PLAIN: Template = ((FIRST, 0),)
 
 
 def id_columns(node: Node, names: Sequence[str], call: str) -> tuple[Node, list[Info]]:
     """The view with these columns as ids, and what is known of each. The tokenizer of each is set."""
-    if any(node.info(name).form == "text" and node.info(name).tokenizer for name in names):
+    if any(_is_text(node, name) for name in names):
         node = as_tokens(node, None)
     infos = [node.info(name) for name in names]
     for name, info in zip(names, infos):
@@ -37,6 +38,14 @@ def id_columns(node: Node, names: Sequence[str], call: str) -> tuple[Node, list[
                 f"{node.place}: {call} needs token ids, and column {name!r} has none. Use .tokens(tokenizer) first."
             )
     return node, [replace(info, tokenizer=info.tokenizer or node.tokenizer) for info in infos]
+
+
+def _is_text(node: Node, name: str) -> bool:
+    """Whether a column is text that the view has a tokenizer for. Of one that a function made, a read tells."""
+    info = node.info(name)
+    if info.type is None and not info.tokenizer and node.tokenizer and len(node):
+        return has_text(node.read(np.arange(1), FIRST_EPOCH).get(name))
+    return info.form == "text" and info.tokenizer is not None
 
 
 def template_of(info: Info, pair: bool = False) -> Template:

@@ -163,6 +163,8 @@ def pack(node: Node, length: int, column: str | None, strategy: str, separator: 
     length = whole_number("length", length)
     if strategy not in ("concat", "best_fit"):
         raise UsageError(f"strategy is {brief(strategy)}. Use 'concat' or 'best_fit'.")
+    if any(isinstance(each, Pack) for each in node.walk()):
+        raise UsageError(f"{node.place}: this view is packed already, padding included. Pack its texts just once.")
     node = node.pinned()
     column = default_column(node, "pack") if column is None else column
     node, [info] = id_columns(node, [column], "pack")

@@ -137,7 +137,8 @@ class Stored(Node):
         self.source.prefetch(self.outputs.values(), rows)
 
     def identity(self) -> Any:
-        return self.source.pinned().entry.content
+        entry = self.source.pinned().entry
+        return entry.cells or entry.content
 
     def origin(self, rows: np.ndarray) -> np.ndarray:
         self.check()

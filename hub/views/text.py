@@ -52,7 +52,9 @@ def as_tokens(node: Node, tokenizer: Any) -> Node:
     for name, info in node.columns.items():
         if not (info.tokenizer or (given and isinstance(info.type, Text | Chat))):
             continue
-        if given is None or (info.tokenizer and given.profile == info.tokenizer.profile):
+        if given is None or (
+            info.tokenizer and given.profile == info.tokenizer.profile and given.same_ids(info.tokenizer)
+        ):
             if info.ids:
                 continue
             if (recast := node.recast(name, "value")) is not None and recast.info(name).ids:

@@ -66,6 +66,12 @@ class View:
         for batch in self._node.batches():
             yield from to_rows(batch)
 
+    def __contains__(self, value: Any) -> bool:
+        """For several columns, a string asks for a column or a group of that name."""
+        if isinstance(value, str) and not self._node.bare:
+            return any(f"{name}/".startswith(f"{value}/") for name in self.columns)
+        return value in iter(self)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         value = self.compute()
         if isinstance(value, list | np.ndarray | None) and null_rows([value] if value is None else value) is not None:
@@ -331,6 +337,9 @@ class Row(View):
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.compute())
+
+    def __contains__(self, value: Any) -> bool:
+        return value in self.compute()
 
     def __bool__(self) -> bool:
         raise UsageError("A view is lazy, so it is neither true nor false. Test view.compute().")

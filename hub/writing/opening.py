@@ -2,14 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Any
+
+import numpy as np
 
 from hub import tags
 from hub.columns.column import Column
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import DatasetExistsError, SchemaError, TokenizerMismatchError, UsageError
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import brief
+from hub.schema.base import brief, to_values
 from hub.schema.columns import flatten
 from hub.storage import log
 from hub.storage.layout import MAX_ROWS
@@ -17,6 +20,8 @@ from hub.storage.reader import Reader
 from hub.storage.table import Grow, Table, apply
 from hub.writing import lifecycle
 from hub.writing.handle import Handle
+
+CHECKED_ROWS = 32  # A function that is passed again must give these rows' texts their stored ids.
 
 
 def open_handle(
@@ -30,6 +35,8 @@ def open_handle(
 ) -> Handle:
     if mode not in ("r", "a", "w", "x"):
         raise UsageError(f"mode is {brief(mode)}. Use 'r' to read, 'a' to write, 'x' to create or 'w' to replace.")
+    if not isinstance(version, int | np.integer | str | None):
+        raise UsageError(f"version is {brief(version)}. Give a version's number or its name.")
     if version is not None and mode in ("w", "x"):
         raise UsageError(
             f"version= opens what is stored, so it cannot go with mode={mode!r}. To go back, use restore()."
@@ -99,7 +106,7 @@ def check_stored(handle: Handle, types: Mapping[str, ColumnType] | None, shared:
     for column in texts:
         own = getattr((types or {}).get(column.name), "tokenizer", None)
         given = shared if own is None else None if own is False else ColumnTokenizer.of(own)
-        if given and given.same_ids(column.tokenizer, isinstance(column.type, Chat)):
+        if given and _wrote(handle, column, given):
             assert column.tokenizer is not None
             adopted.append(replace(column, tokenizer=given.standing_in(column.tokenizer)))
         elif (own is False and column.tokenizer) or (given and (own is not None or not column.own_tokenizer)):
@@ -108,6 +115,25 @@ def check_stored(handle: Handle, types: Mapping[str, ColumnType] | None, shared:
         raise _mismatch(handle, tokenized[0], shared)
     if adopted:
         handle.adopt(adopted)
+
+
+def _wrote(handle: Handle, column: Column, given: ColumnTokenizer) -> bool:
+    """Whether the column could have been written with this tokenizer."""
+    if column.tokenizer is None or not given.alike(column.tokenizer, isinstance(column.type, Chat)):
+        return False
+    if len({given.profile.end_id, column.tokenizer.profile.end_id} - {None}) > 1:
+        return False
+    if not given.is_function or not getattr(column.type, "keep_text", False):
+        return True
+    rows = np.arange(0, handle.rows, handle.rows // CHECKED_ROWS + 1)
+    texts, ids = (to_values(handle.read(column, form, rows)) for form in ("assigned", "value"))
+    limit = getattr(column.type, "limit", None)
+    written = ~handle.read(column, "unwritten", rows)
+    return all(
+        np.array_equal(given.get().encode_one(text)[:limit], stored)
+        for text, stored in compress(zip(texts, ids), written)
+        if isinstance(text, str)
+    )
 
 
 def _mismatch(handle: Handle, column: Column, given: ColumnTokenizer | None) -> TokenizerMismatchError:

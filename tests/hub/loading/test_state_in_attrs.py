@@ -1,0 +1,22 @@
+import pytest
+
+import hub
+from tests.plain import plain
+
+
+def test_a_state_outlives_commits_of_attrs_and_upkeep_but_not_of_rows():
+    ds = hub.Dataset("ds", schema={"n": int})
+    for start in (0, 2):
+        ds.extend({"n": [start, start + 1]})
+        ds.commit()
+    loader = ds["n"].loader(2)
+    next(iter(loader))
+    ds.attrs["loader"] = loader.state_dict()
+    ds.compact()
+    ds.attrs["step"] = 1
+    resumed = ds["n"].loader(2)
+    resumed.load_state_dict(ds.attrs["loader"])
+    assert plain(list(resumed)) == [[2, 3]]
+    ds.attrs["step"], ds["n", 3] = 2, 9
+    with pytest.raises(hub.UsageError, match="other data"):
+        ds["n"].loader(2).load_state_dict(ds.attrs["loader"])
