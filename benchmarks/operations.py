@@ -160,7 +160,8 @@ PYTHON = {
     "ingest-csv": _ingest("csv", "from_csv"),
     "ingest-parquet": _ingest("parquet", "from_parquet"),
     "ingest-rows": Operation(lambda hub, rows, tag, tokenizer: hub.ingest(iter(rows), tag, tokenizer=tokenizer),
-                             lambda datasets, rows, tokenize: tokenize(datasets.Dataset.from_list(rows))),
+                             lambda datasets, rows, tokenize, out: saved(
+                                 tokenize(datasets.Dataset.from_list(rows)), out)),
     "scan": Operation(lambda hub, files: read(hub.scan(files / "rows.parquet")),
                       lambda datasets, files: peer_read(
                           datasets.Dataset.from_parquet(str(files / "rows.parquet"), columns=["label"]))),

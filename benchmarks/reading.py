@@ -168,12 +168,7 @@ def padded_epoch(trial: Trial, reader: Reader, first_batch: bool = False) -> flo
 
 def hub_windows(trial: Trial, columns: list[str]) -> Callable[[], Iterable[Any]]:
     tag, hub = hub_tag(trial), import_hub()
-
-    def batches() -> Iterator[Any]:
-        loader = hub.load_dataset(tag).pack(WINDOW)[columns].loader(WINDOWS, shuffle=True, output="torch")
-        return (batch["input_ids"] for batch in loader)
-
-    return batches
+    return lambda: hub.load_dataset(tag).pack(WINDOW)[columns].loader(WINDOWS, shuffle=True, output="torch")
 
 
 def litdata_windows(trial: Trial) -> Callable[[], Iterable[Any]]:
@@ -188,12 +183,18 @@ def litdata_windows(trial: Trial) -> Callable[[], Iterable[Any]]:
     return batches
 
 
-def packed_epoch(trial: Trial, reader: Reader) -> float:
+def packed_epoch(trial: Trial, reader: Reader, second: bool = False) -> float:
+    """Opening, packing and the first epoch, or else the second epoch alone."""
     counts, batches = token_counts(trial, "mixed", "gpt2"), reader(trial)
     import torch  # noqa: F401
 
+    def epoch(loader: Iterable[Any]) -> int:
+        return sum((batch["input_ids"] if type(batch) is dict else batch).numel() for batch in loader)
+
+    if second:
+        epoch(loader := batches())
     with trial.timed():
-        tokens = sum(batch.numel() for batch in batches())
+        tokens = epoch(loader if second else batches())
     # Each text gains an EOS. hub pads the last window, and litdata drops the end of each chunk.
     expect("tokens", tokens, (counts + 1).sum(), tolerance=0.005)
     return tokens / WINDOW / trial.seconds

@@ -36,9 +36,9 @@ def _read(unit: str, measure: Callable[..., float], ratio: float, **readers: rea
     return Case(unit, {side: partial(measure, reader=reader) for side, reader in readers.items()}, ratio)
 
 
-def _packed(columns: list[str], ratio: float) -> Case:
-    hub = partial(reading.hub_windows, columns=columns)
-    return _read("windows/s", reading.packed_epoch, ratio, hub=hub, litdata=reading.litdata_windows)
+def _packed(columns: list[str], ratio: float, second: bool = False) -> Case:
+    hub, measure = partial(reading.hub_windows, columns=columns), partial(reading.packed_epoch, second=second)
+    return _read("windows/s", measure, ratio, hub=hub, litdata=reading.litdata_windows)
 
 
 def _datasets_forms(reader: reading.Reader) -> dict[str, reading.Reader]:
@@ -90,6 +90,8 @@ TARGETS = Suite(
         ),
         "packed/ids": _packed(["input_ids"], 2),
         "packed/all": _packed(["input_ids", "labels", "position_ids"], 1),
+        "packed/ids-second-epoch": _packed(["input_ids"], 2, second=True),
+        "packed/all-second-epoch": _packed(["input_ids", "labels", "position_ids"], 1, second=True),
         "row": _read("rows/s", reading.random_rows, 2, hub=reading.hub_rows, **_datasets_forms(reading.datasets_rows)),
         "search": _read(
             "MB/s", reading.search, 5, hub=reading.hub_matches, **_datasets_forms(reading.datasets_matches)

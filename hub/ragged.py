@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # Below this many values in all, building an index costs less than a call into Arrow.
 FEW_VALUES = 8192
+FEW_ROWS = 64  # the same, for making a Python object of each row
 
 
 def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
@@ -182,6 +183,8 @@ class Ragged:
         return array
 
     def to_bytes(self) -> list[bytes]:
+        if len(self) > FEW_ROWS:
+            return _binary(self.values, self.offsets).to_pylist()
         data = self.values.tobytes()
         return [data[a:b] for a, b in pairwise(self.offsets.tolist())]
 
@@ -240,8 +243,4 @@ class Strings(Ragged):
         return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
 
     def _rows(self, dtype: Any = None) -> list[Any]:
-        data = self.values.tobytes()
-        if data.isascii():  # Offsets then count characters too.
-            text = data.decode()
-            return [text[a:b] for a, b in pairwise(self.offsets.tolist())]
-        return [data[a:b].decode() for a, b in pairwise(self.offsets.tolist())]
+        return self.to_arrow().to_pylist() if len(self) > FEW_ROWS else [row.decode() for row in self.to_bytes()]

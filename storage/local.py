@@ -27,21 +27,13 @@ class LocalStore(Store):
             return file.read(max(0, min(size, size if stop is None else stop) - start))
 
     def put(self, objects: Mapping[str, bytes]) -> None:
-        with self._explained("write"):
-            folders = set()
-            for key, data in objects.items():
-                folders |= self._make_folders(key)
-                with self._staged(data) as staged:
-                    os.replace(staged, self.path(key))
-            _sync(folders)
+        with self._staged(objects) as staged:
+            for key, path in staged.items():
+                os.replace(path, self.path(key))
 
     def create(self, key: str, data: bytes) -> bool:
-        with self._explained("write"):
-            folders = self._make_folders(key)
-            with self._staged(data) as staged:
-                created = self._link(staged, self.path(key))
-            _sync(folders)
-            return created
+        with self._staged({key: data}) as staged:
+            return self._link(staged[key], self.path(key))
 
     def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
         for entry in self._entries(folder):
@@ -96,22 +88,31 @@ class LocalStore(Store):
         while not os.path.isdir(existing):
             existing = os.path.dirname(existing)
             changed.add(existing)
-        os.makedirs(folder, exist_ok=True)
+        if existing != folder:
+            os.makedirs(folder, exist_ok=True)
         return changed
 
     @contextmanager
-    def _staged(self, data: bytes) -> Iterator[str]:
-        os.makedirs(self.path("tmp"), exist_ok=True)
-        staged = self.path(f"tmp/{new_name()}")
-        try:
-            with open(staged, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            yield staged
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(staged)
+    def _staged(self, objects: Mapping[str, bytes]) -> Iterator[dict[str, str]]:
+        """Each object in a durable file of its own, to be moved to its key. Then the keys' folders are made durable."""
+        staged = {key: self.path(f"tmp/{new_name()}") for key in objects}
+        with self._explained("write"):
+            folders = {folder for key in objects for folder in self._make_folders(key)}
+            os.makedirs(self.path("tmp"), exist_ok=True)
+            try:
+                for key, path in staged.items():
+                    with open(path, "wb") as file:
+                        file.write(objects[key])
+                # Only now, so that the file system records them all in one go.
+                for path in staged.values():
+                    _sync(path, os.O_WRONLY)
+                yield staged
+            finally:
+                for path in staged.values():
+                    with suppress(FileNotFoundError):
+                        os.unlink(path)
+            for folder in folders if os.name == "posix" else ():  # Windows cannot open a folder.
+                _sync(folder, os.O_RDONLY)
 
     def _link(self, staged: str, path: str) -> bool:
         try:
@@ -148,12 +149,9 @@ def _parents(key: str) -> Iterator[str]:
         yield key
 
 
-def _sync(folders: set[str]) -> None:
-    if os.name != "posix":  # Windows cannot open a folder
-        return
-    for folder in folders:
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def _sync(path: str, mode: int) -> None:
+    descriptor = os.open(path, mode)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -75,6 +75,9 @@ class PartReader:
         return Ragged(data.view(self.dtype), offsets_of(lengths))
 
 
+Group = tuple[PartReader | None, np.ndarray]  # some rows of one piece, in order; the piece may lack the part
+
+
 def rows_of(readers: Iterable[PartReader | None], rows: Iterable[int], limit: int) -> list[Any]:
     """Each row's values as a memoryview. Nearly always its chunks are open and it crosses none, so that comes first."""
     found: list[Any] = []

@@ -1,7 +1,6 @@
 """Turns row numbers into ranges of stored arrays. A row that a part has nothing for reads as empty."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -12,19 +11,16 @@ import numpy as np
 from hub.errors import CorruptDataError
 from hub.ragged import Ragged, expand, inverse, offsets_of
 from hub.storage import array as arrays
-from hub.storage.array import ArrayReader
 from hub.storage.cache import Cache
 from hub.storage.directory import Directory, Places, Scalars, is_worth
-from hub.storage.part import NO_LIMIT, CellFile, PartReader, rows_of
+from hub.storage.part import NO_LIMIT, CellFile, Group, PartReader, rows_of
 from hub.storage.piece import ITEM_BYTES, UNWRITTEN, Piece
+from hub.storage.prefetch import prefetch, prefetch_offsets
 from hub.storage.ranges import GAP, Ranges
 from hub.storage.store import Store
 
 # An array operation costs about as much as this many rows done one by one.
 ROWS_PER_CALL = 192
-PREFETCH_BYTES = 128 << 20
-
-Group = tuple[PartReader | None, np.ndarray]  # some rows of one piece, which may lack the part
 
 
 class Reader:
@@ -130,11 +126,11 @@ class ColumnReader:
         if few and len(dtypes) == 1:
             [dtype] = dtypes
             if self.reader.cache and len(rows) > 1:
-                prefetch([(self, part)], rows)
+                prefetch(self._grouped(part, pieces, inner)[1])
             return self._one_by_one(part, dtype, pieces.tolist(), inner.tolist(), limit)
-        if self.reader.cache:
-            prefetch([(self, part)], rows)
         order, groups = self._grouped(part, pieces, inner)
+        if self.reader.cache:
+            prefetch(groups)
         found = Ragged.concat(
             [reader.read(some, limit) if reader else Ragged.empty(len(some)) for reader, some in groups]
         )
@@ -177,7 +173,7 @@ class ColumnReader:
         pieces, inner = self.ranges.locate(rows)
         order, groups = self._grouped(part, pieces, inner)
         if self.reader.cache:
-            _load_offsets(groups)
+            prefetch_offsets(groups)
         found = np.concatenate([reader.places(some) if reader else (0 * some,) * 2 for reader, some in groups], axis=1)
         starts, lengths = found if order is None else found[:, inverse(order)]
         return pieces, starts, lengths
@@ -185,8 +181,8 @@ class ColumnReader:
     def _copy(self, part: str, pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
         """Ranges of values from any number of pieces, at the cost of one slice each."""
         if part not in self._chunk_sizes:
-            found = [piece.array(part) for piece in self.ranges.pieces]
-            self._chunk_sizes[part] = np.array([each.chunk if each else 1 for each in [*found, None]])
+            stored = [*(piece.array(part) for piece in self.ranges.pieces), None]  # The last is GAP's.
+            self._chunk_sizes[part] = np.array([each.chunk if each else 1 for each in stored])
         offsets, sizes = offsets_of(lengths), self._chunk_sizes[part][pieces]
         chunks, firsts = np.divmod(starts, sizes)
         lasts = firsts + lengths
@@ -194,7 +190,7 @@ class ColumnReader:
             whose, chunks, firsts, lasts = arrays.by_chunk(chunks, firsts, lasts, sizes)
             pieces = pieces[whose]
         which = pieces.tolist()
-        readers = {piece: found.values for piece in set(which) if (found := self._part(piece, part))}
+        readers: Any = {piece: found.values for piece in set(which) if (found := self._part(piece, part))}
         if self.reader.cache:
             arrays.load(each for piece, reader in readers.items() for each in reader.unread(chunks[pieces == piece]))
         cells: list[Any] = [
@@ -221,6 +217,9 @@ class ColumnReader:
     def unwritten(self, rows: np.ndarray) -> np.ndarray:
         return (self.ranges.locate(rows)[0] == GAP) | self.read(UNWRITTEN, rows).dense(1, bool)[:, 0]
 
+    def groups(self, part: str, rows: np.ndarray) -> list[Group]:
+        return self._grouped(part, *self.ranges.locate(rows))[1] if part in self.dtypes and len(rows) else []
+
     def _grouped(self, part: str, pieces: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray | None, list[Group]]:
         """Each piece's rows in stored order, and the order that this puts them in, unless they were in it."""
         order = None
@@ -231,37 +230,3 @@ class ColumnReader:
             changes = pieces[1:] != pieces[:-1]
         cuts = [0, *(np.flatnonzero(changes) + 1).tolist(), len(pieces)]
         return order, [(self._part(int(pieces[a]), part), inner[a:b]) for a, b in pairwise(cuts)]
-
-
-def prefetch(parts: Iterable[tuple[ColumnReader, str]], rows: np.ndarray) -> None:
-    """Fetches what a remote store holds of these rows, in two concurrent rounds: offsets, then values."""
-    groups = [
-        group
-        for column, part in parts
-        if column.reader.cache and part in column.dtypes and len(rows)
-        for group in column._grouped(part, *column.ranges.locate(rows))[1]
-    ]
-    _load_offsets(groups)
-    arrays.load(_within_budget(groups))
-
-
-def _load_offsets(groups: list[Group]) -> None:
-    arrays.load(
-        missing
-        for reader, rows in groups
-        if reader and reader.offsets
-        for missing in reader.offsets.missing(rows * reader.step, np.full(len(rows), 2 * reader.step))
-    )
-
-
-def _within_budget(groups: list[Group]) -> Iterator[tuple[ArrayReader, int, np.ndarray]]:
-    """More than fits in memory would be dropped before it is read. The rest is fetched when it is."""
-    budget = PREFETCH_BYTES
-    for reader, rows in groups:
-        if reader:
-            starts, lengths = reader.places(rows)
-            for missing in reader.values.missing(starts * reader.itemsize, lengths * reader.itemsize):
-                budget -= len(missing[2]) * reader.values.chunk_bytes
-                if budget < 0:
-                    return
-                yield missing

@@ -19,7 +19,7 @@ from hub.storage.store import MissingObjectError, Store
 
 # Large enough to hide a request's latency, small enough to spread one shard over many connections.
 REQUEST_BYTES = 2 << 20
-STREAM_CHUNKS = 8
+STREAM_CHUNKS, MAX_STREAM_CHUNKS = 8, 24  # A longer read is a scan, which is decoded up to so many at a time.
 INDEX = -1
 RESIDUE = 0x48674BC7  # the CRC-32C of any bytes that end in their own
 
@@ -111,13 +111,13 @@ class Shard:
         if self.bounds is None:
             self.read_index()
         bounds, found = self.bounds or [], np.empty((stop - start, self.chunk_bytes), np.uint8)
+        step = min(MAX_STREAM_CHUNKS, -(-len(found) // threads.CORES))
 
         def decode(first: int) -> None:
-            blocks = self._fetch(first, bounds[first : min(first + STREAM_CHUNKS, stop) + 1])
-            for chunk, block in enumerate(blocks, first):
-                self._decode(chunk, block, found[chunk - start])
+            blocks = self._fetch(first, bounds[first : min(first + step, stop) + 1])
+            self._decode(first, blocks, found[first - start :][:step].reshape(-1))
 
-        threads.compute.share(decode, range(start, stop, STREAM_CHUNKS))
+        threads.compute.share(decode, range(start, stop, step))
         return found.reshape(-1)
 
     def _cached(self, chunk: int) -> bytes | None:
@@ -142,19 +142,20 @@ class Shard:
 
     def _accept(self, chunk: int, block: Any) -> None:
         if not self.mapped:
-            self._decode(chunk, block, self.data[chunk * self.stride : (chunk + 1) * self.stride])
+            self._decode(chunk, [block], self.data[chunk * self.stride : (chunk + 1) * self.stride])
         self.ready[chunk] = True
 
-    def _decode(self, chunk: int, block: Any, into: np.ndarray) -> None:
-        decoded = block[:-CRC_BYTES]
+    def _decode(self, chunk: int, blocks: list[Any], into: np.ndarray) -> None:
+        # zstd takes frames end to end, and one long call leaves the interpreter to other threads.
+        decoded = b"".join([block[:-CRC_BYTES] for block in blocks]) if len(blocks) > 1 else blocks[0][:-CRC_BYTES]
         try:
             if self.array.compressed:
                 import pyarrow as pa
 
-                decoded = pa.decompress(decoded, self.chunk_bytes, "zstd")
+                decoded = pa.decompress(decoded, len(into), "zstd")
             into[:] = np.frombuffer(decoded, np.uint8)
         except (OSError, ValueError) as error:
-            raise self.damaged(f"cannot be decoded in chunk {chunk}") from error
+            raise self.damaged(f"cannot be decoded from chunk {chunk} on") from error
 
 
 def _untouched(size: int) -> np.ndarray:

@@ -17,8 +17,9 @@ from hub.storage.documents import Entry
 from hub.storage.log import Version
 from hub.storage.part import NO_LIMIT
 from hub.storage.piece import UNWRITTEN
+from hub.storage.prefetch import prefetch
 from hub.storage.ranges import GAP
-from hub.storage.reader import ColumnReader, Reader, prefetch
+from hub.storage.reader import ColumnReader, Reader
 from hub.storage.table import Table
 
 # Checksums vouch for the bytes, but metadata that lies about them can make decoding fail in any of these ways.
@@ -122,7 +123,7 @@ class Snapshot:
 
     def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None:
         if self.reader.cache:
-            prefetch(self._parts(columns), rows)
+            prefetch([group for reader, part in self._parts(columns) for group in reader.groups(part, rows)])
 
     def row_bytes(self, columns: Iterable[tuple[Column, Form]]) -> float:
         return sum(reader.row_bytes(part) for reader, part in self._parts(columns))

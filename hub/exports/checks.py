@@ -2,18 +2,14 @@
 
 import warnings
 
-import numpy as np
-
 from hub.errors import SchemaError
 from hub.schema.base import Form
-from hub.views.node import Node
+from hub.views.node import Node, keep_freed_memory
 
 
 def for_training(node: Node, allow_nulls: bool = False) -> Node:
     """Pins the view, refuses the nulls that can be found without running a function, and warns of unwritten cells."""
-    # glibc gives freed memory back to the system, to fault it in again for the next batch, unless it is under twice
-    # the largest block freed so far. This one is never touched, so it costs nothing.
-    np.empty(30 << 20, np.uint8)
+    keep_freed_memory()
     node = node.pinned()
     if not allow_nulls and (found := _find(node, "nulls")):
         raise SchemaError(f"{node.place}: {found} is null, which a model cannot take. Use drop_nulls().")

@@ -24,6 +24,8 @@ from hub.views.rows import take_rows
 from hub.views.text import as_text
 from hub.views.transform import blaming
 
+UNIQUE_BYTES = 256 << 20  # the most that unique() holds of values themselves
+
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
     with suppress(TypeError):
@@ -58,9 +60,9 @@ def scan_column(node: Node, name: str, label: str) -> Iterator[Any]:
     return (batch[name] for _, batch in scan(node.select([name], True), label))
 
 
-def keep(node: Node, chosen: Sequence[Any]) -> Node:
+def flagged(chosen: Sequence[Any]) -> np.ndarray:
     """The rows for which consecutive runs of flags are true."""
-    return take_rows(node.frozen(), np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen])))
+    return np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen]))
 
 
 def filtered(node: Node, fn: Callable[[Any], Any], on: str | None) -> Node:
@@ -73,7 +75,7 @@ def filtered(node: Node, fn: Callable[[Any], Any], on: str | None) -> Node:
             for row in to_rows(batch):
                 found.append(bool(fn(row)))
         chosen.append(np.array(found, bool))
-    return keep(node, chosen)
+    return take_rows(node.frozen(), flagged(chosen))
 
 
 def without_nulls(node: Node, names: Sequence[str]) -> Node:
@@ -104,29 +106,29 @@ def _comparable(node: Node, name: str) -> Node:
 
 def unique(node: Node, name: str) -> Node:
     first_rows: dict[Any, int] = {}
-    start, chosen = 0, []
+    start, chosen, longest = 0, [], max(64, UNIQUE_BYTES // max(1, len(node)))
     for found in scan_column(_comparable(node, name), name, "unique"):
-        keys = _keys(found)
+        keys = _keys(found, longest)
         rows = range(start, start + len(keys))
-        chosen.append(
-            np.fromiter(map(first_rows.setdefault, keys, rows), np.int64, len(keys)) == np.arange(start, rows.stop)
-        )
-        start += len(keys)
-    return keep(node, chosen)
+        firsts = np.fromiter(map(first_rows.setdefault, keys, rows), np.int64, len(keys))
+        chosen.append(firsts == np.arange(start, rows.stop))
+        start = rows.stop
+    return take_rows(node.frozen(), flagged(chosen))
 
 
-def _keys(found: Any) -> list[Any]:
-    """Equal for equal values. Long ones are hashed, so memory grows with the rows and not with their size."""
-    if isinstance(found, Strings):
-        keys: list[Any] = found.to_bytes()
-        for row in () if found.nulls is None else np.flatnonzero(found.nulls).tolist():
-            keys[row] = None
-    elif type(found) is np.ndarray and found.ndim == 1 and found.dtype.kind in "biu":
+def _keys(found: Any, longest: int) -> list[Any]:
+    """Equal for equal values. Those over `longest` bytes are hashed, so that memory grows only with the rows."""
+    if type(found) is np.ndarray and found.ndim == 1 and found.dtype.kind in "biu":
         return found.tolist()
+    if isinstance(found, Strings) and found.nulls is None:
+        keys: list[Any] = found.to_bytes()
+        long = np.flatnonzero(found.lengths > longest).tolist()
     else:
         keys = [_key(value) for value in to_values(found)]
-    sha = hashlib.sha256
-    return [sha(key).digest() if type(key) is bytes and len(key) >= 32 else key for key in keys]
+        long = [row for row, key in enumerate(keys) if type(key) is bytes and len(key) > longest]
+    for row in long:
+        keys[row] = (hashlib.sha256(keys[row]).digest(),)
+    return keys
 
 
 def _key(value: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +21,13 @@ from hub.views.batch import Batch, to_rows
 # Reads that nobody asked the size of aim at this much, and have at most this many rows.
 READ_BYTES = 3 << 20  # under the size at which numpy asks for huge pages, which are slow to get
 READ_ROWS = 1 << 13
+
+
+@cache
+def keep_freed_memory() -> None:
+    """glibc gives freed memory back to the system, to fault it in again for the next batch, unless it is under twice
+    the largest block freed so far. This one is never touched, so it costs nothing."""
+    np.empty(30 << 20, np.uint8)
 
 
 class Epoch(NamedTuple):
@@ -145,6 +152,7 @@ class Node:
 
     def batches(self, epoch: Epoch = FIRST_EPOCH) -> Iterator[Batch]:
         """Every row in order, in reads that grow to a few megabytes."""
+        keep_freed_memory()
         start, count, total = 0, 16, len(self)
         while start < total:
             rows = np.arange(start, min(start + count, total))

@@ -23,11 +23,11 @@ def take_rows(node: Node, index: Index) -> Node:
     if not isinstance(node, Rows) or isinstance(index, Permutation):
         return Rows(node, index)
     if isinstance(index, np.ndarray):
-        return Rows(node.child, node.inner(index))
+        return node.over(node.child, node.inner(index))
     if isinstance(node.index, Permutation):
         return Rows(node, index)
     stop = index.stop if index.stop >= 0 else None
-    return Rows(node.child, node.index[index.start : stop : index.step] if index else range(0))
+    return node.over(node.child, node.index[index.start : stop : index.step] if index else range(0))
 
 
 @dataclass(eq=False)
@@ -37,6 +37,9 @@ class Rows(Node):
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def over(self, child: Node, index: Index) -> Rows:
+        return Rows(child, index)
 
     def inner(self, rows: np.ndarray) -> np.ndarray:
         index = self.index
@@ -57,7 +60,7 @@ class Rows(Node):
         return self.child.row(int(self.index[row]))
 
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return Rows(self.child.select(names, bare), self.index)
+        return self.over(self.child.select(names, bare), self.index)
 
     def renamed(self, names: Mapping[str, str]) -> Node:
         return Rows(self.child.renamed(names), self.index)
@@ -69,7 +72,7 @@ class Rows(Node):
         return self.child.open_cell(int(self.index[row]))
 
     def recast(self, name: str, form: Form) -> Node | None:
-        return self._over(self.child.recast(name, form))
+        return self._if_any(self.child.recast(name, form))
 
     def narrowed(self) -> Node:
         return self.rebuilt(lambda child: child.narrowed())
@@ -78,10 +81,10 @@ class Rows(Node):
         return self.rebuilt(lambda child: child.clipped(name, limit))
 
     def untransformed(self, name: str) -> Node | None:
-        return self._over(self.child.untransformed(name))
+        return self._if_any(self.child.untransformed(name))
 
-    def _over(self, child: Node | None) -> Node | None:
-        return None if child is None else Rows(child, self.index)
+    def _if_any(self, child: Node | None) -> Node | None:
+        return None if child is None else self.over(child, self.index)
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         self.child.prefetch(self.inner(rows), epoch)

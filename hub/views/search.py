@@ -13,12 +13,13 @@ import numpy as np
 
 from hub import threads
 from hub.errors import UsageError
-from hub.ragged import Ragged, Strings
+from hub.ragged import Strings
 from hub.schema import Chat, ClassLabel, Json, Text
-from hub.schema.base import Form, brief
+from hub.schema.base import brief
 from hub.views.batch import Batch
-from hub.views.choose import keep, scan
-from hub.views.node import Epoch, Node, RowWise
+from hub.views.choose import flagged, scan
+from hub.views.node import Node
+from hub.views.rows import Index, Rows
 from hub.views.text import as_text
 
 # Arrow's RE2 accepts these, and reads them otherwise.
@@ -29,41 +30,19 @@ UNUSUAL = r"[\x0b\x1c-\x1f]|\n\z"
 
 
 @dataclass(eq=False)
-class Searched(RowWise):
-    """Changes nothing. It remembers the pattern, for a display to highlight."""
+class Searched(Rows):
+    """The rows that match. It remembers the pattern, for a display to highlight."""
 
     pattern: str
     compiled: re.Pattern[str]
     names: Sequence[str] | None  # None for any column
 
-    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        return self.child.read(rows, epoch)
-
-    def row(self, row: int) -> Any:
-        return self.child.row(row)
-
-    def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return replace(self, child=self.child.select(names, bare))
+    def over(self, child: Node, index: Index) -> Rows:
+        return replace(self, child=child, index=index)
 
     def renamed(self, names: Mapping[str, str]) -> Node:
         searched = None if self.names is None else [names[name] for name in self.names if name in names]
         return replace(self, child=self.child.renamed(names), names=searched)
-
-    def recast(self, name: str, form: Form) -> Node | None:
-        child = self.child.recast(name, form)
-        return None if child is None else replace(self, child=child)
-
-    def inside(self, row: int, key: tuple[Any, ...]) -> Any:
-        return self.child.inside(row, key)
-
-    def open_cell(self, row: int) -> Any:
-        return self.child.open_cell(row)
-
-    def target(self) -> Any:
-        return self.child.target()
-
-    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
-        return self.child.stretches(first, last, skip, count)
 
 
 def searches(node: Node) -> list[Searched]:
@@ -92,7 +71,7 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
         jobs.append(threads.compute.submit(matching, batch))
         if len(jobs) > threads.CORES:  # Reading stays only a few batches ahead.
             jobs[-1 - threads.CORES].result()
-    return keep(Searched(node, pattern, compiled, names), [job.result() for job in jobs])
+    return Searched(node.frozen(), flagged([job.result() for job in jobs]), pattern, compiled, names)
 
 
 def _has_text_form(node: Node, name: str) -> bool:

@@ -1,0 +1,38 @@
+"""Fetches what a remote store holds of many rows at once, in two concurrent rounds: offsets, then values."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hub.storage import array as arrays
+from hub.storage.array import ArrayReader
+from hub.storage.part import Group
+
+PREFETCH_BYTES = 128 << 20
+
+
+def prefetch(groups: list[Group]) -> None:
+    prefetch_offsets(groups)
+    arrays.load(_within_budget(groups))
+
+
+def prefetch_offsets(groups: list[Group]) -> None:
+    arrays.load(
+        missing
+        for reader, rows in groups
+        if reader and reader.offsets
+        for missing in reader.offsets.missing(rows * reader.step, np.full(len(rows), 2 * reader.step))
+    )
+
+
+def _within_budget(groups: list[Group]) -> Iterator[tuple[ArrayReader, int, np.ndarray]]:
+    """More than fits in memory would be dropped before it is read. The rest is fetched when it is."""
+    budget = PREFETCH_BYTES
+    for reader, rows in groups:
+        if reader:
+            starts, lengths = reader.places(rows)
+            for missing in reader.values.missing(starts * reader.itemsize, lengths * reader.itemsize):
+                budget -= len(missing[2]) * reader.values.chunk_bytes
+                if budget < 0:
+                    return
+                yield missing
