@@ -190,6 +190,11 @@ class ModelInputs(RowWise):
             target = wrap(own, self._truncated([as_ragged(self, self.labels, cells)], own, info.tokenizer.profile))
             return Tokens(target.values, target.offsets)
         refuse_nulls(self.place, self.labels, cells)
+        if has_text(cells):
+            raise SchemaError(
+                f"{self.place}: column {self.labels!r} holds text, and labels are numbers. "
+                "Store it as a ClassLabel, or give it a tokenizer."
+            )
         if isinstance(cells, list) and len(cells) and not _may_be_tags(info, cells):
             cells = np.stack(cells)
         if isinstance(cells, np.ndarray):

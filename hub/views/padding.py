@@ -32,6 +32,7 @@ class Padding:
         self.ragged = set(self.profiles) | {
             name for name, info in node.columns.items() if type(info.type) is Tensor and info.type.shape == (None,)
         }
+        self.shapes = {name: getattr(info.type, "shape", None) for name, info in node.columns.items()}
         self.opaque = {name for name, info in node.columns.items() if isinstance(info.type, Json)}
         self.multiple = max((info.padded for info in node.columns.values()), default=0)
 
@@ -98,6 +99,8 @@ class Padding:
         if arrays is None:
             return cells
         shapes = {array.shape for array in arrays}
+        if shapes == {self.shapes.get(name)}:  # Rows of a declared shape, such as packed ones, need no mask.
+            return np.stack(arrays)
         if all(len(shape) == 1 for shape in shapes):
             joined = Ragged.from_rows(
                 arrays, np.result_type(*{each.dtype for each in arrays if len(each)} or [arrays[0].dtype])
