@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,7 +14,8 @@ from hub.tokenizing import wrappers
 from hub.tokenizing.components import Components
 from hub.tokenizing.content import Content, digest_of
 from hub.tokenizing.engines import engine_name
-from hub.tokenizing.profile import FIRST, SECOND, Profile, Wrap, find_template
+from hub.tokenizing.names import load_named, name_of
+from hub.tokenizing.profile import FIRST, SECOND, Profile, find_template
 from hub.tokenizing.reference import BackendReference, FunctionReference, Reference, WrapperReference, guarded, restore
 
 # A tokenizer that is code is told from others by its ids on these.
@@ -30,7 +30,7 @@ class Captured(NamedTuple):
 
 def capture(given: Any) -> Captured:
     if isinstance(given, str | os.PathLike):
-        given = _load(given)
+        given = load_named(given)
     # An instance of a library's class means that the library is already imported.
     if "transformers" in sys.modules and isinstance(given, sys.modules["transformers"].PreTrainedTokenizerBase):
         return _of_wrapper(given)
@@ -46,26 +46,6 @@ def capture(given: Any) -> Captured:
         f"cannot tokenize with {given!r:.80}. Pass a transformers tokenizer, a tokenizers.Tokenizer, "
         "a model name, a folder, or a function from a string to ids."
     )
-
-
-def _load(name: str | os.PathLike) -> Any:
-    path = Path(name).expanduser()
-    local = not isinstance(name, str) or name.startswith(("/", ".", "~")) or path.exists()
-    if local and not path.exists():
-        raise UsageError(f"there is no tokenizer folder {str(name)!r}. Pass one that save_pretrained wrote.")
-    try:
-        if path.is_file():
-            import tokenizers
-
-            return tokenizers.Tokenizer.from_file(str(path))
-        from transformers import AutoTokenizer
-
-        return AutoTokenizer.from_pretrained(str(path) if local else name, trust_remote_code=False)
-    except Exception as error:
-        raise UsageError(
-            f"cannot load the tokenizer {str(name)!r}: {str(error).strip().partition(chr(10))[0]} "
-            "Check the name, or load it yourself and pass the object."
-        ) from error
 
 
 def _of_function(function: Callable[[str], Any]) -> Captured:
@@ -88,7 +68,7 @@ def _of_backend(backend: Any) -> Captured:
     content = Content("", components.split_special_tokens, msgspec.Raw(components.to_json()))
     reference = BackendReference(content, components, backend.model)
     # A bare tokenizer does not name its special tokens: the last one that it puts after a text is the end.
-    profile = _profile(reference, content, _backend_wrap(reference), name=model["type"])
+    profile = _profile(reference, content, model["type"])
     closing = profile.single[-1][0] if profile.single else FIRST
     end_id = closing if closing >= 0 else None
     types = any(type_id for _, type_id in profile.pair or ()) and end_id is not None
@@ -122,17 +102,16 @@ def _of_wrapper(wrapper: Any) -> Captured:
     if components and not content.own_encode:
         model = wrapper.backend_tokenizer.model
         reference = BackendReference(content, components, model, None if stored else wrappers.clone(wrapper))
-        wrap = _backend_wrap(reference)
     else:
         private = wrappers.clone(wrapper)
-        reference, wrap = WrapperReference(lambda: private), _wrapper_wrap(private)
+        reference = WrapperReference(lambda: private)
         restorable = _restorable(content, reference) if stored else None
         content, stored = restorable or content, restorable is not None
 
     end_id = wrapper.sep_token_id if wrapper.eos_token_id is None else wrapper.eos_token_id
     masks = [name for name in ("token_type_ids", "attention_mask") if name in wrapper.model_input_names]
     profile = replace(
-        _profile(reference, content, wrap, _name(wrapper)),
+        _profile(reference, content, name_of(wrapper)),
         stored=stored,
         vocab_size=len(wrapper),
         pad_id=next((each for each in (wrapper.pad_token_id, wrapper.eos_token_id) if each is not None), 0),
@@ -159,10 +138,10 @@ def _restorable(content: Content, reference: Reference) -> Content | None:
         return None
 
 
-def _profile(reference: Reference, content: Content, wrap: Wrap, name: str) -> Profile:
+def _profile(reference: Reference, content: Content, name: str) -> Profile:
     components = reference.components
     ids_digest = components.ids_digest() if components else _called_digest(reference)
-    single, pair = (find_template(reference.ids, wrap, count) for count in (1, 2))
+    single, pair = (find_template(reference.ids, reference.with_special_tokens, count) for count in (1, 2))
     decoder = components.parts["decoder"] if components else None
     digest = digest_of(ids_digest, single, pair, decoder, content.class_name, content.settings)
     return Profile(digest, ids_digest, name, True, engine_name(components), single=single, pair=pair)
@@ -186,31 +165,3 @@ def _probe(reference: Reference) -> list[list[int] | None]:
             return None
 
     return [ids(text) for text in PROBES]
-
-
-def _backend_wrap(reference: BackendReference) -> Wrap:
-    def wrap(*texts: str) -> tuple[list[int], list[int]]:
-        backend = reference.backend  # no other thread has it yet
-        backend.post_processor = reference.components.shell.post_processor
-        try:
-            encoding = backend.encode(*texts)
-        finally:
-            backend.post_processor = None
-        return encoding.ids, encoding.type_ids
-
-    return wrap
-
-
-def _wrapper_wrap(wrapper: Any) -> Wrap:
-    def wrap(*texts: str) -> tuple[list[int], list[int]]:
-        inputs = wrapper(*texts)
-        return inputs["input_ids"], inputs.get("token_type_ids", [0] * len(inputs["input_ids"]))
-
-    return wrap
-
-
-def _name(wrapper: Any) -> str:
-    name = str(wrapper.name_or_path)
-    if name and (os.path.isabs(name) or name.startswith((".", "~")) or os.path.exists(name) or name.count("/") > 1):
-        name = Path(name).resolve().name
-    return name or type(wrapper).__name__

@@ -10,7 +10,8 @@ import numpy as np
 
 from hub.errors import SchemaError
 from hub.ragged import Ragged, Strings, Tokens
-from hub.tokenizing.batches import Encode, narrow
+from hub.tokenizing.batches import Encode
+from hub.tokenizing.limits import MAX_WORD_BYTES
 from hub.tokenizing.reference import Reference, guarded
 
 Messages = list[dict[str, Any]]
@@ -20,8 +21,6 @@ Turn = tuple[int, int]  # where an assistant's turn starts and ends in the rende
 MARKER = "HUBTURN{}NRUTBUH"
 MARKERS = re.compile(MARKER.format(r"(\d+)"))
 TAG = re.compile(r"\A<[^<>\s]+>")
-# Past this size the reference's offsets take too much memory, and an engine is quicker.
-SHORT_CHAT = 1 << 16
 
 
 class ChatEncoder:
@@ -38,19 +37,10 @@ class ChatEncoder:
         self._frame = lru_cache(1024)(self._frame_for)
         self._closing = self._find_closing()
 
-    def encode_one(self, messages: Messages) -> tuple[np.ndarray, np.ndarray]:
-        text, turns = self._locate(messages)
-        if len(text) <= SHORT_CHAT and self._reference.components:
-            ids, mask = self._by_offsets(text, turns)
-        else:
-            ids, mask = (row.values for row in self._encode_located([(text, turns)]))
-        self._check_sanitized(messages, ids)
-        return ids, mask
-
-    def check(self, messages: Messages, may_fail: bool) -> None:
+    def check(self, messages: Messages) -> None:
         text, _ = self._locate(messages)
-        if may_fail or self._sanitizes or len(guarded(str.encode, text)) > SHORT_CHAT:
-            self.encode_one(messages)
+        if self._reference.may_fail or self._sanitizes or len(guarded(str.encode, text)) > MAX_WORD_BYTES:
+            self.encode([messages])
 
     def encode(self, chats: list[Messages]) -> tuple[Tokens, Ragged]:
         ids, mask = self._encode_located([self._locate(messages) for messages in chats])
@@ -72,10 +62,10 @@ class ChatEncoder:
         mask = np.empty(len(ids.values), bool)
         for chat, (a, b), (c, d) in zip(chats, pairwise(ids.offsets.tolist()), pairwise(cut.offsets[firsts].tolist())):
             agree = b - a == d - c and (ids.values[a:b] == cut.values[c:d]).all()
-            mask[a:b] = cut_mask[c:d] if agree else self._by_offsets(*chat)[1]
+            mask[a:b] = cut_mask[c:d] if agree else self._mask_by_offsets(*chat)
         return ids, Ragged(mask, ids.offsets)
 
-    def _by_offsets(self, text: str, turns: list[Turn]) -> tuple[np.ndarray, np.ndarray]:
+    def _mask_by_offsets(self, text: str, turns: list[Turn]) -> np.ndarray:
         """A token that lies even partly in a turn is the assistant's."""
         spans = guarded(self._reference.spans, text)
         if spans is None:
@@ -83,12 +73,12 @@ class ChatEncoder:
                 "cannot locate the assistant's tokens: one crosses the edge of a turn, and this tokenizer gives no "
                 "offsets. Use a tokenizer backed by the tokenizers library."
             )
-        ids, starts, ends = np.array(spans, np.int64).reshape(-1, 3).T
-        mask = np.zeros(len(ids), bool)
+        _, starts, ends = np.array(spans, np.int64).reshape(-1, 3).T
+        mask = np.zeros(len(spans), bool)
         for start, end in turns:
             if start < end:
                 mask |= (ends > start) & (starts < end)
-        return narrow(ids), mask
+        return mask
 
     def _check_sanitized(self, messages: Messages, ids: np.ndarray) -> None:
         if self._sanitizes and self._wrapper.apply_chat_template(messages, return_dict=False) != ids.tolist():
@@ -105,10 +95,10 @@ class ChatEncoder:
 
     def _locate(self, messages: Messages) -> tuple[str, list[Turn]]:
         text = self._render(messages)
-        turns = self._by_frame(messages, text)
+        turns = self._turns_by_frame(messages, text)
         if turns is None:
             spoken = [index for index, message in enumerate(messages) if message.get("role") == "assistant"]
-            turns = [self._by_replacing(messages, text, index) for index in spoken]
+            turns = [self._turn_by_replacing(messages, text, index) for index in spoken]
         turns = [(start, closed.end() if (closed := self._closing.match(text, end)) else end) for start, end in turns]
         if any(first[1] > second[0] for first, second in pairwise(turns)):
             raise _lost("the template reorders them")
@@ -121,7 +111,7 @@ class ChatEncoder:
         except SchemaError:
             return []
 
-    def _by_frame(self, messages: Messages, text: str) -> list[Turn] | None:
+    def _turns_by_frame(self, messages: Messages, text: str) -> list[Turn] | None:
         """The quick way, for a template that only wraps contents, or trims them."""
         if not all(
             len(m) == 2 and isinstance(m.get("content"), str) and isinstance(m.get("role"), str) for m in messages
@@ -142,7 +132,7 @@ class ChatEncoder:
                 return turns
         return None
 
-    def _by_replacing(self, messages: Messages, text: str, index: int) -> Turn:
+    def _turn_by_replacing(self, messages: Messages, text: str, index: int) -> Turn:
         """The turn is what changes in the text when a marker takes the message's place."""
         marked = _marked("assistant", index)
         before, *rest = self._render([*messages[:index], marked, *messages[index + 1 :]]).split(marked["content"])

@@ -110,6 +110,15 @@ class Components:
     def is_random(self) -> bool:
         return bool(self.model.get("dropout") or self.model.get("alpha"))
 
+    @cached_property
+    def may_fail(self) -> bool:
+        """Whether the model can meet a character that it has no token for."""
+        if self.model["type"] == "Unigram":
+            return self.model["unk_id"] is None
+        if self.model["type"] == "BPE" and self.model["unk_token"] is None:
+            return False  # it drops such characters
+        return not self.has_token(self.model["unk_token"])
+
     def ids_digest(self) -> str:
         # Naming a known token as the pad token changes no ids, though it can set the token's `special` flag.
         ignored = ("special",) * (not self.split_special_tokens) + ("normalized",) * (not self.normalizers)

@@ -7,7 +7,6 @@ import numpy as np
 
 from hub.ragged import Ragged, Strings, Tokens, expand, offsets_of
 from hub.tokenizing.batches import Encode, fill, narrow, route, rows_of
-from hub.tokenizing.bounds import may_fail
 from hub.tokenizing.characters import CharacterTable, code_points, joins
 from hub.tokenizing.components import Components, kinds
 from hub.tokenizing.models import GAP, NONE, Unigram, WordPiece
@@ -48,7 +47,7 @@ class Pipeline:
     @classmethod
     def of(cls, components: Components, reference: Encode) -> Self | None:
         """None unless the components are exactly those of one of the two pipelines."""
-        if components.added_with_whitespace or may_fail(components):
+        if components.added_with_whitespace or components.may_fail:
             return None
         model, steps, normalizers = components.model, components.pre_tokenizers, kinds(components.normalizers)
         shape = (model["type"], *kinds(steps))

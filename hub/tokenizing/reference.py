@@ -29,7 +29,16 @@ FIRST_PROCESS = os.getpid()
 class Reference:
     components: Components | None = None  # set where they alone decide the ids
 
+    @property
+    def may_fail(self) -> bool:
+        """Whether some text may make it raise."""
+        return self.components is None or self.components.may_fail
+
     def ids(self, text: str) -> list[int]:
+        raise NotImplementedError
+
+    def with_special_tokens(self, *texts: str) -> tuple[list[int], list[int]]:
+        """The ids and type ids of one text or of a pair. Call it only before other threads have the reference."""
         raise NotImplementedError
 
     def decode(self, rows: list[list[int]]) -> list[str]:
@@ -88,6 +97,10 @@ class WrapperReference(Reference):
     def ids(self, text: str) -> list[int]:
         return self.wrapper()(text, add_special_tokens=False, verbose=False)["input_ids"]
 
+    def with_special_tokens(self, *texts: str) -> tuple[list[int], list[int]]:
+        inputs = self.wrapper()(*texts)
+        return inputs["input_ids"], inputs.get("token_type_ids", [0] * len(inputs["input_ids"]))
+
     def decode(self, rows: list[list[int]]) -> list[str]:
         return [self.wrapper().decode(row) for row in rows]
 
@@ -120,6 +133,15 @@ class BackendReference(Reference):
 
     def ids(self, text: str) -> list[int]:
         return self.backend.encode_batch_fast([text], add_special_tokens=False)[0].ids
+
+    def with_special_tokens(self, *texts: str) -> tuple[list[int], list[int]]:
+        backend = self.backend
+        backend.post_processor = self.components.shell.post_processor
+        try:
+            encoding = backend.encode(*texts)
+        finally:
+            backend.post_processor = None
+        return encoding.ids, encoding.type_ids
 
     def batch(self, texts: list[str]) -> list[list[int]]:
         if os.getpid() != FIRST_PROCESS and "TOKENIZERS_PARALLELISM" in os.environ:

@@ -9,12 +9,12 @@ import numpy as np
 
 from hub.errors import UsageError
 from hub.ragged import Ragged, Strings, Tokens, offsets_of
-from hub.tokenizing import bounds
 from hub.tokenizing.batches import narrow
 from hub.tokenizing.capture import capture
 from hub.tokenizing.chat import ChatEncoder, Messages
 from hub.tokenizing.content import Content, dump, parse
 from hub.tokenizing.engines import Encoder
+from hub.tokenizing.most_tokens import MostTokens
 from hub.tokenizing.profile import Profile
 from hub.tokenizing.reference import Reference, Span, guarded, reference_for
 
@@ -31,8 +31,8 @@ class Tokenizer:
         self._content = content
         self._encoder = Encoder(reference)
         self._chats: ChatEncoder | None = None
-        self._bound: bounds.TokenBound | None = None
-        self.may_fail: bool = reference.components is None or bounds.may_fail(reference.components)
+        self._most_tokens: MostTokens | None = None
+        self.may_fail = reference.may_fail
 
     @classmethod
     def of(cls, tokenizer: Any) -> Tokenizer:
@@ -80,11 +80,11 @@ class Tokenizer:
 
     def most_tokens(self, text: bytes) -> int | None:
         """An upper bound on the text's tokens, or None where none is known."""
-        if self._bound is None:
+        if self._most_tokens is None:
             if self._reference.components is None:
                 return None
-            self._bound = bounds.TokenBound(self._reference.components)
-        return self._bound(text)
+            self._most_tokens = MostTokens(self._reference.components)
+        return self._most_tokens(text)
 
     def decode(self, ids: Tokens) -> list[str]:
         return self._reference.decode([ids.values[a:b].tolist() for a, b in pairwise(ids.offsets.tolist())])
@@ -93,15 +93,12 @@ class Tokenizer:
         """(id, start, end) for each token, in characters, or None where offsets are unknown."""
         return guarded(self._reference.spans, text)
 
-    def encode_chat(self, messages: Messages) -> tuple[np.ndarray, np.ndarray]:
-        """The chat template's ids, and a mask of each assistant turn's content and end-of-turn token."""
-        return self._chat_encoder().encode_one(messages)
-
     def check_chat(self, messages: Messages) -> None:
         """Raises the SchemaError that encoding the chat would, usually without tokenizing it."""
-        self._chat_encoder().check(messages, self.may_fail)
+        self._chat_encoder().check(messages)
 
     def encode_chats(self, chats: list[Messages]) -> tuple[Tokens, Ragged]:
+        """The chat template's ids, and a mask of each assistant turn's content and end-of-turn token."""
         return self._chat_encoder().encode(chats)
 
     def _chat_encoder(self) -> ChatEncoder:

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from transformers import ByT5Tokenizer
 from benchmarks.exactness import random_texts
 from hub.errors import SchemaError
 from hub.ragged import runs
-from hub.tokenizing import Tokenizer
+from hub.tokenizing import MAX_WORD_BYTES, Tokenizer
 from tests.hub.tokenizing.variants import SMOL, edited, pretrained
 
 END = "<|im_end|>"
@@ -22,10 +23,14 @@ def with_template(turn, name=SMOL, **options):
     return edited(name, options={"chat_template": "{% for m in messages %}" + turn + "{% endfor %}", **options})
 
 
+def encoded(tokenizer, messages):
+    return [each.values for each in tokenizer.encode_chats([messages])]
+
+
 def spoken(wrapper, messages):
     """The text of each masked run, after checking the ids, and that one chat and a batch agree."""
     tokenizer = Tokenizer.of(wrapper)
-    ids, mask = tokenizer.encode_chat(messages)
+    ids, mask = encoded(tokenizer, messages)
     assert ids.tolist() == wrapper.apply_chat_template(messages)["input_ids"]
     all_ids, masks = tokenizer.encode_chats([messages, messages])
     assert all_ids.values.tolist() == ids.tolist() * 2 and masks.values.tolist() == mask.tolist() * 2
@@ -57,10 +62,8 @@ def test_the_mask_equals_transformers_own_where_the_template_has_generation_tags
     rng, texts = random.Random(0), random_texts(0, 300, [END])
     chats = [chat(*rng.sample(texts, rng.randint(1, 6))) for _ in range(150)]
     expected = wrapper.apply_chat_template(chats, return_assistant_tokens_mask=True)
-    tokenizer = Tokenizer.of(wrapper)
-    ids, masks = tokenizer.encode_chats(chats)
+    ids, masks = Tokenizer.of(wrapper).encode_chats(chats)
     assert [row.tolist() for row in ids.to_list()] == expected["input_ids"]
-    assert [row.tolist() for row in masks.to_list()] == [tokenizer.encode_chat(each)[1].tolist() for each in chats]
     # transformers misses blanks at the edge of a turn when a post-processor trims offsets.
     wrapper.backend_tokenizer.post_processor = None
     expected = wrapper.apply_chat_template(chats, return_assistant_tokens_mask=True)
@@ -99,7 +102,7 @@ def test_a_tokenizer_without_offsets():
 def test_a_stored_tokenizer_keeps_its_template():
     tokenizer = Tokenizer.of(pretrained(SMOL))
     loaded = Tokenizer.load(tokenizer.to_bytes(), tokenizer.profile)
-    assert np.array_equal(loaded.encode_chat(chat("a", "b")), tokenizer.encode_chat(chat("a", "b")))
+    assert np.array_equal(encoded(loaded, chat("a", "b")), encoded(tokenizer, chat("a", "b")))
     assert [len(each) for each in loaded.encode_chats([])] == [0, 0]
 
 
@@ -113,7 +116,7 @@ def test_a_stored_tokenizer_keeps_its_template():
 )
 def test_turns_that_cannot_be_located_are_refused(turn, cause):
     tokenizer = Tokenizer.of(with_template(turn))
-    for method in (tokenizer.encode_chat, tokenizer.check_chat):
+    for method in (partial(encoded, tokenizer), tokenizer.check_chat):
         with pytest.raises(SchemaError, match=cause):
             method(chat("a", "b"))
 
@@ -135,4 +138,9 @@ def test_sanitized_control_tokens_are_refused_rather_than_stored_wrong():
 @pytest.mark.parametrize("given", ["gpt2", str.encode])
 def test_no_template(given):
     with pytest.raises(SchemaError, match="no chat template"):
-        Tokenizer.of(given).encode_chat(chat("a", "b"))
+        Tokenizer.of(given).check_chat(chat("a", "b"))
+
+
+def test_checking_finds_a_chat_that_is_too_large():
+    with pytest.raises(SchemaError, match="Split it"):
+        Tokenizer.of(pretrained(SMOL)).check_chat(chat("a", "b" * 2 * MAX_WORD_BYTES))

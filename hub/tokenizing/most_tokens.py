@@ -1,4 +1,4 @@
-"""What a tokenizer's components promise about any text, without encoding it."""
+"""How many tokens a text can have at most, so that max_shape is seldom a reason to tokenize it at once."""
 
 from hub.tokenizing.components import Components, kinds
 from hub.tokenizing.cuts import BLANKS
@@ -22,17 +22,7 @@ ASCII = [chr(code) for code in range(128)]
 CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
-def may_fail(components: Components) -> bool:
-    """Whether the model can meet a character that it has no token for."""
-    model = components.model
-    if model["type"] == "Unigram":
-        return model["unk_id"] is None
-    if model["type"] == "BPE" and model["unk_token"] is None:
-        return False  # it drops such characters
-    return not components.has_token(model["unk_token"])
-
-
-class TokenBound:
+class MostTokens:
     """An upper bound on a text's tokens: each covers at least one byte, or character, of what the model sees."""
 
     def __init__(self, components: Components) -> None:
