@@ -19,12 +19,24 @@ def load_named(name: str | os.PathLike) -> Any:
             return tokenizers.Tokenizer.from_file(str(path))
         from transformers import AutoTokenizer
 
-        return AutoTokenizer.from_pretrained(str(path) if local else name, trust_remote_code=False)
+        wrapper = AutoTokenizer.from_pretrained(str(path) if local else name, trust_remote_code=False)
     except Exception as error:
+        cause = " ".join(str(error).split())[:300].rstrip(".")
         raise UsageError(
-            f"cannot load the tokenizer {str(name)!r}: {str(error).strip().partition(chr(10))[0]} "
+            f"cannot load the tokenizer {str(name)!r}: {cause}. "
             "Check the name, or load it yourself and pass the object."
         ) from error
+    if _is_blank(wrapper):
+        raise UsageError(
+            f"{str(name)!r} has a model's configuration and no vocabulary, so every word would be unknown. "
+            "Name the model that it started from, or add the files with tokenizer.save_pretrained()."
+        )
+    return wrapper
+
+
+def _is_blank(wrapper: Any) -> bool:
+    """What transformers makes, without complaint, where the files are missing: special tokens and at most a space."""
+    return len(wrapper) <= len(set(wrapper.all_special_ids)) + 1
 
 
 def name_of(wrapper: Any) -> str:

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import pytest
 import tokenizers
-from transformers import AutoTokenizer, BertTokenizer, BertTokenizerLegacy, ByT5Tokenizer
+from transformers import AutoConfig, AutoTokenizer, BertTokenizer, BertTokenizerLegacy, ByT5Tokenizer
 
 from benchmarks.exactness import mismatches, random_texts
 from hub.errors import CorruptDataError, SchemaError, UsageError
@@ -241,3 +241,17 @@ def test_encoding_and_decoding_import_nothing_heavy():
     data = pickle.dumps(Tokenizer.of(pretrained("bert-base-cased")))
     result = subprocess.run([sys.executable, "-c", LIGHT], input=data, capture_output=True, check=True)
     assert result.stdout.strip() == b"Good day"
+
+
+@pytest.mark.parametrize("model", ["bert", "gpt2", "roberta", "t5", "xlm-roberta", "qwen2", "gemma", "mbart", "llama"])
+def test_a_checkpoint_without_its_vocabulary_is_refused(tmp_path, model):
+    AutoConfig.for_model(model).save_pretrained(tmp_path)
+    with pytest.raises(UsageError, match=r"no vocabulary|cannot load"):
+        Tokenizer.of(tmp_path)
+
+
+def test_a_folder_with_a_tiny_vocabulary_or_none_to_need_loads(tmp_path):
+    tiny = BertTokenizer({token: number for number, token in enumerate(["[UNK]", "a", "b"])})
+    for name, wrapper in {"tiny": tiny, "bytes": ByT5Tokenizer()}.items():
+        wrapper.save_pretrained(tmp_path / name)
+        assert ids_of(Tokenizer.of(tmp_path / name), ["b a"]) == [wrapper.encode("b a", add_special_tokens=False)]
