@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hub import tags, versions
+from hub import tags, upkeep, versions
 from hub.columns.column import shared_tokenizer
 from hub.columns.snapshot import open_pinned
 from hub.errors import UsageError
@@ -201,25 +201,25 @@ class Dataset(View):
         return versions.restore(self._handle, version)
 
     def verify(self) -> list[Damage]:
-        """Reads every object of this version from the store, and returns the damaged ones with their rows."""
-        return versions.verify(self._handle)
+        """Commits, reads every object of that version from the store, and returns the damaged ones with their rows."""
+        return upkeep.verify(self._handle)
 
     def compact(self) -> int:
         """Rewrites small and partly overwritten pieces as whole ones. vacuum() then frees the old."""
-        return versions.compact(self._handle)
+        return upkeep.compact(self._handle)
 
     def vacuum(self, older_than: timedelta = timedelta(days=7), *, dry_run: bool = False) -> Freed:
         """Deletes the versions that were replaced longer ago than that, named ones aside. Returns what it freed."""
-        return versions.vacuum(self._handle, older_than, dry_run)
+        return upkeep.vacuum(self._handle, older_than, dry_run)
 
     def copy(self, tag: tags.Tag, storage_options: tags.Options = None) -> Dataset:
         """Copies it, with its history and without decoding, and returns the copy. Called again, it resumes."""
-        versions.copy(self._handle, tags.resolve(tag, storage_options))
+        upkeep.copy(self._handle, tags.resolve(tag, storage_options))
         return Dataset(tag, storage_options=storage_options)
 
     def delete(self) -> None:
         """Deletes the dataset and all its versions, and nothing else that is stored beside it."""
-        versions.delete(self._handle)
+        upkeep.delete(self._handle)
 
 
 _ROW_TYPES = frozenset((int, np.int64, np.int32))

@@ -46,7 +46,9 @@ class TransformError(HubError, ValueError, RuntimeError):
     @staticmethod
     def caused_by(error: Exception, message: str) -> HubError:
         """hub's own refusals, such as those of hub.processing, keep their kind."""
-        return (type(error) if type(error).__module__ == __name__ else TransformError)(message)  # type: ignore[return-value]
+        if isinstance(error, HubError) and type(error).__module__ == __name__:
+            return type(error)(message)
+        return TransformError(message)
 
 
 class StaleViewError(HubError, IndexError):

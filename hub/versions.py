@@ -1,29 +1,18 @@
-"""A dataset's history, and its upkeep."""
+"""A dataset's history: commits, their log, names for them, and going back."""
 
-from collections.abc import Callable
-from datetime import datetime, timedelta
-from functools import partial
+from datetime import datetime
+from numbers import Integral
 from typing import NamedTuple
 
-from hub import threads
-from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import ConflictError, CorruptDataError, DatasetNotFoundError, UsageError
-from hub.progress import progress
+from hub.errors import ConflictError, DatasetNotFoundError, UsageError
 from hub.schema.base import brief
 from hub.schema.text import utf8
-from hub.storage import copy as copying
-from hub.storage import log, rewrite
-from hub.storage import vacuum as vacuuming
-from hub.storage import verify as verifying
-from hub.storage.layout import checkpoint_key, entry_key, tokenizer_key
-from hub.storage.store import Store
-from hub.storage.table import Put
+from hub.storage import log
 from hub.storage.transaction import Upkeep
-from hub.storage.verify import Damage
-from hub.writing import lifecycle
 from hub.writing.handle import Handle
 
-MAX_MESSAGE_LENGTH = 100_000
+MAX_MESSAGE_BYTES = 100_000
+MAX_NAME_BYTES = 256
 
 
 class Commit(NamedTuple):
@@ -36,12 +25,14 @@ class Commit(NamedTuple):
 
 
 def commit(handle: Handle, message: str) -> int:
-    if not isinstance(message, str) or len(utf8(message)) > MAX_MESSAGE_LENGTH:
-        raise UsageError(f"A commit message is a string of up to {MAX_MESSAGE_LENGTH:,} bytes, not {brief(message)}.")
+    if not isinstance(message, str) or len(utf8(message)) > MAX_MESSAGE_BYTES:
+        raise UsageError(f"A commit message is a string of up to {MAX_MESSAGE_BYTES:,} bytes, not {brief(message)}.")
     return handle.commit(message)
 
 
 def history(handle: Handle, limit: int | None) -> list[Commit]:
+    if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
+        raise UsageError(f"limit is {brief(limit)}. Give a number of commits, or None for all.")
     head = handle.snapshot.entry
     return [
         Commit(
@@ -57,8 +48,10 @@ def history(handle: Handle, limit: int | None) -> list[Commit]:
 
 
 def name_version(handle: Handle, name: str) -> int:
-    if not isinstance(name, str) or not 0 < len(utf8(name)) <= 256 or name.isdigit():
-        raise UsageError(f"A version's name is a string of up to 256 bytes, not all digits, unlike {brief(name)}.")
+    if not isinstance(name, str) or not 0 < len(utf8(name)) <= MAX_NAME_BYTES or name.isdigit():
+        raise UsageError(
+            f"A version's name is a string of up to {MAX_NAME_BYTES} bytes, not all digits, unlike {brief(name)}."
+        )
     with handle.lock:
         version = handle.commit()
         taken = handle.snapshot.entry.names.get(name)
@@ -70,6 +63,8 @@ def name_version(handle: Handle, name: str) -> int:
 
 
 def restore(handle: Handle, version: int | str) -> int:
+    if not isinstance(version, Integral | str):
+        raise UsageError(f"A version is a number or a name, not {brief(version)}. log() lists them.")
     with handle.lock:
         handle.commit()
         old = log.open_version(handle.store, version)
@@ -83,75 +78,3 @@ def restore(handle: Handle, version: int | str) -> int:
         except ConflictError:
             handle.discard()
             raise
-
-
-def verify(handle: Handle) -> list[Damage]:
-    snapshot = handle.pinned()
-    with progress("verify", sum(piece.stored_bytes for piece in snapshot.table.pieces())) as advance:
-        found = verifying.verify(handle.store, snapshot.table, advance)
-
-    def check(job: tuple[str, str | None, Callable[[], object]]) -> list[Damage]:
-        key, column, read = job
-        try:
-            read()
-        except CorruptDataError:
-            return [Damage(key, "is missing or damaged", column, [])]
-        return []
-
-    store, entry = handle.store, snapshot.entry
-    jobs: list[tuple[str, str | None, Callable[[], object]]] = [
-        (entry_key(number), None, partial(log.read_entry, store, number)) for number in range(1, entry.version + 1)
-    ]
-    if entry.checkpoint:
-        jobs.append((checkpoint_key(entry.checkpoint), None, partial(log.read_checkpoint, store, entry.checkpoint)))
-    profiles = {column.tokenizer.profile: name for name, column in handle.columns.items() if column.tokenizer}
-    for profile, name in profiles.items():
-        if profile.stored:
-            jobs.append((tokenizer_key(profile.digest), name, partial(ColumnTokenizer(profile, store).get)))
-    return found + [damage for damages in threads.requests.map(check, jobs) for damage in damages]
-
-
-def compact(handle: Handle) -> int:
-    with handle.lock:
-        handle.commit()
-        handle.refresh()
-        snapshot = handle.snapshot
-        stretches = list(rewrite.wasteful(snapshot.table))
-        with progress("compact", sum(stop - start for _, start, stop in stretches), " cells") as advance:
-
-            def copy(stretch: rewrite.Stretch) -> Put:
-                put = rewrite.rewrite(snapshot.reader, snapshot.table, stretch)
-                advance(stretch[2] - stretch[1])
-                return put
-
-            if puts := threads.compute.map(copy, stretches):
-                handle.edit(*puts)
-        return handle.commit("compact")
-
-
-def vacuum(handle: Handle, older_than: timedelta, dry_run: bool) -> vacuuming.Freed:
-    if not isinstance(older_than, timedelta) or older_than < timedelta(0):
-        raise UsageError(
-            f"older_than is {brief(older_than)}. Give a timedelta of zero or more, such as timedelta(days=7)."
-        )
-    with handle.lock:
-        if dry_run:
-            return vacuuming.vacuum(handle.snapshot.reader, older_than, dry_run)
-        handle.commit()
-        freed = vacuuming.vacuum(handle.snapshot.reader, older_than)
-        handle.refresh()
-        return freed
-
-
-def copy(handle: Handle, target: Store) -> None:
-    version = handle.pinned().entry.version
-    lifecycle.settle(target, close=False)
-    copying.copy(handle.store, target, version, partial(progress, "copy"))
-
-
-def delete(handle: Handle) -> None:
-    handle.check_writable()
-    for each in lifecycle.writers(handle.store):
-        each.discard()
-        each.close("the dataset was deleted.")
-    vacuuming.delete(handle.snapshot.reader)
