@@ -1,8 +1,9 @@
 """Where a tag points, and which datasets a root holds."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import compress
 from typing import Any
 
 from hub import threads
@@ -14,6 +15,8 @@ from hub.storage.store import Store, open_store
 Tag = str | os.PathLike[str]
 Options = Mapping[str, Any] | None
 
+ALWAYS_TAKEN = ("log", "pieces")  # a dataset's own folders, which are not worth a request
+
 
 def default_root() -> str:
     import platformdirs
@@ -22,18 +25,14 @@ def default_root() -> str:
 
 
 def is_name(tag: Tag) -> bool:
-    if not isinstance(tag, str) or "://" in tag or os.path.isabs(tag):
+    if not isinstance(tag, str) or "://" in tag or "\0" in tag or os.path.isabs(tag):
         return False
     return tag not in (".", "..") and not tag.replace(os.sep, "/").startswith(("./", "../", "~"))
 
 
 def resolve(tag: Tag, options: Options = None) -> Store:
-    if not isinstance(tag, str | os.PathLike) or "\0" in os.fspath(tag):
-        raise UsageError(f"A tag is a name, a folder or an s3:// URL, not {tag!r}.")
     if not is_name(tag):
-        if not isinstance(tag, str) and os.fspath(tag).lower().startswith("s3:/"):
-            raise UsageError(f"{tag} was made into a Path, which is a folder. Pass the s3:// URL as a string.")
-        return open_store(os.path.expanduser(tag), options)
+        return _store_at(tag, options)
     parts = str(tag).removesuffix("/").split("/")
     if len(parts) > 2 or any(part in ("", ".", "..") or "\\" in part for part in parts):
         raise UsageError(f"{tag!r} is not a name or an owner/name. For a folder, write './{tag}'.")
@@ -46,20 +45,28 @@ def resolve(tag: Tag, options: Options = None) -> Store:
     return store
 
 
+def _store_at(place: Tag, options: Options) -> Store:
+    if not isinstance(place, str | os.PathLike) or "\0" in os.fspath(place):
+        raise UsageError(f"{place!r} is not a name, a folder or an s3:// URL. Pass a string or a Path.")
+    if not isinstance(place, str) and os.fspath(place).lower().startswith("s3:/"):
+        raise UsageError(f"{place} was made into a Path, which is a folder. Pass the s3:// URL as a string.")
+    return open_store(os.path.expanduser(place), options)
+
+
 def list_datasets(root: Tag | None = None, storage_options: Options = None) -> list[str]:
     """The names of the datasets under a folder or an s3:// URL, by default HUB_ROOT."""
-    url = default_root() if root is None else os.path.expanduser(root)
-    return sorted(_names(open_store(url, storage_options), "", 2))
+    store = _store_at(default_root() if root is None else root, storage_options)
 
+    def holds_one(name: str) -> bool:
+        return log.latest(store, f"{name}/") > 0
 
-def _names(store: Store, folder: str, depth: int) -> Iterator[str]:
-    def look(name: str) -> list[str]:
-        if log.latest(store, f"{folder}{name}/"):
-            return [folder + name]
-        return list(_names(store, f"{folder}{name}/", depth - 1)) if depth > 1 else []
+    def datasets_in(folder: str) -> list[str]:
+        # A dataset can be an owner too, as "reviews" is of "reviews/train".
+        found = [folder] if holds_one(folder) else []
+        names = [f"{folder}/{name}" for name in store.folders(f"{folder}/") if not (found and name in ALWAYS_TAKEN)]
+        return found + list(compress(names, threads.requests.map(holds_one, names)))
 
-    for found in threads.requests.map(look, store.folders(folder)):
-        yield from found
+    return sorted(name for found in threads.requests.map(datasets_in, store.folders("")) for name in found)
 
 
 def not_found(tag: Tag, store: Store, options: Options) -> DatasetNotFoundError:

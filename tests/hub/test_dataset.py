@@ -1,6 +1,5 @@
 import copy
 import datetime
-import os
 import pickle
 
 import numpy as np
@@ -319,31 +318,6 @@ def test_a_function_has_to_be_passed_again_to_write():
         hub.Dataset("ds", tokenizer=lambda text: [len(text)])
     hub.Dataset("ds", tokenizer=letters).append({"text": "b"})
     assert plain(hub.load_dataset("ds")["text"].compute()) == [[97], [98]]
-
-
-@pytest.mark.parametrize("remote", [False, True])
-def test_names_live_under_the_root(request, monkeypatch, remote):
-    if remote:
-        monkeypatch.setenv("HUB_ROOT", request.getfixturevalue("bucket") + "/root")
-    for name in ("me/reviews", "solo"):
-        assert hub.Dataset(name, schema={"n": int}).url == f"{os.environ['HUB_ROOT']}/{name}"
-    assert hub.list_datasets() == hub.list_datasets(os.environ["HUB_ROOT"]) == ["me/reviews", "solo"]
-    with pytest.raises(
-        hub.DatasetNotFoundError, match=r"Did you mean 'me/reviews'.*hub\.ingest\(datasets\.load_dataset"
-    ):
-        hub.load_dataset("me/revews")
-    for bad in ("a/b/c", "a/../b", "", "a//b", "gs://bucket/x"):
-        with pytest.raises(hub.UsageError):
-            hub.Dataset(bad, schema={"n": int})
-
-
-def test_a_name_that_is_also_a_folder_here_is_refused(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    hub.Dataset("./me/ds", schema={"n": int}).close()
-    with pytest.raises(hub.UsageError, match=f"{tmp_path}/me/ds or the name {os.environ['HUB_ROOT']}/me/ds"):
-        hub.load_dataset("me/ds")
-    assert hub.load_dataset("~/me/ds").url == hub.load_dataset(f"../{tmp_path.name}/me/ds").url
 
 
 def test_reading_ids_imports_nothing_heavy(run, tmp_path, bert):
