@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import os
 import random
+import sys
 import threading
 import time
 import tracemalloc
@@ -119,6 +120,48 @@ def test_ranks_come_from_the_environment(monkeypatch):
     monkeypatch.setenv("WORLD_SIZE", "2")
     assert flat(hub.View(np.arange(6)).loader(2)) == [2, 3, 5]
     assert flat(hub.View(np.arange(6)).loader(2, world_size=1)) == list(range(6))
+
+
+def test_torch_distributed_comes_before_the_environment(monkeypatch, tmp_path):
+    monkeypatch.setenv("RANK", "1")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    torch.distributed.init_process_group("gloo", f"file://{tmp_path}/meeting", rank=0, world_size=1)
+    try:
+        assert flat(hub.View(np.arange(6)).loader(2)) == list(range(6))
+    finally:
+        torch.distributed.destroy_process_group()
+
+
+def test_the_last_batches_shrink_so_that_every_rank_has_one():
+    def batches(rows, **options):
+        loaders = [hub.View(np.arange(rows)).loader(2, rank=rank, world_size=3, **options) for rank in range(3)]
+        return [[len(batch) for batch in loader] for loader in loaders]
+
+    sizes = batches(7)
+    assert ([len(each) for each in sizes], sum(map(sum, sizes)), min(map(min, sizes))) == ([2, 2, 2], 7, 1)
+    with pytest.raises(hub.UsageError, match="drop_last"):
+        batches(2)
+    assert (batches(7, drop_last=True), batches(2, drop_last=True)) == ([[2]] * 3, [[]] * 3)
+
+
+def test_it_reads_ahead_and_its_state_counts_only_what_was_handed_out():
+    ahead = threading.Event()
+
+    def watched(batch):
+        if batch.max() >= 4:
+            ahead.set()
+        return batch
+
+    view = hub.View(np.arange(40))
+    loader = view.transform(watched).loader(4)
+    assert next(iter(loader)).tolist() == [0, 1, 2, 3]
+    assert ahead.wait(60)
+    state = json.dumps(loader.state_dict())
+    assert len(state) < 300
+    resumed = view.loader(5, workers=2)
+    resumed.load_state_dict(json.loads(state))
+    assert flat(resumed) == list(range(4, 40))
 
 
 def test_a_billion_rows_resume_at_once_in_little_memory():

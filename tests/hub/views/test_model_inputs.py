@@ -36,6 +36,21 @@ def test_equal_to_the_tokenizers_own_output(name, side):
         assert plain(view["input_ids"].compute()) == expected["input_ids"]
 
 
+def test_nothing_is_cut_at_the_models_own_limit(bert):
+    ds = hub.Dataset("ds", schema={"a": Text()}, tokenizer=bert)
+    ds.append({"a": "a " * 2 * bert.model_max_length})
+    assert ds.model_inputs("a")["input_ids", 0].compute().tolist() == [101, *[170] * 2 * bert.model_max_length, 102]
+
+
+def test_translation_labels_take_the_language_of_their_own_column():
+    from transformers import MBartTokenizer
+
+    source, target = MBartTokenizer(src_lang="en_XX", tgt_lang="ro_RO"), MBartTokenizer(src_lang="ro_RO")
+    ds = hub.Dataset("ds", schema={"a": Text(), "b": Text(tokenizer=target)}, tokenizer=source)
+    ds.append({"a": "a", "b": "b"})
+    assert plain(ds.model_inputs("a", labels="b")[0].compute()) == dict(source("a", text_target="b"))
+
+
 def test_padding_follows_the_tokenizer_passed_on_reopening(gpt2):
     hub.Dataset("ds", schema={"a": Text()}, tokenizer=gpt2).extend({"a": ["a", "a b"]})
     assert hub.load_dataset("ds").model_inputs("a").compute()["input_ids"][0].tolist() == [64, gpt2.eos_token_id]

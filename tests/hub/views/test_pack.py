@@ -9,6 +9,7 @@ import hub
 from hub.schema import Text
 from hub.storage import piece
 from tests.conftest import pretrained
+from tests.plain import plain
 
 
 def documents(tokenizer, texts):
@@ -69,6 +70,18 @@ def test_packing_loses_no_token(name, seed, monkeypatch):
         whole = [ids[start : start + length] for ids in expected for start in range(0, len(ids), length)]
         assert Counter(tuple(ids) for ids in segments(batch, pad) if ids != [pad]) == Counter(map(tuple, whole))
         assert len(batch["input_ids"]) <= 1.25 * len(packed) + 1
+
+
+@pytest.mark.parametrize("strategy", ["concat", "best_fit"])
+def test_a_packed_batch_has_three_columns_and_no_mask(gpt2, strategy):
+    ds = hub.Dataset("ds", schema={"title": Text(), "body": Text()}, tokenizer=gpt2)
+    ds.append({"title": "a", "body": "b c"})
+    packed = ds.pack(4, "body", strategy)
+    expected = {"input_ids": [[65, 269, 50256, 50256]], "labels": [[-100, 269, 50256, -100]]}
+    for batch in (packed.compute(), next(iter(packed.loader(1)))):
+        assert plain(batch) == expected | {"position_ids": [[0, 1, 2, 0]]}
+    with pytest.raises(hub.UsageError, match="'title', 'body'"):
+        ds.pack(4)
 
 
 def test_separators_and_pinning(gpt2):

@@ -64,6 +64,32 @@ def test_every_form_of_index(ds):
         assert ds["n"] == 1
 
 
+def test_a_batch_is_an_array_where_the_shape_is_declared_and_else_a_list():
+    ds = hub.Dataset("shapes", schema={"n": "int8", "fixed": Tensor((2,)), "ragged": Tensor(), "s": str})
+    ds.extend([{"n": 1, "fixed": [1, 2], "ragged": [1, 2], "s": "a"}] * 3)
+    for batch in (ds.compute(), ds.numpy(), {name: ds[name].compute() for name in ds.columns}):
+        assert [type(each) for each in batch.values()] == [np.ndarray, np.ndarray, list, list]
+        assert (batch["n"].dtype, batch["fixed"].shape, batch["ragged"][0].dtype) == (np.int8, (3, 2), np.float32)
+    assert type(ds[0].compute()) is dict
+
+
+def test_indexing_reads_nothing(ds, reads):
+    made = [ds[key] for key in ("n", ["n"], 3, slice(2, 9, 2), [5, 1], [True, False] * 4, ("word", 0, 1), (3, "n"))]
+    assert reads == []
+    assert (made[5].indices().tolist(), made[6].compute()) == ([0, 2, 4, 6], ord("e"))
+
+
+def test_a_transform_gets_the_rows_asked_for_and_changes_nothing_stored(ds, reads):
+    def reverse(batch):
+        for ids in batch:
+            ids[:] = ids[::-1]
+        return batch
+
+    assert plain(ds["word", 0:4].transform(reverse).compute()) == [letters(word[::-1]) for word in WORDS[:4]]
+    assert {tuple(rows) for _, rows in reads} == {(0, 1, 2, 3)}
+    assert (ds["word", 0].compute().tolist(), ds.commit()) == (letters("pear"), 1)
+
+
 def test_only_what_is_asked_for_is_read(ds, reads):
     calls = []
     view = ds.transform(lambda ids: calls.append(len(ids)) or ids, on="word").shuffle()[1:].zip(hub.View([0] * 7))
@@ -191,6 +217,30 @@ def test_choosing_rows(ds):
     ] * 4
 
 
+def test_rows_are_chosen_by_one_scan_when_called(ds):
+    seen = []
+    chosen = [ds.filter(lambda n: seen.append(n) or n > 5, on="n"), ds.sort("n")[6:], ds.unique("n")[6:]]
+    assert seen == list(range(8))
+    ds["n", :] = [9] * 7 + [0]
+    assert [each["n"].compute().tolist() for each in chosen] == [[9, 0]] * 3
+    assert len(seen) == 8
+
+
+def test_a_pickle_carries_the_chosen_rows_and_neither_data_nor_the_filter():
+    ds = hub.Dataset("wide", schema={"s": str})
+    ds.extend({"s": [f"private {n} " * 1000 for n in range(50)]})
+    data = pickle.dumps(ds.filter(lambda s: "7" in s, on="s"))
+    assert len(data) < 2000 and b"private" not in data
+    assert pickle.loads(data)["s"].compute() == ds["s", 7::10].compute()
+
+
+def test_a_split_is_a_tuple_of_parts_that_depend_on_the_seed_alone():
+    view = hub.View(np.arange(100))
+    default, same, other = view.split(0.8, 0.2), view.split(0.8, 0.2, seed=0), view.split(0.8, 0.2, seed=1)
+    assert type(default) is tuple
+    assert plain(list(default[1])) == plain(list(same[1])) not in (plain(list(other[1])), list(range(80, 100)))
+
+
 def test_unique_tells_apart_long_and_nested_values():
     ds = hub.Dataset("ds", schema={"s": str, "j": Json(), "x": Tensor()})
     ds.extend(
@@ -244,6 +294,8 @@ def test_zip_and_concat(ds, gpt2):
     for other in (ds.tokens(gpt2), ds.text()):
         with pytest.raises(hub.TokenizerMismatchError):
             hub.concat([ds, other])
+        with pytest.raises(hub.TokenizerMismatchError):
+            hub.mix([ds, other], [1, 1])
     with pytest.raises(hub.SchemaError, match="Select the same"):
         hub.concat([ds, ds[["n"]]])
     assert plain(hub.concat([ds.tokens(gpt2), ds.tokens(gpt2)])["word", 8].compute()) == gpt2.encode("pear")

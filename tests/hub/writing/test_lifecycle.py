@@ -177,3 +177,29 @@ def test_an_error_at_a_prompt_does_not_undo_a_replacement():
     done = subprocess.run([sys.executable, "-i"], input=typed, capture_output=True, text=True)
     assert "NameError" in done.stderr
     assert committed_rows("ds") == 1
+
+
+def leave_a_with(ds):
+    with ds:
+        pass
+
+
+@pytest.mark.parametrize(
+    "finish",
+    [
+        hub.Dataset.commit,
+        hub.Dataset.flush,
+        hub.Dataset.close,
+        leave_a_with,
+        lambda ds: hub.load_dataset(ds.url),
+        lambda ds: hub.Dataset(ds.url),
+    ],
+    ids=["commit", "flush", "close", "with", "load_dataset", "Dataset"],
+)
+def test_a_handle_sees_its_writes_at_once_and_others_later(finish):
+    ds = hub.Dataset("ds", schema={"n": int})
+    ds.commit()
+    ds.append({"n": 1})
+    assert (ds["n", 0].compute(), committed_rows("ds")) == (1, 0)
+    finish(ds)
+    assert committed_rows("ds") == 1

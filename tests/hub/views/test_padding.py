@@ -1,0 +1,41 @@
+import copy
+
+import numpy as np
+import pytest
+from torch.utils.data import DataLoader
+
+import hub
+from hub.schema import Tensor, Text
+from tests.conftest import pretrained
+from tests.plain import letters, plain
+
+
+def batches(ds):
+    """The first two rows, padded in each of the ways there are."""
+    made = [next(iter(ds.loader(2))), next(iter(DataLoader(ds.to_pytorch(), 2))), ds.collate(list(ds))]
+    return [plain(dict(batch)) for batch in made]
+
+
+@pytest.mark.parametrize(("name", "pad"), [("roberta-base", 1), ("gpt2", 50256), (None, 0)])
+def test_ids_get_the_pad_token_else_eos_else_zero_and_masks_come_from_lengths(name, pad):
+    ds = hub.Dataset("ds", schema={"s": Text()}, tokenizer=pretrained(name) if name else letters)
+    ds.extend({"s": [[7, pad], [7, 8, 9]]})
+    assert batches(ds) == [{"s": [[7, pad, pad], [7, 8, 9]], "s_mask": [[1, 1, 0], [1, 1, 1]]}] * 3
+
+
+def test_ids_and_their_labels_are_padded_on_the_tokenizers_side(gpt2):
+    left = copy.deepcopy(gpt2)
+    left.padding_side = "left"
+    ds = hub.Dataset("ds", schema={"s": Text(), "labels": Tensor(dtype="int8")}, tokenizer=left)
+    ds.extend({"s": [[7], [8, 9]], "labels": [[1], [2, 3]]})
+    mask = [[0, 1], [1, 1]]
+    expected = {"s": [[50256, 7], [8, 9]], "labels": [[-100, 1], [2, 3]], "s_mask": mask, "labels_mask": mask}
+    assert batches(ds) == [expected] * 3
+
+
+def test_arrays_of_one_shape_are_stacked_though_none_is_declared():
+    ds = hub.Dataset("ds", schema={"x": Tensor((None, None), "uint8")})
+    ds.extend({"x": (arrays := np.arange(12, dtype=np.uint8).reshape(2, 2, 3))})
+    assert batches(ds) == [{"x": arrays.tolist()}] * 3
+    np.testing.assert_array_equal(next(iter(ds.loader(2)))["x"], arrays, strict=True)
+    assert type(next(iter(ds.loader(2)))["x"]) is np.ndarray
