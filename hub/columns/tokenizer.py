@@ -69,7 +69,7 @@ class ColumnTokenizer:
 
     def standing_in(self, stored: "ColumnTokenizer") -> "ColumnTokenizer":
         """For a column that was written with the same ids: the stored tokenizer, making model inputs as this does."""
-        names = "pad_id", "padding_side", "truncation_side", "single", "pair", "input_names"
+        names = "pad_id", "padding_side", "truncation_side", "single", "pair", "target", "input_names"
         usable = self.profile.digest == stored.profile.digest or not stored.profile.stored
         profile = replace(stored.profile, **{name: getattr(self.profile, name) for name in names})
         return ColumnTokenizer(profile, stored.store, self.loaded if usable else None)

@@ -15,7 +15,7 @@ from hub.tokenizing.components import Components
 from hub.tokenizing.content import Content, digest_of
 from hub.tokenizing.engines import engine_name
 from hub.tokenizing.names import load_named, name_of
-from hub.tokenizing.profile import FIRST, SECOND, Profile, find_template
+from hub.tokenizing.profile import FIRST, SECOND, Profile, Template, find_template
 from hub.tokenizing.reference import BackendReference, FunctionReference, Reference, WrapperReference, guarded, restore
 
 # A tokenizer that is code is told from others by its ids on these.
@@ -120,9 +120,23 @@ def _of_wrapper(wrapper: Any) -> Captured:
         end_id=end_id,
         unk_id=wrapper.unk_token_id,
         input_names=("input_ids", *masks),
+        target=_target_template(wrapper, reference),
         chat_digest=digest_of(wrapper.chat_template, wrapper.bos_token, wrapper.eos_token),
     )
     return Captured(reference, profile, replace(content, digest=profile.digest) if stored else None)
+
+
+def _target_template(wrapper: Any, reference: Reference) -> Template | None:
+    """How text_target= surrounds a text. None where it gives the text other ids, as Marian does."""
+    if not hasattr(wrapper, "_switch_to_target_mode") or getattr(wrapper, "tgt_lang", True) is None:
+        return ()
+    private = wrappers.clone(wrapper)
+
+    def wrap(text: str) -> tuple[list[int], list[int]]:
+        ids = private(text_target=text)["input_ids"]
+        return ids, [0] * len(ids)
+
+    return find_template(reference.ids, wrap, 1)
 
 
 def _restorable(content: Content, reference: Reference) -> Content | None:

@@ -29,6 +29,7 @@ class Profile(msgspec.Struct, frozen=True):
     input_names: tuple[str, ...] = ("input_ids", "attention_mask")
     single: Template | None = None
     pair: Template | None = None
+    target: Template | None = ()  # for labels, where a translation tokenizer has another than `single`
     chat_digest: str = ""  # of what else decides a chat's ids
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
 from hub.ragged import Ragged, Tokens, longest, offsets_of
-from hub.schema import Chat, Tensor
+from hub.schema import Chat, Tensor, Text
 from hub.schema.base import to_values
 from hub.tokenizing import Profile, Template
 from hub.tokenizing.profile import FIRST, SECOND
@@ -58,6 +58,16 @@ def template_of(info: Info, pair: bool = False) -> Template:
             f"hub cannot tell how the tokenizer {profile.name!r} adds special tokens. Add them in a map()."
         )
     return template
+
+
+def _target_template(info: Info) -> Template:
+    assert info.tokenizer is not None
+    if (template := info.tokenizer.profile.target) is None:
+        raise UsageError(
+            f"The tokenizer {info.tokenizer!r} gives a target text other ids than the stored ones. Store the labels "
+            "as Text(tokenizer=lambda text: tokenizer(text_target=text)['input_ids'])."
+        )
+    return template if template and isinstance(info.type, Text) else template_of(info)
 
 
 def as_ragged(node: Node, name: str, cells: Any) -> Ragged:
@@ -186,7 +196,7 @@ class ModelInputs(RowWise):
         if self.labels == self.names[0]:
             return Tokens(ids.values, ids.offsets)
         if info.tokenizer:
-            own = template_of(info)
+            own = _target_template(info)
             target = wrap(own, self._truncated([as_ragged(self, self.labels, cells)], own, info.tokenizer.profile))
             return Tokens(target.values, target.offsets)
         refuse_nulls(self.place, self.labels, cells)

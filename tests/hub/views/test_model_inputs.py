@@ -42,13 +42,36 @@ def test_nothing_is_cut_at_the_models_own_limit(bert):
     assert ds.model_inputs("a")["input_ids", 0].compute().tolist() == [101, *[170] * 2 * bert.model_max_length, 102]
 
 
-def test_translation_labels_take_the_language_of_their_own_column():
+@pytest.mark.parametrize("own", [False, True])
+def test_translation_labels_name_the_target_language(own):
     from transformers import MBartTokenizer
 
     source, target = MBartTokenizer(src_lang="en_XX", tgt_lang="ro_RO"), MBartTokenizer(src_lang="ro_RO")
-    ds = hub.Dataset("ds", schema={"a": Text(), "b": Text(tokenizer=target)}, tokenizer=source)
+    with hub.Dataset("ds", schema={"a": Text(), "b": Text(tokenizer=target if own else None)}, tokenizer=source) as ds:
+        ds.append({"a": "a", "b": "b"})
+    found = hub.load_dataset("ds").model_inputs("a", labels="b")[0].compute()
+    assert plain(found) == dict(source("a", text_target="b"))
+
+
+def test_labels_are_refused_where_a_target_text_has_other_ids():
+    from transformers import ByT5Tokenizer
+
+    class TwoVocabularies(ByT5Tokenizer):
+        target = False
+
+        def _switch_to_target_mode(self):
+            self.target = True
+
+        def _switch_to_input_mode(self):
+            self.target = False
+
+        def _tokenize(self, text):
+            return super()._tokenize(text.upper() if self.target else text)
+
+    ds = hub.Dataset("ds", schema={"a": Text(), "b": Text()}, tokenizer=TwoVocabularies())
     ds.append({"a": "a", "b": "b"})
-    assert plain(ds.model_inputs("a", labels="b")[0].compute()) == dict(source("a", text_target="b"))
+    with pytest.raises(hub.UsageError, match="text_target"):
+        ds.model_inputs("a", labels="b").compute()
 
 
 def test_padding_follows_the_tokenizer_passed_on_reopening(gpt2):
