@@ -9,7 +9,7 @@ import numpy as np
 from hub import cells
 from hub.columns.column import Column
 from hub.errors import SchemaError
-from hub.ingesting.block import Block, Skip
+from hub.ingesting.block import Block, Skip, Skipped
 from hub.ingesting.changed import Changed
 from hub.ingesting.plan import Plan
 from hub.ingesting.spelled import parsed
@@ -19,9 +19,12 @@ from hub.schema.base import BadCellError, Parts, is_arrow
 
 
 class Encoded(NamedTuple):
+    """All that is kept of a block while it waits to be stored."""
+
     rows: int
     parts: dict[str, Parts]
-    skips: list[Skip]
+    skipped: Skipped
+    input_bytes: int
 
 
 def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, Any, str]]) -> Encoded:
@@ -43,7 +46,9 @@ def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, A
             rest = np.delete(np.arange(len(kept)), list(problems))
             parts = {each: cells.take(earlier, rest) for each, earlier in parts.items()} | {name: good}
             kept = kept[rest]
-    return Encoded(len(kept), parts, [skips[row] for row in sorted(skips)])
+    skipped = Skipped(block.skipped.count, list(block.skipped.first))
+    skipped.add([skips[row] for row in sorted(skips)])
+    return Encoded(len(kept), parts, skipped, block.nbytes)
 
 
 def _encode(column: Column, values: Any, spelled: str) -> Parts:

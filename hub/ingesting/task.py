@@ -145,7 +145,7 @@ class Work:
                 given[name] = column, plain, spelled
         return typed, self.encoders.submit(encode_block, self.plan, block, given)
 
-    def add(self, block: Block, typed: Typed, encoded: Encoded) -> None:
+    def add(self, typed: Typed, encoded: Encoded) -> None:
         done = self.done
         for name in typed:
             if name not in self.columns:
@@ -158,8 +158,7 @@ class Work:
                 runs.add_nulls(encoded.rows)
         done.rows += encoded.rows
         done.blocks += 1
-        done.skipped.add(block.skipped.first, block.skipped.count)
-        done.skipped.add(encoded.skips)
+        done.skipped.add(encoded.skipped.first, encoded.skipped.count)
         writers = sorted(self._writers(), key=lambda writer: writer.nbytes)
         held = sum(writer.nbytes for writer in writers)
         while held > MAX_GATHERED_PIECES * piece.PIECE_BYTES:
@@ -189,9 +188,9 @@ def run_task(plan: Plan, task: Task, note: str | None = None, advance: Advance =
     # Reading is quick beside tokenizing, so finished blocks are read again and dropped. That works for any format.
     whole = gathered(task.blocks(advance), plan.on_error)
     blocks = islice(chain.from_iterable(map(dense_enough, whole)), done.blocks, None)
-    for block, typed, encoded in _overlapped(work, blocks):
-        work.add(block, typed, encoded)
-        unnoted += block.nbytes
+    for typed, encoded in _overlapped(work, blocks):
+        work.add(typed, encoded)
+        unnoted += encoded.input_bytes
         # A note ends every column's piece, so it waits a while for one that has just ended by itself.
         if note and unnoted >= (due if work.at_boundary() else 3 * due):
             work.finish()
@@ -204,20 +203,20 @@ def run_task(plan: Plan, task: Task, note: str | None = None, advance: Advance =
     return done
 
 
-def _overlapped(work: Work, blocks: Iterable[Block]) -> Iterator[tuple[Block, Typed, Encoded]]:
-    started: deque[tuple[Block, Typed, Future[Encoded]]] = deque()
+def _overlapped(work: Work, blocks: Iterable[Block]) -> Iterator[tuple[Typed, Encoded]]:
+    started: deque[tuple[Typed, Future[Encoded]]] = deque()
 
-    def oldest() -> tuple[Block, Typed, Encoded]:
-        block, typed, future = started.popleft()
-        return block, typed, future.result()
+    def oldest() -> tuple[Typed, Encoded]:
+        typed, future = started.popleft()
+        return typed, future.result()
 
     try:
-        for block in blocks:
-            started.append((block, *work.start(block)))
+        for each in map(work.start, blocks):
+            started.append(each)
             if len(started) > work.encoders.size + BLOCKS_AHEAD:
                 yield oldest()
         while started:
             yield oldest()
     finally:
         with suppress(KeyboardInterrupt):
-            wait([future for *_, future in started if not future.cancel()])
+            wait([future for _, future in started if not future.cancel()])
