@@ -35,6 +35,7 @@ ID_FORMATS = ("bin", "zarr", "megatron")
 @click.option("--on-error", type=click.Choice(["raise", "skip"]), default="raise", help="Stop (default) or go on.")
 @click.option("--format", metavar="NAME", help="Where the suffix does not say: csv, jsonl, text, bytes and so on.")
 @click.option("--delimiter", metavar="CHARACTER", help=r"Between a table's columns, such as ';' or '\t'.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. The other one groups thousands.")
 @click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as cp1252.")
 @click.option("--skip-rows", type=click.IntRange(0), help="Lines above a table's header.")
 @click.option("--per", type=click.Choice(["file", "line", "paragraph"]), help="What makes a row of plain text.")
@@ -53,8 +54,6 @@ def ingest(
         raise click.UsageError(f"{tag} is a file, and the last argument is the dataset to write. Add its name.")
     options = {name: value for name, value in options.items() if value not in (None, ())} | dict(map(_option, more))
     options |= {name: names(options[name]) for name in ("tokenize", "columns") if name in options}
-    if options.get("delimiter") == r"\t":
-        options["delimiter"] = "\t"
     if labels:
         options["schema"] = {name: hub.schema.ClassLabel() for name in names(labels)}
     with warnings.catch_warnings():

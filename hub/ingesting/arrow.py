@@ -10,7 +10,7 @@ import msgspec
 from hub import schema as types
 from hub.errors import InputError, SchemaError
 from hub.ingesting.block import Block
-from hub.ingesting.flatten import is_wanted
+from hub.ingesting.flatten import choose
 from hub.ingesting.paths import unfollowed
 from hub.schema import ClassLabel, ColumnType, Json
 from hub.schema.base import brief
@@ -20,12 +20,7 @@ MEDIA = ("Image", "Audio", "Video")
 
 def chosen_fields(schema: Any, wanted: Sequence[str] | None) -> list[str]:
     """Without the index that pandas adds, unless it is asked for."""
-    names = [
-        name for name in schema.names if is_wanted(name, wanted) and (wanted or not name.startswith("__index_level_"))
-    ]
-    if not names and schema.names:
-        raise InputError(f"it has none of the columns {brief(wanted)}, only {brief(schema.names)}. Check columns=.")
-    return names
+    return choose([name for name in schema.names if wanted or not name.startswith("__index_level_")], wanted)
 
 
 def declared_types(schema: Any) -> dict[str, ColumnType]:
@@ -51,7 +46,7 @@ def arrow_block(
     if len(values) < table.num_columns:
         raise InputError(f"the table repeats a name among {brief(table.schema.names)}. Rename its columns.")
     declared = {name: type for name, type in declared.items() if name in values}
-    nbytes = table.nbytes
+    nbytes = sum(map(_decoded_bytes, values.values()))
     for name, type in declared.items():
         if isinstance(type, Json):
             continue
@@ -64,6 +59,14 @@ def arrow_block(
             values[name] = [_media(each, local) for each in unfollowed(given)]
             nbytes += sum(1 << 18 for each in values[name] if isinstance(each, Path))
     return Block(values, nbytes, place, types=declared)
+
+
+def _decoded_bytes(values: Any) -> int:
+    """A dictionary's value counts for each row that has it."""
+    if not hasattr(values.type, "index_type"):
+        return max(values.nbytes, len(values))
+    chunks = getattr(values, "chunks", [values])
+    return sum(len(chunk) * chunk.dictionary.nbytes // max(1, len(chunk.dictionary)) for chunk in chunks)
 
 
 def _media(value: Any, local: bool) -> Any:

@@ -22,6 +22,10 @@ MAX_ROW_BYTES = 256 << 20
 MAX_LISTED = 1000
 
 
+class AmbiguousError(InputError):
+    """Rows that were already read depend on the answer, so it cannot be skipped."""
+
+
 class Skip(msgspec.Struct, frozen=True):
     """A row or a file that does not go in. One that is no fault is passed over whatever on_error says."""
 
@@ -44,7 +48,7 @@ class Block:
     values: list[Any] | dict[str, Any]  # rows, or columns of one length
     nbytes: int
     place: Callable[[int], str]
-    spelled: str = ""  # Where every value is a string that may spell a number, the decimal mark.
+    spelled: str = ""  # Where every value is a string that may spell a number: the decimal mark, and any for thousands.
     types: Mapping[str, ColumnType] = field(default_factory=dict)  # those that the source itself declares
     skipped: Skipped = field(default_factory=Skipped)
 

@@ -16,9 +16,9 @@ from typing import Any
 import pyarrow as pa
 
 from hub import threads
-from hub.errors import HubError, InputError, StorageError
+from hub.errors import HubError, InputError
 from hub.ingesting import layers, readers
-from hub.ingesting.block import Block, Blocks, Skip
+from hub.ingesting.block import AmbiguousError, Block, Blocks, Skip
 from hub.ingesting.layers import ARCHIVES, File, plain_suffix
 from hub.ingesting.listing import Entry
 from hub.ingesting.paths import with_files
@@ -126,7 +126,7 @@ def _passed_over(name: str, reading: Reading) -> Skip:
 
 
 def _broken(name: str, error: Exception, last: Block | None = None) -> Skip:
-    if isinstance(error, StorageError) or (isinstance(error, HubError) and not isinstance(error, InputError)):
+    if isinstance(error, AmbiguousError) or (isinstance(error, HubError) and not isinstance(error, InputError)):
         raise error
     place = name if last is None else f"{last.place(len(last) - 1)}, or just after it"
     if isinstance(error, InputError):

@@ -12,7 +12,8 @@ from uuid import UUID
 import msgspec
 import numpy as np
 
-from hub.errors import SchemaError
+from hub.errors import InputError, SchemaError
+from hub.ingesting.arrays import as_numpy, is_number, tensors
 from hub.ingesting.block import Block, Skipped
 from hub.schema.base import brief, is_arrow
 from hub.schema.casting import as_array
@@ -28,7 +29,17 @@ _AS_TEXT = (Decimal, UUID, datetime.time, datetime.timedelta)
 
 def is_wanted(name: str, wanted: Sequence[str] | None) -> bool:
     """Whether a column or group is asked for, holds one that is, or is inside one."""
-    return wanted is None or any(f"{name}/".startswith(f"{each}/") or each.startswith(f"{name}/") for each in wanted)
+    if wanted is None or name in wanted:
+        return True
+    group = f"{name}/"
+    return any(group.startswith(f"{each}/") or each.startswith(group) for each in wanted)
+
+
+def choose(names: list[str], wanted: Sequence[str] | None) -> list[str]:
+    """Those of a file's columns that are asked for."""
+    if not (chosen := [name for name in names if is_wanted(name, wanted)]) and names:
+        raise InputError(f"it has none of the columns {brief(wanted)}, only {brief(names)}. Check columns=.")
+    return chosen
 
 
 def flat_columns(values: Any, wanted: Sequence[str] | None, whole: Collection[str]) -> Columns:
@@ -127,26 +138,20 @@ def _plain_arrow(values: Any) -> Any:
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     if isinstance(values, pa.DictionaryArray):
         values = values.dictionary_decode()
-    if isinstance(values, pa.FixedShapeTensorArray) and len(values) and not values.null_count:
-        return values.to_numpy_ndarray()
-    kind = values.type
-    if getattr(kind, "extension_name", None) == "arrow.json":
+    type = values.type
+    if getattr(type, "extension_name", None) == "arrow.json":
         return [None if text is None else msgspec.json.decode(text) for text in values.storage.to_pylist()]
-    if str(kind) in ("string", "large_string", "string_view"):
+    if str(type) in ("string", "large_string", "string_view"):
         values.validate(full=True)  # A file can call anything UTF-8.
         return values.cast(pa.large_string())
-    if _is_number(kind) or pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_struct(kind):
+    if is_number(type):
+        return as_numpy(values)
+    if pa.types.is_timestamp(type) or pa.types.is_date(type) or pa.types.is_struct(type):
         return values
-    if isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
-        if not pa.types.is_map(kind) and _is_number(kind.value_type) and not values.flatten().null_count:
-            return values
-    elif not pa.types.is_nested(kind):
-        return _plain(values.to_pylist())
+    is_list = isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+    if is_list and not pa.types.is_map(type) and is_number(type.value_type) and not values.flatten().null_count:
+        return values
+    if (found := tensors(values)) is not None:
+        return found
     # A map's keys are data, not columns, so it stays a list of pairs.
-    return msgspec.to_builtins(values.to_pylist())
-
-
-def _is_number(kind: Any) -> bool:
-    import pyarrow as pa
-
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
+    return msgspec.to_builtins(values.to_pylist()) if pa.types.is_nested(type) else _plain(values.to_pylist())

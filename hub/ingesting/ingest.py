@@ -14,12 +14,14 @@ from hub.errors import UsageError
 from hub.ingesting import readers
 from hub.ingesting.block import Block
 from hub.ingesting.files import ReadFiles, file_tasks
-from hub.ingesting.flatten import is_wanted
+from hub.ingesting.flatten import flat_columns, is_wanted
 from hub.ingesting.job import Job
+from hub.ingesting.kinds import NULL, is_from, join, type_of
 from hub.ingesting.listing import list_files
-from hub.ingesting.objects import ReadObject, is_from
+from hub.ingesting.objects import ReadObject
 from hub.ingesting.peeked import Peeked
 from hub.ingesting.plan import Plan, declare, to_tokenize
+from hub.ingesting.spelled import spelled_kind
 from hub.ingesting.survey import survey
 from hub.ingesting.task import Task
 from hub.schema import ColumnType
@@ -30,6 +32,7 @@ from hub.views.choose import whole_number
 from hub.views.view import View
 
 LOCAL_TASK_BYTES = 1 << 30
+HELD_BYTES = 32 << 20  # of CSV, to see its types before any of it is stored
 
 
 def ingest(
@@ -96,13 +99,15 @@ def ingest(
     elif engine == "ray":
         raise UsageError("engine='ray' takes files, a view or a Ray dataset. This source is in one process's memory.")
     else:
-        tasks = [ReadObject(source, wanted, media)]
+        tasks = [ReadObject(source, media)]
     for index, task in enumerate(tasks):
         peeked = Peeked(task, on_error)
         tasks[index] = peeked if engine == "local" else task
         if len(peeked.sample):
             break
     plan = _planned(plan, peeked.sample, types, shared, chosen)
+    if tasks == [peeked] and (peeked.size or 0) <= HELD_BYTES:
+        plan = _with_floats(plan, peeked)
     return job.finish(plan, job.run(plan, tasks, unit, identities), required)
 
 
@@ -145,6 +150,25 @@ def _file_tasks(
 
     check_inputs(entries)
     return file_tasks(entries, reading, task_bytes(sum(entry.size for entry in entries)), split=True)
+
+
+def _with_floats(plan: Plan, peeked: Peeked) -> Plan:
+    """A CSV's floats are stored as text until the last is seen, then converted. One that is held whole saves that."""
+    sample = peeked.sample
+    if not sample.spelled or plan.closed:
+        return plan
+    inferred = [
+        (name, each) for name, each in plan.columns_of(sample) if name not in plan.declared and name not in plan.classes
+    ]
+    kinds = {name: NULL for name, values in inferred if spelled_kind(values[:16], sample.spelled).dtype == "float64"}
+    blocks = peeked.whole(HELD_BYTES) if kinds else None
+    if not blocks or not all(block.spelled for block in blocks):
+        return plan
+    for block in blocks:
+        for name, values in flat_columns(block.values, None, ()):
+            if name in kinds:
+                kinds[name] = join(kinds[name], spelled_kind(values, block.spelled))
+    return declare(plan, {name: type_of(kind) for name, kind in kinds.items() if kind.dtype == "float64"}, None, ())
 
 
 def _planned(

@@ -5,7 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, Protocol
+from itertools import chain
+from typing import Any
 
 from hub import tags, threads
 from hub.columns.column import Column, no_column
@@ -17,7 +18,7 @@ from hub.ingesting.block import Skipped
 from hub.ingesting.flatten import is_wanted
 from hub.ingesting.plan import Plan
 from hub.ingesting.settle import kind_of_runs, runs_by_column, settle
-from hub.ingesting.task import Done, Run, Task, run_task
+from hub.ingesting.task import Advance, Done, Run, Task, run_task
 from hub.progress import progress
 from hub.schema import ClassLabel, ColumnType
 from hub.schema.base import brief
@@ -31,11 +32,7 @@ from hub.writing import opening
 SKIPPED = "skipped"
 
 
-class Engine(Protocol):
-    def __call__(self, plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Any) -> list[Done]: ...
-
-
-def run_here(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Any) -> list[Done]:
+def run_here(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Advance) -> list[Done]:
     return [run_task(plan, task, name, advance) for task, name in zip(tasks, names)]
 
 
@@ -51,7 +48,7 @@ class Job:
         self.handle = opening.open_target(tag, mode, options)
         self.store = self.handle.store
         self.appends = mode == "a" and self.handle.snapshot.entry.version > 0
-        self.engine: Engine = run_here
+        self.engine = run_here
         self.kept: list[Edit] = []  # attrs for the new contents
         self._notes: list[str] = []
         if engine == "ray":
@@ -88,7 +85,7 @@ class Job:
             raise InputError(f"No row could be read. {skipped.first[0].place}: {skipped.first[0].problem}")
         found = runs_by_column(work)
         for name in required if rows else ():
-            if not any(is_wanted(each, [name]) for each in found):
+            if name not in found and not any(is_wanted(each, [name]) for each in found):
                 raise no_column(self.source, name, found)
         unused = {
             name for name in plan.optional if name not in plan.declared and not kind_of_runs(found.get(name, ())).high
@@ -100,8 +97,7 @@ class Job:
         if not runs:
             raise InputError(f"{self.source} has no rows or no columns. To make an empty dataset, pass schema=.")
         if plan.wanted is not None:
-            order = {name: [is_wanted(name, [each]) for each in plan.wanted] for name in runs}
-            runs = {name: runs[name] for name in sorted(runs, key=order.__getitem__, reverse=True)}
+            runs = {name: runs[name] for name in _in_order(runs, plan.wanted)}
         columns = settle(plan, runs, self._convert)
         self._commit(columns, rows, self.kept + self._attrs(skipped))
         used = {piece.name for _, pieces in columns for piece in pieces}
@@ -143,6 +139,12 @@ class Job:
             except BaseException:
                 handle.discard()  # or the handle would commit it when dropped
                 raise
+
+
+def _in_order(names: Collection[str], wanted: Sequence[str]) -> list[str]:
+    """As they were asked for, by name or by group. Any others come last."""
+    asked = ([each] if each in names else [name for name in names if is_wanted(name, [each])] for each in wanted)
+    return list(dict.fromkeys(chain(*asked, names)))
 
 
 def _tidy(store: Store, names: Sequence[str], spare: Sequence[Piece]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from hub.errors import SchemaError
+from hub.ingesting.arrays import Tensors
 from hub.ragged import Ragged, Strings
 from hub.schema import Bytes, Chat, ClassLabel, ColumnType, Image, Json, Scalar, Tensor, Text
 from hub.schema.base import is_arrow
@@ -95,18 +96,25 @@ def integers(low: int, high: int) -> Kind:
     return Kind("array", dtype, (), low, high) if dtype else JSON
 
 
+def is_from(value: Any, module: str, *names: str) -> bool:
+    """isinstance, without importing the module. Another thread may be half-way through that, and lack the names."""
+    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in names))
+
+
 def kind_of(values: Any) -> Kind:
     """Of a list, a numpy array, a Ragged, or an Arrow array as flat_columns gives it."""
     if is_arrow(values):
         return _of_arrow(values)
+    if isinstance(values, np.ndarray):
+        return _of_array(values, values.shape[1:])
+    if isinstance(values, Tensors):
+        return _of_array(values.flat, values.shape)
     if not len(values):
         return NULL
     if isinstance(values, Strings):
         return Kind("text")
     if isinstance(values, Ragged):
         return _of_array(values.values, (None,))
-    if isinstance(values, np.ndarray):
-        return _of_array(values, values.shape[1:])
     return _of_list(values)
 
 
@@ -160,7 +168,7 @@ def _of_type(kind: type, values: list[Any], depth: int) -> Kind:
         return _of_sequences(values, depth)
     if issubclass(kind, dict):
         return JSON if any(values) else Kind("blank")
-    if (pillow := sys.modules.get("PIL.Image")) and issubclass(kind, pillow.Image):
+    if is_from(values[0], "PIL.Image", "Image"):
         return reduce(join, set(map(_of_picture, values)))
     return JSON
 

@@ -25,6 +25,8 @@ MAX_LAYERS = 8
 # A file may unpack to this many times its size, or to FREE_BYTES if that is more.
 MAX_EXPANSION = 200
 FREE_BYTES = 256 << 20
+# Parquet, Feather and HDF5 store masks and sparse columns in far less, so they may decode to this many times more.
+COLUMNAR_FACTOR = 32
 STEP_BYTES = 64 << 10
 
 ALIASES = {".tgz": ".tar.gz", ".tbz2": ".tar.bz2", ".txz": ".tar.xz", ".tzst": ".tar.zst"}
@@ -41,13 +43,14 @@ class File:
     found: bool
     stream: IO[bytes]
     allowed: list[float]  # for each depth of layers, how many more bytes may come out of it
+    max_expansion: float
     depth: int = 0
     span: tuple[int, int] | None = None  # the share of it to read, in its reader's own units
 
     @classmethod
     def of(cls, entry: Entry, stream: IO[bytes], max_expansion: float = MAX_EXPANSION) -> File:
         allowed = [max(FREE_BYTES, entry.size * max_expansion)] * MAX_LAYERS
-        return cls(entry, entry.url, entry.relative, entry.size, entry.found, stream, allowed)
+        return cls(entry, entry.url, entry.relative, entry.size, entry.found, stream, allowed, max_expansion)
 
     @property
     def suffix(self) -> str:
@@ -103,6 +106,15 @@ class Bounded(io.RawIOBase):
             )
         buffer[: len(data)] = data
         return len(data)
+
+
+def check_decoded(nbytes: int, size: int, max_expansion: float = MAX_EXPANSION) -> None:
+    """For a format that has compression inside it, whose file of `size` bytes decodes to `nbytes` or more."""
+    if nbytes > (limit := COLUMNAR_FACTOR * max(FREE_BYTES, size * max_expansion)):
+        raise InputError(
+            f"its {size:,} bytes decode to {nbytes:,} or more, as a decompression bomb's do, and the limit is "
+            f"{int(limit):,}. If that is right, ingest it with a larger max_expansion=."
+        )
 
 
 def _zstd(stream: IO[bytes]) -> Any:

@@ -1,6 +1,5 @@
 """Sources in Python: rows, dicts of columns, DataFrames, Arrow tables, and other datasets."""
 
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,8 @@ import numpy as np
 from hub import cells
 from hub.errors import InputError, UsageError
 from hub.ingesting.arrow import arrow_block, declared_types
-from hub.ingesting.block import BLOCK_BYTES, BLOCK_ROWS, Block, Blocks, Skip, numbered, rows_for, same_length
+from hub.ingesting.block import BLOCK_BYTES, BLOCK_ROWS, Block, Blocks, numbered, rows_for, same_length
+from hub.ingesting.kinds import is_from
 from hub.ingesting.paths import with_files
 from hub.ingesting.task import Advance
 from hub.schema import ColumnType
@@ -26,7 +26,6 @@ IMMUTABLE = frozenset((str, int, float, bool, bytes, type(None)))
 @dataclass(frozen=True)
 class ReadObject:
     source: Any
-    wanted: Sequence[str] | None
     media: Sequence[str]
 
     @property
@@ -34,17 +33,12 @@ class ReadObject:
         return len(self.source) if hasattr(self.source, "__len__") and not isinstance(self.source, Mapping) else None
 
     def blocks(self, advance: Advance) -> Blocks:
-        for block in _blocks(self.source, self.wanted):
+        for block in _blocks(self.source):
             yield from with_files(block, self.media, lambda path: Path(path).expanduser())
             advance(len(block) if isinstance(block, Block) else 1)
 
 
-def is_from(source: Any, module: str, *names: str) -> bool:
-    loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(source, tuple(getattr(loaded, name) for name in names))
-
-
-def _blocks(source: Any, wanted: Sequence[str] | None) -> Blocks:
+def _blocks(source: Any) -> Blocks:
     if is_from(source, "datasets", "DatasetDict", "IterableDatasetDict"):
         raise UsageError(
             f"This holds the splits {brief(list(source))}. Ingest one, such as source[{next(iter(source))!r}]."
@@ -62,7 +56,7 @@ def _blocks(source: Any, wanted: Sequence[str] | None) -> Blocks:
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
         import pyarrow as pa
 
-        return _blocks(pa.RecordBatchReader.from_stream(source), wanted)
+        return _blocks(pa.RecordBatchReader.from_stream(source))
     if isinstance(source, np.ndarray) and source.ndim:
         return _columns({name: source[name] for name in source.dtype.names or ()} or {BARE_NAME: source})
     if isinstance(source, Iterable) and not isinstance(source, bytes | set):
@@ -121,7 +115,7 @@ def _columns(given: Mapping[Any, Any]) -> Blocks:
     yield Block(values, cells.nbytes(values), numbered("row", 0))
 
 
-def _rows(source: Iterator[Any]) -> Iterator[Block | Skip]:
+def _rows(source: Iterator[Any]) -> Blocks:
     """Each row is copied as it arrives, since a generator may reuse its dicts and arrays."""
     rows: list[Any] = []
     first = nbytes = 0

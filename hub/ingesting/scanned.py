@@ -14,6 +14,7 @@ import numpy as np
 from hub import cells
 from hub.columns.snapshot import LazyParts
 from hub.errors import HubError, InputError, SchemaError
+from hub.ingesting.arrays import Tensors
 from hub.ingesting.arrow import arrow_block, chosen_fields, declared_types
 from hub.ingesting.block import same_length
 from hub.ingesting.flatten import flat_columns
@@ -21,7 +22,7 @@ from hub.ingesting.kinds import kind_of, type_of
 from hub.ingesting.listing import Entry
 from hub.ragged import Ragged, offsets_of
 from hub.schema import ColumnType
-from hub.schema.base import BadCellError, Form, is_arrow, to_values
+from hub.schema.base import BadCellError, Form, to_values
 from hub.views.batch import Bare, Batch
 from hub.views.node import UNKNOWN, Epoch, Info, Node
 
@@ -67,7 +68,9 @@ class ArrowFile(Scannable):
         for field in chosen_fields(schema, wanted):
             for name, values in flat_columns({field: schema.empty_table()[field]}, None, self._declared):
                 self._fields[name] = field
-                types[name] = self._declared.get(name) or (type_of(kind_of(values)) if is_arrow(values) else None)
+                # Lists of lists may turn out uneven, and what Arrow gives as Python objects may be anything.
+                known = None not in values.shape[1:] if isinstance(values, Tensors) else not isinstance(values, list)
+                types[name] = self._declared.get(name) or (type_of(kind_of(values)) if known else None)
         self.types = types
 
     def __getstate__(self) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -81,7 +81,10 @@ def kind_of_runs(runs: Sequence[Run]) -> Kind:
 
 def settle(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) -> list[tuple[Column, list[Piece]]]:
     kinds = {name: kind_of_runs(runs) for name, runs in columns.items()}
-    names = dict(_final_names(kinds))
+    # A declared column has no kind to tell whether it holds anything.
+    filled = {name for name, kind in kinds.items() if kind.family not in ("null", "blank")}
+    filled |= {name for name in plan.declared if any(run.pieces for run in columns.get(name, ()))}
+    names = dict(_final_names(kinds, filled))
     final = {name: plan.column(name, kinds[name]) for name in names}
     conversions: dict[tuple[str, int], Convert] = {}
     for name, column in final.items():
@@ -103,10 +106,10 @@ def settle(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) ->
     return [(replace(column, name=names[name]), list(pieces(name))) for name, column in final.items()]
 
 
-def _final_names(kinds: Mapping[str, Kind]) -> Iterator[tuple[str, str]]:
-    groups = {name[:end] for name in kinds for end, character in enumerate(name) if character == "/"}
-    for name, kind in kinds.items():
+def _final_names(names: Collection[str], filled: Collection[str]) -> Iterator[tuple[str, str]]:
+    groups = {name[:end] for name in names for end, character in enumerate(name) if character == "/"}
+    for name in names:
         if name not in groups:
             yield name, name
-        elif kind.family not in ("null", "blank"):
+        elif name in filled:
             yield name, f"{name}/{BESIDE_OBJECTS}"

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from hub.ingesting.arrays import as_numpy
 from hub.ingesting.kinds import NULL, Kind, integers, join
 from hub.ragged import Strings
 from hub.schema import Bytes, ClassLabel, ColumnType, Json, Scalar, Tensor, Text
@@ -18,15 +19,20 @@ BOOL = r"^(true|false|True|False|TRUE|FALSE)$"
 TEXT = Kind("text", spelled=True)
 
 
-def _trimmed(values: Any, decimal: str = ".") -> Any:
-    """As Arrow strings, with a null for each empty one, and a point for the decimal mark."""
+def _trimmed(values: Any, marks: str = ".") -> Any:
+    """As Arrow strings, with a null for each empty one, a point for the decimal mark, and none for thousands."""
     import pyarrow.compute as pc
 
     if isinstance(values, list):
         values = Strings.from_list([each or "" for each in values])
     values = pc.utf8_trim_whitespace(values if is_arrow(values) else values.to_arrow())
-    if decimal != ".":  # A point may then group thousands, so it must not pass for the mark.
-        values = pc.replace_substring(pc.replace_substring(values, ".", "?"), decimal, ".")
+    if marks != ".":
+        decimal, thousands = marks[0], marks[1]
+        grouped = pc.match_substring_regex(values, rf"^-?[1-9]\d{{0,2}}(\{thousands}\d{{3}})+(\{decimal}\d+)?$")
+        if grouped.true_count:
+            values = pc.if_else(grouped, pc.replace_substring(values, thousands, ""), values)
+        if decimal == ",":  # A point that is left must not pass for the decimal mark.
+            values = pc.replace_substring(pc.replace_substring(values, ".", "?"), ",", ".")
     trimmed = Strings.from_arrow(values)
     return Strings(trimmed.values, trimmed.offsets, trimmed.lengths == 0).to_arrow()
 
@@ -41,13 +47,13 @@ def plain_integers(values: Any) -> Any:
         numbers = values.cast(pa.int64())
     except pa.ArrowInvalid:
         return None
-    return numbers if numbers.cast(values.type).equals(values) else None
+    return as_numpy(numbers) if numbers.cast(values.type).equals(values) else None
 
 
-def spelled_kind(values: Any, decimal: str) -> Kind:
+def spelled_kind(values: Any, marks: str) -> Kind:
     # Prose gives itself away at once.
-    head = _kind(_trimmed(values[:16], decimal).drop_null())
-    return head if head == TEXT else _kind(_trimmed(values, decimal).drop_null())
+    head = _kind(_trimmed(values[:16], marks).drop_null())
+    return head if head == TEXT else _kind(_trimmed(values, marks).drop_null())
 
 
 def _kind(values: Any) -> Kind:
@@ -62,7 +68,7 @@ def _kind(values: Any) -> Kind:
         if pc.max(pc.binary_length(numbers)).as_py() > 20:
             return TEXT
         try:
-            bounds = numbers.cast(pa.int64()).to_numpy()
+            bounds = as_numpy(numbers.cast(pa.int64()))
             found = integers(int(bounds.min()), int(bounds.max()))
         except pa.ArrowInvalid:
             large = list(map(int, numbers.to_pylist()))
@@ -78,7 +84,7 @@ def _kind(values: Any) -> Kind:
     return TEXT if pc.any(overflowed).as_py() else join(found, Kind("array", "float64", spelled=True))
 
 
-def parsed(values: Any, type: ColumnType, decimal: str) -> Any:
+def parsed(values: Any, type: ColumnType, marks: str) -> Any:
     """The strings as values for a column of this type. Raises BadCellError."""
     import pyarrow as pa
 
@@ -86,7 +92,7 @@ def parsed(values: Any, type: ColumnType, decimal: str) -> Any:
         return values
     if isinstance(type, Bytes):
         return [None if each is None else each.encode() for each in to_values(values)]
-    values = _trimmed(values, decimal if isinstance(type, Scalar) and type.dtype.kind in "iuf" else ".")
+    values = _trimmed(values, marks if isinstance(type, Scalar) and type.dtype.kind in "iuf" else ".")
     if isinstance(type, ClassLabel):
         names = set(type.names or ())
         return [int(each) if each and each not in names and each.isdecimal() else each for each in values.to_pylist()]
@@ -94,7 +100,7 @@ def parsed(values: Any, type: ColumnType, decimal: str) -> Any:
         return values.to_pylist()
     if isinstance(type, Scalar) and type.dtype.kind != "c":
         try:
-            return values.cast({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[type.dtype.kind])
+            return as_numpy(values.cast({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[type.dtype.kind]))
         except pa.ArrowInvalid:  # The slow way finds the row, and reads 3.0 as 3.
             pass
     if not isinstance(type, Tensor | Json):

@@ -17,16 +17,16 @@ from hub.errors import ConflictError, TransformError
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.changed import Changed
 from hub.ingesting.job import Job
-from hub.ingesting.kinds import kind_of
+from hub.ingesting.kinds import Kind, kind_of
 from hub.ingesting.peeked import Peeked
 from hub.ingesting.plan import Plan, declare, to_tokenize
 from hub.ingesting.task import Advance
-from hub.schema import Chat, ClassLabel, ColumnType, Tensor, Text
+from hub.schema import Chat, ColumnType, Tensor, Text
 from hub.schema.base import brief
 from hub.schema.columns import flatten
 from hub.schema.media import Media
 from hub.storage.table import SetAttr
-from hub.views.adapt import require_same_numbers
+from hub.views.adapt import adapted
 from hub.views.decode import same_rows
 from hub.views.node import FIRST_EPOCH, Info, Node
 from hub.views.stored import Stored
@@ -164,24 +164,23 @@ def _column(name: str, info: Info, shared: ColumnTokenizer | None) -> Column:
 def _read_for(plan: Plan, node: Node) -> tuple[Node, dict[str, tuple[Node, Node]]]:
     """The view in the form that the columns take most cheaply: stored parts, else values, and other ids as text."""
     before: dict[str, tuple[Node, Node]] = {}
+    targets = {name: plan.column(name, Kind("text")) for name in plan.classes}
     for name, info in node.columns.items():
-        column = plan.declared.get(name) or plan.former.get(name)
-        if column and _stored_like(column, name, info) and (parts := node.recast(name, "parts")) is not None:
+        if (column := plan.declared.get(name) or plan.former.get(name)) is None:
+            continue
+        if _stored_like(column, name, info) and (parts := node.recast(name, "parts")) is not None:
             node = parts
-        elif info.ids and column and isinstance(column.type, Text | Chat):
-            if not (column.tokenizer and column.tokenizer.same_ids(info.tokenizer, isinstance(column.type, Chat))):
-                node = as_text(node, [name])
-            elif (text := node.recast(name, "assigned" if isinstance(column.type, Text) else "text")) is not None:
-                node = text
-            else:
-                before |= _as_stored(node, name, column)
-        elif column and isinstance(column.type, Media):  # A file is far smaller than what it decodes to.
-            before |= _as_stored(node, name, column)
-        elif info.changed and info.form == "value" and name in plan.declared:
-            require_same_numbers(name, info.type, plan.declared[name].type)
-        elif getattr(info.type, "names", None) and not info.changed and _takes_names(plan, name):
-            node = as_text(node, [name])
-    return node, before
+        elif isinstance(column.type, Media) or _same_ids_without_text(node, name, column):
+            before |= _as_stored(node, name, column)  # A row that is unchanged keeps its file, or its text.
+        else:
+            targets[name] = column
+    return adapted(node, targets), before
+
+
+def _same_ids_without_text(node: Node, name: str, column: Column) -> bool:
+    info, chat = node.info(name), isinstance(column.type, Chat)
+    same = info.ids and column.tokenizer is not None and column.tokenizer.same_ids(info.tokenizer, chat)
+    return same and node.recast(name, "text" if chat else "assigned") is None
 
 
 def _as_stored(node: Node, name: str, column: Column) -> dict[str, tuple[Node, Node]]:
@@ -194,8 +193,3 @@ def _as_stored(node: Node, name: str, column: Column) -> dict[str, tuple[Node, N
 
 def _stored_like(column: Column, name: str, info: Info) -> bool:
     return info.type is not None and column.stores_like(Column("", name, info.type, info.tokenizer))
-
-
-def _takes_names(plan: Plan, name: str) -> bool:
-    type = plan.declared[name].type if name in plan.declared else None
-    return name in plan.classes or isinstance(type, Text) or (isinstance(type, ClassLabel) and bool(type.names))

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hub.ingesting.arrow import arrow_block, chosen_fields, declared_types
 from hub.ingesting.block import Blocks, numbered
-from hub.ingesting.layers import File
+from hub.ingesting.layers import File, check_decoded
 from hub.ingesting.scanned import ArrowFile
 
 
@@ -22,10 +22,14 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
         stream.seek(0)
         schema = open_reader(stream).schema
         stream.seek(0)
-        source, first = open_reader(stream, options=_only(schema, chosen_fields(schema, wanted))), 1
+        source = open_reader(stream, options=_only(schema, chosen_fields(schema, wanted)))
+        types, first, total = declared_types(schema), 1, 0
         for batch in map(source.get_batch, range(source.num_record_batches)) if indexed else source:
             batch.validate(full=True)  # Arrow trusts a file's offsets.
-            yield arrow_block(batch, declared_types(schema), numbered(f"{file.name}, row", first), local=False)
+            block = arrow_block(batch, types, numbered(f"{file.name}, row", first), local=False)
+            # Arrow does not tell a batch's size before it has decoded it.
+            check_decoded(total := total + block.nbytes, file.size, file.max_expansion)
+            yield block
             first += batch.num_rows
 
 

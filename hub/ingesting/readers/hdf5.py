@@ -1,5 +1,6 @@
 """HDF5: each array is a column, and its first axis is the rows."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,16 +8,15 @@ import numpy as np
 
 from hub import cells
 from hub.errors import InputError, import_extra
-from hub.ingesting.block import Block, Blocks, numbered, rows_for, same_length
+from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, numbered, rows_for, same_length
 from hub.ingesting.flatten import is_wanted
-from hub.ingesting.layers import File
-from hub.ingesting.listing import Entry
+from hub.ingesting.layers import File, check_decoded
 from hub.ingesting.scanned import ArrayFile
 from hub.schema.base import brief
 
 
-class Column:
-    """An array, or one field of an array of records."""
+class Array:
+    """One column: an array, or a field of an array of records."""
 
     def __init__(self, array: Any, field: str | None) -> None:
         self.array, self.field = array, field
@@ -24,6 +24,7 @@ class Column:
         self.strings = import_extra("h5py", "hdf5").check_string_dtype(dtype)
         # Rows of varying length give no size, so they are taken to be a few kilobytes.
         self.nbytes = array.size * (4096 if dtype.kind == "O" else dtype.itemsize)
+        self.least_bytes = array.size * dtype.itemsize
 
     def __len__(self) -> int:
         return len(self.array)
@@ -33,8 +34,8 @@ class Column:
         return np.frompyfunc(bytes.decode, 1, 1)(values.astype(object)).tolist() if self.strings else values
 
 
-def _columns(root: Any, wanted: Sequence[str] | None) -> dict[str, Column]:
-    found: dict[str, Column] = {}
+def _columns(root: Any, wanted: Sequence[str] | None) -> dict[str, Array]:
+    found: dict[str, Array] = {}
     names = []
 
     def visit(name: str, array: Any) -> None:
@@ -44,7 +45,12 @@ def _columns(root: Any, wanted: Sequence[str] | None) -> dict[str, Column]:
                 if is_wanted(column, wanted):
                     if array.external or array.is_virtual:
                         raise InputError(f"{name!r} lies in other files, which hub does not follow. Use h5repack.")
-                    found[column] = Column(array, field)
+                    found[column] = Array(array, field)
+                    if (size := math.prod(array.shape[1:]) * array.dtype.itemsize) > MAX_ROW_BYTES:
+                        raise InputError(
+                            f"a row of {name!r} has {size:,} bytes, past the limit of {MAX_ROW_BYTES:,}. "
+                            "Divide it, or leave it out with columns=."
+                        )
 
     root.visititems(visit)
     if not found:
@@ -56,18 +62,19 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
     with file.seekable() as stream, import_extra("h5py", "hdf5").File(stream, "r") as root:
         columns = _columns(root, wanted)
         rows = same_length({name: len(each) for name, each in columns.items()})
+        check_decoded(sum(each.least_bytes for each in columns.values()), file.size, file.max_expansion)
         step = rows_for(sum(each.nbytes for each in columns.values()), rows)
         for start in range(0, rows, step):
             values = {name: each[start : start + step] for name, each in columns.items()}
             yield Block(values, cells.nbytes(values), numbered(f"{file.name}, row", start + 1))
 
 
-class Arrays(ArrayFile):
+class Columns(ArrayFile):
     def connect(self) -> Any:
-        entry: Entry = self.entry
+        entry = self.entry
         return _columns(
             import_extra("h5py", "hdf5").File(entry.open() if entry.bucket else entry.url, "r"), self.wanted
         )
 
 
-scan = Arrays
+scan = Columns

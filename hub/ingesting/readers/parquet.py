@@ -1,13 +1,16 @@
 """Parquet, a few pages of the asked columns at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from hub.ingesting.arrow import arrow_block, chosen_fields, declared_types
 from hub.ingesting.block import Blocks, numbered, rows_for
-from hub.ingesting.layers import File
+from hub.ingesting.layers import File, check_decoded
 from hub.ingesting.lines import even_spans
 from hub.ingesting.scanned import ArrowFile
+
+BATCH_ROWS, BATCH_BYTES = 4096, 1 << 30
+VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 
 
 def _open(stream: Any) -> Any:
@@ -21,18 +24,33 @@ def split(file: File, count: int) -> list[tuple[int, int]]:
     return even_spans(groups, min(count, groups)) if groups else []
 
 
+def _sizes(group: Any, names: Collection[str]) -> tuple[int, int]:
+    """From a row group's metadata: what these columns decode to at least, and the bytes of their dictionaries."""
+    decoded = dictionaries = 0
+    for chunk in map(group.column, range(group.num_columns)):
+        if (path := chunk.path_in_schema) in names or path.partition(".")[0] in names:
+            decoded += max(chunk.total_uncompressed_size, chunk.num_values * VALUE_BYTES.get(chunk.physical_type, 8))
+            stored = chunk.data_page_offset - chunk.dictionary_page_offset if chunk.has_dictionary_page else 0
+            dictionaries += chunk.total_uncompressed_size * (2 * stored > chunk.total_compressed_size)
+    return decoded, dictionaries
+
+
 def read(file: File, wanted: Sequence[str] | None) -> Blocks:
     with file.seekable() as stream:
         source = _open(stream)
         names, types = chosen_fields(source.schema_arrow, wanted), declared_types(source.schema_arrow)
-        start, stop = file.span or (0, source.num_row_groups)
-        first = 1 + sum(source.metadata.row_group(index).num_rows for index in range(start))
-        for index in range(start, stop):
-            group = source.metadata.row_group(index)
-            # The stored size of a dictionary says little of its rows', so it is also held to a modest count.
-            size = min(rows_for(group.total_byte_size, group.num_rows), 4096)
-            for batch in source.iter_batches(size, [index], names, use_threads=False):
-                yield arrow_block(batch, types, numbered(f"{file.name}, row", first), local=False)
+        groups = [source.metadata.row_group(index) for index in range(source.num_row_groups)]
+        start, stop = file.span or (0, len(groups))
+        sizes = {index: _sizes(groups[index], set(names)) for index in range(start, stop)}
+        check_decoded(sum(decoded for decoded, _ in sizes.values()), file.size, file.max_expansion)
+        first, total = 1 + sum(group.num_rows for group in groups[:start]), 0
+        for index, (decoded, dictionaries) in sizes.items():
+            # Each row may repeat the largest value of a dictionary, which the metadata does not show.
+            rows = min(rows_for(decoded, groups[index].num_rows), BATCH_ROWS, 1 + BATCH_BYTES // (1 + dictionaries))
+            for batch in source.iter_batches(rows, [index], names, use_threads=False):
+                block = arrow_block(batch, types, numbered(f"{file.name}, row", first), local=False)
+                check_decoded(total := total + block.nbytes, file.size, file.max_expansion)
+                yield block
                 first += batch.num_rows
 
 
@@ -44,6 +62,7 @@ class Groups(ArrowFile):
         return source.schema_arrow, [source.metadata.row_group(at).num_rows for at in range(source.num_row_groups)]
 
     def group(self, source: Any, index: int, field: str) -> Any:
+        check_decoded(_sizes(source.metadata.row_group(index), [field])[0], self.entry.size)
         return source.read_row_group(index, [field], use_threads=False)
 
 

@@ -1,5 +1,7 @@
 import datetime
 import math
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 
 import hub
 from hub.ingesting import block
+from hub.ingesting.kinds import kind_of
 from hub.schema import Bytes, Json, Tensor, Text
 from tests.hub.ingesting.helpers import jsonl, rows_of, write
 
@@ -110,3 +113,10 @@ def test_values_survive_and_the_schema_does_not_depend_on_blocks(tmp_path_factor
         apart = hub.ingest(rows, folder / "apart")
     assert whole.schema == apart.schema
     assert rows_of(whole) == rows_of(apart) == [{name: row.get(name) for name in whole.columns} for row in rows]
+
+
+@pytest.mark.parametrize("module", ["PIL.Image", "datasets", "ray.data"])
+def test_a_library_that_another_thread_is_still_importing(ingest, monkeypatch, module):
+    monkeypatch.setitem(sys.modules, module, types.ModuleType(module))
+    assert rows_of(ingest([{"n": 1}])) == [{"n": 1}]
+    assert kind_of([object()]).family == "json"

@@ -10,10 +10,12 @@ import pytest
 from pyarrow import feather, parquet
 
 import hub
+from hub.ingesting import layers
 from hub.schema import Bytes, ClassLabel, Json, Tensor, Text
 from tests.hub.ingesting.helpers import picture, pixels, rows_of, write
 
 WHEN = datetime.datetime(2024, 5, 6, 7, 8, 9, 1000)
+PAIR, LISTS = pa.list_(pa.int16(), 2), pa.list_(pa.list_(pa.uint8()))
 COLUMNS = {
     "i": (pa.array([1, None], pa.int8()), "int8", [1, None]),
     "u": (pa.array([2**64 - 1, None], pa.uint64()), "uint64", [2**64 - 1, None]),
@@ -24,6 +26,17 @@ COLUMNS = {
     "b": (pa.array([b"\xff", None]), Bytes(), [b"\xff", None]),
     "v": (pa.array([[1.5], None], pa.list_(pa.float32())), Tensor(), [[1.5], None]),
     "e": (pa.array([[1, 2], [3, 4]], pa.list_(pa.int16(), 2)), Tensor((2,), "int16"), [[1, 2], [3, 4]]),
+    "grid": (pa.array([[[1, 2]], [[3, 4]]], pa.list_(PAIR, 1)), Tensor((1, 2), "int16"), [[[1, 2]], [[3, 4]]]),
+    "some": (pa.array([None, [[3, 4]]], pa.list_(PAIR, 1)), Tensor((1, 2), "int16"), [None, [[3, 4]]]),
+    "boxes": (pa.array([[], [[1, 2], [3, 4]]], pa.list_(PAIR)), Tensor((None, 2), "int16"), [[], [[1, 2], [3, 4]]]),
+    "free": (pa.array([[[1], [2]], []], LISTS), Tensor((None, None), "uint8"), [[[1], [2]], []]),
+    "uneven": (pa.array([[[1], [2, 3]], [[4]]], LISTS), Json(), [[[1], [2, 3]], [[4]]]),
+    "holes": (pa.array([[[1], None], [[None]]], LISTS), Json(), [[[1], None], [[None]]]),
+    "tensor": (
+        pa.ExtensionArray.from_storage(pa.fixed_shape_tensor(pa.int16(), [2, 1]), pa.array([None, [1, 2]], PAIR)),
+        Tensor((2, 1), "int16"),
+        [None, [[1], [2]]],
+    ),
     "map": (pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int8())), Json(), [[["a", 1]], []]),
     "words": (pa.array([["a"], []]), Json(), [["a"], []]),
 }
@@ -39,6 +52,54 @@ def test_arrow_types(tmp_path, ingest, save):
     assert rows_of(ingest(path, columns=["s", "i"])) == [{"s/a": 1, "i": 1}, {"s/a": None, "i": None}]
     with pytest.raises(hub.InputError, match=path.name):
         ingest(write(path, path.read_bytes()[:-20]))
+
+
+def test_arrow_types_row_by_row_and_scanned(tmp_path, ingest, small_blocks):
+    table = pa.table({name: each[0] for name, each in COLUMNS.items()})
+    parquet.write_table(table, path := tmp_path / "a.parquet", row_group_size=1)
+    ds = ingest(path)
+    assert ds.schema == {name: each[1] for name, each in COLUMNS.items()}
+    for view in (ds, hub.scan(path)):
+        assert [name for name, each in COLUMNS.items() if name != "map" and rows_of(view[name]) != each[2]] == []
+
+
+def test_a_permuted_tensor_is_read_as_arrow_reads_it(ingest):
+    arrays = np.arange(48, dtype="i1").reshape(2, 2, 3, 4).transpose(0, 3, 1, 2)
+    tensors = pa.FixedShapeTensorArray.from_numpy_ndarray(arrays)
+    assert np.array_equal(ingest(pa.table({"x": tensors}))["x"].compute(), tensors.to_numpy_ndarray())
+
+
+def save_hdf5(table, path, compression):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", data=table["x"].to_numpy(), compression="gzip")
+
+
+@pytest.mark.parametrize(
+    ("name", "save", "values"),
+    [
+        ("a.parquet", parquet.write_table, np.zeros(100_000)),
+        ("a.parquet", parquet.write_table, ["x" * 10_000] * 100),
+        ("a.feather", feather.write_feather, np.zeros(100_000)),
+        ("a.feather", feather.write_feather, pa.array(["x" * 10_000] * 100).dictionary_encode()),
+        ("a.h5", save_hdf5, np.zeros(100_000)),
+    ],
+)
+def test_compression_inside_a_file_has_a_limit(tmp_path, ingest, monkeypatch, name, save, values):
+    monkeypatch.setattr(layers, "FREE_BYTES", 1000)
+    save(pa.table({"x": values}), tmp_path / name, compression="zstd")
+    with pytest.raises(hub.InputError, match=f"{name}.*decode to.*max_expansion"):
+        ingest(tmp_path / name, max_expansion=1)
+    assert len(ingest(tmp_path / name)) == len(values)
+
+
+@pytest.mark.parametrize(
+    ("shape", "message"), [((2**40,), "decode to 1,099,511,627,776"), ((1, 2**30), "a row of 'x'")]
+)
+def test_a_huge_hdf5_array_is_refused_unread(tmp_path, ingest, shape, message):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", shape, "u1", chunks=True)
+    with pytest.raises(hub.InputError, match=message):
+        ingest(path)
 
 
 def test_files_that_hugging_face_saved(tmp_path, ingest):

@@ -6,6 +6,7 @@ import pytest
 
 import hub
 from hub.schema import ClassLabel, Image, Tensor, Text
+from hub.writing import stream
 from tests.hub.ingesting.helpers import picture, pixels, rows_of, write
 
 ROWS = [
@@ -35,7 +36,8 @@ def table(**dialect):
         ("sep=|\n" + table(delimiter="|"), {}),
         ("A title\n\n" + table(), {"skip_rows": 1}),
         (table().partition("\n")[2], {"names": list(ROWS[0])}),
-        (table(delimiter=";").replace("1.5", "1,5"), {"decimal": ","}),
+        (table(delimiter=";").replace("1.5", "1,5"), {}),
+        (table(delimiter="\t").replace("1.5", "1,5"), {"decimal": ","}),
         (table().encode("utf-16"), {"encoding": "utf-16"}),
         (table().encode("cp1252"), {"encoding": "cp1252"}),
     ],
@@ -57,8 +59,6 @@ def test_the_same_table_however_it_was_saved(tmp_path, ingest, text, options):
         (table().encode("utf-16"), "encoding"),
         (table().encode("utf-16-le"), "encoding"),
         ("a;b|c\n1;2|3\n", "delimiter"),
-        ("a;b\n1;1,5\n", "decimal="),
-        ("a;b\n1;1.200\n", "decimal="),
         ("", "no rows"),
         ("1.5,2\n3,4\n", "names="),
         ("a,a\n1,2\n", "repeats"),
@@ -88,6 +88,31 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, ingest, text, message):
 )
 def test_a_column_that_is_text_in_the_end_keeps_every_spelling(tmp_path, ingest, small_blocks, values):
     assert ingest(write(tmp_path / "a.csv", "\n".join(["x", *values])))["x"].compute() == values
+
+
+def test_floats_of_a_small_file_are_written_once(tmp_path, ingest, monkeypatch, small_blocks):
+    written, write_piece = [], stream.write_piece
+    monkeypatch.setattr(stream, "write_piece", lambda *given: written.append(write_piece(*given)) or written[-1])
+    ds = ingest(write(tmp_path / "a.csv", "x,y\n1.50,0.5\n2,\n,1e-05\n"))
+    assert rows_of(ds) == [{"x": 1.5, "y": 0.5}, {"x": 2, "y": None}, {"x": None, "y": 1e-5}]
+    assert len(written) == 2
+
+
+def test_floats_of_a_large_file(tmp_path, ingest, monkeypatch, small_blocks):
+    monkeypatch.setattr("hub.ingesting.ingest.HELD_BYTES", 0)
+    ds = ingest(write(tmp_path / "a.csv", "x,y\n1,1.50\n2.50,2\n,NA\n"))
+    assert rows_of(ds) == [{"x": 1, "y": "1.50"}, {"x": 2.5, "y": "2"}, {"x": None, "y": "NA"}]
+
+
+@pytest.mark.parametrize("schema", [{}, {"a": "float32"}])
+def test_a_column_beside_a_group_of_its_name_is_kept(tmp_path, ingest, schema):
+    assert rows_of(ingest(write(tmp_path / "a.csv", "a,a/b\n0.5,1\n"), schema=schema)) == [{"a/_value": 0.5, "a/b": 1}]
+
+
+def test_a_row_of_nulls_comes_back_from_an_export(tmp_path, ingest):
+    rows = [{"a": 1, "b": 0.5}, {"a": None, "b": None}, {"a": 3, "b": 1.5}]
+    ingest(rows).export(tmp_path / "a.csv")
+    assert rows_of(ingest(tmp_path / "a.csv")) == rows
 
 
 def test_declared_types_are_parsed(tmp_path, ingest, bert):

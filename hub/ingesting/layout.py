@@ -1,0 +1,106 @@
+"""How a CSV file is laid out, from its first lines: the delimiter, the header and what lies above it."""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, tee
+from typing import Any, NamedTuple
+
+from hub.errors import InputError, UsageError
+from hub.exports import formulas
+from hub.ingesting import lines
+from hub.ingesting.spelled import FLOAT
+from hub.ragged import Strings
+from hub.schema.base import brief
+
+DELIMITERS = ",\t;|"
+USUAL = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+SAMPLE_LINES = 64
+SETTLE = "For a title above the header pass skip_rows=, and for another separator delimiter=."
+
+
+class Layout(NamedTuple):
+    dialect: dict[str, Any]
+    names: list[str]  # "" for a column that has to stay empty
+    above: int  # the lines before the first row
+    escaped: bool = False  # hub exported it, and guarded text that looks like a formula
+
+
+def find_layout(
+    suffix: str,
+    text: Iterator[str],
+    delimiter: str | None,
+    encoding: str | None,
+    skip_rows: int,
+    names: Sequence[str] | None,
+    quote: str,
+) -> tuple[Layout, Iterator[str]]:
+    """Reads up to the first row, and gives back the lines from there on."""
+    delimiter = {"\\t": "\t", "tab": "\t"}.get(delimiter or "", delimiter)
+    if (
+        (delimiter is not None and len(delimiter) != 1)
+        or len(quote) > 1
+        or not isinstance(skip_rows, int)
+        or skip_rows < 0
+    ):
+        raise UsageError("delimiter is one character, quote is one or none, and skip_rows is a number of lines.")
+    above = sum(1 for _ in islice(text, skip_rows))
+    for first in text:
+        if hint := re.fullmatch(r'"?sep=(.)"?\s*', first):  # Excel's way to name the delimiter
+            delimiter = delimiter or hint[1]
+        elif first.strip(f" \r\n{DELIMITERS}"):
+            break
+        above += 1
+    else:
+        return Layout({}, [], above), text
+    if lines.is_undecoded(first) or "\0" in first:
+        raise InputError(lines.wrong_encoding(encoding))
+    head = [first, *islice(text, SAMPLE_LINES)]
+    dialect: dict[str, Any] = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
+    dialect["delimiter"] = delimiter or _delimiter(head, dialect, USUAL.get(suffix, ""))
+    text, ahead = tee(chain(head, text))
+    escaped = formulas.is_escaped(ahead)
+    if names is not None:
+        return Layout(dialect | {"strict": True}, _named(list(names)), above, escaped), text
+    header = next(csv.reader(head, **dialect))
+    # A space after every delimiter of the header is part of the delimiter.
+    dialect["skipinitialspace"] = len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name)
+    reader = csv.reader(text, **dialect)
+    header = next(reader)
+    header = formulas.unescape(Strings.from_list(header).to_arrow()).to_pylist() if escaped else header
+    header = [name.strip() for name in header]
+    counting = [name for name in header if name] == [str(number) for number in range(sum(map(bool, header)))]
+    if all(re.match(FLOAT, name) for name in header if name) and not counting:
+        raise InputError(f"its first row, {brief(header)}, is numbers and not a header. Pass names=[...].")
+    return Layout(dialect | {"strict": True}, _named(header), above + reader.line_num, escaped), text
+
+
+def _named(header: list[str]) -> list[str]:
+    if len(header) > 1 and not header[0] and all(header[1:]):  # pandas leaves its index without a name
+        header = ["index", *header[1:]]
+    if len(set(named := [name for name in header if name])) < len(named):
+        raise InputError(f"its header, {brief(header)}, repeats a name. Pass skip_rows=1 and names=[...].")
+    return header
+
+
+def _delimiter(head: list[str], dialect: dict[str, Any], usual: str) -> str:
+    """The one that divides the header, and most of the first rows alike."""
+    scores = {}
+    for each in DELIMITERS:
+        widths = [len(row) for row in csv.reader(head, delimiter=each, **dialect) if row]
+        if widths[0] > 1:
+            scores[each] = widths.count(widths[0]) / len(widths)
+    best = [each for each, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1 and usual not in best:
+        raise InputError(f"its fields could be separated by {' or '.join(map(repr, best))}. Pass delimiter=.")
+    if best:
+        return usual if usual in best else best[0]
+    # A header of one field may be a title, above rows that are divided alike.
+    for each in DELIMITERS.replace(usual or ",", ""):
+        widths = [len(row) for row in csv.reader(head, delimiter=each, **dialect) if row][1:]
+        table = [width for width in widths[:4] if width > 1][:1] + widths[4:]
+        if len(widths) > 1 and widths[-1] > 1 and set(table) == {widths[-1]} and widths[:4].count(widths[-1]) > 1:
+            raise InputError(
+                f"its first line has one field, and {each!r} divides those below into {widths[-1]}. {SETTLE}"
+            )
+    return usual or ","
