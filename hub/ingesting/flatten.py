@@ -122,7 +122,7 @@ def _plain(values: Any, as_text: tuple[type, ...] = _AS_TEXT) -> Any:
     if isinstance(values, np.ndarray):
         return values.astype(values.dtype.newbyteorder("="), copy=False)
     if isinstance(values, list):
-        odd = {kind for kind in set(map(type, values)) if issubclass(kind, as_text) or hasattr(kind, "detach")}
+        odd = {cls for cls in set(map(type, values)) if issubclass(cls, as_text) or hasattr(cls, "detach")}
         if odd:
             return [_plain_value(each) if type(each) in odd else each for each in values]
     return values

@@ -138,35 +138,35 @@ def _of_arrow(values: Any) -> Kind:
 
 
 def _of_list(values: list[Any], depth: int = 0) -> Kind:
-    kinds = set(map(type, values))
-    if depth and (type(None) in kinds or depth > MAX_AXES):
+    classes = set(map(type, values))
+    if depth and (type(None) in classes or depth > MAX_AXES):
         return JSON
     groups = (
-        _of_type(kind, values if len(kinds) == 1 else [each for each in values if type(each) is kind], depth)
-        for kind in kinds - {type(None)}
+        _of_type(cls, values if len(classes) == 1 else [each for each in values if type(each) is cls], depth)
+        for cls in classes - {type(None)}
     )
     return reduce(join, groups, NULL)
 
 
-def _of_type(kind: type, values: list[Any], depth: int) -> Kind:
-    if issubclass(kind, str):
+def _of_type(cls: type, values: list[Any], depth: int) -> Kind:
+    if issubclass(cls, str):
         return Kind("text")
-    if issubclass(kind, bytes | bytearray | memoryview):
+    if issubclass(cls, bytes | bytearray | memoryview):
         return Kind("bytes")
-    if kind is int:
+    if cls is int:
         return integers(min(values), max(values))
-    if kind in (float, bool, complex):
-        return Kind("array", np.dtype(kind).name)
-    if issubclass(kind, np.generic):
+    if cls in (float, bool, complex):
+        return Kind("array", np.dtype(cls).name)
+    if issubclass(cls, np.generic):
         return _of_array(np.array(values), ())
-    if issubclass(kind, np.ndarray):
+    if issubclass(cls, np.ndarray):
         return reduce(join, {_of_objects(each, depth) or _of_array(each, each.shape) for each in values})
-    if issubclass(kind, datetime.date):
-        unit = "ns" if hasattr(kind, "nanosecond") else "us" if issubclass(kind, datetime.datetime) else "D"
+    if issubclass(cls, datetime.date):
+        unit = "ns" if hasattr(cls, "nanosecond") else "us" if issubclass(cls, datetime.datetime) else "D"
         return Kind("array", f"datetime64[{unit}]")
-    if issubclass(kind, list | tuple):
+    if issubclass(cls, list | tuple):
         return _of_sequences(values, depth)
-    if issubclass(kind, dict):
+    if issubclass(cls, dict):
         return JSON if any(values) else Kind("blank")
     if is_from(values[0], "PIL.Image", "Image"):
         return reduce(join, set(map(_of_picture, values)))

@@ -8,13 +8,15 @@ from typing import Any
 
 from hub.errors import UsageError
 from hub.ingesting.block import AmbiguousError
+from hub.ingesting.spelled import grouped
 from hub.schema.base import brief
 
-# These search a column that has a line for each value. For each decimal mark: a value that is no number under it.
-NO_NUMBER = {
-    ".": re.compile(r"(?m)^(?! *-?((\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|[1-9]\d?\d?(,\d{3})+(\.\d+)?|inf|nan|NaN)? *$)"),
-    ",": re.compile(r"(?m)^(?! *-?(\d+(,\d+)?([eE][-+]?\d+)?|[1-9]\d?\d?(\.\d{3})+(,\d+)?|inf|nan|NaN)? *$)"),
+NUMBERS = {
+    ".": rf"(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|{grouped('.')}",
+    ",": rf"\d+(,\d+)?([eE][-+]?\d+)?|{grouped(',')}",
 }
+# These search a column that has a line for each value.
+NO_NUMBER = {mark: re.compile(rf"(?m)^(?! *-?({number}|inf|nan|NaN)? *$)") for mark, number in NUMBERS.items()}
 MARKED, WHOLE, PADDED = re.compile(r"(?m)^.*[.,].*"), re.compile(r"(?m)^ *-?\d+ *$"), re.compile(r"\.\d\d0")
 # As Block.spelled has them: the decimal mark, then the one that groups thousands.
 KNOWN = {".": ".,", ",": ",."}

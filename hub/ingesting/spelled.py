@@ -16,7 +16,13 @@ from hub.schema.media import Media
 INTEGER = r"^-?(0|[1-9][0-9]*)$"
 FLOAT = r"^(-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|nan|NaN|-?inf)$"
 BOOL = r"^(true|false|True|False|TRUE|FALSE)$"
+THOUSANDS = {".": ",", ",": "[. \xa0\u202f]"}  # for each decimal mark
 TEXT = Kind("text", spelled=True)
+
+
+def grouped(decimal: str) -> str:
+    """The pattern of a number whose thousands are set apart."""
+    return rf"[1-9]\d?\d?({THOUSANDS[decimal]}\d\d\d)+(\{decimal}\d+)?"
 
 
 def _trimmed(values: Any, marks: str = ".") -> Any:
@@ -27,10 +33,9 @@ def _trimmed(values: Any, marks: str = ".") -> Any:
         values = Strings.from_list([each or "" for each in values])
     values = pc.utf8_trim_whitespace(values if is_arrow(values) else values.to_arrow())
     if marks != ".":
-        decimal, thousands = marks[0], marks[1]
-        grouped = pc.match_substring_regex(values, rf"^-?[1-9]\d{{0,2}}(\{thousands}\d{{3}})+(\{decimal}\d+)?$")
-        if grouped.true_count:
-            values = pc.if_else(grouped, pc.replace_substring(values, thousands, ""), values)
+        decimal = marks[0]
+        if (groups := pc.match_substring_regex(values, f"^-?{grouped(decimal)}$")).true_count:
+            values = pc.if_else(groups, pc.replace_substring_regex(values, THOUSANDS[decimal], ""), values)
         if decimal == ",":  # A point that is left must not pass for the decimal mark.
             values = pc.replace_substring(pc.replace_substring(values, ".", "?"), ",", ".")
     trimmed = Strings.from_arrow(values)
@@ -51,9 +56,9 @@ def plain_integers(values: Any) -> Any:
 
 
 def spelled_kind(values: Any, marks: str) -> Kind:
-    # Prose gives itself away at once.
-    head = _kind(_trimmed(values[:16], marks).drop_null())
-    return head if head == TEXT else _kind(_trimmed(values, marks).drop_null())
+    if len(values) > 1024 and spelled_kind(values[:16], marks) == TEXT:  # Prose gives itself away at once.
+        return TEXT
+    return _kind(_trimmed(values, marks).drop_null())
 
 
 def _kind(values: Any) -> Kind:
