@@ -74,6 +74,10 @@ class ColumnTokenizer:
         profile = replace(stored.profile, **{name: getattr(self.profile, name) for name in names})
         return ColumnTokenizer(profile, stored.store, self.loaded if usable else None)
 
+    def wrapped(self) -> "ColumnTokenizer":
+        """For a column of model inputs, which must not get special tokens a second time."""
+        return ColumnTokenizer(replace(self.profile, wrapped=True), self.store, self.loaded)
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker that reads ids needs only the profile, and must not fail for a function that it cannot import.
         code = None

@@ -154,7 +154,7 @@ def _column(name: str, info: Info, shared: ColumnTokenizer | None) -> Column:
     type, tokenizer = info.type, shared and info.tokenizer
     assert type is not None
     if tokenizer and isinstance(type, Tensor) and len(type.shape) == 1:  # packed ids, or a model's inputs
-        type = Text(type.shape, keep_text=False)
+        type, tokenizer = Text(type.shape, keep_text=False), tokenizer.wrapped()
     if not isinstance(type, Text | Chat):
         return Column.declare(name, type, None)
     own = shared is not None and (tokenizer is None or tokenizer.profile != shared.profile)

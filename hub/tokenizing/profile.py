@@ -30,6 +30,7 @@ class Profile(msgspec.Struct, frozen=True):
     single: Template | None = None
     pair: Template | None = None
     target: Template | None = ()  # for labels, where a translation tokenizer has another than `single`
+    wrapped: bool = False  # of a column whose ids have their special tokens already
     chat_digest: str = ""  # of what else decides a chat's ids
 
 

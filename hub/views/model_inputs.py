@@ -52,7 +52,8 @@ def template_of(info: Info, pair: bool = False) -> Template:
     assert info.tokenizer is not None
     profile = info.tokenizer.profile
     # A chat template, model_inputs or pack has already put in all that belongs.
-    template = profile.pair if pair else PLAIN if isinstance(info.type, Chat | Tensor) else profile.single
+    wrapped = profile.wrapped or isinstance(info.type, Chat | Tensor)
+    template = profile.pair if pair else PLAIN if wrapped else profile.single
     if template is None:
         raise UsageError(
             f"hub cannot tell how the tokenizer {profile.name!r} adds special tokens. Add them in a map()."
@@ -67,7 +68,8 @@ def _target_template(info: Info) -> Template:
             f"The tokenizer {info.tokenizer!r} gives a target text other ids than the stored ones. Store the labels "
             "as Text(tokenizer=lambda text: tokenizer(text_target=text)['input_ids'])."
         )
-    return template if template and isinstance(info.type, Text) else template_of(info)
+    plain_text = isinstance(info.type, Text) and not info.tokenizer.profile.wrapped
+    return template if template and plain_text else template_of(info)
 
 
 def as_ragged(node: Node, name: str, cells: Any) -> Ragged:

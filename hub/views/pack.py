@@ -163,12 +163,13 @@ def pack(node: Node, length: int, column: str | None, strategy: str, separator: 
     length = whole_number("length", length)
     if strategy not in ("concat", "best_fit"):
         raise UsageError(f"strategy is {brief(strategy)}. Use 'concat' or 'best_fit'.")
-    if any(isinstance(each, Pack) for each in node.walk()):
-        raise UsageError(f"{node.place}: this view is packed already, padding included. Pack its texts just once.")
     node = node.pinned()
     column = default_column(node, "pack") if column is None else column
     node, [info] = id_columns(node, [column], "pack")
     assert info.tokenizer is not None
+    stored_pack = info.tokenizer.profile.wrapped and None not in getattr(info.type, "shape", [None])
+    if stored_pack or any(isinstance(each, Pack) for each in node.walk()):
+        raise UsageError(f"{node.place}: this view is packed already, padding included. Pack its texts just once.")
     tokens = [token for token, _ in template_of(info)]
     opening, closing = tokens[: tokens.index(-1)], tokens[tokens.index(-1) + 1 :]
     end_id = info.tokenizer.profile.end_id

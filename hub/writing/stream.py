@@ -11,7 +11,7 @@ from hub.storage import piece as pieces
 from hub.storage.piece import Piece, write_piece
 from hub.storage.store import Store
 
-IN_FLIGHT = 2
+REMOTE_IN_FLIGHT = 2  # A folder takes one piece at a time as quickly, in less memory.
 
 
 class PieceWriter:
@@ -43,7 +43,7 @@ class PieceWriter:
     def flush(self) -> None:
         """Ends the current piece, without waiting for it to be stored."""
         if self._rows:
-            while len(self._writing) >= IN_FLIGHT:
+            while len(self._writing) >= (1 if self.store.path("") else REMOTE_IN_FLIGHT):
                 self._pieces.append(self._writing.popleft().result())
             self._writing.append(threads.stages.submit(self._write, self._gathered, self._rows))
             self._gathered, self._rows, self.nbytes = [], 0, 0

@@ -75,3 +75,12 @@ def test_text_that_a_function_made_is_tokenized_for_a_model(gpt2):
     assert view.model_inputs("prompt")["input_ids"].compute().tolist() == [[64, 0]]
     with pytest.raises(hub.UsageError, match="packed already"):
         view.pack(8).pack(16)
+
+
+def test_stored_model_inputs_get_special_tokens_once(bert):
+    texts("ds", bert, "a").model_inputs("t").store("new")
+    for stored in (hub.load_dataset("new"), hub.Dataset("new", tokenizer=bert)):
+        assert stored.model_inputs("input_ids")["input_ids", 0].compute().tolist() == [101, 170, 102]
+        assert stored.pack(4, "input_ids")["input_ids"].compute().tolist() == [[101, 170, 102, 0]]
+    with pytest.raises(hub.UsageError, match="packed already"):
+        hub.load_dataset("ds").pack(8).store("packed").pack(16)
