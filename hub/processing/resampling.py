@@ -14,24 +14,20 @@ except ImportError:  # It has no wheel for this platform.
 
 METHODS = {each.name.lower(): each for each in Image.Resampling}
 SIMD_FILTERS = {"bilinear": "bilinear", "bicubic": "catmull_rom", "lanczos": "lanczos3"}
-SIMD_PIXELS = {"L": "U8", "RGB": "U8x3"}
 
 
 def from_picture(
     picture: Image.Image, channels: int, size: tuple[int, int], method: str, box: Any = None
 ) -> np.ndarray:
     """From 8 bits a channel. Grey is resized once, whatever the number of channels that it has to fill."""
-    if simd is None or picture.mode not in SIMD_PIXELS or method not in SIMD_FILTERS:
+    if simd is None or picture.mode not in ("L", "RGB") or method not in SIMD_FILTERS:
         return image_files.from_eight_bit(picture.resize(size, METHODS[method], box), channels)
     # Pillow's own filters, in about a third of the time.
-    kind = simd.PixelType[SIMD_PIXELS[picture.mode]]
     crop = box and simd.CropBox(box[0], box[1], box[2] - box[0], box[3] - box[1])
     options = simd.ResizeOptions(simd.ResizeAlg.convolution(simd.FilterType[SIMD_FILTERS[method]]), crop_box=crop)
-    found = simd.ImageData(*size, kind)
-    simd.Resizer().resize(simd.ImageData(*picture.size, kind, picture.tobytes()), found, options)
-    if len(picture.mode) != channels:
-        return image_files.from_eight_bit(Image.frombytes(picture.mode, size, found.get_buffer()), channels)
-    return np.frombuffer(bytearray(found.get_buffer()), np.uint8).reshape(size[1], size[0], channels)
+    resized = Image.new(picture.mode, size)
+    simd.Resizer().resize_pil(picture, resized, options)
+    return image_files.from_eight_bit(resized, channels)
 
 
 def from_array(array: np.ndarray, size: tuple[int, int], method: str) -> np.ndarray:
