@@ -51,7 +51,7 @@ def wav(samples, rate=8000):
 def write_video(path, codec="libx264", count=60, rotation=0, options=None):
     with av.open(str(path), "w", options=options or {}) as container:
         stream = container.add_stream(codec, 25, width=64, height=48, gop_size=10, max_b_frames=2)
-        stream.pix_fmt = "yuv420p"
+        stream.codec_context.pix_fmt = "yuv420p"
         if rotation:
             stream.set_display_rotation(rotation)
         background = noise(48, 64, 3) // 4

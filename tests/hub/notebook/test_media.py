@@ -38,7 +38,7 @@ def recording(samples, rate):
 def film(frames):
     with av.open(file := io.BytesIO(), "w", "mp4") as container:
         stream = container.add_stream("libx264", 10, {"crf": "0", "preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         for frame in [*(av.VideoFrame.from_ndarray(each, "rgb24") for each in frames), None]:
             container.mux(stream.encode(frame))
     return file.getvalue()
