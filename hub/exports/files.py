@@ -1,6 +1,7 @@
 """Streams a view into files, which appear under their names only once they are whole."""
 
 import os
+import re
 import tempfile
 from contextlib import ExitStack
 from functools import partial
@@ -14,19 +15,24 @@ from hub.views.node import Node
 # Each format's module, the function in it, and what the files that it writes add to the path.
 FORMATS = {
     "parquet": ("parquet", "write", [""]),
-    "jsonl": ("lines", "write_jsonl", [""]),
-    "csv": ("lines", "write_csv", [""]),
-    "verbatim_csv": ("lines", "write_verbatim_csv", [""]),
+    "jsonl": ("jsonl", "write", [""]),
+    "csv": ("csv", "write", [""]),
+    "verbatim_csv": ("csv", "write_verbatim", [""]),
     "zarr": ("zarr", "write", [""]),
     "bin": ("ids", "write_bin", ["", ".json"]),
     "megatron": ("ids", "write_megatron", [".bin", ".idx"]),
 }
 COMPRESSED = (".gz", ".bz2", ".zst")
+# Path() leaves only one of a URL's two slashes. One letter is a Windows drive.
+URL = re.compile(r"[a-z][a-z0-9+]+:[/\\]", re.IGNORECASE)
 
 
 def export(node: Node, path: str | os.PathLike[str], format: str | None, overwrite: bool) -> None:
-    if "://" in os.fspath(path):
-        raise UsageError(f"export writes local files, unlike {os.fspath(path)!r}. For a dataset on S3, use store().")
+    if URL.match(os.fspath(path)):
+        raise UsageError(
+            f"export writes local files, unlike {os.fspath(path)!r}. "
+            "Export to a folder and upload the files, or use store() for a dataset on S3."
+        )
     path = Path(os.path.abspath(os.path.expanduser(path)))
     compressed = path.suffix in COMPRESSED
     format = format or (Path(path.stem) if compressed else path).suffix[1:].lower()
@@ -35,7 +41,7 @@ def export(node: Node, path: str | os.PathLike[str], format: str | None, overwri
             f"{path}: {brief(format)} is not a format. Use a suffix or format= among {', '.join(FORMATS)}."
         )
     module, function, endings = FORMATS[format]
-    if compressed and module != "lines":
+    if compressed and module not in ("jsonl", "csv"):
         raise UsageError(f"{path}: only .jsonl and .csv are compressed whole. Leave {path.suffix} out.")
     name = path.stem if format == "megatron" and path.suffix in endings else path.name
     targets = [path.parent / f"{name}{ending}" for ending in endings]

@@ -6,7 +6,8 @@ from typing import Any
 import pyarrow as pa
 
 from hub.errors import import_extra
-from hub.exports.arrow import JSON, to_arrow
+from hub.exports.arrow import to_arrow
+from hub.exports.arrow_arrays import JSON
 from hub.exports.features import described, with_files
 from hub.views.node import Node
 
@@ -28,9 +29,9 @@ def _usual(kind: pa.DataType) -> pa.DataType:
     """The types that its own loaders give, so that the result can be concatenated with theirs."""
     if pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
         return pa.list_(_usual(kind.value_type), getattr(kind, "list_size", -1))
-    return (
-        pa.json_() if kind == JSON else {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}.get(kind, kind)
-    )
+    if kind == JSON:
+        return pa.json_()
+    return {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}.get(kind, kind)
 
 
 def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -1,17 +1,17 @@
 """A view as a Parquet file."""
 
 from collections.abc import Iterator
-from concurrent.futures import Future, wait
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hub import threads
 from hub.exports.arrow import consume
 from hub.exports.features import described, with_files
+from hub.exports.streaming import write_behind
 from hub.views.node import Node
 
+FIRST_GROUP_BYTES = 1 << 20
 GROUP_BYTES = 16 << 20
 
 
@@ -22,26 +22,18 @@ def write(node: Node, path: Path) -> None:
         # The least and greatest of long texts or of lists take time, and help no reader.
         plain = [field.name for field in schema if pa.types.is_primitive(field.type)]
         with pq.ParquetWriter(path, described(schema, node), write_statistics=plain) as writer:
-            writing: list[Future[None]] = []
-            try:
-                for group in _groups(batches):  # One is read while the last is written.
-                    if writing:
-                        writing.pop().result()
-                    writing.append(threads.stages.submit(writer.write_table, group))
-            finally:
-                wait(writing)
-            if writing:
-                writing.pop().result()
+            write_behind(writer.write_table, _groups(batches))
 
     consume(node, write_groups)
 
 
 def _groups(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    group, nbytes = [], 0
+    """They start small, so that a small export too is compressed while it is read."""
+    group, nbytes, limit = [], 0, FIRST_GROUP_BYTES
     for batch in batches:
         group.append(batch)
-        if (nbytes := nbytes + batch.get_total_buffer_size()) >= GROUP_BYTES:
+        if (nbytes := nbytes + batch.get_total_buffer_size()) >= min(limit, GROUP_BYTES):
             yield pa.Table.from_batches(group)
-            group, nbytes = [], 0
+            group, nbytes, limit = [], 0, 2 * limit
     if group:
         yield pa.Table.from_batches(group)

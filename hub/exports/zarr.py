@@ -6,35 +6,23 @@ Nulls are flagged in `<name>_nulls`. Bytes are rows of uint8, and JSON is text.
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import zarr
 
 from hub.errors import SchemaError
-from hub.exports.arrow import require_columns
 from hub.exports.features import with_files
+from hub.exports.layouts import BYTES, JSON, TEXT, Layout, declared_layout
+from hub.exports.streaming import uniform_batches
 from hub.ragged import Ragged
-from hub.schema import Bytes, ClassLabel, Json, Tensor, Text
 from hub.schema.base import null_rows, to_values
 from hub.schema.casting import as_array, cast
 from hub.schema.opaque import dump
-from hub.views.choose import scan
 from hub.views.node import UNKNOWN, Info, Node
 
 CHUNK_BYTES = 2 << 20
-TEXT = np.dtypes.StringDType()
 NODE_NAME = re.compile(r"(?!__|\.+$|zarr\.json$)[^\\\0]+", re.DOTALL)
-
-
-class Layout(NamedTuple):
-    kind: str  # "numbers", "text", "json" or "bytes"
-    dtype: Any = TEXT
-    shape: tuple[int | None, ...] = ()
-
-
-JSON = Layout("json")
-BYTES = Layout("bytes", np.dtype(np.uint8), (None,))
 
 
 def write(node: Node, path: Path) -> None:
@@ -46,12 +34,11 @@ def write(node: Node, path: Path) -> None:
         for name, layout in layouts.items()
     }
     group = zarr.create_group(path, attributes={"hub": {"rows": len(node), "columns": described}})
-    columns = {name: Column(group, name, layout) for name, layout in layouts.items()}
-    for start, batch in scan(node, "export"):
-        require_columns(node, batch, columns)
+    columns = {name: ColumnWriter(group, name, layout) for name, layout in layouts.items()}
+    for batch in uniform_batches(node, columns):
         for name, column in columns.items():
             try:
-                column.add(start, batch[name])
+                column.add(batch[name])
             except SchemaError as error:
                 raise SchemaError(f"{node.place}: column {name!r} does not fit one Zarr array: {error}") from error
     for column in columns.values():
@@ -79,7 +66,7 @@ class Appender:
         if self.array is None:
             rows = min(len(values), len(values) * CHUNK_BYTES // max(1, self.nbytes))
             chunks = tuple(max(1, size) for size in (rows, *values.shape[1:]))
-            dtype = str if values.dtype == TEXT else values.dtype
+            dtype = str if values.dtype == TEXT.dtype else values.dtype
             self.array = self.group.create_array(self.name, shape=values[:0].shape, dtype=dtype, chunks=chunks)
         count = len(values) if whole else len(values) - len(values) % self.array.chunks[0]
         if count:
@@ -87,12 +74,12 @@ class Appender:
         self.waiting, self.nbytes = [values[count:].copy()], 0
 
 
-class Column:
+class ColumnWriter:
     def __init__(self, group: zarr.Group, name: str, layout: Layout) -> None:
         self.group, self.name, self.layout = group, name, layout
         self.fixed = None not in layout.shape
         self.arrays: dict[str, Appender] = {}
-        self.total = 0
+        self.rows = self.total = 0
         self._begin("", layout.dtype, layout.shape if self.fixed else ())
         if not self.fixed:
             self._begin("_offsets", np.int64, ()).add(np.zeros(1, np.int64))
@@ -103,18 +90,19 @@ class Column:
         self.arrays[ending] = Appender(self.group, self.name + ending, dtype, shape)
         return self.arrays[ending]
 
-    def add(self, start: int, cells: Any) -> None:
+    def add(self, cells: Any) -> None:
         kind, dtype, shape = self.layout
         nulls = null_rows(cells)
         if nulls is not None and "_nulls" not in self.arrays:
-            self._begin("_nulls", bool, ()).add(np.zeros(start, bool))
+            self._begin("_nulls", bool, ()).add(np.zeros(self.rows, bool))
         if "_nulls" in self.arrays:
             self.arrays["_nulls"].add(np.zeros(len(cells), bool) if nulls is None else nulls)
-        if dtype == TEXT:
-            texts = [
-                "" if each is None else each if kind == "text" else dump(each).decode() for each in to_values(cells)
-            ]
-            self.arrays[""].add(np.array(texts, TEXT), sum(map(len, texts)))
+        self.rows += len(cells)
+        if kind in ("text", "json"):
+            texts = to_values(cells)
+            if kind == "json" or nulls is not None:
+                texts = ["" if each is None else each if kind == "text" else dump(each).decode() for each in texts]
+            self.arrays[""].add(np.array(texts, dtype), sum(map(len, texts)))
         elif self.fixed and isinstance(cells, np.ndarray) and cells.shape[1:] == shape:
             self.arrays[""].add(cast(np.ma.getdata(cells), dtype))
         elif isinstance(cells, Ragged) and not self.fixed:
@@ -132,10 +120,8 @@ class Column:
                 self.arrays["_shapes"].add(np.array([row.shape for row in rows], np.int64))
 
     def _add_flat(self, cells: Ragged) -> None:
-        widening = np.can_cast(cells.values.dtype, self.layout.dtype)
-        self.arrays[""].add(
-            cells.values.astype(self.layout.dtype) if widening else cast(cells.values, self.layout.dtype)
-        )
+        values, dtype = cells.values, self.layout.dtype
+        self.arrays[""].add(values.astype(dtype) if np.can_cast(values.dtype, dtype) else cast(values, dtype))
         self.arrays["_offsets"].add(cells.offsets[1:] + self.total)
         self.total += len(cells.values)
 
@@ -146,35 +132,20 @@ def _array(value: Any) -> np.ndarray:
 
 def _layouts(node: Node) -> dict[str, Layout]:
     """What no type declares takes a pass of its own to find out."""
-    found = {name: _declared(info) for name, info in node.columns.items()}
+    found = {name: declared_layout(info) for name, info in node.columns.items()}
     unknown = [name for name, layout in found.items() if layout is None]
     if len(node) and (unknown or not node.known):
         found = found if node.known else {}
-        for _, batch in scan(node.select(unknown) if node.known else node, "types"):
+        for batch in uniform_batches(node.select(unknown) if node.known else node, label="types"):
             for name, cells in batch.items():
                 for value in to_values(cells[:1] if type(cells) is np.ndarray else cells) or [None]:
                     found[name] = _wider(found.get(name), _layout_of(value))
     return {name: layout or JSON for name, layout in found.items()}
 
 
-def _declared(info: Info) -> Layout | None:
-    kind = info.type
-    if info.changed:
-        return None
-    if info.form == "file" or isinstance(kind, Bytes):
-        return BYTES
-    if isinstance(kind, Tensor):
-        return Layout("numbers", kind.dtype, kind.shape)
-    if info.ids:
-        return Layout("numbers", np.dtype(np.int64), getattr(kind, "shape", (None,)))
-    if isinstance(kind, ClassLabel) and info.form == "value":
-        return Layout("numbers", np.dtype(np.int64))
-    return JSON if isinstance(kind, Json) else Layout("text") if isinstance(kind, Text | ClassLabel) else None
-
-
 def _layout_of(value: Any) -> Layout | None:
     if value is None or isinstance(value, str | bytes):
-        return None if value is None else BYTES if isinstance(value, bytes) else Layout("text")
+        return None if value is None else BYTES if isinstance(value, bytes) else TEXT
     try:
         array = as_array(value) if not isinstance(value, list) or value else np.zeros(0, bool)
     except SchemaError:
@@ -194,10 +165,10 @@ def _wider(one: Layout | None, other: Layout | None) -> Layout | None:
 
 
 def _about(info: Info) -> dict[str, Any]:
+    if info.tokenizer and info.ids:
+        return {"tokenizer": info.tokenizer.profile.name}
     names = None if info.changed else getattr(info.type, "names", None)
-    return (
-        {"tokenizer": info.tokenizer.profile.name} if info.tokenizer and info.ids else {"names": names} if names else {}
-    )
+    return {"names": names} if names else {}
 
 
 def _check_names(node: Node, layouts: dict[str, Layout]) -> None:

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pytest
 
 import hub
-from hub.exports.arrow import JSON, arrow_array, arrow_schema, record_batch
+from hub.exports.arrow import arrow_schema, record_batch
+from hub.exports.arrow_arrays import JSON, arrow_array
 from hub.ragged import Ragged
 from tests.hub.exports.samples import VALUES, every_type, sentences
 

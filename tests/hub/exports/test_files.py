@@ -243,3 +243,26 @@ def test_overwrite_never_removes_another_folder(out):
 def test_unknown_formats(out, name, problem):
     with pytest.raises(hub.UsageError, match=problem):
         numbers().export(out / name)
+
+
+@pytest.mark.parametrize("path", ["s3://bucket/a.jsonl", Path("s3://bucket/a.jsonl"), Path("gs://bucket/a.zarr")])
+def test_a_url_is_refused_and_makes_no_folder(out, monkeypatch, path):
+    monkeypatch.chdir(out)
+    with pytest.raises(hub.UsageError, match="local files"):
+        numbers().export(path)
+    assert not contents(out)
+
+
+@pytest.mark.parametrize("name", ["plain", "naïve name", 'a "quoted" name', "two\nlines", "back\\slash"])
+def test_jsonl_and_csv_keep_any_name(out, name):
+    view = column("int64", 1, 2).rename({"x": name})
+    view.export(out / "a.jsonl")
+    assert list(map(json.loads, (out / "a.jsonl").read_bytes().splitlines())) == [{name: 1}, {name: 2}]
+    view.export(out / "a.csv")
+    assert csv_rows(out / "a.csv") == [[name], ["1"], ["2"]]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
+def test_what_cannot_be_text_is_named(out, name):
+    with pytest.raises(hub.SchemaError, match="column 'y' cannot be written as text"):
+        hub.View([{"x": 1, "y": object()}]).export(out / name)

@@ -1,0 +1,132 @@
+"""One column's cells as an Arrow array. Flat values and offsets are shared, not copied."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hub.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.schema.base import null_rows, to_values
+from hub.schema.casting import cast
+from hub.schema.opaque import dump
+
+JSON = pa.json_(pa.large_string())
+# How Hugging Face holds a picture or a recording, which most Parquet readers have come to expect.
+FILE = pa.struct({"bytes": pa.binary(), "path": pa.string()})
+
+
+def nested_type(kind: pa.DataType, shape: Sequence[int | None]) -> pa.DataType:
+    for axis in reversed(shape):
+        kind = pa.list_(kind, axis) if axis else pa.large_list(kind)
+    return kind
+
+
+def number_type(dtype: np.dtype) -> pa.DataType:
+    if dtype.kind == "c":
+        return pa.struct(dict.fromkeys(("real", "imag"), pa.from_numpy_dtype(np.finfo(dtype).dtype)))
+    if dtype.kind != "M":
+        return pa.from_numpy_dtype(dtype.newbyteorder("="))
+    unit = np.datetime_data(dtype)[0]
+    if unit in ("Y", "M", "W", "D"):
+        return pa.date32()
+    return pa.timestamp(unit if unit in ("ms", "us") else "s" if unit in ("h", "m", "s") else "ns")
+
+
+def arrow_array(cells: Any, kind: pa.DataType | None = None) -> pa.Array:
+    """One column's cells. `kind` is their declared type, if they have one."""
+    if kind == JSON:
+        texts = [None if value is None else dump(value) for value in to_values(cells)]
+        return pa.ExtensionArray.from_storage(JSON, pa.array(texts, JSON.storage_type))
+    if isinstance(cells, Strings):
+        return cells.to_arrow()
+    nulls = null_rows(cells)
+    if kind == FILE:
+        fields = [pa.array(cells, pa.binary()), pa.nulls(len(cells), pa.string())]
+        return pa.StructArray.from_arrays(fields, fields=list(FILE), mask=None if nulls is None else pa.array(nulls))
+    if isinstance(cells, Ragged):
+        flat = _numbers(cells.values)
+        return _lists(flat.cast(pa.int64()) if isinstance(cells, Tokens) else flat, cells.lengths[:, None], nulls, kind)
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufcM":
+        values = np.ma.getdata(cells)
+        if cells.ndim == 1:
+            return _numbers(values, nulls)
+        holes = np.ma.getmaskarray(cells).reshape(-1) if kind is None and np.ma.is_masked(cells) else None
+        shapes = np.broadcast_to(cells.shape[1:], (len(cells), cells.ndim - 1))
+        return _lists(_numbers(values.reshape(-1), holes), shapes, nulls, kind)
+    cells = to_values(cells)
+    present = [cell for cell in cells if cell is not None]
+    if present and all(isinstance(cell, np.ndarray) and cell.ndim and cell.dtype.kind in "biufcM" for cell in present):
+        return _arrays(cells, present, nulls, kind)
+    return pa.array(cells, kind) if kind is not None else _objects(cells)
+
+
+def _arrays(cells: list[Any], present: list[np.ndarray], nulls: np.ndarray | None, kind: Any) -> pa.Array:
+    axes = {cell.ndim for cell in present}
+    if len(axes) > 1:
+        return arrow_array(cells, JSON)
+    shapes = np.zeros((len(cells), axes.pop()), np.int64)
+    shapes[slice(None) if nulls is None else ~nulls] = [cell.shape for cell in present]
+    dtype = np.result_type(*{cell.dtype for cell in present if cell.size} or [present[0].dtype])
+    values = Ragged.from_rows([cast(np.ma.getdata(cell), dtype).reshape(-1) for cell in present], dtype).values
+    masked = any(map(np.ma.is_masked, present))
+    holes = np.concatenate([np.ma.getmaskarray(cell).reshape(-1) for cell in present]) if masked else None
+    return _lists(_numbers(values, holes), shapes, nulls, kind)
+
+
+def _objects(values: list[Any]) -> pa.Array:
+    """Whatever a function returned. Dicts go as JSON, since a struct would give each of them the others' keys."""
+    try:
+        array = pa.array(values)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return arrow_array(values, JSON)
+    kind, depth = array.type, 0
+    while pa.types.is_list(kind):
+        kind, depth = kind.value_type, depth + 1
+    if pa.types.is_struct(kind) or (kind == pa.binary() and any(isinstance(value, str) for value in values)):
+        return arrow_array(values, JSON)
+    kind = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(kind, kind)
+    return array.cast(nested_type(kind, [None] * depth))
+
+
+def _numbers(values: np.ndarray, nulls: np.ndarray | None = None) -> pa.Array:
+    """Built from buffers, since pa.array would import pandas."""
+    kind = number_type(values.dtype)
+    if values.dtype.kind == "c":
+        halves = [_numbers(values.real), _numbers(values.imag)]
+        return pa.Array.from_buffers(kind, len(values), [_validity(nulls)], children=halves)
+    data = np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+    if values.dtype.kind == "M":
+        nulls = np.isnat(data) if nulls is None else nulls | np.isnat(data)
+        data = np.where(nulls, 0, cast(data, np.dtype(f"M8[{getattr(kind, 'unit', 'D')}]")).view(np.int64))
+        data = cast(data, np.dtype(f"i{kind.byte_width}"))
+    elif values.dtype.kind == "b":
+        data = np.packbits(data, bitorder="little")
+    return pa.Array.from_buffers(kind, len(values), [_validity(nulls), pa.py_buffer(np.require(data, None, "A"))])
+
+
+def _lists(values: pa.Array, shapes: np.ndarray, nulls: np.ndarray | None, kind: Any) -> pa.Array:
+    """Flat values as lists within lists, for rows of these shapes."""
+    levels = []
+    for _ in range(shapes.shape[1]):
+        levels.append(getattr(kind, "list_size", None))
+        kind = getattr(kind, "value_type", None)
+    for axis, size in reversed(list(enumerate(levels))):
+        counts = math.prod(shapes.T[:axis], start=np.ones(len(shapes), np.int64))
+        validity = None if axis else _validity(nulls)
+        if size:
+            kind, buffers = pa.list_(values.type, size), [validity]
+        else:
+            offsets = offsets_of(shapes[:, axis].repeat(counts))
+            kind, buffers = pa.large_list(values.type), [validity, pa.py_buffer(offsets)]
+        if size and not axis and nulls is not None and len(values) < size * len(shapes):
+            # A null takes room in a list of fixed size.
+            present = pa.Array.from_buffers(kind, len(values) // size, [None], children=[values])
+            return present.take(pa.array(np.cumsum(~nulls) - 1, mask=nulls))
+        values = pa.Array.from_buffers(kind, int(counts.sum()), buffers, children=[values])
+    return values
+
+
+def _validity(nulls: np.ndarray | None) -> pa.Buffer | None:
+    return None if nulls is None or not nulls.any() else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
