@@ -42,15 +42,14 @@ class Audio(Media):
             raise SchemaError(f"samples cannot be {self.dtype}. Use one of {', '.join(SAMPLE_FORMATS)}.")
 
     def capture_file(self, file: File) -> tuple[File, ...]:
-        if not sum(map(len, self._samples(file))):
+        if not sum(map(len, self.stretches(file))):
             raise SchemaError("it holds no samples. Leave it out, or assign None.")
         return (file,)
 
     def capture_array(self, value: Any) -> np.ndarray:
         array = as_array(value.to_pylist() if is_arrow(value) else value)
-        if array.ndim not in ((1,) if self.mono else (1, 2)) or (
-            array.ndim == 2 and array.shape[1] > max(len(array), 64)
-        ):
+        channels_last = array.ndim == 2 and not self.mono and array.shape[1] <= max(len(array), 64)
+        if array.ndim != 1 and not channels_last:
             wanted = "(samples,)" if self.mono else "(samples,) or (samples, channels)"
             raise SchemaError(f"expected shape {wanted}, got {array.shape}. Transpose it, or mix it down.")
         if array.dtype.kind in "iu" and self.dtype.kind == "f" and (np.abs(array.astype(float)) > 1).any():
@@ -73,18 +72,17 @@ class Audio(Media):
         ]
 
     def decode_file(self, *file: np.ndarray) -> np.ndarray:
-        samples = np.concatenate(list(self._samples(file[0])))
+        samples = np.concatenate(list(self.stretches(file[0])))
         return samples[:, 0] if samples.shape[1] == 1 else samples
 
     def _decode(self, parts: Parts, form: Form) -> Cells:
         cells: Any = super()._decode(parts, form)
         # As a Ragged they are padded and masked in every batch, also in one whose rows are equally long.
-        return (
-            Ragged.from_rows(cells, self.dtype) if form == "value" and all(cell.ndim == 1 for cell in cells) else cells
-        )
+        ragged = form == "value" and all(cell.ndim == 1 for cell in cells)
+        return Ragged.from_rows(cells, self.dtype) if ragged else cells
 
-    def _samples(self, file: File) -> Iterator[np.ndarray]:
-        """Stretches of (samples, channels)."""
+    def stretches(self, file: File) -> Iterator[np.ndarray]:
+        """A file's samples as they are decoded, in arrays of (samples, channels)."""
         av = import_extra("av", "media")
         total, open_ended = 0, _open_ended(file)
         with first_stream(file, "audio") as stream:

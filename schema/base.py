@@ -104,7 +104,7 @@ class ColumnType:
         present = [value for value in captured if value is not None]
         if len(present) == len(captured):
             return self._encode(present)
-        return _spread(self._encode(present), np.array([value is None for value in captured]))
+        return _with_nulls(self._encode(present), np.array([value is None for value in captured]))
 
     def encode_values(self, values: Any) -> Parts:
         """Encodes a list, a numpy or Arrow array, or a Ragged, whose memory it may share. Raises BadCellError."""
@@ -115,7 +115,7 @@ class ColumnType:
             except SchemaError:  # The slow way finds the row.
                 parts = None
             if parts is not None:
-                return parts if nulls is None else _spread(parts, nulls)
+                return parts if nulls is None else _with_nulls(parts, nulls)
         return self.encode(self.capture_all(values))
 
     def decode(self, parts: Parts, form: Form = "value") -> Cells:
@@ -194,25 +194,27 @@ def null_rows(cells: Any) -> np.ndarray | None:
 
 def _without_nulls(values: Any) -> tuple[Any, np.ndarray | None]:
     nulls = null_rows(values)
-    if nulls is not None:
-        values = values.drop_null() if is_arrow(values) else values.take(np.flatnonzero(~nulls), *_axis(values))
+    if nulls is not None and is_arrow(values):
+        values = values.drop_null()
+    elif nulls is not None:
+        values = values.take(np.flatnonzero(~nulls)) if isinstance(values, Ragged) else values[~nulls]
     if hasattr(values, "mask") and isinstance(values, np.ndarray) and not np.ma.is_masked(values):
         values = np.ma.getdata(values)
     return values, nulls
 
 
-def _axis(values: Any) -> tuple[int, ...]:
-    return (0,) if isinstance(values, np.ndarray) else ()
-
-
-def _spread(parts: Parts, nulls: np.ndarray) -> Parts:
-    """Puts empty rows where the nulls are."""
-    spread = {NULLS: Ragged.from_dense(nulls)}
+def among(parts: Parts, chosen: np.ndarray) -> Parts:
+    """These rows where `chosen` is true, and empty rows elsewhere."""
+    spread = {}
     for name, part in parts.items():
-        lengths = np.zeros(len(nulls), np.int64)
-        lengths[~nulls] = part.lengths
+        lengths = np.zeros(len(chosen), np.int64)
+        lengths[chosen] = part.lengths
         spread[name] = Ragged(part.values, offsets_of(lengths))
     return spread
+
+
+def _with_nulls(parts: Parts, nulls: np.ndarray) -> Parts:
+    return {NULLS: Ragged.from_dense(nulls)} | among(parts, ~nulls)
 
 
 def _plain(value: Any) -> Any:

@@ -96,6 +96,8 @@ def cast(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
 
 
 def _cast_object(value: Any, dtype: np.dtype) -> Any:
+    if dtype.kind == "c" and isinstance(value, dict) and value.keys() == {"real", "imag"}:  # as exports spell it
+        value = complex(*(_cast_object(value[half], np.dtype(float)) for half in ("real", "imag")))
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         if dtype.kind not in "fc" or abs(value) >= 2**1023 or float(value) != value:
             raise _lossy(value, dtype)

@@ -1,7 +1,5 @@
 """Pictures."""
 
-import sys
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,13 +43,12 @@ class Image(Media, Tensor):
         return (file,)
 
     def capture_array(self, value: Any) -> np.ndarray:
-        pillow = sys.modules.get("PIL.Image")
-        if pillow and isinstance(value, pillow.Image):
+        if image_files.is_picture(value):
             with image_files.decoding():
                 value = self.shaped(image_files.to_array(value, self._file_channels(), self.dtype))
         array = as_array(value)
         grey = array.ndim == 2 and self.shape[2:] in ((1,), (None,))
-        return Tensor.capture(self, array[..., None] if grey else array)
+        return super().capture_array(array[..., None] if grey else array)
 
     def _file_channels(self) -> int | None:
         if self.channels is not None and self.channels not in image_files.MODES:
@@ -61,12 +58,6 @@ class Image(Media, Tensor):
     def shaped(self, pixels: np.ndarray) -> np.ndarray:
         """Without the axis of channels, where none is declared."""
         return pixels if len(self.shape) == 3 else pixels[..., 0]
-
-    def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
-        return Tensor._encode(self, captured)
-
-    def decode_arrays(self, parts: Parts) -> Cells:
-        return Tensor._decode(self, parts, "value")
 
     def decode_file(self, *file: np.ndarray) -> np.ndarray:
         pixels = self.shaped(image_files.decode(file[0], self._file_channels(), self.dtype))
@@ -78,7 +69,7 @@ class Image(Media, Tensor):
         return self.dtype == np.uint8 and self.channels in image_files.MODES
 
     def to_file(self, cell: np.ndarray) -> bytes | None:
-        return image_files.encode(cell) if self.fits_png and cell.size else None
+        return image_files.lossless(image_files.from_array(cell)) if self.fits_png and cell.size else None
 
     def needs(self, form: Form) -> tuple[str, ...] | None:
         return self.parts if form == "undecoded" and self.dtype == np.uint8 else super().needs(form)

@@ -19,10 +19,15 @@ if TYPE_CHECKING:
 # Pillow knows more, but some of those start other programs, as EPS does.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "JPEG2000", "QOI", "AVIF")
 MAX_FRAMES = 100_000
-MAX_FRAME_PIXELS = 1 << 32  # in all the frames of one file
+MAX_TOTAL_PIXELS = 1 << 32  # in all the frames of one file
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 ORIENTATION = 0x0112
+
+
+def is_picture(value: Any) -> bool:
+    """Whether it is a PIL image, without importing Pillow."""
+    return hasattr(value, "getbands")
 
 
 @contextmanager
@@ -50,13 +55,8 @@ def decoding() -> Iterator[None]:
         raise SchemaError(f"the picture is cut short or damaged ({error}). Replace it, or leave it out.") from error
 
 
-def size(data: Any) -> tuple[int, int]:
-    """The width and height of the upright picture."""
-    with opened(data) as picture:
-        return upright_size(picture)
-
-
 def upright_size(picture: Picture) -> tuple[int, int]:
+    """Its width and height."""
     # Pillow turns a TIFF itself.
     turned = picture.format != "TIFF" and _orientation(picture) in (5, 6, 7, 8)
     return picture.size[::-1] if turned else picture.size
@@ -95,10 +95,11 @@ def upright(picture: Picture) -> Picture:
 
 def own_channels(picture: Picture) -> int:
     grey = picture.mode in ("1", "L", "LA", "La", "F") or picture.mode.startswith("I")
-    return (1 if grey else 3) + (picture.has_transparency_data and not _is_deep(picture))
+    return (1 if grey else 3) + (picture.has_transparency_data and not is_deep(picture))
 
 
-def _is_deep(picture: Picture) -> bool:
+def is_deep(picture: Picture) -> bool:
+    """Whether Pillow holds more than 8 bits for each value."""
     return picture.mode[0] in "IF"
 
 
@@ -106,7 +107,7 @@ def eight_bit(picture: Picture, channels: int) -> Picture:
     """The upright picture with these channels, but grey where it would only be three copies of that."""
     from PIL import Image
 
-    if _is_deep(picture):
+    if is_deep(picture):
         return from_array(to_array(picture, 1 if channels == 3 else channels, np.dtype(np.uint8)))
     picture = upright(picture)
     mode = "L" if channels == 3 and own_channels(picture) < 3 else MODES[channels]
@@ -127,7 +128,7 @@ def from_eight_bit(picture: Picture, channels: int) -> np.ndarray:
 def to_array(picture: Picture, channels: int | None, dtype: np.dtype) -> np.ndarray:
     """Upright, as height, width and channels. Values stay as they are, but 16 bits are scaled to fit uint8."""
     channels = channels or own_channels(picture)
-    if not _is_deep(picture):
+    if not is_deep(picture):
         array = from_eight_bit(eight_bit(picture, channels), channels)
         return cast(array // 255 if dtype.kind == "b" and picture.mode == "1" else array, dtype)
     array = np.array(upright(picture))[..., None]
@@ -150,7 +151,7 @@ def _raw_mode(tile: Any) -> str:
 
 
 def _loses_bits(picture: Any) -> bool:
-    colour = picture.format in ("PNG", "TIFF") and not _is_deep(picture)
+    colour = picture.format in ("PNG", "TIFF") and not is_deep(picture)
     return colour and any(";16" in _raw_mode(tile) for tile in picture.tile)
 
 
@@ -191,20 +192,20 @@ def frames(data: bytes) -> list[bytes]:
         total = 0
         while True:
             total += picture.width * picture.height
-            if len(found) == MAX_FRAMES or total > MAX_FRAME_PIXELS:
-                raise SchemaError(f"it has more than {MAX_FRAMES:,} frames or {MAX_FRAME_PIXELS:,} pixels. Split it.")
+            if len(found) == MAX_FRAMES or total > MAX_TOTAL_PIXELS:
+                raise SchemaError(f"it has more than {MAX_FRAMES:,} frames or {MAX_TOTAL_PIXELS:,} pixels. Split it.")
             if _loses_bits(picture):
                 raise SchemaError(
                     "its frames are 16-bit colour, which would lose bits. Save each as a file of its own."
                 )
-            found.append(_lossless(upright(picture).copy()))
+            found.append(lossless(upright(picture).copy()))
             try:
                 picture.seek(len(found))
             except EOFError:
                 return found
 
 
-def _lossless(picture: Picture) -> bytes:
+def lossless(picture: Picture) -> bytes:
     file = io.BytesIO()
     picture.info = {key: value for key, value in picture.info.items() if key == "transparency"}
     if picture.mode in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16", "I;16B"):
@@ -214,35 +215,7 @@ def _lossless(picture: Picture) -> bytes:
     return file.getvalue()
 
 
-def encode(array: np.ndarray) -> bytes:
-    """uint8 pixels of up to four channels, as a PNG."""
-    return _lossless(from_array(array))
-
-
 def from_array(array: np.ndarray) -> Picture:
     from PIL import Image
 
     return Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array)
-
-
-def thumbnail(source: Any, side: int) -> bytes:
-    """A PNG to look at, of a file or an array, at most `side` pixels each way."""
-    if isinstance(source, np.ndarray) and source.ndim > 1:
-        picture = from_array(_visible(source) if source.size else np.zeros((1, 1), np.uint8))
-    else:
-        with opened(source) as picture:
-            picture.draft(None, (side, side))
-            if _is_deep(picture):
-                return thumbnail(np.array(upright(picture)), side)
-            picture = eight_bit(picture, own_channels(picture)).copy()
-    picture.thumbnail((side, side))
-    return _lossless(picture)
-
-
-def _visible(array: np.ndarray) -> np.ndarray:
-    """Anything but uint8 is stretched from its least value to its greatest."""
-    array = array[..., :3] if array.ndim == 3 and array.shape[2] > 4 else array
-    if array.dtype == np.uint8:
-        return array
-    values = np.where(np.isfinite(array), array.real, 0).astype(np.float64)
-    return pixels.rounded((values - values.min()) * (255 / (np.ptp(values) or 1)), np.dtype(np.uint8))

@@ -9,8 +9,8 @@ import numpy as np
 
 from hub import threads
 from hub.errors import CorruptDataError, SchemaError
-from hub.ragged import Ragged, Strings, offsets_of
-from hub.schema.base import BadCellError, Cells, ColumnType, Form, Parts, brief, is_arrow, to_values
+from hub.ragged import Ragged, Strings
+from hub.schema.base import BadCellError, Cells, ColumnType, Form, Parts, among, brief, is_arrow, to_values
 from hub.schema.casting import MAX_CELL_BYTES
 
 # A larger file is mapped, not read. No write buffer holds this much, so it is stored before the assignment returns.
@@ -21,7 +21,7 @@ File = bytes | np.ndarray
 
 
 class Media(ColumnType, stored=False):
-    """Captures a file as a tuple with a value for each of `file_parts`, and an array as an array."""
+    """Captures a file as a tuple with a value for each of `file_parts`. Arrays go to the next base class, if any."""
 
     file_parts: tuple[str, ...] = ("file",)
 
@@ -29,18 +29,18 @@ class Media(ColumnType, stored=False):
         """Checks that the file can be read. Raises SchemaError."""
         raise NotImplementedError
 
-    def capture_array(self, value: Any) -> np.ndarray:
+    def decode_file(self, *file: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
+    def capture_array(self, value: Any) -> np.ndarray:
+        return super().capture(value)
+
     def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
-        raise NotImplementedError
+        return super()._encode(captured)
 
     def decode_arrays(self, parts: Parts) -> Cells:
         """Rows that are files come out blank."""
-        raise NotImplementedError
-
-    def decode_file(self, *file: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        return super()._decode(parts, "value")
 
     def capture(self, value: Any) -> Any:
         if not _is_file(value):
@@ -76,12 +76,12 @@ class Media(ColumnType, stored=False):
             return self.encode_arrays(captured)
         files = zip(*(each for each in captured if type(each) is tuple))
         parts = {
-            name: _among(Ragged.from_rows([np.frombuffer(each, np.uint8) for each in part], np.uint8), is_file)
+            name: Ragged.from_rows([np.frombuffer(each, np.uint8) for each in part], np.uint8)
             for name, part in zip(self.file_parts, files)
         }
+        parts = among(parts, is_file)
         if not is_file.all():
-            arrays = self.encode_arrays([each for each in captured if type(each) is not tuple])
-            parts |= {name: _among(part, ~is_file) for name, part in arrays.items()}
+            parts |= among(self.encode_arrays([each for each in captured if type(each) is not tuple]), ~is_file)
         return parts
 
     def needs(self, form: Form) -> tuple[str, ...] | None:
@@ -108,12 +108,6 @@ class Media(ColumnType, stored=False):
     def to_file(self, cell: np.ndarray) -> bytes | None:
         """An array as a file that decodes to it, for a type that can make one."""
         return None
-
-
-def _among(part: Ragged, chosen: np.ndarray) -> Ragged:
-    lengths = np.zeros(len(chosen), np.int64)
-    lengths[chosen] = part.lengths
-    return Ragged(part.values, offsets_of(lengths))
 
 
 def _is_file(value: Any) -> bool:

@@ -36,6 +36,8 @@ class Tensor(ColumnType):
 
     def capture(self, value: Any) -> Any:
         array = as_array(value)
+        if array.shape[-1:] == (0,):  # Lists end at an empty axis, so [] stands for a shape such as (0, 4).
+            array = array.reshape(*array.shape, *self._blank[array.ndim :])
         check_shape(array.shape, self.shape, self.max_shape)
         return np.array(cast(array, self.dtype), order="C")
 

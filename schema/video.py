@@ -1,12 +1,11 @@
 """Videos."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
 
 from hub.errors import CorruptDataError, RowIndexError, SchemaError
-from hub.schema.base import Cells, Parts
 from hub.schema.media import File, Media
 from hub.schema.tensor import Tensor
 from hub.schema.video_files import Frames
@@ -29,15 +28,6 @@ class Video(Media, Tensor):
 
     def capture_file(self, file: File) -> tuple[File, ...]:
         return file, Frames(file).index
-
-    def capture_array(self, value: Any) -> np.ndarray:
-        return Tensor.capture(self, value)
-
-    def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
-        return Tensor._encode(self, captured)
-
-    def decode_arrays(self, parts: Parts) -> Cells:
-        return Tensor._decode(self, parts, "value")
 
     def decode_file(self, *file: np.ndarray) -> np.ndarray:
         frames = Frames(*file)

@@ -63,11 +63,12 @@ def arrow_array(cells: Any, kind: pa.DataType | None = None) -> pa.Array:
 
 
 def _arrays(cells: list[Any], present: list[np.ndarray], nulls: np.ndarray | None, kind: Any) -> pa.Array:
-    axes = {cell.ndim for cell in present}
-    if len(axes) > 1:
+    # An empty list fits among lists of any depth, as an unwritten recording does among stereo ones.
+    axes = max(cell.ndim for cell in present)
+    if any(len(cell) and cell.ndim < axes for cell in present):
         return arrow_array(cells, JSON)
-    shapes = np.zeros((len(cells), axes.pop()), np.int64)
-    shapes[slice(None) if nulls is None else ~nulls] = [cell.shape for cell in present]
+    shapes = np.zeros((len(cells), axes), np.int64)
+    shapes[slice(None) if nulls is None else ~nulls] = [cell.shape if len(cell) else (0,) * axes for cell in present]
     dtype = np.result_type(*{cell.dtype for cell in present if cell.size} or [present[0].dtype])
     values = Ragged.from_rows([cast(np.ma.getdata(cell), dtype).reshape(-1) for cell in present], dtype).values
     masked = any(map(np.ma.is_masked, present))
@@ -108,6 +109,8 @@ def _numbers(values: np.ndarray, nulls: np.ndarray | None = None) -> pa.Array:
 
 def _lists(values: pa.Array, shapes: np.ndarray, nulls: np.ndarray | None, kind: Any) -> pa.Array:
     """Flat values as lists within lists, for rows of these shapes."""
+    if kind is None and not len(values) and shapes.shape[1] == 1:  # Empty lists leave their type to other rows.
+        values = pa.nulls(0)
     levels = []
     for _ in range(shapes.shape[1]):
         levels.append(getattr(kind, "list_size", None))

@@ -36,16 +36,7 @@ def encode_weights(named: Any, quantize: Any = None) -> Weights:
             if not isinstance(name, str) or name in specs:
                 raise SchemaError("each name is a string, and is used once.")
             array = _strings(value)
-            if array is None:
-                array = as_array(value)
-                kind = (
-                    "i"
-                    if array.dtype.kind == "O" and all(type(each) is int for each in array.flat)
-                    else array.dtype.kind
-                )
-                if kind not in DTYPES:
-                    raise SchemaError(f"TensorFlow.js has no type for {brief(value)}. Give numbers or strings.")
-                array = cast(array, np.dtype(DTYPES[kind]))
+            array = _numbers(value) if array is None else array
             dtype = "string" if array.dtype.kind == "O" else array.dtype.name
             specs[name] = {"name": name, "shape": list(array.shape), "dtype": dtype}
             if dtype == "string":
@@ -58,6 +49,14 @@ def encode_weights(named: Any, quantize: Any = None) -> Weights:
     if chosen:
         raise UsageError(f"quantize names {brief(list(chosen))}, which are not among the arrays of numbers.")
     return Weights(b"".join(chunks), list(specs.values()))
+
+
+def _numbers(value: Any) -> np.ndarray:
+    array = as_array(value)
+    huge = array.dtype.kind == "O" and all(type(each) is int for each in array.flat)
+    if not (dtype := DTYPES.get("i" if huge else array.dtype.kind)):
+        raise SchemaError(f"TensorFlow.js has no type for {brief(value)}. Give numbers or strings.")
+    return cast(array, np.dtype(dtype))
 
 
 def _strings(value: Any) -> np.ndarray | None:
@@ -147,6 +146,5 @@ def _naming(name: Any) -> Iterator[None]:
     try:
         yield
     except SchemaError as error:
-        raise SchemaError(
-            f"tensor {name[:200]!r}: {error}" if isinstance(name, str) else f"tensor {brief(name)}: {error}"
-        ) from error.__cause__
+        shown = repr(name[:200]) if isinstance(name, str) else brief(name)
+        raise SchemaError(f"tensor {shown}: {error}") from error.__cause__

@@ -12,7 +12,7 @@ import numpy as np
 from hub import cells, threads
 from hub.notebook import figures, media, report
 from hub.notebook.figures import Figures
-from hub.notebook.peek import Peek, as_stored
+from hub.notebook.peek import Peek, in_form, stored_columns
 from hub.ragged import Ragged, Strings, expand
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.base import Form, null_rows, to_values
@@ -42,7 +42,7 @@ class Description(dict[str, Figures]):
 
 def describe(node: Node, max_length: int | None = None) -> Description:
     limits = USUAL_MAX_LENGTHS if max_length is None else (whole_number("max_length", max_length),)
-    stored = {name: parts for name in node.columns if (parts := as_stored(node, name)) is not None}
+    stored = stored_columns(node, node.columns)
     rest = [name for name in node.columns if name not in stored]
     batch = _sample(node.select(rest) if node.known else node) if rest or not node.known else {}
 
@@ -108,25 +108,23 @@ def _stored(found: Figures, column: Node, name: str, info: Info, limits: tuple[i
         return
 
     def exactly(form: Form, measure: Callable[[Any], Figures]) -> None:
-        node = column.recast(name, form)
-        assert node is not None
+        node = in_form(column, form)
         node = node if total <= EXACT_ROWS else take_rows(node, np.sort(_spread(total, EXACT_ROWS // 16)))
         _add(found, measure(cells.concat(list(scan_column(node, name, "describe")))), len(node), total)
 
     if isinstance(kind, ClassLabel) or (isinstance(kind, Tensor) and not kind.shape):
         exactly("value", lambda values: _measure(values, replace(info, form="value"), limits))
     elif isinstance(kind, Media):
-        parts, rows = column.recast(name, "parts"), np.sort(_spread(total, PEEKED_ROWS)).tolist()
-        assert parts is not None
+        parts, rows = in_form(column, "parts"), np.sort(_spread(total, PEEKED_ROWS)).tolist()
         each: Any = threads.requests.map if parts.remote else map
-        measured = list(each(lambda row: media.measure(Peek.of(parts, name, row), kind), rows))
+        measured = list(each(lambda row: media.measure(Peek.of(parts, row), kind), rows))
         _add(found, figures.of_media(measured), len(rows), total)
     elif isinstance(kind, Bytes):
         exactly("lengths", lambda lengths: {"lengths": figures.of_lengths(lengths, "bytes")})
     elif not isinstance(kind, Json) or isinstance(kind, Chat):
         if info.ids:
             exactly("lengths", lambda lengths: figures.of_token_lengths(lengths, info, limits))
-        if not info.ids or figures.unknown_id(info) is not None:
+        if not info.ids or figures.unknown_id(info.tokenizer) is not None:
             sample = _sample(column)[name]
             new = _measure(sample, info, limits)
             _add(found, {key: new[key] for key in new if key not in found}, len(sample), total)
@@ -146,7 +144,7 @@ def _measure(values: Any, info: Info, limits: tuple[int, ...]) -> Figures:
     """The figures of cells that were read, none of them null."""
     values = stack(values) if isinstance(values, list) else values
     if isinstance(values, np.ndarray) and values.ndim == 1:
-        values = np.ma.getdata(values) if hasattr(values, "mask") else values
+        values = np.ma.getdata(values)
         if values.dtype.kind == "b" or (isinstance(info.type, ClassLabel) and values.dtype.kind in "iu"):
             return {"classes": figures.of_classes(values, getattr(info.type, "names", None))}
         return figures.of_numbers(values)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from hub.columns.tokenizer import ColumnTokenizer
 from hub.ragged import Ragged
 from hub.schema import Text
 from hub.views.node import Info
@@ -63,14 +64,14 @@ def of_token_lengths(lengths: np.ndarray, info: Info, limits: Sequence[int]) -> 
     return {"lengths": of_lengths(lengths, "tokens"), "cut": cut}
 
 
-def unknown_id(info: Info) -> int | None:
+def unknown_id(tokenizer: ColumnTokenizer | None) -> int | None:
     """Byte-level tokenizers have none, though they may give that name to their end token."""
-    profile = info.tokenizer.profile if info.tokenizer else None
+    profile = tokenizer.profile if tokenizer else None
     return profile.unk_id if profile and profile.unk_id != profile.end_id else None
 
 
 def of_unknown(ids: Ragged, info: Info) -> Figures:
-    unknown = unknown_id(info)
+    unknown = unknown_id(info.tokenizer)
     return {} if unknown is None else {"unknown_rate": int((ids.values == unknown).sum()) / max(len(ids.values), 1)}
 
 

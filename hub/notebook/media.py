@@ -16,10 +16,7 @@ from hub.errors import HubError, SchemaError
 from hub.notebook.cell import Cell
 from hub.notebook.peek import Peek
 from hub.notebook.plain import size
-from hub.schema import image_files
-from hub.schema.audio import Audio
-from hub.schema.image import Image
-from hub.schema.video import Video
+from hub.schema import Audio, Image, Video, image_files
 from hub.schema.video_files import Frames
 
 SIDE = 176  # twice the height that it is shown at, for dense screens
@@ -99,7 +96,7 @@ def stored_cell(peek: Peek, type: Any, budget: Budget) -> Cell:
 
 def computed_cell(value: Any, type: Any) -> Cell | None:
     """None for a value that does not look like a picture or a sound."""
-    if hasattr(value, "getbands"):
+    if image_files.is_picture(value):
         value, type = image_files.from_eight_bit(image_files.eight_bit(value, 3), 3), Image()
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or not value.size:
         return None
@@ -125,12 +122,30 @@ def _url(kind: str, data: Any) -> str:
 
 
 def _thumbnail(source: np.ndarray) -> str:
-    data = image_files.thumbnail(source, SIDE)
-    if len(data) <= PNG_BYTES:
+    """Of pixels, or of a file's bytes."""
+    picture = _from_file(source) if source.ndim == 1 else _from_pixels(source)
+    picture.thumbnail((SIDE, SIDE))
+    if len(data := image_files.lossless(picture)) <= PNG_BYTES:
         return _url("image/png", data)
-    with image_files.opened(data) as picture:
-        picture.save(file := io.BytesIO(), "WEBP", quality=80, method=0)
+    picture.save(file := io.BytesIO(), "WEBP", quality=80, method=0)
     return _url("image/webp", file.getvalue())
+
+
+def _from_file(data: np.ndarray) -> Any:
+    with image_files.opened(data) as picture:
+        picture.draft(None, (SIDE, SIDE))
+        if image_files.is_deep(picture):
+            return _from_pixels(np.array(image_files.upright(picture)))
+        return image_files.eight_bit(picture, image_files.own_channels(picture)).copy()
+
+
+def _from_pixels(array: np.ndarray) -> Any:
+    """Anything but uint8 is stretched from its least value to its greatest."""
+    array = array[..., :3] if array.ndim == 3 and array.shape[2] > 4 else array
+    if array.dtype != np.uint8:
+        values = np.where(np.isfinite(array), array, 0).astype(np.float64)
+        array = np.rint((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8)
+    return image_files.from_array(array)
 
 
 def _decoded(peek: Peek, budget: Budget, decode: Callable[[Any], np.ndarray]) -> np.ndarray | None:
@@ -153,7 +168,7 @@ def _stored_sound(peek: Peek, budget: Budget) -> Cell:
     nbytes = peek.measure("file")[1]
     if nbytes <= SOUND_BYTES and budget.take(nbytes):  # Browsers go by the content, whatever the type says.
         return Cell("audio", size(nbytes), size(nbytes), url=_url("audio/wav", peek.head("file", None)))
-    samples = _decoded(peek, budget, lambda file: next(Audio(USUAL_RATE, True, "int16")._samples(file)))
+    samples = _decoded(peek, budget, lambda file: next(Audio(USUAL_RATE, True, "int16").stretches(file)))
     if samples is None:
         return Cell("audio", size(nbytes), size(nbytes) + TOO_LARGE)
     note = f"{size(nbytes)}, the first {len(samples) / USUAL_RATE:.1f} s"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from hub.ragged import Ragged
 from hub.schema import Tensor
+from hub.schema.base import Form
 from hub.views.node import FIRST_EPOCH, Node
 
 
@@ -20,8 +21,9 @@ class Peek:
         self.parts = parts
 
     @classmethod
-    def of(cls, column: Node, name: str, row: int) -> Peek:
-        """`column` is one that as_stored() gave."""
+    def of(cls, column: Node, row: int) -> Peek:
+        """`column` is one of stored_columns()."""
+        [name] = column.columns
         return cls(column.open_cell(row) or column.read(np.array([row]), FIRST_EPOCH)[name])
 
     def measure(self, part: str) -> tuple[int, int]:
@@ -49,10 +51,15 @@ class Peek:
         return tuple(self.measure("values")[0] // max(fixed, 1) if axis is None else axis for axis in type.shape)
 
 
-def as_stored(node: Node, name: str) -> Node | None:
-    """The column alone, giving its parts. None unless its cells come unchanged from a dataset."""
-    info = node.columns.get(name)
-    if not node.known or info is None or info.changed or info.type is None:
-        return None
-    column = node.select([name], True)
-    return None if column.recast(name, "unwritten") is None else column.recast(name, "parts")
+def stored_columns(node: Node, names: Iterable[str]) -> dict[str, Node]:
+    """Those whose cells come unchanged from a dataset: each alone, giving its parts."""
+    alone = {name: node.select([name], True) for name in names if node.known and not node.columns[name].changed}
+    return {name: in_form(each, "parts") for name, each in alone.items() if each.recast(name, "unwritten") is not None}
+
+
+def in_form(column: Node, form: Form) -> Node:
+    """One of stored_columns(), read in another form."""
+    [name] = column.columns
+    found = column.recast(name, form)
+    assert found is not None
+    return found

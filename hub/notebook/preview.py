@@ -12,13 +12,14 @@ from hub import threads
 from hub.errors import HubError
 from hub.notebook import media
 from hub.notebook.cell import Cell
-from hub.notebook.peek import Peek, as_stored
+from hub.notebook.peek import Peek, in_form, stored_columns
 from hub.notebook.plain import clip, counted, size
 from hub.ragged import Tokens
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
-from hub.schema.base import Form, to_values
+from hub.schema.base import to_values
+from hub.schema.casting import as_array
 from hub.schema.media import Media
-from hub.views.node import FIRST_EPOCH, UNKNOWN, Info, Node
+from hub.views.node import FIRST_EPOCH, UNKNOWN, Epoch, Info, Node
 from hub.views.padding import IGNORED_LABEL
 from hub.views.search import searches
 
@@ -35,7 +36,7 @@ class Preview:
     hidden: int  # columns that were left out
 
 
-def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Any = FIRST_EPOCH) -> Preview:
+def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Epoch = FIRST_EPOCH) -> Preview:
     """`media_bytes` is how much may be read of pictures, sound and video together."""
     batch = {} if node.known else node.read(rows, epoch)
     every = list(node.columns if node.known else batch)
@@ -43,8 +44,8 @@ def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Any = FIRST_E
     shown = set(list(dict.fromkeys(found_in[: MAX_COLUMNS // 2] + every))[:MAX_COLUMNS])
     names = [name for name in every if name in shown]
     # A mix has other rows in a later epoch, and only a read takes the epoch.
-    steady = epoch == FIRST_EPOCH or not any(hasattr(each, "seed") for each in node.walk())
-    stored = {name: parts for name in names if steady and (parts := as_stored(node, name)) is not None}
+    steady = epoch == FIRST_EPOCH or not any(each.moves for each in node.walk())
+    stored = stored_columns(node, names) if steady else {}
     if node.known and (rest := [name for name in names if name not in stored]):
         batch = node.select(rest).read(rows, epoch)
     budget = media_bytes // max(1, sum(isinstance(node.info(name).type, Media) for name in stored))
@@ -64,22 +65,17 @@ def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Any = FIRST_E
 
 
 def _stored_cells(column: Node, name: str, info: Info, rows: np.ndarray, budget: media.Budget) -> list[Cell]:
-    def recast(form: Form) -> Node:
-        found = column.recast(name, form)
-        assert found is not None
-        return found
-
-    nulls, unwritten = (recast(form).read(rows, FIRST_EPOCH)[name] for form in ("nulls", "unwritten"))
+    nulls, unwritten = (in_form(column, form).read(rows, FIRST_EPOCH)[name] for form in ("nulls", "unwritten"))
     cells = []
     for row, null, blank in zip(rows.tolist(), nulls, unwritten):
         if null or blank:
             cells.append(Cell("missing", "null" if null else "unwritten"))
         elif isinstance(info.type, ClassLabel) or (isinstance(info.type, Tensor) and not info.type.shape):
-            cells.append(_computed_cell(recast("value").row(row), info))
+            cells.append(_computed_cell(in_form(column, "value").row(row), info))
         elif isinstance(info.type, Media):
-            cells.append(media.stored_cell(Peek.of(column, name, row), info.type, budget))
+            cells.append(media.stored_cell(Peek.of(column, row), info.type, budget))
         else:
-            cells.append(_stored_cell(Peek.of(column, name, row), info))
+            cells.append(_stored_cell(Peek.of(column, row), info))
     return cells
 
 
@@ -106,19 +102,15 @@ def _stored_cell(peek: Peek, info: Info) -> Cell:
 
 
 def _computed_cell(value: Any, info: Info) -> Cell:
-    value = value.detach().cpu().float().numpy() if hasattr(value, "detach") else value
+    value = as_array(value) if hasattr(value, "detach") else value
     if value is None:
         return Cell("missing", "null")
     if isinstance(info.type, ClassLabel) and isinstance(value, int | np.integer):
         names = info.type.names or []
         return Cell("label", names[value], str(value)) if 0 <= value < len(names) else Cell("value", str(value))
     if isinstance(value, str):
-        return Cell(
-            "text",
-            value[:TEXT_BYTES],
-            counted(len(value), "character") * (len(value) > TEXT_BYTES),
-            len(value) <= TEXT_BYTES,
-        )
+        whole = len(value) <= TEXT_BYTES
+        return Cell("text", value[:TEXT_BYTES], "" if whole else counted(len(value), "character"), whole)
     if isinstance(value, bytes):
         return _bytes_cell(value[:64], len(value))
     if info.ids and isinstance(value, list) and value and all(type(each) is int for each in value):

@@ -48,16 +48,13 @@ def _lines(found: Figures, plotted: bool) -> list[tuple[str, str]]:
     if lengths := found.get("lengths"):
         add("lengths", f"{lengths['unit']} a row", _spread(lengths))
         if "lengths" not in found["sampled"]:
-            add(
-                "lengths",
-                f"{lengths['unit']} in all",
-                (size if lengths["unit"] == "bytes" else _number)(lengths["total"]),
-            )
+            shown = size if lengths["unit"] == "bytes" else _number
+            add("lengths", f"{lengths['unit']} in all", shown(lengths["total"]))
     for limit, cut in found.get("cut", {}).items():
-        add("cut", f"max_length={limit}", f"cuts {share(cut['rows'])} of rows, {share(cut['tokens'])} of tokens")
         if not cut["rows"]:
-            lines[-1] = lines[-1][0], "cuts nothing"
+            add("cut", f"max_length={limit}", "cuts nothing")
             break
+        add("cut", f"max_length={limit}", f"cuts {share(cut['rows'])} of rows, {share(cut['tokens'])} of tokens")
     if "unknown_rate" in found:
         add("unknown_rate", "unknown tokens", share(found["unknown_rate"]))
     if "values" in found:
@@ -107,11 +104,8 @@ def html(description: Mapping[str, Figures]) -> str:
         lines = "".join(element("span", escape(each)) for line in _lines(found, True) for each in line)
         columns = title, element("div", lines, "figures") + note(_sampled(found)), element("div", _plot(found), "plot")
         rows.append(element("tr", "".join(element("td", each) for each in columns)))
-    head = element(
-        "div",
-        element("div", element("b", "Statistics", "kind") + _footer(description).removesuffix("."), "title"),
-        "head",
-    )
+    title = element("b", "Statistics", "kind") + _footer(description).removesuffix(".")
+    head = element("div", element("div", title, "title"), "head")
     return framed(head + element("div", element("table", element("tbody", "".join(rows))), "rows"))
 
 
@@ -130,9 +124,8 @@ def _bars(counts: Mapping[str, int]) -> str:
         + element("span", escape(share(count / total)))
         for name, count in islice(counts.items(), SHOWN_CLASSES)
     )
-    return element("div", bars, "bars") + note(
-        f"and {len(counts) - SHOWN_CLASSES:,} more" * (len(counts) > SHOWN_CLASSES)
-    )
+    hidden = len(counts) - SHOWN_CLASSES
+    return element("div", bars, "bars") + note(f"and {hidden:,} more" * (hidden > 0))
 
 
 def _histogram(spread: Figures) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hub.errors import HubError
 from hub.notebook.cell import Cell
+from hub.notebook.figures import unknown_id
 from hub.notebook.markup import Match, element, escape, find, marked
 from hub.ragged import Tokens
 
@@ -75,9 +76,8 @@ def _over_text(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> str | None:
         return html + MORE
     # The ids end here. What is left was cut by max_shape, or is dropped by the tokenizer.
     rest = marked(text, end, max(end, stop), matches)
-    return (
-        html + (element("s", rest, title="no tokens") if text[end:stop].strip() else rest) + MORE * (stop < len(text))
-    )
+    rest = element("s", rest, title="no tokens") if text[end:stop].strip() else rest
+    return html + rest + MORE * (stop < len(text))
 
 
 def _decoded(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> str:
@@ -138,7 +138,7 @@ def _pieces(cell: Cell, first: int, stop: int) -> Iterator[tuple[int, int, str]]
 
 
 def _chips_html(cell: Cell, text: str, at: int, chips: Sequence[Chip], matches: Sequence[Match]) -> str:
-    assert cell.ids is not None and cell.tokenizer is not None
+    assert cell.ids is not None
     found = []
     for chip in chips:
         ids = cell.ids[chip.first : chip.last + 1].tolist()
@@ -146,8 +146,7 @@ def _chips_html(cell: Cell, text: str, at: int, chips: Sequence[Chip], matches: 
         if cell.trained is not None:
             trained = cell.trained[chip.first : chip.last + 1].any()
             kind, title = ("loss" * (cell.starts is None), title) if trained else ("no-loss", f"{title} (no loss)")
-        profile = cell.tokenizer.profile
-        if profile.unk_id in ids and profile.unk_id != profile.end_id:
+        if unknown_id(cell.tokenizer) in ids:
             kind, title = "unknown", f"{title} (unknown)"
         inner = marked(text, chip.start, chip.stop, matches, cell.chat) or escape("·")
         found += [marked(text, at, chip.start, matches), element("span", inner, kind, title)]

@@ -1,5 +1,3 @@
-import io
-
 import numpy as np
 import PIL.Image
 import pytest
@@ -42,15 +40,3 @@ def test_too_many_frames_and_a_cut_animation(monkeypatch):
     monkeypatch.setattr(image_files, "MAX_FRAMES", 3)
     with pytest.raises(hub.SchemaError, match="more than 3 frames"):
         image_files.frames(data)
-
-
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
-def test_size_and_thumbnail_are_upright(format):
-    data = saved(noise(100, 200, 3), format, exif=exif(6))
-    assert image_files.size(data) == (100, 200)
-    assert PIL.Image.open(io.BytesIO(image_files.thumbnail(data, 20))).size == (10, 20)
-
-
-@pytest.mark.parametrize("pixels", [np.array([[0.0, 0.5, np.nan]]), np.array([[[0], [1000], [0]]], np.uint16)])
-def test_a_thumbnail_stretches_values_to_be_seen(pixels):
-    assert np.array(PIL.Image.open(io.BytesIO(image_files.thumbnail(pixels, 8)))).tolist() == [[0, 255, 0]]

@@ -8,7 +8,9 @@ import hub
 from hub.exports.arrow import arrow_schema, record_batch
 from hub.exports.arrow_arrays import JSON, arrow_array
 from hub.ragged import Ragged
-from tests.hub.exports.samples import VALUES, every_type, sentences
+from hub.schema import Audio, Image, Tensor, Video
+from tests.hub.exports.samples import PIXELS, VALUES, every_type, sentences
+from tests.schema.media_samples import column
 
 
 def values_of(table):
@@ -97,3 +99,34 @@ def test_late_rows_that_cannot_join_the_others(late):
 def test_values_are_shared():
     values = np.arange(6.0)
     assert arrow_array(Ragged(values, np.array([0, 2, 6]))).values.buffers()[1].address == values.ctypes.data
+
+
+def test_every_type_comes_back_through_extend():
+    ds = every_type()
+    ds.resize(4)
+    other = hub.Dataset("other", schema=ds.schema)
+    other.extend(ds.to_arrow())
+    np.testing.assert_equal(list(other), list(ds))
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "blank"),
+    [
+        (Tensor((None, 2)), np.ones((1, 2)), (0, 2)),
+        (Tensor((2, None, 3)), np.ones((2, 1, 3)), (2, 0, 3)),
+        (Tensor((None, None), "complex64"), np.array([[1 + 2j]]), (0, 0)),
+        (Image(), PIXELS, (0, 0, 3)),
+        (Image((None, None)), PIXELS[..., 0], (0, 0)),
+        (Video(), PIXELS[None], (0, 0, 0, 3)),
+        (Audio(), np.full((5, 2), 0.5), (0,)),
+    ],
+)
+@pytest.mark.parametrize("unwritten", [1, 20])
+def test_unwritten_arrays_come_back_through_extend(kind, value, blank, unwritten):
+    ds = hub.Dataset("ds", schema={"x": kind}, shape=(unwritten,))
+    ds.append({"x": value})
+    other = column(kind)
+    other.extend(ds.to_arrow())
+    *blanks, last = other["x"]
+    assert [each.shape for each in blanks] == [blank] * unwritten
+    np.testing.assert_array_equal(last, value)

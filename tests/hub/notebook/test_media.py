@@ -10,6 +10,7 @@ import pytest
 import hub
 from hub.schema import Audio, Image, Video
 from tests.hub.notebook.pages import Page
+from tests.schema.media_samples import exif, noise, saved, wav
 
 RED = np.full((40, 60, 3), (200, 0, 0), np.uint8)
 TONE = np.sin(np.arange(8000) / 5).astype(np.float32) / 2
@@ -23,18 +24,6 @@ def pictures(shown):
     return [np.array(PIL.Image.open(content(url)).convert("RGB")) for url in Page(shown).sources("img")]
 
 
-def encoded(array, format="PNG", **options):
-    PIL.Image.fromarray(array).save(file := io.BytesIO(), format, **options)
-    return file.getvalue()
-
-
-def recording(samples, rate):
-    with wave.open(file := io.BytesIO(), "wb") as sound:
-        sound.setparams((1, 2, rate, 0, "NONE", ""))
-        sound.writeframes((samples * 32767).astype(np.int16).tobytes())
-    return file.getvalue()
-
-
 def film(frames):
     with av.open(file := io.BytesIO(), "w", "mp4") as container:
         stream = container.add_stream("libx264", 10, {"crf": "0", "preset": "ultrafast"})
@@ -45,15 +34,14 @@ def film(frames):
 
 
 def stored(tag, kind, values):
+    """Still in the write buffer."""
     ds = hub.Dataset(tag, schema={"a": kind})
     ds.extend({"a": values})
     return ds
 
 
 def test_pictures_are_upright_thumbnails(tag):
-    tags = PIL.Image.Exif()
-    tags[0x0112] = 6
-    ds = stored(tag, Image(), [RED, encoded(RED), encoded(RED, "JPEG", exif=tags), RED.repeat(10, 0).repeat(10, 1)])
+    ds = stored(tag, Image(), [RED, saved(RED), saved(RED, "JPEG", exif=exif(6)), RED.repeat(10, 0).repeat(10, 1)])
     for _ in ("in the buffer", "stored"):
         assert [each.shape[:2] for each in pictures(ds)] == [(40, 60), (40, 60), (60, 40), (117, 176)]
         assert all(np.allclose(each, RED[0, 0], atol=8) for each in pictures(ds))
@@ -66,7 +54,7 @@ def test_pictures_are_upright_thumbnails(tag):
 
 def test_large_pictures_are_left_to_show(bucket, relay):
     noise = np.random.default_rng(0).integers(0, 256, (800, 800, 3), np.uint8)
-    stored(f"{bucket}/ds", Image(), [encoded(noise, compress_level=0)] * 4 + [noise]).close()
+    stored(f"{bucket}/ds", Image(), [saved(noise, compress_level=0)] * 4 + [noise]).close()
     ds = hub.load_dataset(f"{bucket}/ds")
     relay.reset()
     page = Page(ds)
@@ -76,7 +64,7 @@ def test_large_pictures_are_left_to_show(bucket, relay):
 
 
 def test_sound_has_a_player(tmp_path):
-    small, long = recording(TONE, 8000), recording(np.tile(TONE, 600), 16000)
+    small, long = wav(TONE * 32767, 8000), wav(np.tile(TONE * 32767, 600), 16000)
     ds = stored(tmp_path / "ds", Audio(8000), [small, TONE, long])
     ds.commit()
     page = Page(ds)
@@ -106,3 +94,17 @@ def test_a_long_video_is_read_only_in_part(bucket, relay):
     relay.reset()
     assert len(pictures(hub.load_dataset(f"{bucket}/ds"))) == 1
     assert sum(each.bytes for each in relay.log) < 5_000_000 < len(data)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
+def test_a_large_file_is_shrunk_upright(tmp_path, format):
+    ds = stored(tmp_path / "ds", Image(), [saved(noise(200, 400, 3), format, exif=exif(6))])
+    assert pictures(ds)[0].shape == (176, 88, 3)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "picture"), [("float32", [[0.0, 0.5, np.nan]]), ("uint16", saved(np.array([[0, 1000, 0]], np.uint16)))]
+)
+def test_deep_pictures_are_stretched_to_be_seen(tmp_path, dtype, picture):
+    ds = stored(tmp_path / "ds", Image((None, None), dtype), [picture])
+    assert pictures(ds)[0][..., 0].tolist() == [[0, 255, 0]]
