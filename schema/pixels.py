@@ -1,5 +1,7 @@
 """Arithmetic on pictures that are arrays, with their channels last."""
 
+from typing import Any
+
 import numpy as np
 
 LUMA = np.array([0.299, 0.587, 0.114])
@@ -14,12 +16,16 @@ def rounded(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
 
 
-def blend(pixels: np.ndarray, background: object = None) -> np.ndarray:
+def blend(pixels: np.ndarray, background: Any = None) -> np.ndarray:
     """Lays pixels whose last channel is alpha over a background, by default white."""
     full = brightest(pixels.dtype)
-    alpha = pixels[..., -1:] / full
-    behind = np.asarray(full if background is None else background)
-    return rounded(pixels[..., :-1] * alpha + behind * (1 - alpha), pixels.dtype)
+    working = np.float32 if pixels.dtype == np.uint8 else np.result_type(pixels.dtype, 1.0)
+    alpha = pixels[..., -1].astype(working) / full
+    clear, found = 1 - alpha, np.empty_like(pixels[..., :-1], order="C")
+    # Channel by channel, since numpy is slow along a short last axis.
+    for channel, behind in enumerate(np.broadcast_to(full if background is None else background, found.shape[-1])):
+        found[..., channel] = rounded(pixels[..., channel] * alpha + float(behind) * clear, pixels.dtype)
+    return found
 
 
 def with_channels(pixels: np.ndarray, channels: int) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from hub.errors import SchemaError, UsageError
 from hub.schema.base import brief, null_rows, to_values
-from hub.views.batch import cells_from_user
+from hub.views.batch import cells_from_user, stack
 
 
 def first_value(cells: Any) -> Any:
@@ -39,6 +39,7 @@ def on_one(batch: Any, change: Callable[[Any], Any], fits: Callable[[Any], bool]
 
 def on_arrays(cells: Any, change: Callable[[np.ndarray], np.ndarray]) -> Any:
     """`change` takes and gives an array of rows. It gets them all at once where they are one array."""
+    cells = stack(cells) if isinstance(cells, list) else cells
     if isinstance(cells, list):
         return [None if cell is None else change(numbers(cell)[None])[0] for cell in cells]
     if (nulls := null_rows(cells)) is None:

@@ -46,3 +46,8 @@ def test_one_hot():
     assert_array_equal(one_hot([np.array([1, 0])], 2)[0], np.eye(2)[[1, 0]])
     with pytest.raises(hub.SchemaError, match="class -1 is outside"):
         one_hot(np.array([-1]), 3)
+
+
+def test_a_list_of_numbers_is_taken_as_one_array():
+    found = one_hot([1, 0], 2)
+    assert (found.dtype, found.tolist()) == (np.float32, [[0, 1], [1, 0]])
