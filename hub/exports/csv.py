@@ -20,6 +20,8 @@ from hub.exports.streaming import uniform_batches
 from hub.ragged import Strings
 from hub.views.node import Node
 
+QUOTED = (bytes, datetime.date, np.datetime64)  # JSON writes these as strings.
+
 
 def write(node: Node, path: Path) -> None:
     if escaped := _write(node, path, escaping=True):
@@ -69,10 +71,10 @@ def _column(node: Node, name: str, cells: Any) -> pa.Array:
         # A float keeps its point, so that it is read back as one.
         texts = arrow_array(cells.astype(np.float64)).cast(pa.string())
         return pc.replace_substring_regex(texts, r"^(-?\d+)$", r"\1.0")
-    bare = not jsonl.is_json(node, name)  # What JSON would write as a string goes without its quotes.
+    bare = not jsonl.is_json(node, name)  # Strings then go without JSON's quotes.
 
     def text(value: Any) -> Any:
-        if bare and isinstance(value, bytes | datetime.date | np.datetime64):
+        if bare and isinstance(value, QUOTED):
             return msgspec.json.decode(jsonl.encoder.encode(value))
         if value is None or (bare and isinstance(value, str)):
             return value

@@ -21,6 +21,7 @@ from hub.schema.base import to_values
 from hub.views.choose import scan
 from hub.views.node import UNKNOWN, Node
 
+NUMPY: Any = (np.ndarray, np.generic)
 UNWRITABLE = (TypeError, UnicodeError, RecursionError)
 
 
@@ -74,7 +75,7 @@ def has_nan(cells: Any) -> bool:
         inner = cells.values() if isinstance(cells, dict) else cells
         return any(has_nan(each) for each in inner if type(each) not in (str, int, bytes))
     values = cells.values if isinstance(cells, Ragged) else cells
-    if isinstance(values, np.ndarray | np.generic):
+    if isinstance(values, NUMPY):
         return values.dtype.kind in "fc" and not np.isfinite(np.ma.filled(values, 0)).all()
     return isinstance(values, float) and not math.isfinite(values)
 
@@ -88,17 +89,15 @@ def json_values(cells: Any) -> list[Any]:
 
 def convert(value: Any) -> Any:
     """One step toward what JSON has."""
+    if isinstance(value, NUMPY):
+        if value.dtype.kind != "M":
+            return value.tolist()
+        return list(value) if value.ndim else None if np.isnat(value) else str(value)
     if isinstance(value, complex):
         return {"real": value.real, "imag": value.imag}
     if isinstance(value, Mapping):
         return dict(value)
-    if not isinstance(value, np.ndarray | np.generic):
-        raise TypeError(f"it holds a {type(value).__name__}")
-    if value.dtype.kind != "M":
-        return value.tolist()
-    if isinstance(value, np.ndarray) and value.ndim:
-        return list(value)
-    return None if np.isnat(np.asarray(value)) else str(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
 
 
 encoder = msgspec.json.Encoder(enc_hook=convert)
