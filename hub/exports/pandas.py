@@ -9,7 +9,7 @@ from hub import cells
 from hub.errors import import_extra
 from hub.exports.arrow_arrays import arrow_array
 from hub.exports.streaming import uniform_batches
-from hub.ragged import Ragged, Strings
+from hub.ragged import Strings
 from hub.schema.base import is_arrow, null_rows, to_values
 from hub.schema.casting import as_array
 from hub.views.batch import stack
@@ -26,8 +26,6 @@ def to_pandas(node: Node) -> Any:
 def _joined(many: list[Any]) -> Any:
     if all(isinstance(each, Strings) for each in many):
         return pa.chunked_array([each.to_arrow() for each in many])
-    if all(isinstance(each, Ragged) for each in many):  # Joining them first would only add a copy.
-        return [row for each in many for row in each.to_list()]
     if len({each.dtype for each in many if isinstance(each, np.ndarray)}) < 2:
         return cells.concat(many)
     return stack([value for each in many for value in to_values(each)])  # numpy would round large integers.

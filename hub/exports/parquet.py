@@ -11,7 +11,6 @@ from hub.exports.features import described, with_files
 from hub.exports.streaming import write_behind
 from hub.views.node import Node
 
-FIRST_GROUP_BYTES = 1 << 20
 GROUP_BYTES = 16 << 20
 
 
@@ -28,12 +27,11 @@ def write(node: Node, path: Path) -> None:
 
 
 def _groups(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """They start small, so that a small export too is compressed while it is read."""
-    group, nbytes, limit = [], 0, FIRST_GROUP_BYTES
+    group, nbytes = [], 0
     for batch in batches:
         group.append(batch)
-        if (nbytes := nbytes + batch.get_total_buffer_size()) >= min(limit, GROUP_BYTES):
+        if (nbytes := nbytes + batch.get_total_buffer_size()) >= GROUP_BYTES:
             yield pa.Table.from_batches(group)
-            group, nbytes, limit = [], 0, 2 * limit
+            group, nbytes = [], 0
     if group:
         yield pa.Table.from_batches(group)
