@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.errors import RowIndexError, SchemaError, UsageError
+from hub.errors import RowIndexError, SchemaError, UsageError, import_extra
 from hub.schema.containers import first_stream, packets
 from hub.schema.media import MAX_DECODED_BYTES
 
@@ -48,9 +48,12 @@ class Frames:
         found = np.empty(shape, np.uint8)
         times = self._times[indices]
         order = times.argsort()
+        # PyAV's own is kept for each thread, with threads of its own, which a forked child waits for forever.
+        reformatter = import_extra("av", "media").video.reformatter.VideoReformatter()
         for place, frame in zip(order, self._frames(times[order].tolist())):
-            size = shape[1:3] if _turns(frame) % 2 == 0 else shape[2:0:-1]
-            found[place] = np.rot90(frame.to_ndarray(format="rgb24", height=size[0], width=size[1]), _turns(frame))
+            height, width = shape[1:3] if _turns(frame) % 2 == 0 else shape[2:0:-1]
+            rgb = reformatter.reformat(frame, width, height, "rgb24", threads=1)
+            found[place] = np.rot90(rgb.to_ndarray(), _turns(frame))
         return found
 
     def _frames(self, times: list[int]) -> Iterator[Any]:

@@ -116,3 +116,23 @@ def test_a_mapped_file_is_stored_before_it_can_change(clip, tiny, monkeypatch, w
         ds.extend(rows() if way == "rows" else {"x": [small, clip]})
     clip.write_bytes(b"")
     assert_array_equal(ds["x", 1].compute(), expected)
+
+
+def test_a_process_can_fork_after_its_threads_have_read_frames(clip, run):
+    script = """
+        import multiprocessing, sys
+        from concurrent.futures import ThreadPoolExecutor
+        from hub.schema.video_files import Frames
+
+        def read():
+            return Frames(sys.argv[1]).read(range(9))
+
+        pool = ThreadPoolExecutor(1)
+        pool.submit(read).result(), read()
+        child = multiprocessing.get_context("fork").Process(target=read)
+        child.start()
+        child.join(30)
+        print(child.exitcode)
+        child.kill()
+    """
+    assert run(script, clip).stdout.strip() == "0"
