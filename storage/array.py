@@ -101,11 +101,6 @@ class ArrayReader:
             if len(chunks := _missing(self._shard(number), chunks)):
                 yield self, number, chunks
 
-    def unread(self, chunks: np.ndarray) -> Iterator[tuple["ArrayReader", int, np.ndarray]]:
-        """The same, for whole chunks."""
-        chunks = np.array(sorted(set(chunks.tolist()) - self.chunks.keys()), np.int64)
-        return self.missing(chunks * self.chunk_bytes, np.ones_like(chunks))
-
     def _segments(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[tuple[int, Any, Any, Any]]:
         """Cuts ranges at chunk ends. Yields each shard's number with its segments' chunks, starts and sizes."""
         if not lengths.all():

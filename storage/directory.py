@@ -2,10 +2,12 @@
 
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from hub.ragged import Ragged
+from hub.storage import array as arrays
 from hub.storage.part import PartReader
 from hub.storage.ranges import Ranges
 
@@ -18,10 +20,25 @@ _sizes: dict[int, int] = {}
 Places = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def is_worth(ranges: Ranges, asked: int) -> bool:
+def is_worth(ranges: Ranges, asked: int, remote: bool) -> bool:
     """Whether finding `asked` rows without a directory has cost as much as making one, and there is room."""
     rows = int(ranges.starts[-1])
-    return asked >= rows // 32 + 16 * len(ranges.starts) and sum(list(_sizes.values())) + ROW_BYTES * rows <= MAX_BYTES
+    # One rank of many should download only its share of the offsets.
+    enough = rows // (2 if remote else 32) + 16 * len(ranges.starts)
+    return asked >= enough and sum(list(_sizes.values())) + ROW_BYTES * rows <= MAX_BYTES
+
+
+def make(ranges: Ranges, readers: Sequence[Any]) -> "Directory | Scalars":
+    """From each range's reader, or None where it lacks the part."""
+    scalar = all(reader and reader.offsets is None and reader.width == 1 for reader in readers)
+    needed = {reader.values if scalar else reader.offsets for reader in readers if reader}
+    arrays.load(
+        missing
+        for array in needed
+        if array and array.cache
+        for missing in array.missing(np.array([0]), np.array([array.nbytes]))
+    )
+    return Scalars(ranges, readers) if scalar else Directory(ranges, readers)
 
 
 class Directory:

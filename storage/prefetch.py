@@ -1,6 +1,6 @@
 """Fetches what a remote store holds of many rows at once, in two concurrent rounds: offsets, then values."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,8 +12,9 @@ PREFETCH_BYTES = 128 << 20
 
 
 def prefetch(groups: list[Group]) -> None:
-    prefetch_offsets(groups)
-    arrays.load(_within_budget(groups))
+    if groups:
+        prefetch_offsets(groups)
+        arrays.load(_within_budget(groups))
 
 
 def prefetch_offsets(groups: list[Group]) -> None:
@@ -23,6 +24,19 @@ def prefetch_offsets(groups: list[Group]) -> None:
         if reader and reader.offsets
         for missing in reader.offsets.missing(rows * reader.step, np.full(len(rows), 2 * reader.step))
     )
+
+
+def prefetch_chunks(wanted: Iterable[tuple[ArrayReader, int]]) -> None:
+    unopened: dict[ArrayReader, set[int]] = {}
+    for array, chunk in wanted:
+        if chunk not in array.chunks:
+            unopened.setdefault(array, set()).add(chunk)
+    if unopened:
+        arrays.load(
+            missing
+            for array, chunks in unopened.items()
+            for missing in array.missing(np.array(sorted(chunks)) * array.chunk_bytes, np.ones(len(chunks), np.int64))
+        )
 
 
 def _within_budget(groups: list[Group]) -> Iterator[tuple[ArrayReader, int, np.ndarray]]:

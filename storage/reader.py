@@ -11,11 +11,12 @@ import numpy as np
 from hub.errors import CorruptDataError
 from hub.ragged import Ragged, expand, inverse, offsets_of
 from hub.storage import array as arrays
+from hub.storage import directory as directories
 from hub.storage.cache import Cache
-from hub.storage.directory import Directory, Places, Scalars, is_worth
+from hub.storage.directory import Directory, Places, Scalars
 from hub.storage.part import NO_LIMIT, CellFile, Group, PartReader, rows_of
 from hub.storage.piece import ITEM_BYTES, UNWRITTEN, Piece
-from hub.storage.prefetch import prefetch, prefetch_offsets
+from hub.storage.prefetch import prefetch, prefetch_chunks, prefetch_offsets
 from hub.storage.ranges import GAP, Ranges
 from hub.storage.store import Store
 
@@ -78,20 +79,18 @@ class ColumnReader:
             return found
 
     def _directory(self, part: str, asked: int) -> Directory | Scalars | None:
-        """Made once enough rows were looked for without it. Never of a remote store, where a rank wants few offsets."""
-        if part in self._directories or self.reader.cache:
-            return self._directories.get(part)
-        self._asked[part] = asked = self._asked.get(part, 0) + asked
-        if not is_worth(self.ranges, asked):
-            return None
-        found: Directory | Scalars | None = None
-        with suppress(CorruptDataError):  # Damage must fail only the reads of its own rows.
-            readers: list[Any] = [self._part(piece, part) for piece in self.ranges.piece[:-1].tolist()]
-            if max(dtype.itemsize for dtype in self.dtypes[part]) <= 8:
-                scalar = all(reader and reader.offsets is None and reader.width == 1 for reader in readers)
-                found = (Scalars if scalar else Directory)(self.ranges, readers)
-        self._directories[part] = found
-        return found
+        """Made once enough rows were looked for without it."""
+        if part not in self._directories:
+            self._asked[part] = asked = self._asked.get(part, 0) + asked
+            if not directories.is_worth(self.ranges, asked, self.reader.cache is not None):
+                return None
+            found = None
+            with suppress(CorruptDataError):  # Damage must fail only the reads of its own rows.
+                if max(dtype.itemsize for dtype in self.dtypes[part]) <= 8:
+                    pieces = self.ranges.piece[:-1].tolist()
+                    found = directories.make(self.ranges, [self._part(piece, part) for piece in pieces])
+            self._directories[part] = found
+        return self._directories[part]
 
     def cell(self, part: str, row: int) -> np.ndarray | None:
         """One row's values, read-only, or None where the part has none."""
@@ -191,13 +190,12 @@ class ColumnReader:
             pieces = pieces[whose]
         which = pieces.tolist()
         readers: Any = {piece: found.values for piece in set(which) if (found := self._part(piece, part))}
+        numbers = chunks.tolist()
         if self.reader.cache:
-            arrays.load(each for piece, reader in readers.items() for each in reader.unread(chunks[pieces == piece]))
+            prefetch_chunks((readers[piece], chunk) for piece, chunk in zip(which, numbers))
         cells: list[Any] = [
             (reader.chunks.get(chunk) or reader.chunk(chunk))[first:last]
-            for reader, chunk, first, last in zip(
-                map(readers.get, which), chunks.tolist(), firsts.tolist(), lasts.tolist()
-            )
+            for reader, chunk, first, last in zip(map(readers.get, which), numbers, firsts.tolist(), lasts.tolist())
         ]
         dtype, *others = self.dtypes[part]
         if others:
@@ -218,7 +216,11 @@ class ColumnReader:
         return (self.ranges.locate(rows)[0] == GAP) | self.read(UNWRITTEN, rows).dense(1, bool)[:, 0]
 
     def groups(self, part: str, rows: np.ndarray) -> list[Group]:
-        return self._grouped(part, *self.ranges.locate(rows))[1] if part in self.dtypes and len(rows) else []
+        """What to prefetch for these rows. With a directory, a few of them take only one round as they are read."""
+        directory = self._directories.get(part)
+        if part not in self.dtypes or type(directory) is Scalars or len(rows) < (ROWS_PER_CALL if directory else 1):
+            return []
+        return self._grouped(part, *self.ranges.locate(rows))[1]
 
     def _grouped(self, part: str, pieces: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray | None, list[Group]]:
         """Each piece's rows in stored order, and the order that this puts them in, unless they were in it."""

@@ -54,6 +54,17 @@ def test_stretches_agree_with_a_list(tag, monkeypatch):
         assert plain(found.to_list()) == [ids[:size] for ids, size in zip(whole, count)]
 
 
+@pytest.mark.parametrize("widths", [(0, 1, 90, 3), (1,)])
+def test_scattered_rows_of_a_remote_store_agree_with_a_list(bucket, monkeypatch, widths):
+    monkeypatch.setattr(piece, "CHUNK_BYTES", 128)
+    rng = np.random.default_rng(0)
+    column, model = patchwork(open_store(bucket), rng, widths, ["uint16"], False)
+    for _ in range(40):
+        rows = rng.integers(0, len(model), 20)
+        assert plain(column.read("values", rows).to_list()) == [model[row] for row in rows]
+    assert column._directories["values"] is not None
+
+
 def test_damage_elsewhere_does_not_fail_a_read(tmp_path, tiny):
     store, values = LocalStore(str(tmp_path)), np.arange(100)
     written = piece.write_piece(store, 100, {"values": Ragged.from_dense(values)})
