@@ -18,8 +18,10 @@ from hub.loading.order import Shuffle, Steps
 from hub.ragged import offsets_of
 from hub.views.batch import Batch
 from hub.views.node import READ_BYTES, READ_ROWS, Epoch, Node
+from hub.views.pack import Pack
 
 AHEAD = 2
+WIDE_READS = 3  # Once widened, a read may be this many times the usual size, and still suit the processor's cache.
 
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
@@ -33,6 +35,7 @@ class Feeder:
     ) -> None:
         self.node, self.steps, self.order, self.rank, self.epoch = node, steps, order, rank, Epoch(epoch)
         self.workers = workers
+        self._narrow = {name for each in node.walk() if isinstance(each, Pack) and each.narrow for name in each.outputs}
         self.pid = os.getpid()
         self._queue: queue.Queue[Any] = queue.Queue(AHEAD + 2 * workers.count if workers else AHEAD)
         self._stopped = False
@@ -45,7 +48,7 @@ class Feeder:
                 if isinstance(found, BaseException):
                     raise found
                 batch, cuts, positions = found
-                batch = working.result(batch)
+                batch = self._widened(working.result(batch))
             except Exception as error:
                 if (explained := working.died(error)) is error:
                     raise
@@ -55,6 +58,14 @@ class Feeder:
             else:
                 for (start, stop), position in zip(pairwise(cuts), positions):
                     yield cells.cut(batch, start, stop), position
+
+    def _widened(self, batch: Batch) -> Batch:
+        """What a narrowed node left undone. This thread has time for it, and one long call lets the other work."""
+        found = type(batch)(batch)
+        for name in self._narrow & found.keys():
+            if type(found[name]) is np.ndarray and found[name].dtype.kind in "iu":
+                found[name] = found[name].astype(np.int64, copy=False)
+        return found
 
     def stop(self, wait: float = 0) -> None:
         if self.pid == os.getpid():
@@ -90,7 +101,8 @@ class Feeder:
                 batch = self._start(rows[some[0] : some[-1]])
                 if not step:  # It is measured before the training loop, which may change it, gets it.
                     batch = working.result(batch)
-                    row_bytes = cells.nbytes(batch) // len(rows) + 1
+                    nbytes = max(cells.nbytes(batch), cells.nbytes(self._widened(batch)) // WIDE_READS)
+                    row_bytes = nbytes // len(rows) + 1
                 yield batch, [cut - some[0] for cut in some], positions[first : first + per_read]
             if not step:
                 per_read = self._steps_in(min(READ_ROWS, READ_BYTES // row_bytes)) if self.node.mergeable else 1

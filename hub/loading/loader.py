@@ -77,7 +77,7 @@ class Loader:
         self._node = for_training(node)
         self._narrow = self._node.narrowed()
         self._rows = len(self._node)
-        self._padding = Padding(self._node, widen=True)
+        self._padding = Padding(self._node)
         self._length = len(self._steps(0))
         self.epoch = self._position = 0
         if output == "torch":

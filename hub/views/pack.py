@@ -44,7 +44,7 @@ class Pack(Node):
     row_starts: np.ndarray | None  # each row's first segment, or None for one segment a row
     outputs: Sequence[str] = OUTPUTS
     alone: bool = False
-    narrow: bool = False  # A loader widens each batch itself, while it is in the processor's cache.
+    narrow: bool = False  # A loader widens the rows itself, on another thread than the one that reads them.
 
     known = True
 

@@ -20,9 +20,7 @@ IGNORED_LABEL = -100
 class Padding:
     """What padding needs to know of a view. It is small, so that it can travel with each row of a DataLoader."""
 
-    def __init__(self, node: Node, widen: bool = False) -> None:
-        declared = {name: getattr(info.type, "dtype", None) for name, info in node.columns.items() if not info.changed}
-        self.narrow = {name for name, dtype in declared.items() if widen and dtype is not None and dtype == np.int64}
+    def __init__(self, node: Node) -> None:
         self.place = node.place
         self.names = list(node.columns)
         self.profile = node.tokenizer.profile if node.tokenizer else None
@@ -87,7 +85,7 @@ class Padding:
     def _regular(self, name: str, cells: Any) -> Any:
         """An array, a Ragged of numbers, or a list of what cannot be either."""
         if type(cells) is np.ndarray:
-            return cells.astype(np.int64, copy=False) if name in self.narrow else cells
+            return cells
         refuse_nulls(self.place, name, cells)
         if isinstance(cells, Strings):
             return cells.to_list()

@@ -64,3 +64,12 @@ def test_labels_that_are_text_name_the_way_out(gpt2):
     ds.append({"t": "a", "y": "good"})
     with pytest.raises(hub.SchemaError, match="ClassLabel"):
         ds.model_inputs("t", labels="y").compute()
+
+
+@pytest.mark.parametrize("other", ["stored", "mapped"])
+def test_packed_rows_are_int64_whatever_they_are_joined_with(gpt2, other):
+    ds = hub.Dataset("ds", schema={"t": Text()}, tokenizer=gpt2)
+    ds.append({"t": "a b c d e"})
+    packed = ds.pack(4)
+    joined = hub.concat([packed, packed.store("new") if other == "stored" else packed.map(dict)])
+    assert [{cells.dtype.name for cells in batch.values()} for batch in joined.loader(2)] == [{"int64"}] * 2
