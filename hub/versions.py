@@ -43,7 +43,7 @@ def history(handle: Handle, limit: int | None) -> list[Commit]:
             [name for name, version in head.names.items() if version == entry.version],
             not head.has(entry.version),
         )
-        for entry in log.read_entries(handle.store, range(head.version, 0, -1)[:limit])
+        for entry in log.read_summaries(handle.store, range(head.version, 0, -1)[:limit])
     ]
 
 

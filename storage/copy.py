@@ -17,7 +17,7 @@ Progress = Callable[[int], AbstractContextManager[Callable[[int], object]]]
 
 def copy(source: Store, target: Store, version: int, progress: Progress) -> None:
     """Copies the versions up to this one. What the target already has of them is skipped."""
-    entries = log.read_entries(source, range(1, version + 1))
+    entries = log.read_summaries(source, range(1, version + 1))
     head = log.read_entry(source, log.latest(source))
     if found := log.latest(target):
         if found > version or log.read_entry(target, found).id != entries[found - 1].id:
@@ -33,7 +33,7 @@ def copy(source: Store, target: Store, version: int, progress: Progress) -> None
         and (name_in(listed.key) in names or (listed.key.startswith("tokenizers/") and name_in(listed.key)))
     ]
     have = {name_in(key) for key, _ in present} | {name_in(listed.key) for listed in objects}
-    for piece in log.read_version(source, entries[-1]).table.pieces():
+    for piece in log.read_version(source, log.read_entry(source, version)).table.pieces():
         if piece.name not in have:
             raise MissingObjectError(source.url, f"pieces/{piece.name}")
     with progress(sum(listed.size for listed in objects)) as advance:

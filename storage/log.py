@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 
+from msgspec.structs import replace
+
 from hub import threads
 from hub.errors import CorruptDataError, DatasetExistsError, DatasetNotFoundError
 from hub.storage import documents
@@ -58,21 +60,25 @@ def read_entry(store: Store, version: int) -> Entry:
     return entry
 
 
-def read_entries(store: Store, versions: Iterable[int]) -> list[Entry]:
-    if store.path(""):
-        return [read_entry(store, version) for version in versions]
-    return threads.requests.map(lambda version: read_entry(store, version), versions)
+def read_summaries(store: Store, versions: Iterable[int]) -> list[Entry]:
+    """Entries without their edits, which are nearly all of their size, and which only read_version needs."""
+
+    def read(version: int) -> Entry:
+        return replace(read_entry(store, version), edits=[])
+
+    return list(map(read, versions)) if store.path("") else threads.requests.map(read, versions)
 
 
 def entries_after(store: Store, version: int) -> list[Entry]:
-    """Walks forward, which costs the same however long the log is."""
+    """Walks forward, which costs the same however long the log is. Only the last is sure to have its edits."""
     found: list[Entry] = []
     try:
         while len(found) < 8:
             found.append(read_entry(store, version + len(found) + 1))
     except MissingObjectError:
         return found
-    return found + read_entries(store, range(version + len(found) + 1, latest(store) + 1))
+    rest = range(version + len(found) + 1, latest(store) + 1)
+    return found + read_summaries(store, rest[:-1]) + [read_entry(store, last) for last in rest[-1:]]
 
 
 def read_version(store: Store, entry: Entry, known: Version = NOTHING) -> Version:

@@ -26,7 +26,7 @@ def needed(store: Store, entries: list[Entry], oldest: int) -> set[str]:
     """The pieces and checkpoints of the versions from `oldest` on, and of named ones, given the whole log."""
     names = {name for entry in entries[oldest:] for name in entry.added}
     for number in {oldest, *entries[-1].names.values()}:
-        entry = entries[number - 1]
+        entry = log.read_entry(store, number)
         names.update(piece.name for piece in log.read_version(store, entry).table.pieces())
         names.add(entry.checkpoint or "")
     return names
@@ -44,7 +44,7 @@ def vacuum(reader: Reader, older_than: timedelta, dry_run: bool = False) -> Free
 def _vacuum(reader: Reader, older_than: timedelta, dry_run: bool) -> Freed:
     store, now = reader.store, datetime.now(UTC)
     head = log.open_version(store)
-    entries = log.read_entries(store, range(1, head.entry.version + 1))
+    entries = log.read_summaries(store, range(1, head.entry.version + 1))
     if not entries:
         return Freed(0, 0, 0)
     first = oldest = max(head.entry.oldest, 1)
