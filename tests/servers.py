@@ -23,6 +23,21 @@ REGION = "us-east-1"
 _BLOCK = 1 << 20
 _SLOW_DOWN = b"<Error><Code>SlowDown</Code><Message>Please reduce your request rate.</Message></Error>"
 
+# moto checks If-None-Match and then writes, with no lock between. S3 lets only one of two such writers win.
+_MOTO = """
+import threading
+from moto import server
+
+lock, answer = threading.Lock(), server.DomainDispatcherApplication.__call__
+
+def one_at_a_time(*request):
+    with lock:
+        return answer(*request)
+
+server.DomainDispatcherApplication.__call__ = one_at_a_time
+server.main()
+"""
+
 
 def s3_environment(endpoint: str) -> dict[str, str]:
     """The variables that point boto3 at `endpoint`, and at nothing else."""
@@ -56,7 +71,7 @@ def s3_server() -> Iterator[str]:
             command = [minio, "server", "--quiet", "--address", f"127.0.0.1:{port}", "--certs-dir", "certs", "data"]
             health = "/minio/health/cluster"
         else:
-            command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", str(port)]
+            command = [sys.executable, "-c", _MOTO, "-H", "127.0.0.1", "-p", str(port)]
             health = "/moto-api/"
         environment = os.environ | {
             "MINIO_ROOT_USER": ACCESS_KEY,
