@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 # Below this many values in all, building an index costs less than a call into Arrow.
 FEW_VALUES = 8192
 FEW_ROWS = 64  # the same, for making a Python object of each row
+INLINE_BYTES = 12  # An Arrow view holds a value this short itself, instead of its place.
+MAX_VIEWED_BYTES = 2**31 - 1
 
 
 def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
@@ -55,25 +57,68 @@ def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nd
     if lengths[0] * values.itemsize < 1 << 30 and lengths.min() == lengths.max() and values.flags.contiguous:
         size, count = values.itemsize, int(lengths[0])
         return np.ndarray((len(values) - count + 1,), f"V{count * size}", values, 0, (size,))[starts].view(values.dtype)
-    bounds = starts.repeat(2)
-    bounds[1::2] += lengths
-    if (bounds[1:] >= bounds[:-1]).all():
-        # Ranges in order are every other row of an array whose other rows are the gaps between them.
-        return _take(values, bounds, np.arange(0, len(bounds), 2))
-    return np.concatenate([values[a:b] for a, b in bounds.reshape(-1, 2).tolist()])
+    if values.nbytes <= MAX_VIEWED_BYTES:
+        return Scattered.of(values, starts, lengths)[:]
+    return np.concatenate([values[a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist())])
 
 
-def join(values: np.ndarray, offsets: np.ndarray, separator: np.ndarray) -> np.ndarray:
-    """Rows end to end, with a separator of the same dtype before, between and after them."""
+class Scattered:
+    """A flat array whose values still lie apart, as ranges of buffers under 2 GiB. Slicing it copies them together.
+
+    A slice must begin and end between ranges. Arrow copies each with one memcpy, outside the GIL.
+    """
+
+    def __init__(
+        self, buffers: Sequence[np.ndarray], which: np.ndarray, starts: np.ndarray, sizes: np.ndarray, dtype: np.dtype
+    ) -> None:
+        """Range i is sizes[i] bytes from starts[i] in buffers[which[i]]."""
+        import pyarrow as pa
+
+        room = np.array([min(len(buffer), MAX_VIEWED_BYTES) for buffer in buffers])[which] - starts - sizes
+        if (room | starts | sizes).min(initial=0) < 0:  # Arrow would not check.
+            raise IndexError("a range lies outside its buffer")
+        views = np.zeros((len(starts), 4), np.int32)  # The second is a prefix for comparing, which copying ignores.
+        views[:, 0], views[:, 2], views[:, 3] = sizes, which, starts
+        if len(short := np.flatnonzero((sizes <= INLINE_BYTES) & (sizes > 0))):
+            short = short[which[short].argsort()]
+            for some in np.split(short, np.flatnonzero(np.diff(which[short])) + 1):
+                places = starts[some, None] + np.arange(INLINE_BYTES)
+                views.view(np.uint8)[some, 4:] = buffers[which[some[0]]].take(places, mode="clip")
+        self.dtype, self._offsets = dtype, offsets_of(sizes)
+        self._views = pa.Array.from_buffers(pa.binary_view(), len(views), [None, *map(pa.py_buffer, [views, *buffers])])
+
+    @classmethod
+    def of(cls, values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Self:
+        """Ranges of one array, counted in values."""
+        data, size = np.ascontiguousarray(values).view(np.uint8), np.int64(values.itemsize)
+        return cls([data], np.zeros(len(starts), np.intp), starts * size, lengths * size, values.dtype)
+
+    def __getitem__(self, span: slice) -> np.ndarray:
+        import pyarrow as pa
+
+        views = self._views
+        if span.stop is not None:
+            first, last = self._offsets.searchsorted(
+                [span.start * self.dtype.itemsize, span.stop * self.dtype.itemsize]
+            )
+            views = views[first:last]
+        return _values(views.cast(pa.large_binary()), self.dtype)
+
+
+Flat = np.ndarray | Scattered
+
+
+def insert(values: np.ndarray, places: np.ndarray, value: int) -> np.ndarray:
+    """A longer array that has `value` at these places, which are in order, and the values in all others."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    rows = _binary(values, np.concatenate([[0], offsets, offsets[-1:]]))
+    rows = _binary(values, np.concatenate([[0], places - np.arange(len(places)), [len(values)]]))
     whole = pa.Array.from_buffers(
-        pa.large_list(rows.type), 1, [None, pa.py_buffer(offsets_of([len(rows)]))], children=[rows]
+        pa.large_list(rows.type), 1, [None, pa.py_buffer(np.array([0, len(rows)], np.int64))], children=[rows]
     )
-    between = _binary(separator, offsets_of([len(separator)]))
-    return _values(pc.binary_join(whole, between, memory_pool=pa.system_memory_pool()), values.dtype)
+    between = _binary(np.array([value], values.dtype), np.arange(2))
+    return _values(pc.binary_join(whole, between), values.dtype)
 
 
 def _take(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -159,6 +159,17 @@ def by_chunk(chunks: np.ndarray, firsts: np.ndarray, lasts: np.ndarray, sizes: A
     return which, chunks[which] + turn, np.maximum(firsts[which] - passed, 0), np.minimum(lasts[which] - passed, sizes)
 
 
+def ready(places: list[tuple[ArrayReader, int]], which: np.ndarray, chunks: np.ndarray) -> list[Shard]:
+    """The shard at each place, with every chunks[i] loaded in that of places[which[i]]."""
+    opened = [reader._shard(number) for reader, number in places]
+    if not all(shard.complete for shard in opened):
+        wanted = np.zeros((len(opened), SHARD_CHUNKS), bool)
+        wanted[which, chunks] = True
+        lacking = [np.flatnonzero(some[: len(shard.ready)] > shard.ready) for shard, some in zip(opened, wanted)]
+        _load([(*place, shard, some) for place, shard, some in zip(places, opened, lacking) if len(some)])
+    return opened
+
+
 def _missing(shard: Shard, chunks: np.ndarray) -> np.ndarray:
     if shard.complete:
         return chunks[:0]
@@ -169,7 +180,10 @@ def _missing(shard: Shard, chunks: np.ndarray) -> np.ndarray:
 
 def load(missing: Iterable[tuple[ArrayReader, int, np.ndarray]]) -> None:
     """Fetches the chunks of many arrays at once."""
-    wanted = [(reader, number, reader._shard(number), chunks) for reader, number, chunks in missing]
+    _load([(reader, number, reader._shard(number), chunks) for reader, number, chunks in missing])
+
+
+def _load(wanted: list[tuple[ArrayReader, int, Shard, np.ndarray]]) -> None:
     shards.load((shard, chunks) for _, _, shard, chunks in wanted)
     for reader, number, shard, _ in wanted:
         _held.note(reader, number, shard.held_bytes)

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from hub.errors import CorruptDataError
-from hub.ragged import Ragged, expand, inverse, offsets_of
+from hub.ragged import Flat, Ragged, expand, inverse, offsets_of
 from hub.storage import array as arrays
 from hub.storage import directory as directories
 from hub.storage.cache import Cache
 from hub.storage.directory import Directory, Places, Scalars
+from hub.storage.gathering import Gathering
 from hub.storage.part import NO_LIMIT, CellFile, Group, PartReader, rows_of
 from hub.storage.piece import ITEM_BYTES, UNWRITTEN, Piece
-from hub.storage.prefetch import prefetch, prefetch_chunks, prefetch_offsets
+from hub.storage.prefetch import prefetch, prefetch_offsets
 from hub.storage.ranges import GAP, Ranges
 from hub.storage.store import Store
 
@@ -53,7 +54,7 @@ class ColumnReader:
         self._open: dict[str, dict[int, PartReader | None]] = {}
         self._directories: dict[str, Directory | Scalars | None] = {}
         self._asked: dict[str, int] = {}
-        self._chunk_sizes: dict[str, np.ndarray] = {}
+        self._gatherings: dict[str, Gathering] = {}
 
     @cached_property
     def dtypes(self) -> dict[str, set[np.dtype]]:
@@ -118,9 +119,10 @@ class ColumnReader:
             with suppress(IndexError):
                 return directory.read(rows)
         few = len(rows) < ROWS_PER_CALL or len(rows) < ROWS_PER_CALL * self.ranges.pieces_among(rows)
-        if few and type(directory) is Directory:
+        if type(directory) is Directory and (few or self._gathering(part).fits):
             pieces, starts, lengths = directory.places(rows)
-            return self._copy(part, pieces, starts, np.minimum(lengths, limit, out=lengths))
+            offsets = offsets_of(np.minimum(lengths, limit, out=lengths))
+            return Ragged(self._values(part, pieces, starts, lengths, offsets[-1])[:], offsets)
         pieces, inner = self.ranges.locate(rows)
         if few and len(dtypes) == 1:
             [dtype] = dtypes
@@ -148,16 +150,16 @@ class ColumnReader:
         directory = self._directory(part, len(rows))
         return directory.lengths(rows) if type(directory) is Directory else self._places(part, rows)[2]
 
-    def stretches(self, part: str, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+    def stretches(self, part: str, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         """Rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`, at no cost for each row."""
         if part not in self.dtypes:
-            return Ragged.empty(len(first))
+            return np.empty(0, np.uint8)
         directory = self._directory(part, len(first))
         places = directory.places if type(directory) is Directory else lambda rows: self._places(part, rows)
         crossing = self.ranges.starts.searchsorted(first, "right") != self.ranges.starts.searchsorted(last, "right")
         if not crossing.any():
             pieces, starts, _ = places(first)
-            return self._copy(part, pieces, starts + skip, count)
+            return self._values(part, pieces, starts + skip, count, count.sum())
         # The few that go from one range into another are read row by row.
         spanned = (last - first) * crossing + 1
         pieces, starts, lengths = places(expand(first, spanned))
@@ -166,7 +168,7 @@ class ColumnReader:
         starts[heads] += skip
         lengths[heads] -= skip
         lengths[tails] += count - np.add.reduceat(lengths, heads)
-        return Ragged(self._copy(part, pieces, starts, lengths).values, offsets_of(count))
+        return self._values(part, pieces, starts, lengths, count.sum())
 
     def _places(self, part: str, rows: np.ndarray) -> Places:
         pieces, inner = self.ranges.locate(rows)
@@ -177,34 +179,13 @@ class ColumnReader:
         starts, lengths = found if order is None else found[:, inverse(order)]
         return pieces, starts, lengths
 
-    def _copy(self, part: str, pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Ragged:
-        """Ranges of values from any number of pieces, at the cost of one slice each."""
-        if part not in self._chunk_sizes:
-            stored = [*(piece.array(part) for piece in self.ranges.pieces), None]  # The last is GAP's.
-            self._chunk_sizes[part] = np.array([each.chunk if each else 1 for each in stored])
-        offsets, sizes = offsets_of(lengths), self._chunk_sizes[part][pieces]
-        chunks, firsts = np.divmod(starts, sizes)
-        lasts = firsts + lengths
-        if len(((lasts - 1) // sizes).nonzero()[0]):  # Some range crosses the end of a chunk, or is empty and has none.
-            whose, chunks, firsts, lasts = arrays.by_chunk(chunks, firsts, lasts, sizes)
-            pieces = pieces[whose]
-        which = pieces.tolist()
-        readers: Any = {piece: found.values for piece in set(which) if (found := self._part(piece, part))}
-        numbers = chunks.tolist()
-        if self.reader.cache:
-            prefetch_chunks((readers[piece], chunk) for piece, chunk in zip(which, numbers))
-        cells: list[Any] = [
-            (reader.chunks.get(chunk) or reader.chunk(chunk))[first:last]
-            for reader, chunk, first, last in zip(map(readers.get, which), numbers, firsts.tolist(), lasts.tolist())
-        ]
-        dtype, *others = self.dtypes[part]
-        if others:
-            dtype = np.result_type(dtype, *others)
-            cells = [np.frombuffer(cell, readers[piece].dtype).astype(dtype) for cell, piece in zip(cells, which)]
-        values = np.frombuffer(bytearray().join(cells), dtype)
-        if len(values) != offsets[-1]:
-            raise ValueError("rows lie outside their array")
-        return Ragged(values, offsets)
+    def _gathering(self, part: str) -> Gathering:
+        if part not in self._gatherings:
+            self._gatherings[part] = Gathering(self.ranges.pieces, part, self.dtypes[part], bool(self.reader.cache))
+        return self._gatherings[part]
+
+    def _values(self, part: str, pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, total: int) -> Flat:
+        return self._gathering(part).take(lambda piece: self._part(piece, part), pieces, starts, lengths, total)
 
     def row_bytes(self, part: str) -> float:
         """The mean size of a row's values, judged by a few pieces."""

@@ -170,11 +170,13 @@ def load(wanted: Iterable[tuple[Shard, np.ndarray]]) -> None:
     wanted = list(wanted)
     pool = threads.requests if any(shard.cache for shard, _ in wanted) else threads.compute
     pool.map(Shard.read_index, [shard for shard, _ in wanted if shard.bounds is None])
-    requests = [request for shard, chunks in wanted for request in shard.requests(chunks)]
-    if all(shard.mapped for shard, _ in wanted):  # Checksums alone are quicker than a hand-over.
-        for request in requests:
-            Shard.read(*request)
-    else:
-        pool.map(lambda request: Shard.read(*request), requests)
+    requests: list[tuple[Shard, int, int]] = []
+    for shard, chunks in wanted:
+        if shard.mapped:  # Checksums alone are quicker than a hand-over.
+            for chunk in chunks.tolist():
+                shard.check(chunk)
+        else:
+            requests += shard.requests(chunks)
+    pool.map(lambda request: Shard.read(*request), requests)
     for shard, _ in wanted:
         shard.complete = bool(shard.ready.all())

@@ -10,7 +10,7 @@ import numpy as np
 
 from hub.columns.column import Column
 from hub.errors import ColumnNotFoundError, CorruptDataError, DatasetNotFoundError, HubError, TooLargeError
-from hub.ragged import Ragged
+from hub.ragged import Flat, Ragged
 from hub.schema.base import NULLS, ColumnType, Form, Parts, flags, to_values
 from hub.storage import log
 from hub.storage.documents import Entry
@@ -108,7 +108,7 @@ class Snapshot:
         except UNREADABLE as error:
             self._explain(column, np.array([row]), error)
 
-    def stretches(self, column: Column, part: str, first: np.ndarray, *rest: np.ndarray) -> Ragged:
+    def stretches(self, column: Column, part: str, first: np.ndarray, *rest: np.ndarray) -> Flat:
         try:
             return self.column_reader(column).stretches(part, first, *rest)
         except UNREADABLE as error:

@@ -18,10 +18,9 @@ from hub.loading.order import Shuffle, Steps
 from hub.ragged import offsets_of
 from hub.views.batch import Batch
 from hub.views.node import READ_BYTES, READ_ROWS, Epoch, Node
-from hub.views.pack import Pack
 
 AHEAD = 2
-WIDE_READS = 3  # Once widened, a read may be this many times the usual size, and still suit the processor's cache.
+PLANNED_READS = 8  # A node is told of so many reads at once.
 
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
@@ -35,7 +34,8 @@ class Feeder:
     ) -> None:
         self.node, self.steps, self.order, self.rank, self.epoch = node, steps, order, rank, Epoch(epoch)
         self.workers = workers
-        self._narrow = {name for each in node.walk() if isinstance(each, Pack) and each.narrow for name in each.outputs}
+        # A user's function, a worker and a remote store each get rows only as they are due.
+        self._planned = node.mergeable and not node.remote and not workers
         self.pid = os.getpid()
         self._queue: queue.Queue[Any] = queue.Queue(AHEAD + 2 * workers.count if workers else AHEAD)
         self._stopped = False
@@ -48,7 +48,7 @@ class Feeder:
                 if isinstance(found, BaseException):
                     raise found
                 batch, cuts, positions = found
-                batch = self._widened(working.result(batch))
+                batch = working.result(batch)
             except Exception as error:
                 if (explained := working.died(error)) is error:
                     raise
@@ -58,14 +58,6 @@ class Feeder:
             else:
                 for (start, stop), position in zip(pairwise(cuts), positions):
                     yield cells.cut(batch, start, stop), position
-
-    def _widened(self, batch: Batch) -> Batch:
-        """What a narrowed node left undone. This thread has time for it, and one long call lets the other work."""
-        found = type(batch)(batch)
-        for name in self._narrow & found.keys():
-            if type(found[name]) is np.ndarray and found[name].dtype.kind in "iu":
-                found[name] = found[name].astype(np.int64, copy=False)
-        return found
 
     def stop(self, wait: float = 0) -> None:
         if self.pid == os.getpid():
@@ -94,23 +86,27 @@ class Feeder:
         step, per_read, per_span = 0, 1, 1
         while step < len(self.steps):
             rows, cuts, positions = self._span(step, min(step + per_span, len(self.steps)))
-            for first in range(0, len(positions), per_read):
-                some = cuts[first : first + per_read + 1]
+            edges = [*range(0, len(positions), per_read), len(positions)]
+            batches = self._start(rows, [cuts[edge] for edge in edges])
+            for first, stop in pairwise(edges):
                 if self.node.remote:
-                    ahead.reach(step + first + len(some) - 1)
-                batch = self._start(rows[some[0] : some[-1]])
+                    ahead.reach(step + stop)
+                batch = next(batches)
                 if not step:  # It is measured before the training loop, which may change it, gets it.
                     batch = working.result(batch)
-                    nbytes = max(cells.nbytes(batch), cells.nbytes(self._widened(batch)) // WIDE_READS)
-                    row_bytes = nbytes // len(rows) + 1
-                yield batch, [cut - some[0] for cut in some], positions[first : first + per_read]
+                    row_bytes = cells.nbytes(batch) // len(rows) + 1
+                yield batch, [cut - cuts[first] for cut in cuts[first : stop + 1]], positions[first:stop]
             if not step:
                 per_read = self._steps_in(min(READ_ROWS, READ_BYTES // row_bytes)) if self.node.mergeable else 1
-                per_span = per_read * max(1, self._steps_in(READ_ROWS) // per_read)
+                reads = max(1, self._steps_in(READ_ROWS) // per_read)
+                per_span = per_read * (min(reads, PLANNED_READS) if self._planned else reads)
             step += len(positions)
 
-    def _start(self, rows: np.ndarray) -> Future[Batch] | Batch:
-        return self.workers.submit(rows, self.epoch) if self.workers else self.node.read(rows, self.epoch)
+    def _start(self, rows: np.ndarray, cuts: list[int]) -> Iterator[Future[Batch] | Batch]:
+        if self._planned:
+            return self.node.reads(rows, cuts, self.epoch)
+        read = self.workers.submit if self.workers else self.node.read
+        return (read(rows[start:stop], self.epoch) for start, stop in pairwise(cuts))
 
     def _steps_in(self, rows: int) -> int:
         return max(1, rows // self.steps.batch_size)

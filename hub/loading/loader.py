@@ -22,6 +22,7 @@ from hub.storage import cache
 from hub.views.batch import Batch, shaped
 from hub.views.choose import whole_number
 from hub.views.node import Node
+from hub.views.pack import Pack
 from hub.views.padding import Padding
 from hub.views.permutation import key_of
 from hub.views.stored import Stored
@@ -77,7 +78,8 @@ class Loader:
         self._node = for_training(node)
         self._narrow = self._node.narrowed()
         self._rows = len(self._node)
-        self._padding = Padding(self._node)
+        packs = [each for each in self._narrow.walk() if isinstance(each, Pack) and each.narrow]
+        self._padding = Padding(self._node, {name for pack in packs for name in pack.outputs})
         self._length = len(self._steps(0))
         self.epoch = self._position = 0
         if output == "torch":

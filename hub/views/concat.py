@@ -12,7 +12,7 @@ import numpy as np
 from hub import cells
 from hub.columns.column import Column
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
-from hub.ragged import Ragged, offsets_of
+from hub.ragged import Flat, Ragged, offsets_of
 from hub.schema import Chat, ClassLabel
 from hub.schema.base import Form, brief
 from hub.views.adapt import require_same_numbers
@@ -73,12 +73,19 @@ class Concat(Node):
         if not len(rows):
             return self.parts[0].read(rows, epoch)
         split = list(self._split(rows, epoch))
-        batches = [part.read(inner, epoch) for part, _, inner in split]
-        if all(type(batch) is Bare for batch in batches):
-            batches = [Bare(zip(batches[0], batch.values())) for batch in batches]
-        for batch in batches[1:]:
-            _require_same(batches[0], batch)
-        return cells.scatter(batches, [places for _, places, _ in split])
+        return _joined([part.read(inner, epoch) for part, _, inner in split], [places for _, places, _ in split])
+
+    def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
+        readings = []
+        for part, places, inner in self._split(rows, epoch):
+            bounds = places.searchsorted(cuts).tolist()
+            readings.append((part.reads(inner, sorted(set(bounds)), epoch), places, bounds))
+        for turn, start in enumerate(cuts[:-1]):
+            shares = [
+                (batches, places[bounds[turn] : bounds[turn + 1]] - start) for batches, places, bounds in readings
+            ]
+            shares = [share for share in shares if len(share[1])]
+            yield _joined([next(batches) for batches, _ in shares], [places for _, places in shares])
 
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return self.rebuilt(lambda part: part.select(names, bare))
@@ -111,10 +118,13 @@ class Concat(Node):
         for part, _, inner in self._split(rows, epoch):
             part.prefetch(inner, epoch)
 
-    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         split = list(self._split(first, Epoch()))
-        found = [part.stretches(inner, inner, skip[places], count[places]) for part, places, inner in split]
-        return cells.scatter(found, [places for _, places, _ in split])
+        found = [
+            Ragged(part.stretches(inner, inner, skip[places], count[places])[:], offsets_of(count[places]))
+            for part, places, inner in split
+        ]
+        return cells.scatter(found, [places for _, places, _ in split]).values
 
     def origin(self, rows: np.ndarray) -> np.ndarray:
         if len({part.place for part in self.parts}) > 1:
@@ -123,6 +133,14 @@ class Concat(Node):
         for part, places, inner in self._split(rows, Epoch()):
             found[places] = part.origin(inner)
         return found
+
+
+def _joined(batches: list[Batch], places: list[np.ndarray]) -> Batch:
+    if all(type(batch) is Bare for batch in batches):
+        batches = [Bare(zip(batches[0], batch.values())) for batch in batches]
+    for batch in batches[1:]:
+        _require_same(batches[0], batch)
+    return cells.scatter(batches, places)
 
 
 def _require_same(these: Mapping[str, Any], others: Mapping[str, Any]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from hub import cells
 from hub.columns.column import no_column
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import ReadOnlyError, UsageError
-from hub.ragged import Ragged, gather, offsets_of
+from hub.ragged import Flat, Ragged, gather
 from hub.schema import ColumnType
 from hub.schema.base import Form, brief
 from hub.views.batch import Batch, to_rows
@@ -146,6 +147,10 @@ class Node:
             raise no_column(self.place, name, self.columns)
         return self.columns.get(name, UNKNOWN)
 
+    def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
+        """read() of the rows between each two cuts, which rise from 0 to len(rows). A node may plan all at once."""
+        return (self.read(rows[start:stop], epoch) for start, stop in pairwise(cuts))
+
     def row(self, row: int) -> Any:
         """One row as users get it."""
         return to_rows(self.read(np.array([row]), FIRST_EPOCH))[0]
@@ -234,7 +239,7 @@ class Node:
         """Whether its rows follow one another in storage, so that a stretch of many is read as one."""
         return False
 
-    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         """Of one ragged column: rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`.
 
         Unless the rows are adjacent, each stretch lies in one row.
@@ -242,7 +247,7 @@ class Node:
         rows, which = np.unique(first, return_inverse=True)
         [found] = self.read(rows, FIRST_EPOCH).values()
         found = found if isinstance(found, Ragged) else Ragged.from_rows(list(found))
-        return Ragged(gather(found.values, found.offsets[which] + skip, count), offsets_of(count))
+        return gather(found.values, found.offsets[which] + skip, count)
 
 
 @dataclass(eq=False)

@@ -6,26 +6,27 @@ segments of that stream.
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from hub.columns.tokenized import count_ending
 from hub.errors import UsageError
-from hub.ragged import expand, gather, join, offsets_of
+from hub.ragged import expand, offsets_of
 from hub.schema import Tensor
 from hub.schema.base import brief
 from hub.views.batch import Bare, Batch
 from hub.views.best_fit import best_fit
 from hub.views.checked import Measured
 from hub.views.choose import scan, whole_number
+from hub.views.laid_out import LaidOut
 from hub.views.lengths import default_column, lengths
 from hub.views.model_inputs import as_ragged, chat_mask, id_columns, template_of
 from hub.views.node import Epoch, Info, Node
-from hub.views.padding import IGNORED_LABEL
 
 OUTPUTS = ("input_ids", "labels", "position_ids")
 
@@ -65,65 +66,25 @@ class Pack(Node):
     def row_bytes(self) -> float:
         return super().row_bytes * (len(self.starts) - 1) / max(1, len(self))
 
-    def _chosen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        """The rows' segments, and each row's offset among them unless it has just one."""
+    def segments_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' segments, and each row's offset among them."""
         if self.row_starts is None:
-            return self.segments.take(rows, 0), None
+            return self.segments.take(rows, 0), np.arange(len(rows) + 1)
         counts = self.row_starts[rows + 1] - self.row_starts[rows]
         return self.segments.take(expand(self.row_starts[rows], counts), 0), offsets_of(counts)
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        if not len(rows):
-            return self._batch(dict.fromkeys(OUTPUTS, rows))
-        segments, by_row = self._chosen(rows)
-        begin, size, first, last, skip, count, lead = segments.T
-        between, counts = [*self.closing, *self.opening], last - first + 1
-        heads, laid = offsets_of(counts), offsets_of(count)
-        # The segments' own ids are read end to end, and `between` is put in wherever a document or a segment starts.
-        gaps = np.arange(1, heads[-1] + 2) * len(between)
-        starts = (laid + gaps[heads])[:-1] + lead
-        opens = self.starts[expand(first, counts)]
-        cuts = np.append(opens + (starts - begin + len(self.opening)).repeat(counts), 0) - gaps
-        cuts[heads] = laid
-        wanted = first, last, skip, count
-        if not self.ids.adjacent or self._any_trimmed(first, last):
-            documents, skips = expand(first, counts), np.zeros_like(opens)
-            skips[heads[:-1]] = skip
-            wanted = documents, documents, skips, np.diff(cuts)
-        filled = size if by_row is None else np.add.reduceat(size, by_row[:-1])
+        return next(self.reads(rows, [0, len(rows)], epoch)) if len(rows) else self._batch(dict.fromkeys(OUTPUTS, rows))
 
-        def laid_out(node: Node, between: Sequence[int], fill: int) -> np.ndarray:
-            values = node.stretches(*wanted).values
-            dtype = np.promote_types(values.dtype, np.min_scalar_type(max(*between, fill)))
-            values = gather(join(values.astype(dtype, copy=False), cuts, np.array(between, dtype)), starts, size)
-            if len(values) == len(rows) * self.length:
-                return values
-            padded = np.full(len(rows) * self.length, fill, dtype)
-            padded[(np.arange(self.length, dtype=np.int32) < filled.astype(np.int32)[:, None]).ravel()] = values
-            return padded
-
-        assert self.source.tokenizer is not None
-        found = {"input_ids": laid_out(self.ids, between, self.source.tokenizer.profile.pad_id)}
-        if set(self.outputs) != {"input_ids"}:
-            # Where each segment, each document and each row's padding begins in the flat result.
-            place = np.arange(len(rows)) * self.length
-            ends = (place + filled)[filled < self.length]
-            if by_row is not None:
-                place = offsets_of(size)[:-1] + (place - offsets_of(filled)[:-1]).repeat(np.diff(by_row))
-            restarts = opens + (place - begin).repeat(counts)
-            restarts[heads[:-1]] = place
-        if "labels" in self.outputs:
-            labels = found["labels"] = found["input_ids"].astype(np.promote_types(found["input_ids"].dtype, np.int8))
-            if self.mask is not None:
-                labels[laid_out(self.mask, [0] * len(between), 0) == 0] = IGNORED_LABEL
-            labels[restarts] = labels[expand(ends, -ends % self.length)] = IGNORED_LABEL
-        if "position_ids" in self.outputs:
-            # Padding counts as one more document.
-            restarts, small = np.sort(np.append(restarts, ends), kind="stable"), np.min_scalar_type(self.length)
-            since = (restarts % self.length).astype(small).repeat(np.diff(restarts, append=len(rows) * self.length))
-            by_row = since.reshape(len(rows), self.length)
-            found["position_ids"] = np.subtract(np.arange(self.length, dtype=small), by_row, out=by_row)
-        return self._batch(found)
+    def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
+        laid_out = LaidOut(self, rows)
+        for start, stop in pairwise(cuts):
+            found = {"input_ids": laid_out.input_ids(start, stop)}
+            if "labels" in self.outputs:
+                found["labels"] = laid_out.labels(found["input_ids"], start, stop)
+            if "position_ids" in self.outputs:
+                found["position_ids"] = laid_out.position_ids(start, stop)
+            yield self._batch(found)
 
     def _batch(self, found: Mapping[str, np.ndarray]) -> Batch:
         batch = {name: found[name].reshape(-1, self.length) for name in self.outputs}
@@ -134,17 +95,12 @@ class Pack(Node):
     def narrowed(self) -> Node:
         return replace(self, narrow=True)
 
-    def _any_trimmed(self, first: np.ndarray, last: np.ndarray) -> bool:
-        return len(self.trimmed) > 0 and bool(
-            (self.trimmed.searchsorted(first) != self.trimmed.searchsorted(last)).any()
-        )
-
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return replace(self, outputs=list(names), alone=bare)
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         if self.remote:
-            first, last = self._chosen(rows)[0].T[2:4]
+            first, last = self.segments_of(rows)[0].T[2:4]
             for child in self.children:
                 child.prefetch(expand(first, last - first + 1), epoch)
 
@@ -201,7 +157,7 @@ def pack(node: Node, length: int, column: str | None, strategy: str, separator: 
 
 def _segments(starts: np.ndarray, begins: np.ndarray, sizes: np.ndarray, opening: int, closing: int) -> np.ndarray:
     """Of each: its start in the stream and its size; its first and last document; how many of their own ids it skips
-    and how many it takes; and how far it starts after the first that it takes, or before."""
+    and how many it takes; and how many opening and closing tokens the stream has before it."""
 
     def own_ids_before(places: np.ndarray, documents: np.ndarray) -> np.ndarray:
         opens = starts[documents]
@@ -211,7 +167,9 @@ def _segments(starts: np.ndarray, begins: np.ndarray, sizes: np.ndarray, opening
     skip = own_ids_before(begins, first)
     whole = starts[last] - starts[first] - (last - first) * (opening + closing)
     count = whole + own_ids_before(begins + sizes, last) - skip
-    return np.stack([begins, sizes, first, last, skip, count, begins - starts[first] - opening - skip], axis=1)
+    return np.stack(
+        [begins, sizes, first, last, skip, count, first * (opening + closing) + begins - starts[first] - skip], axis=1
+    )
 
 
 def _separator(info: Info, separator: Any) -> list[int]:

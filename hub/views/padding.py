@@ -1,5 +1,6 @@
 """Turns a batch into rectangular arrays, for a model."""
 
+from collections.abc import Container
 from functools import lru_cache
 from typing import Any
 
@@ -20,7 +21,9 @@ IGNORED_LABEL = -100
 class Padding:
     """What padding needs to know of a view. It is small, so that it can travel with each row of a DataLoader."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, narrow: Container[str] = ()) -> None:
+        """`narrow` names the columns that may come in a smaller dtype than their int64."""
+        self.narrow = narrow
         self.place = node.place
         self.names = list(node.columns)
         self.profile = node.tokenizer.profile if node.tokenizer else None
@@ -85,7 +88,7 @@ class Padding:
     def _regular(self, name: str, cells: Any) -> Any:
         """An array, a Ragged of numbers, or a list of what cannot be either."""
         if type(cells) is np.ndarray:
-            return cells
+            return cells.astype(np.int64, copy=False) if name in self.narrow and cells.dtype.kind in "iu" else cells
         refuse_nulls(self.place, name, cells)
         if isinstance(cells, Strings):
             return cells.to_list()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from hub.ragged import Ragged
+from hub.ragged import Flat
 from hub.schema.base import Form
 from hub.views.batch import Batch
 from hub.views.node import Epoch, Info, Node
@@ -55,6 +55,9 @@ class Rows(Node):
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         return self.child.read(self.inner(rows), epoch)
+
+    def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
+        return self.child.reads(self.inner(rows), cuts, epoch)
 
     def row(self, row: int) -> Any:
         return self.child.row(int(self.index[row]))
@@ -106,5 +109,5 @@ class Rows(Node):
     def adjacent(self) -> bool:
         return isinstance(self.index, range) and self.index.step == 1 and self.child.adjacent
 
-    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         return self.child.stretches(self.inner(first), self.inner(last), skip, count)

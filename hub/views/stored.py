@@ -11,7 +11,7 @@ import numpy as np
 
 from hub.columns.column import Column
 from hub.errors import StaleViewError
-from hub.ragged import Ragged
+from hub.ragged import Flat
 from hub.schema.base import Form
 from hub.storage.part import NO_LIMIT
 from hub.views.batch import Bare, Batch
@@ -150,6 +150,6 @@ class Stored(Node):
 
     adjacent = True
 
-    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Ragged:
+    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         [(column, form)] = self.outputs.values()
         return self.source.pinned().stretches(column, "values" if form == "value" else form, first, last, skip, count)

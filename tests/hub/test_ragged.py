@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hub.ragged import Ragged, Strings, expand, gather, runs
+from hub.ragged import Ragged, Scattered, Strings, expand, gather, insert, offsets_of, runs
 from tests.plain import plain
 
 
@@ -22,6 +22,36 @@ def test_take_cut_and_slice_agree_with_lists(longest, count):
     assert plain(Ragged.concat([ragged.slice(7, 9), ragged.slice(0, 0), ragged.slice(1, 4)]).to_list()) == (
         model[7:9] + model[1:4]
     )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "int64", "datetime64[s]", "complex128"])
+def test_scattered_ranges_agree_with_slices(dtype):
+    rng, size = np.random.default_rng(0), np.dtype(dtype).itemsize
+    arrays = [rng.integers(0, 250, count).astype(dtype) for count in (1, 5, 300, 0)]
+    which = rng.integers(0, len(arrays), 400)
+    starts = np.array([rng.integers(len(arrays[each]) + 1) for each in which])
+    lengths = np.array([rng.integers(min(20, len(arrays[each]) - at) + 1) for each, at in zip(which, starts)])
+    found = Scattered([each.view(np.uint8) for each in arrays], which, starts * size, lengths * size, np.dtype(dtype))
+    model = np.concatenate([arrays[each][at : at + count] for each, at, count in zip(which, starts, lengths)])
+    assert found[:].tolist() == model.tolist()
+    assert found[:].flags.writeable
+    for start, stop in np.sort(rng.choice(offsets_of(lengths), (50, 2))):
+        assert found[start:stop].tolist() == model[start:stop].tolist()
+
+
+@pytest.mark.parametrize(("start", "length"), [(-1, 2), (0, 101), (100, 1), (5, -1)])
+def test_a_range_outside_its_buffer_is_refused(start, length):
+    with pytest.raises(IndexError):
+        Scattered.of(np.arange(100), np.array([0, start]), np.array([50, length]))
+
+
+@pytest.mark.parametrize("places", [[], [0], [5], [0, 1, 2], [2, 3, 7]])
+def test_insert_agrees_with_a_list(places):
+    model = [1, 2, 3, 4, 5]
+    found = insert(np.array(model, np.uint16), np.array(places, np.int64), 999)
+    for place in places:
+        model.insert(place, 999)
+    assert found.tolist() == model
 
 
 @pytest.mark.parametrize("indices", [[], [4], [0, 1, 2], [1, 2, 5, 7, 8, 3]])

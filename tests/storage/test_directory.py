@@ -1,16 +1,23 @@
 """Rows and stretches against lists, before and after a directory is made."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 
 from hub.errors import CorruptDataError
-from hub.ragged import Ragged
-from hub.storage import directory, piece
+from hub.ragged import Ragged, offsets_of
+from hub.storage import directory, gathering, piece
 from hub.storage.local import LocalStore
 from hub.storage.ranges import Ranges
 from hub.storage.reader import ColumnReader, Reader
 from hub.storage.store import open_store
 from tests.plain import plain
+
+
+@pytest.fixture(autouse=True, params=[1, 10**6], ids=["by-arrow", "by-slices"])
+def few_ranges(request, monkeypatch):
+    monkeypatch.setattr(gathering, "FEW_RANGES", request.param)
 
 
 def patchwork(store, rng, widths, dtypes, gaps):
@@ -40,10 +47,11 @@ def test_scattered_rows_agree_with_a_list(tmp_path, tiny, widths, dtypes, gaps):
     assert (column._directories["values"] is None) == (dtypes == ["complex128"])
 
 
-def test_stretches_agree_with_a_list(tag, monkeypatch):
+@pytest.mark.parametrize("dtypes", [["uint16"], ["uint16", "uint32"]])
+def test_stretches_agree_with_a_list(tag, monkeypatch, dtypes):
     monkeypatch.setattr(piece, "CHUNK_BYTES", 128)
     rng = np.random.default_rng(0)
-    column, model = patchwork(open_store(tag), rng, (0, 1, 90, 3), ["uint16", "uint32"], True)
+    column, model = patchwork(open_store(tag), rng, (0, 1, 90, 3), dtypes, True)
     for _ in range(40):
         first = rng.integers(0, len(model) - 40, 10)
         last = first + rng.integers(0, 40, 10)
@@ -51,7 +59,8 @@ def test_stretches_agree_with_a_list(tag, monkeypatch):
         whole = [[each for row in model[a : b + 1] for each in row][at:] for a, b, at in zip(first, last, skip)]
         count = np.array([len(ids) - rng.integers(min(len(ids), len(model[b])) + 1) for ids, b in zip(whole, last)])
         found = column.stretches("values", first, last, skip, count)
-        assert plain(found.to_list()) == [ids[:size] for ids, size in zip(whole, count)]
+        rows = [found[start:stop].tolist() for start, stop in pairwise(offsets_of(count))]
+        assert rows == [ids[:size] for ids, size in zip(whole, count)]
 
 
 @pytest.mark.parametrize("widths", [(0, 1, 90, 3), (1,)])
@@ -65,14 +74,15 @@ def test_scattered_rows_of_a_remote_store_agree_with_a_list(bucket, monkeypatch,
     assert column._directories["values"] is not None
 
 
-def test_damage_elsewhere_does_not_fail_a_read(tmp_path, tiny):
-    store, values = LocalStore(str(tmp_path)), np.arange(100)
+@pytest.mark.parametrize("width", [1, 2])
+def test_damage_elsewhere_does_not_fail_a_read(tmp_path, tiny, width):
+    store, values = LocalStore(str(tmp_path)), np.arange(100)[:, None].repeat(width, 1)
     written = piece.write_piece(store, 100, {"values": Ragged.from_dense(values)})
     path = tmp_path / piece.shard_key(written.name, "values", 0)
     path.write_bytes(path.read_bytes()[:-5] + b"wrong")
     column = ColumnReader(Reader(store), Ranges.unwritten().put(np.array([0]), np.array([100]), [written]))
     for _ in range(50):
-        assert column.read("values", np.array([9, 3])).values.tolist() == [9, 3]
+        assert column.read("values", np.array([9, 3])).values.tolist() == [9] * width + [3] * width
     with pytest.raises(CorruptDataError):
         column.read("values", np.array([99, 3]))
 

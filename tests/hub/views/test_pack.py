@@ -6,8 +6,9 @@ import pytest
 import torch
 
 import hub
+from hub.loading import feeder
 from hub.schema import Text
-from hub.storage import piece
+from hub.storage import gathering, piece
 from tests.conftest import pretrained
 from tests.plain import plain
 
@@ -70,6 +71,25 @@ def test_packing_loses_no_token(name, seed, monkeypatch):
         whole = [ids[start : start + length] for ids in expected for start in range(0, len(ids), length)]
         assert Counter(tuple(ids) for ids in segments(batch, pad) if ids != [pad]) == Counter(map(tuple, whole))
         assert len(batch["input_ids"]) <= 1.25 * len(packed) + 1
+
+
+@pytest.mark.parametrize("strategy", ["concat", "best_fit"])
+@pytest.mark.parametrize("name", ["gpt2", "roberta-base"])
+def test_a_loader_gives_the_rows_that_are_read_one_by_one(name, strategy, monkeypatch):
+    monkeypatch.setattr(piece, "CHUNK_BYTES", 64)
+    monkeypatch.setattr(gathering, "FEW_RANGES", 4)
+    monkeypatch.setattr(feeder, "READ_BYTES", 1000)
+    rng = random.Random(0)
+    ds = hub.Dataset("ds", schema={"text": Text()}, tokenizer=pretrained(name))
+    for _ in range(3):
+        ds.extend({"text": [" ".join(rng.choices("abcdef", k=rng.choice([0, 1, 5, 40]))) for _ in range(50)]})
+        ds.commit()
+    whole, some, joined = (each.pack(16, strategy=strategy) for each in (ds, ds[::-2], hub.concat([ds[:9], ds])))
+    for view in (whole, some.shuffle(), joined, hub.concat([whole[:3], some]), hub.mix([whole, some], [20, 1])):
+        batches, rows = list(view.loader(3)), [view[row].compute() for row in range(len(view))]
+        for column in ("input_ids", "labels", "position_ids"):
+            assert {batch[column].dtype for batch in batches} == {np.dtype(np.int64)}
+            assert np.concatenate([batch[column] for batch in batches]).tolist() == [plain(row[column]) for row in rows]
 
 
 @pytest.mark.parametrize("strategy", ["concat", "best_fit"])

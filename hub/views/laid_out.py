@@ -1,0 +1,135 @@
+"""Where everything goes in some packed rows. That is worked out for many rows, which are then made a few at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hub.ragged import Scattered, expand, gather, insert, offsets_of
+from hub.views.node import Node
+from hub.views.padding import IGNORED_LABEL
+
+if TYPE_CHECKING:
+    from hub.views.pack import Pack
+
+# Gives the rows from start to stop, end to end, in a narrow dtype.
+Maker = Callable[[int, int], np.ndarray]
+
+
+class LaidOut:
+    def __init__(self, pack: Pack, rows: np.ndarray) -> None:
+        self.pack, self.length = pack, pack.length
+        segments, self.by_row = pack.segments_of(rows)
+        self.begin, self.size, self.first, self.last, self.skip, self.count, self.added = segments.T.copy()
+        self.between = [*pack.closing, *pack.opening]
+        self.laid = offsets_of(self.size)  # where each segment begins, with the rows' padding left out
+        self.filled = np.diff(self.laid[self.by_row])
+
+    @cached_property
+    def input_ids(self) -> Maker:
+        assert self.pack.source.tokenizer is not None
+        return self._maker(self.pack.ids, self.between, self.pack.source.tokenizer.profile.pad_id)
+
+    def labels(self, ids: np.ndarray, start: int, stop: int) -> np.ndarray:
+        labels = ids.astype(np.promote_types(ids.dtype, np.int8))
+        if self.pack.mask is not None:
+            labels[self._mask(start, stop) == 0] = IGNORED_LABEL
+        low, high = self._ignored.searchsorted([start * self.length, stop * self.length])
+        labels[self._ignored[low:high] - start * self.length] = IGNORED_LABEL
+        return labels
+
+    def position_ids(self, start: int, stop: int) -> np.ndarray:
+        return self._positions[start * self.length : stop * self.length]
+
+    def _maker(self, node: Node, between: Sequence[int], fill: int) -> Maker:
+        own = node.stretches(*self._stretches)
+        dtype = np.promote_types(own.dtype, np.min_scalar_type(max(*between, fill)))
+        places, which = self._added_places
+        tokens = np.array(between, dtype)[which] if len(set(between)) > 1 else None
+        laid, taken = self.laid[self.by_row], offsets_of(self.count)[self.by_row]
+        length = self.length  # A maker that held on to self would keep it until the next garbage collection.
+
+        def make(start: int, stop: int) -> np.ndarray:
+            some = slice(laid[start] - taken[start], laid[stop] - taken[stop])
+            here = places[some] - laid[start]
+            values = insert(own[taken[start] : taken[stop]].astype(dtype, copy=False), here, between[0])
+            if tokens is not None:
+                values[here] = tokens[some]
+            if len(values) == (stop - start) * length:
+                return values
+            # Each row, then as much as it lacks of a row of padding.
+            filled = np.diff(laid[start : stop + 1])
+            starts = np.stack([laid[start:stop] - laid[start], len(values) + filled], axis=1).ravel()
+            sizes = np.stack([filled, length - filled], axis=1).ravel()
+            return gather(np.append(values, np.full(length, fill, dtype)), starts, sizes)
+
+        return make
+
+    @cached_property
+    def _mask(self) -> Maker:
+        assert self.pack.mask is not None
+        return self._maker(self.pack.mask, [0], 0)
+
+    @cached_property
+    def _stretches(self) -> tuple[np.ndarray, ...]:
+        """The segments' own ids, as Node.stretches() asks for them."""
+        pack, first, last = self.pack, self.first, self.last
+        if pack.ids.adjacent and (pack.trimmed.searchsorted(first) == pack.trimmed.searchsorted(last)).all():
+            return first, last, self.skip, self.count
+        documents, counts = self._documents
+        before = pack.starts[documents] - documents * len(self.between) - (self.begin - self.added).repeat(counts)
+        taken = offsets_of(self.count)
+        cuts = np.maximum(before, 0) + taken[:-1].repeat(counts)
+        return documents, documents, np.maximum(-before, 0), np.diff(cuts, append=taken[-1])
+
+    @cached_property
+    def _documents(self) -> tuple[np.ndarray, np.ndarray]:
+        counts = self.last - self.first + 1
+        return expand(self.first, counts), counts
+
+    @cached_property
+    def _added_places(self) -> tuple[np.ndarray, np.ndarray]:
+        """Where the closing and opening tokens go, padding left out, and which of `between` each is."""
+        counts, closing = self.size - self.count, len(self.pack.closing)
+        which = expand(self.added + closing, counts)
+        edges = which // len(self.between)  # Each stands just before or after the start of this document.
+        which -= edges * len(self.between)
+        places = self.pack.starts.take(edges)
+        places += which
+        places += (self.laid[:-1] - self.begin - closing).repeat(counts)
+        return places, which
+
+    @cached_property
+    def _restarts(self) -> np.ndarray:
+        """Where each segment and each document begins in the padded rows."""
+        documents, counts = self._documents
+        padding = np.arange(len(self.filled)) * self.length - self.laid[self.by_row[:-1]]
+        places = self.laid[:-1] + padding.repeat(np.diff(self.by_row))
+        restarts = self.pack.starts.take(documents)
+        restarts += (places - self.begin).repeat(counts)
+        restarts[offsets_of(counts)[:-1]] = places
+        return restarts
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        """Where the padding of each short row begins."""
+        short = np.flatnonzero(self.filled < self.length)
+        return short * self.length + self.filled[short]
+
+    @cached_property
+    def _ignored(self) -> np.ndarray:
+        return _merged(self._restarts, expand(self._ends, -self._ends % self.length))
+
+    @cached_property
+    def _positions(self) -> Scattered:
+        # Padding counts as one more document.
+        sizes = np.diff(_merged(self._restarts, self._ends), append=len(self.filled) * self.length)
+        counting = np.arange(self.length, dtype=np.min_scalar_type(self.length))
+        return Scattered.of(counting, np.zeros_like(sizes), sizes)
+
+
+def _merged(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return np.sort(np.append(one, other), kind="stable") if len(other) else one

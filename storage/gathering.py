@@ -1,0 +1,79 @@
+"""Takes ranges of one part's values from any number of pieces, in any order."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hub.ragged import Flat, Scattered
+from hub.storage import array as arrays
+from hub.storage.array import ArrayReader
+from hub.storage.piece import ITEM_BYTES, SHARD_CHUNKS, Piece
+from hub.storage.prefetch import prefetch_chunks
+
+# Below this many, a Python slice for each range costs less than laying them out for Arrow.
+FEW_RANGES = 256
+
+
+class Gathering:
+    def __init__(self, pieces: Sequence[Piece], part: str, dtypes: set[np.dtype], remote: bool) -> None:
+        stored = [*(piece.array(part) for piece in pieces), None]  # The last is GAP's.
+        self.chunk, self.length = np.array([(each.chunk, each.length) if each else (1, 0) for each in stored]).T.copy()
+        self.dtype, self.mixed, self.remote = np.result_type(*dtypes), len(dtypes) > 1, remote
+        unmapped = [each for each in stored if each and (remote or each.compressed)]
+        # Every chunk that is taken from stays open until the end, so a large part is better read piece by piece.
+        self.fits = sum(each.length * ITEM_BYTES[each.dtype] for each in unmapped) <= arrays.MAX_HELD_BYTES
+
+    def take(
+        self, open: Callable[[int], Any], pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, total: int
+    ) -> Flat:
+        """`total` values in all. `open` gives a piece's PartReader."""
+        many = len(pieces) >= FEW_RANGES and not self.mixed
+        if many and (starts | lengths | (self.length[pieces] - starts - lengths)).min() < 0:
+            raise ValueError("rows lie outside their array")
+        sizes = self.chunk[pieces]
+        chunks, firsts = np.divmod(starts, sizes)
+        lasts = firsts + lengths
+        if len(((lasts - 1) // sizes).nonzero()[0]):  # Some range crosses the end of a chunk, or is empty and has none.
+            whose, chunks, firsts, lasts = arrays.by_chunk(chunks, firsts, lasts, sizes)
+            pieces = pieces[whose]
+        if many and total:
+            readers = {piece: open(piece).values for piece in np.flatnonzero(np.bincount(pieces)).tolist()}
+            return self._scattered(readers, pieces, chunks, firsts, lasts)
+        which, numbers = pieces.tolist(), chunks.tolist()
+        readers = {piece: found.values for piece in set(which) if (found := open(piece))}
+        if self.remote:
+            prefetch_chunks((readers[piece], chunk) for piece, chunk in zip(which, numbers))
+        cells: list[Any] = [
+            (reader.chunks.get(chunk) or reader.chunk(chunk))[first:last]
+            for reader, chunk, first, last in zip(
+                map(readers.__getitem__, which), numbers, firsts.tolist(), lasts.tolist()
+            )
+        ]
+        if self.mixed:
+            cells = [np.frombuffer(cell, readers[piece].dtype).astype(self.dtype) for cell, piece in zip(cells, which)]
+        values = np.frombuffer(bytearray().join(cells), self.dtype)
+        if len(values) != total:
+            raise ValueError("rows lie outside their array")
+        return values
+
+    def _scattered(
+        self,
+        readers: Mapping[int, ArrayReader],
+        pieces: np.ndarray,
+        chunks: np.ndarray,
+        firsts: np.ndarray,
+        lasts: np.ndarray,
+    ) -> Scattered:
+        """Ranges that cross no chunk's end. Python runs only for each shard."""
+        numbers = chunks // SHARD_CHUNKS
+        chunks, most = chunks - numbers * SHARD_CHUNKS, int(numbers.max()) + 1
+        keys = pieces * most + numbers
+        used = np.bincount(keys) > 0
+        which = (used.cumsum() - 1)[keys]
+        places = [(readers[key // most], key % most) for key in np.flatnonzero(used).tolist()]
+        shards = arrays.ready(places, which, chunks)
+        heads, strides = np.array([(shard.first, shard.stride) for shard in shards]).T
+        size = self.dtype.itemsize
+        starts = heads[which] + chunks * strides[which] + firsts * size
+        return Scattered([shard.data for shard in shards], which, starts, (lasts - firsts) * size, self.dtype)
