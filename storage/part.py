@@ -57,13 +57,20 @@ class PartReader:
         if self.offsets is None:
             return rows * self.width, np.full(len(rows), self.width)
         first, last = int(rows[0]), int(rows[-1])
-        if last - first < 8 * len(rows):  # Close together, they are cheapest to get as one span.
+        if _are_close(rows):
             offsets = self.bounds(first, last + 1)
             starts, stops = offsets[rows - first], offsets[1:][rows - first]
         else:
             starts, stops = (self.offsets.items(each, self.step).view(self.offsets.dtype) for each in (rows, rows + 1))
         starts = starts.astype(np.int64)
         return starts, stops.astype(np.int64) - starts
+
+    def missing_places(self, rows: np.ndarray) -> Iterable[tuple[ArrayReader, int, np.ndarray]]:
+        """What must be fetched for places() not to wait."""
+        if self.offsets is None:
+            return ()
+        starts, counts = (rows[:1], rows[-1:] - rows[:1] + 2) if _are_close(rows) else (rows, np.full(len(rows), 2))
+        return self.offsets.missing(starts * self.step, counts * self.step)
 
     def read(self, rows: np.ndarray, limit: int = NO_LIMIT) -> Ragged:
         starts, lengths = self.places(rows)
@@ -73,6 +80,11 @@ class PartReader:
             lengths = np.minimum(lengths, limit)
             data = self.values.ranges(starts * self.itemsize, lengths * self.itemsize)
         return Ragged(data.view(self.dtype), offsets_of(lengths))
+
+
+def _are_close(rows: np.ndarray) -> bool:
+    """Whether the offsets of these rows are cheapest to get as one span."""
+    return rows[-1] - rows[0] < 8 * len(rows)
 
 
 Group = tuple[PartReader | None, np.ndarray]  # some rows of one piece, in order; the piece may lack the part

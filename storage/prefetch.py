@@ -18,12 +18,7 @@ def prefetch(groups: list[Group]) -> None:
 
 
 def prefetch_offsets(groups: list[Group]) -> None:
-    arrays.load(
-        missing
-        for reader, rows in groups
-        if reader and reader.offsets
-        for missing in reader.offsets.missing(rows * reader.step, np.full(len(rows), 2 * reader.step))
-    )
+    arrays.load(missing for reader, rows in groups if reader for missing in reader.missing_places(rows))
 
 
 def prefetch_chunks(wanted: Iterable[tuple[ArrayReader, int]]) -> None:

@@ -201,6 +201,7 @@ class ColumnReader:
         directory = self._directories.get(part)
         if part not in self.dtypes or type(directory) is Scalars or len(rows) < (ROWS_PER_CALL if directory else 1):
             return []
+        self._asked[part] = self._asked.get(part, 0) + len(rows)
         return self._grouped(part, *self.ranges.locate(rows))[1]
 
     def _grouped(self, part: str, pieces: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray | None, list[Group]]:

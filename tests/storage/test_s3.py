@@ -13,8 +13,11 @@ import pytest
 
 import hub
 from hub.loading import order
+from hub.ragged import Ragged, offsets_of
 from hub.schema import Text
 from hub.storage import cache, piece, s3, transaction
+from hub.storage.prefetch import prefetch_offsets
+from hub.storage.reader import Reader
 from hub.tags import resolve
 from tests.plain import letters, plain
 from tests.servers import ACCESS_KEY, SECRET_KEY, find_minio
@@ -83,6 +86,18 @@ def test_an_epoch_downloads_the_ids_once_and_no_text(bucket, relay):
         path.write_bytes(b"\1" + path.read_bytes()[:-1])
     assert sorted(epoch(f"{bucket}/ds")) == list(range(20_000))
     assert 0 < downloaded(relay) < 200_000
+
+
+def test_prefetched_rows_need_no_further_request(bucket, relay, monkeypatch):
+    monkeypatch.setattr(piece, "CHUNK_BYTES", 1024)
+    store, lengths = resolve(f"{bucket}/ds"), np.arange(2000) % 5
+    written = piece.write_piece(store, 2000, {"values": Ragged(np.arange(lengths.sum()), offsets_of(lengths))})
+    reader = Reader(store).part(written, "values")
+    for rows in (np.r_[0:300, 900:1000], np.array([1200, 1900])):
+        prefetch_offsets([(reader, rows)])
+        relay.reset()
+        assert reader.places(rows)[1].tolist() == lengths[rows].tolist()
+        assert not relay.log
 
 
 def test_eight_ranks_share_the_download(bucket, relay, monkeypatch, tmp_path):
