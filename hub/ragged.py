@@ -102,7 +102,7 @@ class Scattered:
                 [span.start * self.dtype.itemsize, span.stop * self.dtype.itemsize]
             )
             views = views[first:last]
-        return _values(views.cast(pa.large_binary()), self.dtype)
+        return _values(views.cast(pa.large_binary(), memory_pool=pa.system_memory_pool()), self.dtype)
 
 
 Flat = np.ndarray | Scattered
@@ -118,7 +118,7 @@ def insert(values: np.ndarray, places: np.ndarray, value: int) -> np.ndarray:
         pa.large_list(rows.type), 1, [None, pa.py_buffer(np.array([0, len(rows)], np.int64))], children=[rows]
     )
     between = _binary(np.array([value], values.dtype), np.arange(2))
-    return _values(pc.binary_join(whole, between), values.dtype)
+    return _values(pc.binary_join(whole, between, memory_pool=pa.system_memory_pool()), values.dtype)
 
 
 def _take(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
