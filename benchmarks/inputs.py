@@ -1,5 +1,6 @@
 """What all sides start from, and the counts that they must arrive at."""
 
+import pkgutil
 import shutil
 from contextlib import suppress
 from functools import partial
@@ -13,14 +14,17 @@ import numpy as np
 from benchmarks.corpora import read_texts
 from benchmarks.trial import Trial, expect
 
-# hub imports these, and some of its own names, on first use. No side's imports are timed.
+# hub imports these, and most of its own modules, on first use. No side's imports are timed.
 HUB_IMPORTS = ["boto3", "fastokens", "PIL.Image", "tokenizers", "zarr"]
 HUB_IMPORTS += [f"pyarrow.{name}" for name in ("compute", "csv", "json", "parquet")]
+# These would run the command, or bring in Ray for every case.
+NOT_IMPORTED = ("hub.__main__", "hub.cluster.")
 
 
 def import_hub() -> ModuleType:
     hub = import_module("hub")
-    for load, names in [(import_module, HUB_IMPORTS), (partial(getattr, hub), dir(hub))]:
+    own = [each.name for each in pkgutil.walk_packages(hub.__path__, "hub.") if not each.name.startswith(NOT_IMPORTED)]
+    for load, names in [(import_module, HUB_IMPORTS + own), (partial(getattr, hub), dir(hub))]:
         for name in names:
             with suppress(ModuleNotFoundError):
                 load(name)
