@@ -57,15 +57,20 @@ def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nd
     if lengths[0] * values.itemsize < 1 << 30 and lengths.min() == lengths.max() and values.flags.contiguous:
         size, count = values.itemsize, int(lengths[0])
         return np.ndarray((len(values) - count + 1,), f"V{count * size}", values, 0, (size,))[starts].view(values.dtype)
-    if values.nbytes <= MAX_VIEWED_BYTES:
+    bounds = starts.repeat(2)
+    bounds[1::2] += lengths
+    if (bounds[1:] >= bounds[:-1]).all():
+        # Ranges in order are every other row of an array whose other rows are the gaps between them.
+        return _take(values, bounds, np.arange(0, len(bounds), 2))
+    if len(starts) > FEW_ROWS and values.nbytes <= MAX_VIEWED_BYTES:
         return Scattered.of(values, starts, lengths)[:]
-    return np.concatenate([values[a:b] for a, b in zip(starts.tolist(), (starts + lengths).tolist())])
+    return np.concatenate([values[a:b] for a, b in bounds.reshape(-1, 2).tolist()])
 
 
 class Scattered:
     """A flat array whose values still lie apart, as ranges of buffers under 2 GiB. Slicing it copies them together.
 
-    A slice must begin and end between ranges. Arrow copies each with one memcpy, outside the GIL.
+    A slice is [:], or has both its ends between ranges. Arrow copies each with one memcpy, outside the GIL.
     """
 
     def __init__(
@@ -96,12 +101,9 @@ class Scattered:
     def __getitem__(self, span: slice) -> np.ndarray:
         import pyarrow as pa
 
-        views = self._views
+        views, size = self._views, self.dtype.itemsize
         if span.stop is not None:
-            first, last = self._offsets.searchsorted(
-                [span.start * self.dtype.itemsize, span.stop * self.dtype.itemsize]
-            )
-            views = views[first:last]
+            views = views[slice(*self._offsets.searchsorted([span.start * size, span.stop * size]))]
         return _values(views.cast(pa.large_binary(), memory_pool=pa.system_memory_pool()), self.dtype)
 
 

@@ -167,9 +167,8 @@ def _segments(starts: np.ndarray, begins: np.ndarray, sizes: np.ndarray, opening
     skip = own_ids_before(begins, first)
     whole = starts[last] - starts[first] - (last - first) * (opening + closing)
     count = whole + own_ids_before(begins + sizes, last) - skip
-    return np.stack(
-        [begins, sizes, first, last, skip, count, first * (opening + closing) + begins - starts[first] - skip], axis=1
-    )
+    added = first * (opening + closing) + begins - starts[first] - skip
+    return np.stack([begins, sizes, first, last, skip, count, added], axis=1)
 
 
 def _separator(info: Info, separator: Any) -> list[int]:
