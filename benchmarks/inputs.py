@@ -3,7 +3,6 @@
 import pkgutil
 import shutil
 from contextlib import suppress
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -24,10 +23,9 @@ NOT_IMPORTED = ("hub.__main__", "hub.cluster.")
 def import_hub() -> ModuleType:
     hub = import_module("hub")
     own = [each.name for each in pkgutil.walk_packages(hub.__path__, "hub.") if not each.name.startswith(NOT_IMPORTED)]
-    for load, names in [(import_module, HUB_IMPORTS + own), (partial(getattr, hub), dir(hub))]:
-        for name in names:
-            with suppress(ModuleNotFoundError):
-                load(name)
+    for name in HUB_IMPORTS + own:
+        with suppress(ModuleNotFoundError):
+            import_module(name)
     return hub
 
 

@@ -117,7 +117,7 @@ def insert(values: np.ndarray, places: np.ndarray, value: int) -> np.ndarray:
 
     rows = _binary(values, np.concatenate([[0], places - np.arange(len(places)), [len(values)]]))
     whole = pa.Array.from_buffers(
-        pa.large_list(rows.type), 1, [None, pa.py_buffer(np.array([0, len(rows)], np.int64))], children=[rows]
+        pa.large_list(rows.type), 1, [None, pa.py_buffer(offsets_of([len(rows)]))], children=[rows]
     )
     between = _binary(np.array([value], values.dtype), np.arange(2))
     return _values(pc.binary_join(whole, between, memory_pool=pa.system_memory_pool()), values.dtype)

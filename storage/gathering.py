@@ -1,13 +1,12 @@
 """Takes ranges of one part's values from any number of pieces, in any order."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hub.ragged import Flat, Scattered
 from hub.storage import array as arrays
-from hub.storage.array import ArrayReader
 from hub.storage.piece import ITEM_BYTES, SHARD_CHUNKS, Piece
 from hub.storage.prefetch import prefetch_chunks
 
@@ -38,8 +37,7 @@ class Gathering:
             whose, chunks, firsts, lasts = arrays.by_chunk(chunks, firsts, lasts, sizes)
             pieces = pieces[whose]
         if many and total:
-            readers = {piece: open(piece).values for piece in np.flatnonzero(np.bincount(pieces)).tolist()}
-            return self._scattered(readers, pieces, chunks, firsts, lasts)
+            return self._scattered(open, pieces, chunks, firsts, lasts)
         which, numbers = pieces.tolist(), chunks.tolist()
         readers = {piece: found.values for piece in set(which) if (found := open(piece))}
         if self.remote:
@@ -59,7 +57,7 @@ class Gathering:
 
     def _scattered(
         self,
-        readers: Mapping[int, ArrayReader],
+        open: Callable[[int], Any],
         pieces: np.ndarray,
         chunks: np.ndarray,
         firsts: np.ndarray,
@@ -71,7 +69,7 @@ class Gathering:
         keys = pieces * most + numbers
         used = np.bincount(keys) > 0
         which = (used.cumsum() - 1)[keys]
-        places = [(readers[key // most], key % most) for key in np.flatnonzero(used).tolist()]
+        places = [(open(key // most).values, key % most) for key in np.flatnonzero(used).tolist()]
         shards = arrays.ready(places, which, chunks)
         heads, strides = np.array([(shard.first, shard.stride) for shard in shards]).T
         size = self.dtype.itemsize

@@ -1,6 +1,7 @@
 """Turns row numbers into ranges of stored arrays. A row that a part has nothing for reads as empty."""
 
 from bisect import bisect_right
+from collections import Counter
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -53,7 +54,7 @@ class ColumnReader:
         self.ranges = ranges
         self._open: dict[str, dict[int, PartReader | None]] = {}
         self._directories: dict[str, Directory | Scalars | None] = {}
-        self._asked: dict[str, int] = {}
+        self._asked: Counter[str] = Counter()
         self._gatherings: dict[str, Gathering] = {}
 
     @cached_property
@@ -82,8 +83,8 @@ class ColumnReader:
     def _directory(self, part: str, asked: int) -> Directory | Scalars | None:
         """Made once enough rows were looked for without it."""
         if part not in self._directories:
-            self._asked[part] = asked = self._asked.get(part, 0) + asked
-            if not directories.is_worth(self.ranges, asked, self.reader.cache is not None):
+            self._asked[part] += asked
+            if not directories.is_worth(self.ranges, self._asked[part], self.reader.cache is not None):
                 return None
             found = None
             with suppress(CorruptDataError):  # Damage must fail only the reads of its own rows.
@@ -201,7 +202,7 @@ class ColumnReader:
         directory = self._directories.get(part)
         if part not in self.dtypes or type(directory) is Scalars or len(rows) < (ROWS_PER_CALL if directory else 1):
             return []
-        self._asked[part] = self._asked.get(part, 0) + len(rows)
+        self._asked[part] += len(rows)  # Their offsets get fetched, which is most of what a directory costs.
         return self._grouped(part, *self.ranges.locate(rows))[1]
 
     def _grouped(self, part: str, pieces: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray | None, list[Group]]:

@@ -26,6 +26,7 @@ class LaidOut:
         self.begin, self.size, self.first, self.last, self.skip, self.count, self.added = segments.T.copy()
         self.between = [*pack.closing, *pack.opening]
         self.laid = offsets_of(self.size)  # where each segment begins, with the rows' padding left out
+        self.taken = offsets_of(self.count)  # the same, counting only the documents' own ids
         self.filled = np.diff(self.laid[self.by_row])
 
     @cached_property
@@ -49,7 +50,7 @@ class LaidOut:
         dtype = np.promote_types(own.dtype, np.min_scalar_type(max(*between, fill)))
         places, which = self._added_places
         tokens = np.array(between, dtype)[which] if len(set(between)) > 1 else None
-        laid, taken = self.laid[self.by_row], offsets_of(self.count)[self.by_row]
+        laid, taken = self.laid[self.by_row], self.taken[self.by_row]
         length = self.length  # A maker that held on to self would keep it until the next garbage collection.
 
         def make(start: int, stop: int) -> np.ndarray:
@@ -81,9 +82,8 @@ class LaidOut:
             return first, last, self.skip, self.count
         documents, counts = self._documents
         before = pack.starts[documents] - documents * len(self.between) - (self.begin - self.added).repeat(counts)
-        taken = offsets_of(self.count)
-        cuts = np.maximum(before, 0) + taken[:-1].repeat(counts)
-        return documents, documents, np.maximum(-before, 0), np.diff(cuts, append=taken[-1])
+        cuts = np.maximum(before, 0) + self.taken[:-1].repeat(counts)
+        return documents, documents, np.maximum(-before, 0), np.diff(cuts, append=self.taken[-1])
 
     @cached_property
     def _documents(self) -> tuple[np.ndarray, np.ndarray]:
