@@ -17,7 +17,7 @@ lint: .venv/ready
 bench: .venv/ready
 	.venv/bin/pip install -q -r benchmarks/requirements.txt
 	.venv/bin/pip install -q --no-deps -r benchmarks/requirements-no-deps.txt
-	.venv/bin/python -m compileall -q hub  # as pip does for the peers
+	.venv/bin/python -m compileall -q hub schema storage  # as pip does for the peers; it follows no symlink
 	.venv/bin/python -m benchmarks $(CASES)
 
 .venv-demo/ready: pyproject.toml
