@@ -10,7 +10,8 @@ import numpy as np
 
 from hub.errors import CorruptDataError, HubError, UsageError
 from hub.storage.layout import MAX_ROWS, Count, Name
-from hub.storage.piece import Piece, checksum
+from hub.storage.checksums import checksum
+from hub.storage.piece import Piece
 from hub.storage.ranges import GAP, Ranges
 from hub.storage.rebase import Footprint
 from hub.storage.store import Store

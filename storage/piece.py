@@ -5,11 +5,11 @@ import mmap
 from collections.abc import Container, Iterator, Mapping
 from typing import Annotated, Any, Literal, get_args
 
-import google_crc32c
 import msgspec
 import numpy as np
 
 from hub.ragged import Ragged
+from hub.storage.checksums import CRC_BYTES, checksum
 from hub.storage.layout import ArrayName, Count, Name, new_name, piece_key
 from hub.storage.store import Store
 
@@ -17,7 +17,6 @@ PIECE_BYTES = 32 << 20
 CHUNK_BYTES = 64 << 10
 SHARD_CHUNKS = 1024
 MAX_CHUNK_BYTES = 1 << 20
-CRC_BYTES = 4
 
 # The part that marks never-written rows inside a piece.
 UNWRITTEN = "unwritten"
@@ -81,10 +80,6 @@ def offsets_name(part: str) -> str:
 
 def shard_key(piece: str, array: str, shard: int) -> str:
     return piece_key(piece, f"{array}/c.{shard}")
-
-
-def checksum(data: Any) -> bytes:
-    return google_crc32c.value(np.frombuffer(data, np.uint8)).to_bytes(CRC_BYTES, "little")
 
 
 def write_piece(store: Store, rows: int, parts: Mapping[str, Ragged], compress: Container[str] = ()) -> Piece:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
-import google_crc32c
 import numpy as np
 
 from hub import threads
@@ -14,18 +13,15 @@ from hub.errors import CorruptDataError
 from hub.ragged import runs
 from hub.storage.cache import Cache
 from hub.storage.local import LocalStore
-from hub.storage.piece import CRC_BYTES, MAX_CHUNK_BYTES, SHARD_CHUNKS, Array, shard_key
+from hub.storage.checksums import CRC_BYTES, all_intact, intact
+from hub.storage.piece import MAX_CHUNK_BYTES, SHARD_CHUNKS, Array, shard_key
 from hub.storage.store import MissingObjectError, Store
 
 # Large enough to hide a request's latency, small enough to spread one shard over many connections.
 REQUEST_BYTES = 2 << 20
 STREAM_CHUNKS, MAX_STREAM_CHUNKS = 8, 24  # A longer read is a scan, which is decoded up to so many at a time.
+GROUP_CHUNKS = 32  # Mapped chunks are checked so many at a time, where half are wanted.
 INDEX = -1
-RESIDUE = 0x48674BC7  # the CRC-32C of any bytes that end in their own
-
-
-def intact(block: Any) -> bool:
-    return len(block) > CRC_BYTES and google_crc32c.value(np.frombuffer(block, np.uint8)) == RESIDUE
 
 
 class Shard:
@@ -101,10 +97,23 @@ class Shard:
     def check(self, chunk: int) -> None:
         """read() of one mapped chunk, with nothing spent besides its checksum."""
         start = self.first + chunk * self.stride
-        if self.ready[chunk] or google_crc32c.value(self.data[start : start + self.stride]) == RESIDUE:
+        if self.ready[chunk] or intact(self.view[start : start + self.stride]):
             self.ready[chunk] = True
         else:
             self.read(chunk, chunk + 1)  # raises
+
+    def groups(self, chunks: np.ndarray) -> list[tuple["Shard", int]]:
+        """The first chunks of the groups that are worth checking whole. The last overlaps the one before it."""
+        if len(chunks) < GROUP_CHUNKS:
+            return []
+        numbers = np.flatnonzero(np.bincount(chunks // GROUP_CHUNKS) >= GROUP_CHUNKS // 2).tolist()
+        return [(self, min(number * GROUP_CHUNKS, len(self.ready) - GROUP_CHUNKS)) for number in numbers]
+
+    def check_group(self, chunk: int) -> None:
+        """Leaves a damaged group as it was: the damage may be in a chunk that nobody wants."""
+        start = self.first + chunk * self.stride
+        if all_intact(self.data[start : start + GROUP_CHUNKS * self.stride], self.stride):
+            self.ready[chunk : chunk + GROUP_CHUNKS] = True
 
     def stream(self, start: int, stop: int) -> np.ndarray:
         """These chunks, decoded and not kept: a scan will not come back for them."""
@@ -170,10 +179,12 @@ def load(wanted: Iterable[tuple[Shard, np.ndarray]]) -> None:
     wanted = list(wanted)
     pool = threads.requests if any(shard.cache for shard, _ in wanted) else threads.compute
     pool.map(Shard.read_index, [shard for shard, _ in wanted if shard.bounds is None])
+    groups = [group for shard, chunks in wanted if shard.mapped for group in shard.groups(chunks)]
+    threads.compute.share(lambda group: Shard.check_group(*group), groups)
     requests: list[tuple[Shard, int, int]] = []
     for shard, chunks in wanted:
-        if shard.mapped:  # Checksums alone are quicker than a hand-over.
-            for chunk in chunks.tolist():
+        if shard.mapped:
+            for chunk in chunks[~shard.ready[chunks]].tolist():
                 shard.check(chunk)
         else:
             requests += shard.requests(chunks)
