@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
 
@@ -104,23 +105,23 @@ class Scattered:
         views, size = self._views, self.dtype.itemsize
         if span.stop is not None:
             views = views[slice(*self._offsets.searchsorted([span.start * size, span.stop * size]))]
-        return _values(views.cast(pa.large_binary(), memory_pool=pa.system_memory_pool()), self.dtype)
+        return _values(views.cast(pa.large_binary(), memory_pool=_pool()), self.dtype)
 
 
 Flat = np.ndarray | Scattered
 
 
 def insert(values: np.ndarray, places: np.ndarray, value: int) -> np.ndarray:
-    """A longer array that has `value` at these places, which are in order, and the values in all others."""
+    """As np.insert, for places that are in order."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    rows = _binary(values, np.concatenate([[0], places - np.arange(len(places)), [len(values)]]))
+    rows = _binary(values, np.concatenate([[0], places, [len(values)]]))
     whole = pa.Array.from_buffers(
         pa.large_list(rows.type), 1, [None, pa.py_buffer(offsets_of([len(rows)]))], children=[rows]
     )
     between = _binary(np.array([value], values.dtype), np.arange(2))
-    return _values(pc.binary_join(whole, between, memory_pool=pa.system_memory_pool()), values.dtype)
+    return _values(pc.binary_join(whole, between, memory_pool=_pool()), values.dtype)
 
 
 def _take(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -128,8 +129,15 @@ def _take(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarr
     import pyarrow.compute as pc
 
     indices = pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
-    # Arrow reserves far more than it fills, and its own allocator would back that with huge pages.
-    return _values(pc.take(_binary(values, offsets), indices, memory_pool=pa.system_memory_pool()), values.dtype)
+    return _values(pc.take(_binary(values, offsets), indices, memory_pool=_pool()), values.dtype)
+
+
+@cache
+def _pool() -> pa.MemoryPool:
+    """Arrow's default would back all that it reserves with huge pages, and glibc seldom reuses an aligned block."""
+    import pyarrow as pa
+
+    return pa.jemalloc_memory_pool() if "jemalloc" in pa.supported_memory_backends() else pa.system_memory_pool()
 
 
 def _binary(values: np.ndarray, offsets: np.ndarray) -> pa.Array:

@@ -47,7 +47,7 @@ class Directory:
     def __init__(self, ranges: Ranges, readers: Sequence[PartReader | None]) -> None:
         self.ends, self.piece = ranges.starts[1:], ranges.piece
         # The last two stand for every row of the endless gap.
-        offsets = np.zeros(ranges.starts[-1] + 2, np.int64)
+        self.offsets = offsets = np.zeros(ranges.starts[-1] + 2, np.int64)
         self.starts, self.stops = offsets[:-1], offsets[1:]
         self.shift = np.zeros(len(ranges.starts), np.int64)  # from an offset here to one in the range's piece
         for index, (reader, start, stop, first) in enumerate(zip(readers, ranges.starts, self.ends, ranges.first)):

@@ -151,6 +151,11 @@ class ColumnReader:
         directory = self._directory(part, len(rows))
         return directory.lengths(rows) if type(directory) is Directory else self._places(part, rows)[2]
 
+    def offsets(self, part: str, rows: int) -> np.ndarray | None:
+        """Those of the first `rows` rows, end to end, if a directory has them. They are its own, not a copy."""
+        directory = self._directory(part, rows) if part in self.dtypes else None
+        return directory.offsets[: rows + 1] if type(directory) is Directory and rows < len(directory.offsets) else None
+
     def stretches(self, part: str, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         """Rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`, at no cost for each row."""
         if part not in self.dtypes:

@@ -22,12 +22,20 @@ Maker = Callable[[int, int], np.ndarray]
 class LaidOut:
     def __init__(self, pack: Pack, rows: np.ndarray) -> None:
         self.pack, self.length = pack, pack.length
-        segments, self.by_row = pack.segments_of(rows)
-        self.begin, self.size, self.first, self.last, self.skip, self.count, self.added = segments.T.copy()
+        self.begin, self.size, self.first, self.last, by_row = pack.segments.take(rows)
+        self.by_row = np.arange(len(rows) + 1) if by_row is None else by_row
         self.between = [*pack.closing, *pack.opening]
+        # Where each segment begins among the documents' own ids, and how many of those it takes.
+        self.own = self._own_before(self.begin, self.first)
+        self.count = self._own_before(self.begin + self.size, self.last) - self.own
         self.laid = offsets_of(self.size)  # where each segment begins, with the rows' padding left out
         self.taken = offsets_of(self.count)  # the same, counting only the documents' own ids
         self.filled = np.diff(self.laid[self.by_row])
+
+    def _own_before(self, places: np.ndarray, documents: np.ndarray) -> np.ndarray:
+        """How many of the documents' own ids the stream has before each place, which is in that document."""
+        inside = places - documents * len(self.between) - len(self.pack.opening)
+        return np.minimum(np.maximum(inside, self.pack.offsets[documents]), self.pack.offsets[1:][documents])
 
     @cached_property
     def input_ids(self) -> Maker:
@@ -48,17 +56,17 @@ class LaidOut:
     def _maker(self, node: Node, between: Sequence[int], fill: int) -> Maker:
         own = node.stretches(*self._stretches)
         dtype = np.promote_types(own.dtype, np.min_scalar_type(max(*between, fill)))
-        places, which = self._added_places
-        tokens = np.array(between, dtype)[which] if len(set(between)) > 1 else None
+        cuts = self._cuts
+        tokens = np.array(between, dtype)[self._added() % len(between)] if len(set(between)) > 1 else None
         laid, taken = self.laid[self.by_row], self.taken[self.by_row]
         length = self.length  # A maker that held on to self would keep it until the next garbage collection.
 
         def make(start: int, stop: int) -> np.ndarray:
             some = slice(laid[start] - taken[start], laid[stop] - taken[stop])
-            here = places[some] - laid[start]
+            here = cuts[some] - taken[start]
             values = insert(own[taken[start] : taken[stop]].astype(dtype, copy=False), here, between[0])
             if tokens is not None:
-                values[here] = tokens[some]
+                values[here + np.arange(len(here))] = tokens[some]
             if len(values) == (stop - start) * length:
                 return values
             # Each row, then as much as it lacks of a row of padding.
@@ -79,9 +87,9 @@ class LaidOut:
         """The segments' own ids, as Node.stretches() asks for them."""
         pack, first, last = self.pack, self.first, self.last
         if pack.ids.adjacent and (pack.trimmed.searchsorted(first) == pack.trimmed.searchsorted(last)).all():
-            return first, last, self.skip, self.count
+            return first, last, self.own - pack.offsets[first], self.count
         documents, counts = self._documents
-        before = pack.starts[documents] - documents * len(self.between) - (self.begin - self.added).repeat(counts)
+        before = pack.offsets[documents] - self.own.repeat(counts)
         cuts = np.maximum(before, 0) + self.taken[:-1].repeat(counts)
         return documents, documents, np.maximum(-before, 0), np.diff(cuts, append=self.taken[-1])
 
@@ -90,17 +98,19 @@ class LaidOut:
         counts = self.last - self.first + 1
         return expand(self.first, counts), counts
 
+    def _added(self) -> np.ndarray:
+        """The closing and opening tokens' numbers. Those before document d's ids count from d * len(between)."""
+        return expand(self.begin - self.own + len(self.pack.closing), self.size - self.count)
+
     @cached_property
-    def _added_places(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where the closing and opening tokens go, padding left out, and which of `between` each is."""
-        counts, closing = self.size - self.count, len(self.pack.closing)
-        which = expand(self.added + closing, counts)
-        edges = which // len(self.between)  # Each stands just before or after the start of this document.
-        which -= edges * len(self.between)
-        places = self.pack.starts.take(edges)
-        places += which
-        places += (self.laid[:-1] - self.begin - closing).repeat(counts)
-        return places, which
+    def _cuts(self) -> np.ndarray:
+        """How many of the segments' own ids come before each closing and opening token."""
+        cuts = self._added()
+        if len(self.between) > 1:
+            cuts //= len(self.between)
+        cuts = self.pack.offsets.take(cuts)
+        cuts += (self.taken[:-1] - self.own).repeat(self.size - self.count)
+        return cuts
 
     @cached_property
     def _restarts(self) -> np.ndarray:
@@ -108,7 +118,8 @@ class LaidOut:
         documents, counts = self._documents
         padding = np.arange(len(self.filled)) * self.length - self.laid[self.by_row[:-1]]
         places = self.laid[:-1] + padding.repeat(np.diff(self.by_row))
-        restarts = self.pack.starts.take(documents)
+        restarts = self.pack.offsets.take(documents)
+        restarts += documents * len(self.between)
         restarts += (places - self.begin).repeat(counts)
         restarts[offsets_of(counts)[:-1]] = places
         return restarts

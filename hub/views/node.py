@@ -239,6 +239,10 @@ class Node:
         """Whether its rows follow one another in storage, so that a stretch of many is read as one."""
         return False
 
+    def stored_offsets(self) -> np.ndarray | None:
+        """Of one ragged column: its rows' offsets, where storage has them ready. They must not be changed."""
+        return None
+
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         """Of one ragged column: rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`.
 

@@ -20,15 +20,16 @@ from hub.ragged import expand, offsets_of
 from hub.schema import Tensor
 from hub.schema.base import brief
 from hub.views.batch import Bare, Batch
-from hub.views.best_fit import best_fit
 from hub.views.checked import Measured
 from hub.views.choose import scan, whole_number
 from hub.views.laid_out import LaidOut
 from hub.views.lengths import default_column, lengths
 from hub.views.model_inputs import as_ragged, chat_mask, id_columns, template_of
 from hub.views.node import Epoch, Info, Node
+from hub.views.segments import Segments, best_fit, end_to_end
 
 OUTPUTS = ("input_ids", "labels", "position_ids")
+STRATEGIES = {"concat": end_to_end, "best_fit": best_fit}
 
 
 @dataclass(eq=False)
@@ -39,10 +40,9 @@ class Pack(Node):
     length: int
     opening: Sequence[int]
     closing: Sequence[int]
-    starts: np.ndarray  # where each document begins in the stream, and where the last ends
+    offsets: np.ndarray  # of the documents' own ids
     trimmed: np.ndarray  # the documents whose own trailing end tokens are left out, in order
-    segments: np.ndarray  # a row for each, as _segments() gives them
-    row_starts: np.ndarray | None  # each row's first segment, or None for one segment a row
+    segments: Segments
     outputs: Sequence[str] = OUTPUTS
     alone: bool = False
     narrow: bool = False  # A loader widens the rows itself, on another thread than the one that reads them.
@@ -50,7 +50,7 @@ class Pack(Node):
     known = True
 
     def __len__(self) -> int:
-        return len(self.segments) if self.row_starts is None else len(self.row_starts) - 1
+        return self.segments.rows
 
     @cached_property
     def columns(self) -> Mapping[str, Info]:
@@ -64,14 +64,7 @@ class Pack(Node):
 
     @property
     def row_bytes(self) -> float:
-        return super().row_bytes * (len(self.starts) - 1) / max(1, len(self))
-
-    def segments_of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows' segments, and each row's offset among them."""
-        if self.row_starts is None:
-            return self.segments.take(rows, 0), np.arange(len(rows) + 1)
-        counts = self.row_starts[rows + 1] - self.row_starts[rows]
-        return self.segments.take(expand(self.row_starts[rows], counts), 0), offsets_of(counts)
+        return super().row_bytes * (len(self.offsets) - 1) / max(1, len(self))
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         return next(self.reads(rows, [0, len(rows)], epoch)) if len(rows) else self._batch(dict.fromkeys(OUTPUTS, rows))
@@ -100,24 +93,18 @@ class Pack(Node):
 
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         if self.remote:
-            first, last = self.segments_of(rows)[0].T[2:4]
+            some = self.segments.take(rows)
             for child in self.children:
-                child.prefetch(expand(first, last - first + 1), epoch)
+                child.prefetch(expand(some.first, some.last - some.first + 1), epoch)
 
     def identity(self) -> Any:
-        return [
-            self.length,
-            self.opening,
-            self.closing,
-            int(self.starts[-1]),
-            self.row_starts is None,
-            super().identity(),
-        ]
+        tokens = int(self.offsets[-1]) + (len(self.offsets) - 1) * (len(self.opening) + len(self.closing))
+        return [self.length, self.opening, self.closing, tokens, self.segments.by_row is None, super().identity()]
 
 
 def pack(node: Node, length: int, column: str | None, strategy: str, separator: Any) -> Node:
     length = whole_number("length", length)
-    if strategy not in ("concat", "best_fit"):
+    if strategy not in list(STRATEGIES):
         raise UsageError(f"strategy is {brief(strategy)}. Use 'concat' or 'best_fit'.")
     node = node.pinned()
     column = default_column(node, "pack") if column is None else column
@@ -137,38 +124,13 @@ def pack(node: Node, length: int, column: str | None, strategy: str, separator: 
     if closing[max(0, len(closing) - len(ending)) :] != ending:
         closing += ending
     ids = node.select([column], True)
-    sizes, own_endings = _measure(ids, column, end_id if ending == [end_id] else None)
+    offsets, endings = _measure(ids, column, end_id if ending == [end_id] else None)
     if ids.recast(column, "lengths") is None:
-        ids = Measured(ids, sizes.copy())
-    trimmed = np.flatnonzero(own_endings)
-    sizes[trimmed] -= own_endings[trimmed]
-    sizes += len(opening) + len(closing)
-    starts = offsets_of(sizes)
-    if strategy == "best_fit":
-        begins, sizes, row_starts = best_fit(starts, length)
-    else:
-        begins, row_starts = np.arange(0, starts[-1], length), None
-        sizes = np.minimum(length, starts[-1] - begins)
-    segments = _segments(starts, begins, sizes, len(opening), len(closing))
-    return Pack(
-        ids, chat_mask(node, column, info), info, length, opening, closing, starts, trimmed, segments, row_starts
-    )
-
-
-def _segments(starts: np.ndarray, begins: np.ndarray, sizes: np.ndarray, opening: int, closing: int) -> np.ndarray:
-    """Of each: its start in the stream and its size; its first and last document; how many of their own ids it skips
-    and how many it takes; and how many opening and closing tokens the stream has before it."""
-
-    def own_ids_before(places: np.ndarray, documents: np.ndarray) -> np.ndarray:
-        opens = starts[documents]
-        return np.clip(places - opens - opening, 0, starts[documents + 1] - opens - opening - closing)
-
-    first, last = starts.searchsorted(begins, "right") - 1, starts.searchsorted(begins + sizes) - 1
-    skip = own_ids_before(begins, first)
-    whole = starts[last] - starts[first] - (last - first) * (opening + closing)
-    count = whole + own_ids_before(begins + sizes, last) - skip
-    added = first * (opening + closing) + begins - starts[first] - skip
-    return np.stack([begins, sizes, first, last, skip, count, added], axis=1)
+        ids = Measured(ids, np.diff(offsets))
+    if len(trimmed := np.flatnonzero(endings)):
+        offsets = offsets - offsets_of(endings)
+    segments = STRATEGIES[strategy](offsets, len(opening) + len(closing), length)
+    return Pack(ids, chat_mask(node, column, info), info, length, opening, closing, offsets, trimmed, segments)
 
 
 def _separator(info: Info, separator: Any) -> list[int]:
@@ -182,7 +144,7 @@ def _separator(info: Info, separator: Any) -> list[int]:
 
 
 def _measure(ids: Node, name: str, end_id: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Each document's tokens, and how many end tokens it already finishes with. Stored ids need not be read for it."""
+    """The documents' offsets, and how many end tokens each already finishes with. Stored ids need not be read."""
     endings = np.zeros(0, np.int64)
     ended = ids.recast(name, "ended")
     same_end = all(
@@ -199,7 +161,8 @@ def _measure(ids: Node, name: str, end_id: int | None) -> tuple[np.ndarray, np.n
                 found.lengths,
                 count_ending(found, end_id),
             )
-        return sizes, endings
+        return offsets_of(sizes), endings
     if end_id is not None and ended.may_hold("ended"):
         endings = np.concatenate([endings, *(batch[name] for _, batch in scan(ended, "pack"))])
-    return lengths(ids, name), endings
+    offsets = ids.stored_offsets()
+    return offsets_of(lengths(ids, name)) if offsets is None else offsets, endings

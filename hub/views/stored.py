@@ -150,6 +150,10 @@ class Stored(Node):
 
     adjacent = True
 
+    def stored_offsets(self) -> np.ndarray | None:
+        [(column, _)] = self.outputs.values()
+        return self.source.pinned().column_reader(column).offsets("values", len(self))
+
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         [(column, form)] = self.outputs.values()
         return self.source.pinned().stretches(column, "values" if form == "value" else form, first, last, skip, count)

@@ -45,13 +45,10 @@ def test_a_range_outside_its_buffer_is_refused(start, length):
         Scattered.of(np.arange(100), np.array([0, start]), np.array([50, length]))
 
 
-@pytest.mark.parametrize("places", [[], [0], [5], [0, 1, 2], [2, 3, 7]])
-def test_insert_agrees_with_a_list(places):
-    model = [1, 2, 3, 4, 5]
-    found = insert(np.array(model, np.uint16), np.array(places, np.int64), 999)
-    for place in places:
-        model.insert(place, 999)
-    assert found.tolist() == model
+@pytest.mark.parametrize("places", [[], [0], [5], [0, 0, 0], [2, 2, 5]])
+def test_insert_agrees_with_numpy(places):
+    values, places = np.arange(1, 6, dtype=np.uint16), np.array(places, np.int64)
+    assert insert(values, places, 999).tolist() == np.insert(values, places, 999).tolist()
 
 
 @pytest.mark.parametrize("indices", [[], [4], [0, 1, 2], [1, 2, 5, 7, 8, 3]])
