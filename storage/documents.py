@@ -9,8 +9,8 @@ import msgspec
 import numpy as np
 
 from hub.errors import CorruptDataError, HubError, UsageError
-from hub.storage.layout import MAX_ROWS, Count, Name
 from hub.storage.checksums import checksum
+from hub.storage.layout import MAX_ROWS, Count, Name
 from hub.storage.piece import Piece
 from hub.storage.ranges import GAP, Ranges
 from hub.storage.rebase import Footprint

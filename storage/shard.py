@@ -12,8 +12,8 @@ from hub import threads
 from hub.errors import CorruptDataError
 from hub.ragged import runs
 from hub.storage.cache import Cache
-from hub.storage.local import LocalStore
 from hub.storage.checksums import CRC_BYTES, all_intact, intact
+from hub.storage.local import LocalStore
 from hub.storage.piece import MAX_CHUNK_BYTES, SHARD_CHUNKS, Array, shard_key
 from hub.storage.store import MissingObjectError, Store
 

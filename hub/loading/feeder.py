@@ -20,7 +20,7 @@ from hub.views.batch import Batch
 from hub.views.node import READ_BYTES, READ_ROWS, Epoch, Node
 
 AHEAD = 2
-PLANNED_READS = 8  # A node is told of so many reads at once.
+PLANNED_READS = 16  # A node is told of so many reads at once.
 
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
@@ -94,7 +94,9 @@ class Feeder:
                 batch = next(batches)
                 if not step:  # It is measured before the training loop, which may change it, gets it.
                     batch = working.result(batch)
-                    row_bytes = cells.nbytes(batch) // len(rows) + 1
+                    sizes = [cells.nbytes(each) for each in batch.values()]
+                    # The largest column is held to half a read, since it is often made by way of a copy.
+                    row_bytes = max(sum(sizes), 2 * max(sizes, default=0)) // len(rows) + 1
                 yield batch, [cut - cuts[first] for cut in cuts[first : stop + 1]], positions[first:stop]
             if not step:
                 per_read = self._steps_in(min(READ_ROWS, READ_BYTES // row_bytes)) if self.node.mergeable else 1

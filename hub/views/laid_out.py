@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hub.ragged import Scattered, expand, gather, insert, offsets_of
+from hub.ragged import Scattered, expand, gather, insert, longest, offsets_of
 from hub.views.node import Node
 from hub.views.padding import IGNORED_LABEL
 
@@ -59,21 +59,22 @@ class LaidOut:
         cuts = self._cuts
         tokens = np.array(between, dtype)[self._added() % len(between)] if len(set(between)) > 1 else None
         laid, taken = self.laid[self.by_row], self.taken[self.by_row]
-        length = self.length  # A maker that held on to self would keep it until the next garbage collection.
+        # A maker that held on to self would keep it until the next garbage collection.
+        length, lacking = self.length, self.length - self.filled
 
         def make(start: int, stop: int) -> np.ndarray:
-            some = slice(laid[start] - taken[start], laid[stop] - taken[stop])
+            values = own[taken[start] : taken[stop]].astype(dtype, copy=False)
+            some, pads = slice(laid[start] - taken[start], laid[stop] - taken[stop]), lacking[start:stop]
             here = cuts[some] - taken[start]
-            values = insert(own[taken[start] : taken[stop]].astype(dtype, copy=False), here, between[0])
+            spare = longest(pads)  # The padding of the shortest row goes after them all, for each to take its own from.
+            values = insert(values, np.append(here, np.full(spare, len(values))) if spare else here, between[0])
             if tokens is not None:
                 values[here + np.arange(len(here))] = tokens[some]
-            if len(values) == (stop - start) * length:
+            if not spare:
                 return values
-            # Each row, then as much as it lacks of a row of padding.
-            filled = np.diff(laid[start : stop + 1])
-            starts = np.stack([laid[start:stop] - laid[start], len(values) + filled], axis=1).ravel()
-            sizes = np.stack([filled, length - filled], axis=1).ravel()
-            return gather(np.append(values, np.full(length, fill, dtype)), starts, sizes)
+            values[-spare:] = fill
+            starts = np.stack([laid[start:stop] - laid[start], len(values) - pads], axis=1).ravel()
+            return gather(values, starts, np.stack([length - pads, pads], axis=1).ravel())
 
         return make
 
