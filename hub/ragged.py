@@ -60,7 +60,7 @@ def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nd
         return np.ndarray((len(values) - count + 1,), f"V{count * size}", values, 0, (size,))[starts].view(values.dtype)
     bounds = starts.repeat(2)
     bounds[1::2] += lengths
-    if (bounds[1:] >= bounds[:-1]).all():
+    if len(starts) > FEW_ROWS and (bounds[1:] >= bounds[:-1]).all():
         # Ranges in order are every other row of an array whose other rows are the gaps between them.
         return _take(values, bounds, np.arange(0, len(bounds), 2))
     if len(starts) > FEW_ROWS and values.nbytes <= MAX_VIEWED_BYTES:
