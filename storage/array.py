@@ -64,6 +64,9 @@ class ArrayReader:
             shard = self.shards.get(number) or self._shard(number)
             if shard.mapped:
                 shard.check(inner)
+                shard.opened += 1
+                if shard.opened == len(shard.ready) // 8:  # The rest will follow, and cost far less in groups.
+                    shards.check_groups([(shard, np.flatnonzero(~shard.ready))])
             elif not shard.ready[inner]:
                 self._ready(number, np.array([inner]))
             start = shard.first + inner * shard.stride

@@ -22,6 +22,9 @@ class Gathering:
         unmapped = [each for each in stored if each and (remote or each.compressed)]
         # Every chunk that is taken from stays open until the end, so a large part is better read piece by piece.
         self.fits = sum(each.length * ITEM_BYTES[each.dtype] for each in unmapped) <= arrays.MAX_HELD_BYTES
+        # By piece. Only a reader that is alive has its chunks closed when too many are open.
+        self._readers: dict[int, arrays.ArrayReader] = {}
+        self._chunks: dict[int, dict[int, memoryview]] = {}
 
     def take(
         self, open: Callable[[int], Any], pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, total: int
@@ -38,22 +41,27 @@ class Gathering:
             pieces = pieces[whose]
         if many and total:
             return self._scattered(open, pieces, chunks, firsts, lasts)
-        which, numbers = pieces.tolist(), chunks.tolist()
-        readers = {piece: found.values for piece in set(which) if (found := open(piece))}
-        if self.remote:
-            prefetch_chunks((readers[piece], chunk) for piece, chunk in zip(which, numbers))
-        cells: list[Any] = [
-            (reader.chunks.get(chunk) or reader.chunk(chunk))[first:last]
-            for reader, chunk, first, last in zip(
-                map(readers.__getitem__, which), numbers, firsts.tolist(), lasts.tolist()
-            )
-        ]
+        which, numbers, spans = pieces.tolist(), chunks.tolist(), (firsts.tolist(), lasts.tolist())
+        opened = self._chunks
+        try:  # Nearly always, the chunks are open.
+            cells: list[Any] = [opened[piece][chunk][a:b] for piece, chunk, a, b in zip(which, numbers, *spans)]
+        except KeyError:
+            cells = [chunk[a:b] for chunk, a, b in zip(self._open(open, which, numbers), *spans)]
         if self.mixed:
-            cells = [np.frombuffer(cell, readers[piece].dtype).astype(self.dtype) for cell, piece in zip(cells, which)]
+            cells = [np.frombuffer(cell, open(piece).dtype).astype(self.dtype) for cell, piece in zip(cells, which)]
         values = np.frombuffer(bytearray().join(cells), self.dtype)
         if len(values) != total:
             raise ValueError("rows lie outside their array")
         return values
+
+    def _open(self, open: Callable[[int], Any], pieces: list[int], chunks: list[int]) -> list[memoryview]:
+        for piece in set(pieces) - self._readers.keys():
+            reader = self._readers[piece] = open(piece).values
+            self._chunks[piece] = reader.chunks
+        readers = [self._readers[piece] for piece in pieces]
+        if self.remote:
+            prefetch_chunks(zip(readers, chunks))
+        return list(map(arrays.ArrayReader.chunk, readers, chunks))
 
     def _scattered(
         self,

@@ -38,6 +38,7 @@ class Shard:
         count = min(SHARD_CHUNKS, array.chunks - number * SHARD_CHUNKS)
         self.ready = np.zeros(count, bool)
         self.complete = False
+        self.opened = 0  # how many chunks were asked for one at a time
         self.bounds: list[int] | None = None  # where the stored chunks begin and end
         if not array.compressed:
             self.bounds = (array.index_bytes + np.arange(count + 1) * (self.chunk_bytes + CRC_BYTES)).tolist()
@@ -174,13 +175,18 @@ def _untouched(size: int) -> np.ndarray:
     return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8)
 
 
+def check_groups(wanted: list[tuple[Shard, np.ndarray]]) -> None:
+    """Makes ready those mapped chunks that have many wanted neighbours and no damaged one."""
+    if groups := [group for shard, chunks in wanted if shard.mapped for group in shard.groups(chunks)]:
+        threads.compute.share(lambda group: Shard.check_group(*group), groups)
+
+
 def load(wanted: Iterable[tuple[Shard, np.ndarray]]) -> None:
     """Makes the chunks ready. Each shard's are sorted and distinct."""
     wanted = list(wanted)
     pool = threads.requests if any(shard.cache for shard, _ in wanted) else threads.compute
     pool.map(Shard.read_index, [shard for shard, _ in wanted if shard.bounds is None])
-    groups = [group for shard, chunks in wanted if shard.mapped for group in shard.groups(chunks)]
-    threads.compute.share(lambda group: Shard.check_group(*group), groups)
+    check_groups(wanted)
     requests: list[tuple[Shard, int, int]] = []
     for shard, chunks in wanted:
         if shard.mapped:
