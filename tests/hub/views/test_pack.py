@@ -93,6 +93,18 @@ def test_a_loader_gives_the_rows_that_are_read_one_by_one(name, strategy, monkey
 
 
 @pytest.mark.parametrize("strategy", ["concat", "best_fit"])
+@pytest.mark.parametrize("unwritten", [0, 1, 2, 9])
+def test_stored_offsets_pack_as_measured_ones_do(gpt2, strategy, unwritten):
+    rng = random.Random(0)
+    texts = ["a " * rng.randrange(9) + gpt2.eos_token * (rng.random() < 0.05) for _ in range(400)]
+    with hub.Dataset("ds", shape=(403 + unwritten,), schema={"text": Text()}, tokenizer=gpt2) as ds:
+        ds["text", :200], ds["text", 203:403] = texts[:200], texts[200:]
+    measured = plain(ds.map(dict).pack(16, strategy=strategy).compute())
+    for _ in range(2):  # The first must leave the offsets as they were.
+        assert plain(ds.pack(16, strategy=strategy).compute()) == measured
+
+
+@pytest.mark.parametrize("strategy", ["concat", "best_fit"])
 def test_a_packed_batch_has_three_columns_and_no_mask(gpt2, strategy):
     ds = hub.Dataset("ds", schema={"title": Text(), "body": Text()}, tokenizer=gpt2)
     ds.append({"title": "a", "body": "b c"})
