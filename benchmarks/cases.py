@@ -7,6 +7,8 @@ from benchmarks.trial import Trial
 
 Side = Callable[[Trial], float]  # does the work once, checks it, and returns a figure in the case's unit
 
+BRIEF_REPEATS = 3  # A brief case runs so many times as often as the others.
+
 
 @dataclass(frozen=True)
 class Case:
@@ -16,6 +18,7 @@ class Case:
     sides: dict[str, Side]
     ratio: float | None = None  # the target for hub ÷ best peer: a floor for a rate, else a ceiling
     limit: float | None = None  # a ceiling on hub's own figure
+    brief: bool = False  # It takes about a second or less, so a moment's noise counts for much.
 
     @property
     def is_rate(self) -> bool:

@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.cases import Case, Suite
+from benchmarks.cases import BRIEF_REPEATS, Case, Suite
 from tests.servers import find_minio
 
 PACKAGES = ["hub-datasets", "datasets", "datatrove", "litdata", "pylance", "ray", "torch", "transformers"]
@@ -32,7 +32,8 @@ def machine(repeats: int) -> str:
             versions.append(f"{package} {version(package)}")
     return (
         f"{models[0]}, {len(os.sched_getaffinity(0))} cores, {memory / 1e9:.0f} GB. "
-        f"S3 is {'MinIO' if find_minio() else 'moto'} on loopback. Runs for each figure: {repeats} (the median).\n"
+        f"S3 is {'MinIO' if find_minio() else 'moto'} on loopback. Runs for each figure: {repeats} (the median), "
+        f"or {BRIEF_REPEATS * repeats} in a brief case.\n"
         f"{', '.join(versions)}."
     )
 

@@ -13,6 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from benchmarks import inputs, operations, targets
+from benchmarks.cases import BRIEF_REPEATS
 from benchmarks.report import Measurement, Result
 from benchmarks.trial import BUCKET, RestartError, Trial
 from tests.servers import Relay, s3_environment, s3_server
@@ -35,7 +36,7 @@ class Runner:
         """Each side's median, or why it failed. Sides take turns, so that a slow minute hits them all."""
         runs: dict[str, list[Measurement]] = {side: [] for side in sides}
         failures: dict[str, str] = {}
-        for side in sides * repeats:
+        for side in sides * repeats * (BRIEF_REPEATS if SUITES[suite].cases[case].brief else 1):
             if side in failures:
                 continue
             while (result := self._run(suite, case, side)) is None:

@@ -32,13 +32,15 @@ def _ingest(corpus: str, name: str, ratio: float) -> Case:
     return Case("MB/s", {side: partial(run, corpus=corpus, name=name) for side, run in INGESTS.items()}, ratio)
 
 
-def _read(unit: str, measure: Callable[..., float], ratio: float, **readers: reading.Reader) -> Case:
-    return Case(unit, {side: partial(measure, reader=reader) for side, reader in readers.items()}, ratio)
+def _read(
+    unit: str, measure: Callable[..., float], ratio: float, brief: bool = False, **readers: reading.Reader
+) -> Case:
+    return Case(unit, {side: partial(measure, reader=reader) for side, reader in readers.items()}, ratio, brief=brief)
 
 
 def _packed(columns: list[str], ratio: float, second: bool = False) -> Case:
     hub, measure = partial(reading.hub_windows, columns=columns), partial(reading.packed_epoch, second=second)
-    return _read("windows/s", measure, ratio, hub=hub, litdata=reading.litdata_windows)
+    return _read("windows/s", measure, ratio, brief=True, hub=hub, litdata=reading.litdata_windows)
 
 
 def _datasets_forms(reader: reading.Reader) -> dict[str, reading.Reader]:
@@ -84,9 +86,9 @@ TARGETS = Suite(
             },
             3,
         ),
-        "padded/loader": _read("rows/s", reading.padded_epoch, 3, **BATCHES),
+        "padded/loader": _read("rows/s", reading.padded_epoch, 3, brief=True, **BATCHES),
         "padded/dataloader": _read(
-            "rows/s", reading.padded_epoch, 2, **BATCHES | {"hub": partial(reading.hub_batches, stock=True)}
+            "rows/s", reading.padded_epoch, 2, brief=True, **BATCHES | {"hub": partial(reading.hub_batches, stock=True)}
         ),
         "packed/ids": _packed(["input_ids"], 2),
         "packed/all": _packed(["input_ids", "labels", "position_ids"], 1),
@@ -96,7 +98,9 @@ TARGETS = Suite(
         "search": _read(
             "MB/s", reading.search, 5, hub=reading.hub_matches, **_datasets_forms(reading.datasets_matches)
         ),
-        "fashion": _read("rows/s", images.fashion_epoch, 20, hub=images.hub_fashion, lance=images.lance_fashion),
+        "fashion": _read(
+            "rows/s", images.fashion_epoch, 20, brief=True, hub=images.hub_fashion, lance=images.lance_fashion
+        ),
         "photos": _read("rows/s", images.photo_epoch, 1.5, hub=images.hub_photos, datasets=images.datasets_photos),
         "s3/epoch": _read("rows/s", reading.padded_epoch, 2, **S3_BATCHES),
         "s3/first-batch": _read("s", partial(reading.padded_epoch, first_batch=True), 1, **S3_BATCHES),
@@ -113,8 +117,10 @@ TARGETS = Suite(
         "memory/tenfold": Case(
             "MB", {"hub": partial(_peak, side=TENFOLD), "once": partial(_peak, side=writing.hub_ingest)}, 1.1
         ),
-        "start/import": Case("s", {name: partial(_import, module=name) for name in ("hub", "datasets")}, limit=0.25),
-        "start/info": Case("s", {"hub": _info}, limit=0.5),
+        "start/import": Case(
+            "s", {name: partial(_import, module=name) for name in ("hub", "datasets")}, limit=0.25, brief=True
+        ),
+        "start/info": Case("s", {"hub": _info}, limit=0.5, brief=True),
         "ray/local": Case("MB/s", {"hub": partial(TENFOLD_TO_S3, engine="ray"), "local-engine": TENFOLD_TO_S3}, 0.6),
         "ray/ray-data": Case(
             "MB/s",
