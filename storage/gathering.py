@@ -55,7 +55,7 @@ class Gathering:
         return values
 
     def _open(self, open: Callable[[int], Any], pieces: list[int], chunks: list[int]) -> list[memoryview]:
-        for piece in set(pieces) - self._readers.keys():
+        for piece in set(pieces):
             reader = self._readers[piece] = open(piece).values
             self._chunks[piece] = reader.chunks
         readers = [self._readers[piece] for piece in pieces]
