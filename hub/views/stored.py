@@ -152,7 +152,7 @@ class Stored(Node):
 
     def stored_offsets(self) -> np.ndarray | None:
         [(column, _)] = self.outputs.values()
-        return self.source.pinned().column_reader(column).offsets("values", len(self))
+        return self.source.pinned().offsets(column)
 
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         [(column, form)] = self.outputs.values()

@@ -8,7 +8,7 @@ import torch
 import hub
 from hub.loading import feeder
 from hub.schema import Text
-from hub.storage import gathering, piece
+from hub.storage import directory, gathering, piece
 from tests.conftest import pretrained
 from tests.plain import plain
 
@@ -102,6 +102,17 @@ def test_stored_offsets_pack_as_measured_ones_do(gpt2, strategy, unwritten):
     measured = plain(ds.map(dict).pack(16, strategy=strategy).compute())
     for _ in range(2):  # The first must leave the offsets as they were.
         assert plain(ds.pack(16, strategy=strategy).compute()) == measured
+
+
+def test_offsets_that_cannot_be_read_name_their_column(gpt2, monkeypatch):
+    def unreadable(*_):
+        raise ValueError
+
+    with hub.Dataset("ds", schema={"text": Text()}, tokenizer=gpt2) as ds:
+        ds.extend({"text": ["a", "b c"] * 200})
+    monkeypatch.setattr(directory, "make", unreadable)
+    with pytest.raises(hub.CorruptDataError, match="column 'text'"):
+        hub.load_dataset("ds").pack(16)
 
 
 @pytest.mark.parametrize("strategy", ["concat", "best_fit"])
