@@ -107,8 +107,7 @@ class LaidOut:
     def _cuts(self) -> np.ndarray:
         """How many of the segments' own ids come before each closing and opening token."""
         cuts = self._added()
-        if len(self.between) > 1:
-            cuts //= len(self.between)
+        cuts //= len(self.between)
         cuts = self.pack.offsets.take(cuts)
         cuts += (self.taken[:-1] - self.own).repeat(self.size - self.count)
         return cuts
