@@ -8,10 +8,9 @@ from typing import Any
 
 from hub.errors import AccessDeniedError, HubError, StorageError
 from hub.storage.layout import FOLDERS, new_name
-from hub.storage.store import Data, Listed, MissingObjectError, Store, buffers
+from hub.storage.store import Listed, MissingObjectError, Store
 
 NO_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL}
-WRITE_BYTES = 2 << 20
 
 
 class LocalStore(Store):
@@ -27,7 +26,7 @@ class LocalStore(Store):
             file.seek(min(start, size))
             return file.read(max(0, min(size, size if stop is None else stop) - start))
 
-    def put(self, objects: Mapping[str, Data]) -> None:
+    def put(self, objects: Mapping[str, bytes]) -> None:
         with self._staged(objects) as staged:
             for key, path in staged.items():
                 os.replace(path, self.path(key))
@@ -94,7 +93,7 @@ class LocalStore(Store):
         return changed
 
     @contextmanager
-    def _staged(self, objects: Mapping[str, Data]) -> Iterator[dict[str, str]]:
+    def _staged(self, objects: Mapping[str, bytes]) -> Iterator[dict[str, str]]:
         """Each object in a durable file of its own, to be moved to its key. Then the keys' folders are made durable."""
         staged = {key: self.path(f"tmp/{new_name()}") for key in objects}
         with self._explained("write"):
@@ -102,8 +101,8 @@ class LocalStore(Store):
             os.makedirs(self.path("tmp"), exist_ok=True)
             try:
                 for key, path in staged.items():
-                    with open(path, "wb", WRITE_BYTES) as file:
-                        file.writelines(buffers(objects[key]))
+                    with open(path, "wb") as file:
+                        file.write(objects[key])  # In one call, Linux caches it in huge pages, which read faster.
                 # Only now, so that the file system records them all in one go.
                 for path in staged.values():
                     _sync(path, os.O_WRONLY)

@@ -11,7 +11,7 @@ import numpy as np
 from hub.ragged import Ragged
 from hub.storage.checksums import CRC_BYTES, checksum
 from hub.storage.layout import ArrayName, Count, Name, new_name, piece_key
-from hub.storage.store import Data, Store
+from hub.storage.store import Store
 
 PIECE_BYTES = 32 << 20
 CHUNK_BYTES = 64 << 10
@@ -86,26 +86,21 @@ def write_piece(store: Store, rows: int, parts: Mapping[str, Ragged], compress: 
     """Stores parts of `rows` rows each, those named in `compress` with zstd. A part with no values is left out."""
     name = new_name()
     arrays = []
-    objects: dict[str, Data] = {}
+    objects: dict[str, bytes] = {}
     for array, values in _arrays(parts, compress):
         stored_bytes = 0
         for shard in range(array.shards):
             if shard:  # A huge cell is written a shard at a time.
-                _put(store, objects, parts)
+                store.put(objects)
                 objects = {}
             objects[shard_key(name, array.name, shard)] = data = _encode_shard(array, values, shard)
-            stored_bytes += sum(map(len, data))
+            stored_bytes += len(data)
+            if (mapped := mapped_file(values)) is not None and hasattr(mmap, "MADV_DONTNEED"):
+                mapped.madvise(mmap.MADV_DONTNEED)  # Else the pages that were read stay in this process.
         arrays.append(msgspec.structs.replace(array, stored_bytes=stored_bytes))
     piece = Piece(name, rows, tuple(arrays))
-    _put(store, objects | zarr_metadata(piece), parts)
+    store.put(objects | zarr_metadata(piece))
     return piece
-
-
-def _put(store: Store, objects: Mapping[str, Data], parts: Mapping[str, Ragged]) -> None:
-    store.put(objects)
-    for part in parts.values():
-        if (mapped := mapped_file(part.values)) is not None and hasattr(mmap, "MADV_DONTNEED"):
-            mapped.madvise(mmap.MADV_DONTNEED)  # Else the pages that were read stay in this process.
 
 
 def mapped_file(values: Any) -> Any:
@@ -141,7 +136,7 @@ def _array(name: str, values: np.ndarray, chunk_bytes: int, width: int, compress
     return array, np.ascontiguousarray(values, values.dtype.newbyteorder("<"))
 
 
-def _encode_shard(array: Array, values: np.ndarray, shard: int) -> list[Any]:
+def _encode_shard(array: Array, values: np.ndarray, shard: int) -> bytes:
     """The index, then each chunk with its checksum, in order and with no gaps."""
     size = array.chunk * values.itemsize
     data = values.view(np.uint8)[shard * SHARD_CHUNKS * size : (shard + 1) * SHARD_CHUNKS * size]
@@ -155,7 +150,7 @@ def _encode_shard(array: Array, values: np.ndarray, shard: int) -> list[Any]:
     index = np.full((min(array.chunks, SHARD_CHUNKS), 2), 2**64 - 1, "<u8")
     sizes = np.array([len(chunk) + CRC_BYTES for chunk in chunks])
     index[: len(chunks)] = np.stack([array.index_bytes + sizes.cumsum() - sizes, sizes], axis=1)
-    return [each for block in (index.tobytes(), *chunks) for each in (block, checksum(block))]
+    return b"".join(each for block in (index.tobytes(), *chunks) for each in (block, checksum(block)))
 
 
 def zarr_metadata(piece: Piece) -> dict[str, bytes]:

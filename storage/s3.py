@@ -17,7 +17,7 @@ from urllib3.exceptions import HTTPError
 from hub import threads
 from hub.errors import AccessDeniedError, DatasetNotFoundError, StorageError, UsageError
 from hub.storage.layout import PROBE
-from hub.storage.store import Data, Listed, MissingObjectError, Store, buffers
+from hub.storage.store import Listed, MissingObjectError, Store
 
 T = TypeVar("T")
 
@@ -108,8 +108,8 @@ class S3Store(Store):
 
         return self._retried("s3:GetObject", key, request, {"InvalidRange": b""})
 
-    def put(self, objects: Mapping[str, Data]) -> None:
-        threads.requests.map(lambda key: self._put(key, b"".join(buffers(objects[key]))), objects)
+    def put(self, objects: Mapping[str, bytes]) -> None:
+        threads.requests.map(lambda key: self._put(key, objects[key]), objects)
 
     def create(self, key: str, data: bytes) -> bool:
         if not self._conditional:

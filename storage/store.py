@@ -19,14 +19,6 @@ class MissingObjectError(CorruptDataError):
         super().__init__(url if key is None else f"{url}: {key} is missing")
 
 
-# An object's bytes, or buffers that make them up end to end. A folder takes those with no copy made.
-Data = bytes | list[Any]
-
-
-def buffers(data: Data) -> list[Any]:
-    return data if isinstance(data, list) else [data]
-
-
 class Listed(NamedTuple):
     key: str
     size: int
@@ -50,7 +42,7 @@ class Store(ABC):
         """The object's bytes from start to stop; fewer where it ends sooner. Raises MissingObjectError."""
 
     @abstractmethod
-    def put(self, objects: Mapping[str, Data]) -> None:
+    def put(self, objects: Mapping[str, bytes]) -> None:
         """Writes each object whole or not at all. They are durable on return."""
 
     @abstractmethod

@@ -4,7 +4,6 @@ import errno
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 
 from hub.storage.local import LocalStore
@@ -14,11 +13,6 @@ from hub.storage.store import MissingObjectError, open_store
 @pytest.fixture
 def store(tag):
     return open_store(tag)
-
-
-def test_buffers_are_stored_end_to_end(store):
-    store.put({"a": [b"ab", np.frombuffer(b"cde", np.uint8), b"", memoryview(b"f")], "none": []})
-    assert (store.get("a"), store.get("none")) == (b"abcdef", b"")
 
 
 def test_ranges_clip_as_slices_do(store):
