@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Self
@@ -17,6 +17,8 @@ FEW_VALUES = 8192
 FEW_ROWS = 64  # the same, for making a Python object of each row
 INLINE_BYTES = 12  # An Arrow view holds a value this short itself, instead of its place.
 MAX_VIEWED_BYTES = 2**31 - 1
+
+Each = np.ndarray | int | np.integer  # a number for each range, or one for them all
 
 
 def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
@@ -64,64 +66,81 @@ def gather(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.nd
         # Ranges in order are every other row of an array whose other rows are the gaps between them.
         return _take(values, bounds, np.arange(0, len(bounds), 2))
     if len(starts) > FEW_ROWS and values.nbytes <= MAX_VIEWED_BYTES:
-        return Scattered.of(values, starts, lengths)[:]
+        return joined(Scattered.of(values, starts, lengths))
     return np.concatenate([values[a:b] for a, b in bounds.reshape(-1, 2).tolist()])
 
 
 class Scattered:
-    """A flat array whose values still lie apart, as ranges of buffers under 2 GiB. Slicing it copies them together.
+    """A flat array whose values still lie apart, as ranges of buffers under 2 GiB.
 
-    A slice is [:], or has both its ends between ranges. Arrow copies each with one memcpy, outside the GIL.
+    joined() and slices() bring them together. Arrow copies each with one memcpy, outside the GIL.
     """
 
     def __init__(
-        self, buffers: Sequence[np.ndarray], which: np.ndarray, starts: np.ndarray, sizes: np.ndarray, dtype: np.dtype
+        self, buffers: Sequence[np.ndarray], which: Each, starts: Each, sizes: np.ndarray, dtype: np.dtype
     ) -> None:
         """Range i is sizes[i] bytes from starts[i] in buffers[which[i]]."""
         import pyarrow as pa
 
-        room = np.array([min(len(buffer), MAX_VIEWED_BYTES) for buffer in buffers])[which] - starts - sizes
-        if (room | starts | sizes).min(initial=0) < 0:  # Arrow would not check.
+        room = np.array([min(len(buffer), MAX_VIEWED_BYTES) for buffer in buffers])[which] - starts
+        if len(sizes) and (min(np.min(starts), sizes.min()) < 0 or (sizes > room).any()):  # Arrow would not check.
             raise IndexError("a range lies outside its buffer")
-        views = np.zeros((len(starts), 4), np.int32)  # The second is a prefix for comparing, which copying ignores.
+        views = np.zeros((len(sizes), 4), np.int32)  # The second is a prefix for comparing, which copying ignores.
         views[:, 0], views[:, 2], views[:, 3] = sizes, which, starts
         if len(short := np.flatnonzero((sizes <= INLINE_BYTES) & (sizes > 0))):
-            short = short[which[short].argsort()]
-            for some in np.split(short, np.flatnonzero(np.diff(which[short])) + 1):
-                places = starts[some, None] + np.arange(INLINE_BYTES)
-                views.view(np.uint8)[some, 4:] = buffers[which[some[0]]].take(places, mode="clip")
-        self.dtype, self._offsets = dtype, offsets_of(sizes)
-        self._views = pa.Array.from_buffers(pa.binary_view(), len(views), [None, *map(pa.py_buffer, [views, *buffers])])
+            short = short[views[short, 2].argsort()]
+            for some in np.split(short, np.flatnonzero(np.diff(views[short, 2])) + 1):
+                places = views[some, 3:] + np.arange(INLINE_BYTES)
+                views.view(np.uint8)[some, 4:] = buffers[views[some[0], 2]].take(places, mode="clip")
+        self.dtype, self.sizes = dtype, sizes
+        self.views = pa.Array.from_buffers(pa.binary_view(), len(views), [None, *map(pa.py_buffer, [views, *buffers])])
 
     @classmethod
-    def of(cls, values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> Self:
+    def of(cls, values: np.ndarray, starts: Each, lengths: np.ndarray) -> Self:
         """Ranges of one array, counted in values."""
         data, size = np.ascontiguousarray(values).view(np.uint8), np.int64(values.itemsize)
-        return cls([data], np.zeros(len(starts), np.intp), starts * size, lengths * size, values.dtype)
-
-    def __getitem__(self, span: slice) -> np.ndarray:
-        import pyarrow as pa
-
-        views, size = self._views, self.dtype.itemsize
-        if span.stop is not None:
-            views = views[slice(*self._offsets.searchsorted([span.start * size, span.stop * size]))]
-        return _values(views.cast(pa.large_binary(), memory_pool=_pool()), self.dtype)
+        return cls([data], 0, starts * size, lengths * size, values.dtype)
 
 
 Flat = np.ndarray | Scattered
 
 
-def insert(values: np.ndarray, places: np.ndarray, value: int) -> np.ndarray:
-    """As np.insert, for places that are in order."""
+def joined(values: Flat) -> np.ndarray:
+    return _copied(values.views, values.dtype) if isinstance(values, Scattered) else values
+
+
+def slices(values: Flat, bounds: np.ndarray) -> Iterator[np.ndarray]:
+    """The values between each two bounds, which fall between ranges. Each is copied only as it is asked for."""
+    if not isinstance(values, Scattered):
+        return (values[start:stop] for start, stop in pairwise(bounds.tolist()))
+    views, dtype = values.views, values.dtype
+    ranges = offsets_of(values.sizes).searchsorted(bounds * dtype.itemsize).tolist()
+    return (_copied(some, dtype) for some in [views[start:stop] for start, stop in pairwise(ranges)])
+
+
+def _copied(views: pa.Array, dtype: np.dtype) -> np.ndarray:
+    import pyarrow as pa
+
+    return _values(views.cast(pa.large_binary(), memory_pool=_pool()), dtype)
+
+
+def inserter(places: np.ndarray, count: int, value: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """What does np.insert on `count` values, for places that are in order. `value` is one item of their dtype."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    rows = _binary(values, np.concatenate([[0], places, [len(values)]]))
-    whole = pa.Array.from_buffers(
-        pa.large_list(rows.type), 1, [None, pa.py_buffer(offsets_of([len(rows)]))], children=[rows]
-    )
-    between = _binary(np.array([value], values.dtype), np.arange(2))
-    return _values(pc.binary_join(whole, between, memory_pool=_pool()), values.dtype)
+    offsets = np.concatenate([[0], places, [count]])
+    offsets *= value.itemsize
+    gaps, between = pa.py_buffer(offsets), _binary(value, np.arange(2))
+    text, texts, one = between.type, pa.large_list(between.type), pa.py_buffer(np.array([0, len(offsets) - 1]))
+
+    def insert(values: np.ndarray) -> np.ndarray:
+        data = pa.py_buffer(np.ascontiguousarray(values, value.dtype))
+        rows = pa.Array.from_buffers(text, len(offsets) - 1, [None, gaps, data])
+        whole = pa.Array.from_buffers(texts, 1, [None, one], children=[rows])
+        return _values(pc.binary_join(whole, between, memory_pool=_pool()), value.dtype)
+
+    return insert
 
 
 def _take(values: np.ndarray, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:

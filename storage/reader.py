@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hub.errors import CorruptDataError
-from hub.ragged import Flat, Ragged, expand, inverse, offsets_of
+from hub.ragged import Flat, Ragged, expand, inverse, joined, offsets_of
 from hub.storage import array as arrays
 from hub.storage import directory as directories
 from hub.storage.cache import Cache
@@ -123,7 +123,7 @@ class ColumnReader:
         if type(directory) is Directory and (few or self._gathering(part).fits):
             pieces, starts, lengths = directory.places(rows)
             offsets = offsets_of(np.minimum(lengths, limit, out=lengths))
-            return Ragged(self._values(part, pieces, starts, lengths, offsets[-1])[:], offsets)
+            return Ragged(joined(self._values(part, pieces, starts, lengths, offsets[-1])), offsets)
         pieces, inner = self.ranges.locate(rows)
         if few and len(dtypes) == 1:
             [dtype] = dtypes

@@ -85,7 +85,9 @@ class Feeder:
         # The first step is read alone: it comes soonest that way, and shows how large rows are.
         step, per_read, per_span = 0, 1, 1
         while step < len(self.steps):
-            rows, cuts, positions = self._span(step, min(step + per_span, len(self.steps)))
+            # A few steps at the end are not worth a plan of their own.
+            last = len(self.steps) - step <= per_span + per_span // 4
+            rows, cuts, positions = self._span(step, len(self.steps) if last else step + per_span)
             edges = [*range(0, len(positions), per_read), len(positions)]
             batches = self._start(rows, [cuts[edge] for edge in edges])
             for first, stop in pairwise(edges):

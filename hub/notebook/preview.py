@@ -19,8 +19,8 @@ from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.base import to_values
 from hub.schema.casting import as_array
 from hub.schema.media import Media
+from hub.views.labels import IGNORED_LABEL
 from hub.views.node import FIRST_EPOCH, UNKNOWN, Epoch, Info, Node
-from hub.views.padding import IGNORED_LABEL
 from hub.views.search import searches
 
 MAX_COLUMNS = 12

@@ -12,11 +12,12 @@ import numpy as np
 from hub import cells
 from hub.columns.column import Column
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
-from hub.ragged import Flat, Ragged, offsets_of
+from hub.ragged import Flat, Ragged, joined, offsets_of
 from hub.schema import Chat, ClassLabel
 from hub.schema.base import Form, brief
 from hub.views.adapt import require_same_numbers
 from hub.views.batch import Bare, Batch
+from hub.views.labels import Labels
 from hub.views.node import UNKNOWN, Epoch, Info, Node
 
 
@@ -73,7 +74,7 @@ class Concat(Node):
         if not len(rows):
             return self.parts[0].read(rows, epoch)
         split = list(self._split(rows, epoch))
-        return _joined([part.read(inner, epoch) for part, _, inner in split], [places for _, places, _ in split])
+        return _interleaved([part.read(inner, epoch) for part, _, inner in split], [places for _, places, _ in split])
 
     def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
         readings = []
@@ -85,7 +86,7 @@ class Concat(Node):
                 (batches, places[bounds[turn] : bounds[turn + 1]] - start) for batches, places, bounds in readings
             ]
             shares = [share for share in shares if len(share[1])]
-            yield _joined([next(batches) for batches, _ in shares], [places for _, places in shares])
+            yield _interleaved([next(batches) for batches, _ in shares], [places for _, places in shares])
 
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return self.rebuilt(lambda part: part.select(names, bare))
@@ -121,7 +122,7 @@ class Concat(Node):
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         split = list(self._split(first, Epoch()))
         found = [
-            Ragged(part.stretches(inner, inner, skip[places], count[places])[:], offsets_of(count[places]))
+            Ragged(joined(part.stretches(inner, inner, skip[places], count[places])), offsets_of(count[places]))
             for part, places, inner in split
         ]
         return cells.scatter(found, [places for _, places, _ in split]).values
@@ -135,7 +136,9 @@ class Concat(Node):
         return found
 
 
-def _joined(batches: list[Batch], places: list[np.ndarray]) -> Batch:
+def _interleaved(batches: list[Batch], places: list[np.ndarray]) -> Batch:
+    for batch in batches:
+        batch.update({name: each.narrow() for name, each in batch.items() if type(each) is Labels})
     if all(type(batch) is Bare for batch in batches):
         batches = [Bare(zip(batches[0], batch.values())) for batch in batches]
     for batch in batches[1:]:

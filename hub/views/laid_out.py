@@ -1,27 +1,31 @@
-"""Where everything goes in some packed rows. That is worked out for many rows, which are then made a few at a time."""
+"""Where everything goes in some packed rows. That is worked out for many rows, which are then made a few at a time.
+
+Making them takes as few array operations as can be: at each, the GIL may pass to the training loop and be slow to
+come back.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hub.ragged import Scattered, expand, gather, insert, longest, offsets_of
+from hub.ragged import Scattered, expand, gather, inserter, longest, offsets_of, slices
+from hub.views.labels import IGNORED_LABEL, Labels
 from hub.views.node import Node
-from hub.views.padding import IGNORED_LABEL
 
 if TYPE_CHECKING:
     from hub.views.pack import Pack
 
-# Gives the rows from start to stop, end to end, in a narrow dtype.
-Maker = Callable[[int, int], np.ndarray]
-
 
 class LaidOut:
-    def __init__(self, pack: Pack, rows: np.ndarray) -> None:
-        self.pack, self.length = pack, pack.length
+    """Each column comes as the rows between each two bounds, in a narrow dtype."""
+
+    def __init__(self, pack: Pack, rows: np.ndarray, bounds: Sequence[int]) -> None:
+        self.pack, self.length, self.bounds = pack, pack.length, np.array(bounds)
         self.begin, self.size, self.first, self.last, by_row = pack.segments.take(rows)
         self.by_row = np.arange(len(rows) + 1) if by_row is None else by_row
         self.between = [*pack.closing, *pack.opening]
@@ -37,51 +41,57 @@ class LaidOut:
         inside = places - documents * len(self.between) - len(self.pack.opening)
         return np.minimum(np.maximum(inside, self.pack.offsets[documents]), self.pack.offsets[1:][documents])
 
-    @cached_property
-    def input_ids(self) -> Maker:
+    def input_ids(self) -> Iterator[np.ndarray]:
         assert self.pack.source.tokenizer is not None
-        return self._maker(self.pack.ids, self.between, self.pack.source.tokenizer.profile.pad_id)
+        return self._made(self.pack.ids, self.between, self.pack.source.tokenizer.profile.pad_id)
 
-    def labels(self, ids: np.ndarray, start: int, stop: int) -> np.ndarray:
-        labels = ids.astype(np.promote_types(ids.dtype, np.int8))
-        if self.pack.mask is not None:
-            labels[self._mask(start, stop) == 0] = IGNORED_LABEL
-        low, high = self._ignored.searchsorted([start * self.length, stop * self.length])
-        labels[self._ignored[low:high] - start * self.length] = IGNORED_LABEL
-        return labels
+    def labels(self) -> Iterator[Callable[[np.ndarray], Labels | np.ndarray]]:
+        """What makes them of the ids."""
+        ignored = _merged(self._restarts, expand(self._ends, -self._ends % self.length))
+        by_row = ignored.searchsorted(np.arange(len(self.filled) + 1) * self.length).tolist()
+        spans = pairwise(self.bounds.tolist())
+        makers = (partial(Labels, start, ignored, by_row[start : stop + 1]) for start, stop in spans)
+        if self.pack.mask is None:
+            return makers
+        return (partial(_masked, make, mask) for make, mask in zip(makers, self._made(self.pack.mask, [0], 0)))
 
-    def position_ids(self, start: int, stop: int) -> np.ndarray:
-        return self._positions[start * self.length : stop * self.length]
+    def position_ids(self) -> Iterator[np.ndarray]:
+        # Padding counts as one more document.
+        sizes = np.diff(_merged(self._restarts, self._ends), append=len(self.filled) * self.length)
+        counting = np.arange(self.length, dtype=np.min_scalar_type(self.length))
+        made = slices(Scattered.of(counting, 0, sizes), self.bounds * self.length)
+        return (each.reshape(-1, len(counting)) for each in made)
 
-    def _maker(self, node: Node, between: Sequence[int], fill: int) -> Maker:
+    def _made(self, node: Node, between: Sequence[int], fill: int) -> Iterator[np.ndarray]:
         own = node.stretches(*self._stretches)
         dtype = np.promote_types(own.dtype, np.min_scalar_type(max(*between, fill)))
-        cuts = self._cuts
+        usual = np.array(between[:1], dtype)
         tokens = np.array(between, dtype)[self._added() % len(between)] if len(set(between)) > 1 else None
-        laid, taken = self.laid[self.by_row], self.taken[self.by_row]
-        # A maker that held on to self would keep it until the next garbage collection.
-        length, lacking = self.length, self.length - self.filled
+        makers = [self._maker(start, stop, usual, tokens, fill) for start, stop in pairwise(self.bounds.tolist())]
+        return (make(values) for make, values in zip(makers, slices(own, self.taken[self.by_row[self.bounds]])))
 
-        def make(start: int, stop: int) -> np.ndarray:
-            values = own[taken[start] : taken[stop]].astype(dtype, copy=False)
-            some, pads = slice(laid[start] - taken[start], laid[stop] - taken[stop]), lacking[start:stop]
-            here = cuts[some] - taken[start]
-            spare = longest(pads)  # The padding of the shortest row goes after them all, for each to take its own from.
-            values = insert(values, np.append(here, np.full(spare, len(values))) if spare else here, between[0])
+    def _maker(
+        self, start: int, stop: int, usual: np.ndarray, tokens: np.ndarray | None, fill: int
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        """What makes these rows of their documents' own ids. The added tokens are all `usual`, or else `tokens`."""
+        length, segments = self.length, self.by_row[start : stop + 1]
+        laid, (first, end) = self.laid[segments], self.taken[segments[[0, -1]]]
+        some, pads = slice(laid[0] - first, laid[-1] - end), length - self.filled[start:stop]
+        here = self._cuts[some] - first
+        spare = longest(pads)  # The padding of the shortest row goes after them all, for each to take its own from.
+        insert = inserter(np.append(here, np.full(spare, end - first)) if spare else here, end - first, usual)
+
+        def make(own: np.ndarray) -> np.ndarray:
+            values = insert(own)
             if tokens is not None:
                 values[here + np.arange(len(here))] = tokens[some]
-            if not spare:
-                return values
-            values[-spare:] = fill
-            starts = np.stack([laid[start:stop] - laid[start], len(values) - pads], axis=1).ravel()
-            return gather(values, starts, np.stack([length - pads, pads], axis=1).ravel())
+            if spare:
+                values[-spare:] = fill
+                starts = np.stack([laid[:-1] - laid[0], len(values) - pads], axis=1).ravel()
+                values = gather(values, starts, np.stack([length - pads, pads], axis=1).ravel())
+            return values.reshape(-1, length)
 
         return make
-
-    @cached_property
-    def _mask(self) -> Maker:
-        assert self.pack.mask is not None
-        return self._maker(self.pack.mask, [0], 0)
 
     @cached_property
     def _stretches(self) -> tuple[np.ndarray, ...]:
@@ -130,16 +140,9 @@ class LaidOut:
         short = np.flatnonzero(self.filled < self.length)
         return short * self.length + self.filled[short]
 
-    @cached_property
-    def _ignored(self) -> np.ndarray:
-        return _merged(self._restarts, expand(self._ends, -self._ends % self.length))
 
-    @cached_property
-    def _positions(self) -> Scattered:
-        # Padding counts as one more document.
-        sizes = np.diff(_merged(self._restarts, self._ends), append=len(self.filled) * self.length)
-        counting = np.arange(self.length, dtype=np.min_scalar_type(self.length))
-        return Scattered.of(counting, np.zeros_like(sizes), sizes)
+def _masked(make: Callable[[np.ndarray], Labels], mask: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    return np.where(mask, make(ids).narrow(), IGNORED_LABEL)
 
 
 def _merged(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -19,8 +19,9 @@ from hub.views.batch import Bare, Batch
 from hub.views.checked import KeptMask
 from hub.views.choose import whole_number
 from hub.views.decode import as_ids
+from hub.views.labels import IGNORED_LABEL
 from hub.views.node import FIRST_EPOCH, Epoch, Info, Node, RowWise
-from hub.views.padding import IGNORED_LABEL, refuse_nulls
+from hub.views.padding import refuse_nulls
 from hub.views.text import as_tokens
 from hub.views.tokenize import has_text
 

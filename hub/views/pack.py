@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ from hub.schema.base import brief
 from hub.views.batch import Bare, Batch
 from hub.views.checked import Measured
 from hub.views.choose import scan, whole_number
+from hub.views.labels import Labels
 from hub.views.laid_out import LaidOut
 from hub.views.lengths import default_column, lengths
 from hub.views.model_inputs import as_ragged, chat_mask, id_columns, template_of
@@ -67,22 +67,24 @@ class Pack(Node):
         return super().row_bytes * (len(self.offsets) - 1) / max(1, len(self))
 
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        return next(self.reads(rows, [0, len(rows)], epoch)) if len(rows) else self._batch(dict.fromkeys(OUTPUTS, rows))
+        if not len(rows):
+            return self._batch(dict.fromkeys(OUTPUTS, rows.reshape(0, self.length)))
+        return next(self.reads(rows, [0, len(rows)], epoch))
 
     def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
-        laid_out = LaidOut(self, rows)
-        for start, stop in pairwise(cuts):
-            found = {"input_ids": laid_out.input_ids(start, stop)}
-            if "labels" in self.outputs:
-                found["labels"] = laid_out.labels(found["input_ids"], start, stop)
-            if "position_ids" in self.outputs:
-                found["position_ids"] = laid_out.position_ids(start, stop)
-            yield self._batch(found)
+        laid_out = LaidOut(self, rows, cuts)
+        input_ids = laid_out.input_ids()
+        labels = laid_out.labels() if "labels" in self.outputs else None
+        positions = laid_out.position_ids() if "position_ids" in self.outputs else None
+        del laid_out  # Its arrays make room for the rows.
+        for ids in input_ids:
+            found = ids, labels and next(labels)(ids), positions and next(positions)
+            yield self._batch(dict(zip(OUTPUTS, found)))
 
-    def _batch(self, found: Mapping[str, np.ndarray]) -> Batch:
-        batch = {name: found[name].reshape(-1, self.length) for name in self.outputs}
+    def _batch(self, found: Batch) -> Batch:
+        batch = {name: found[name] for name in self.outputs}
         if not self.narrow:
-            batch = {name: values.astype(np.int64) for name, values in batch.items()}
+            batch = {name: each[:] if type(each) is Labels else each.astype(np.int64) for name, each in batch.items()}
         return Bare(batch) if self.alone else batch
 
     def narrowed(self) -> Node:

@@ -13,9 +13,8 @@ from hub.schema.base import null_rows
 from hub.schema.casting import as_array
 from hub.tokenizing import Profile
 from hub.views.batch import Batch, shaped, stack, to_user
+from hub.views.labels import IGNORED_LABEL, Labels
 from hub.views.node import Node
-
-IGNORED_LABEL = -100
 
 
 class Padding:
@@ -89,6 +88,8 @@ class Padding:
         """An array, a Ragged of numbers, or a list of what cannot be either."""
         if type(cells) is np.ndarray:
             return cells.astype(np.int64, copy=False) if name in self.narrow and cells.dtype.kind in "iu" else cells
+        if type(cells) is Labels:
+            return cells[:]
         refuse_nulls(self.place, name, cells)
         if isinstance(cells, Strings):
             return cells.to_list()

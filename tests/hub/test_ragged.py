@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from hub.ragged import Ragged, Scattered, Strings, expand, gather, insert, offsets_of, runs
+from hub.ragged import Ragged, Scattered, Strings, expand, gather, inserter, joined, offsets_of, runs, slices
 from tests.plain import plain
 
 
@@ -33,10 +33,12 @@ def test_scattered_ranges_agree_with_slices(dtype):
     lengths = np.array([rng.integers(min(20, len(arrays[each]) - at) + 1) for each, at in zip(which, starts)])
     found = Scattered([each.view(np.uint8) for each in arrays], which, starts * size, lengths * size, np.dtype(dtype))
     model = np.concatenate([arrays[each][at : at + count] for each, at, count in zip(which, starts, lengths)])
-    assert found[:].tolist() == model.tolist()
-    assert found[:].flags.writeable
-    for start, stop in np.sort(rng.choice(offsets_of(lengths), (50, 2))):
-        assert found[start:stop].tolist() == model[start:stop].tolist()
+    assert joined(found).tolist() == model.tolist()
+    assert joined(found).flags.writeable
+    bounds = np.sort(rng.choice(offsets_of(lengths), 200))
+    expected = [each.tolist() for each in np.split(model, bounds)[1:-1]]
+    for values in (found, model):
+        assert [each.tolist() for each in slices(values, bounds)] == expected
 
 
 @pytest.mark.parametrize(("start", "length"), [(-1, 2), (0, 101), (100, 1), (5, -1)])
@@ -48,7 +50,8 @@ def test_a_range_outside_its_buffer_is_refused(start, length):
 @pytest.mark.parametrize("places", [[], [0], [5], [0, 0, 0], [2, 2, 5]])
 def test_insert_agrees_with_numpy(places):
     values, places = np.arange(1, 6, dtype=np.uint16), np.array(places, np.int64)
-    assert insert(values, places, 999).tolist() == np.insert(values, places, 999).tolist()
+    insert = inserter(places, len(values), np.array([999], np.uint16))
+    assert insert(values).tolist() == np.insert(values, places, 999).tolist()
 
 
 @pytest.mark.parametrize("indices", [[], [4], [0, 1, 2], [1, 2, 5, 7, 8, 3]])

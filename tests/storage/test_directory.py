@@ -1,12 +1,10 @@
 """Rows and stretches against lists, before and after a directory is made."""
 
-from itertools import pairwise
-
 import numpy as np
 import pytest
 
 from hub.errors import CorruptDataError
-from hub.ragged import Ragged, offsets_of
+from hub.ragged import Ragged, offsets_of, slices
 from hub.storage import directory, gathering, piece
 from hub.storage.local import LocalStore
 from hub.storage.ranges import Ranges
@@ -59,7 +57,7 @@ def test_stretches_agree_with_a_list(tag, monkeypatch, dtypes):
         whole = [[each for row in model[a : b + 1] for each in row][at:] for a, b, at in zip(first, last, skip)]
         count = np.array([len(ids) - rng.integers(min(len(ids), len(model[b])) + 1) for ids, b in zip(whole, last)])
         found = column.stretches("values", first, last, skip, count)
-        rows = [found[start:stop].tolist() for start, stop in pairwise(offsets_of(count))]
+        rows = [each.tolist() for each in slices(found, offsets_of(count))]
         assert rows == [ids[:size] for ids, size in zip(whole, count)]
 
 
