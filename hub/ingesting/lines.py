@@ -1,7 +1,7 @@
 """What the readers of text files share: decoding, shares of a file that end at line breaks, and line numbers."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, pairwise
@@ -90,7 +90,7 @@ def placer(file: File) -> Callable[[int], str]:
     return lambda line: f"{name}, line {line + (_lines_before(entry, start) if start else 0)}"
 
 
-def at(place: Callable[[int], str], numbers: list[int]) -> Callable[[int], str]:
+def at(place: Callable[[int], str], numbers: Sequence[int]) -> Callable[[int], str]:
     """Names a block's rows, which begin on these lines."""
     return lambda row: place(numbers[row])
 

@@ -27,11 +27,15 @@ def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = Non
         chunks = codecs.iterencode(codecs.iterdecode(chunks, encoding, "surrogateescape"), "utf-8", "surrogateescape")
     for data in _whole_lines(chunks):
         data = data.removeprefix(codecs.BOM_UTF8)
+        numbers = range(first, first + data.count(b"\n"))
         try:
-            yield Block(_decoder.decode_lines(data), len(data), _placer(data, first, place))
+            rows = _decoder.decode_lines(data)
+            # With a row on every line, the block need not keep its bytes to name one.
+            full = len(rows) == len(numbers) and data.endswith(b"\n")
+            yield Block(rows, len(data), lines.at(place, numbers) if full else _placer(data, first, place))
         except (ValueError, RecursionError, msgspec.DecodeError):
             yield from _line_by_line(data, first, place, encoding)
-        first += data.count(b"\n")
+        first = numbers.stop
 
 
 def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
