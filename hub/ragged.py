@@ -29,7 +29,7 @@ def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
 
 def longest(lengths: np.ndarray) -> int:
     # On a batch's few rows, argmax is several times quicker than max.
-    return int(lengths[lengths.argmax()]) if len(lengths) else 0
+    return lengths.item(lengths.argmax()) if len(lengths) else 0
 
 
 def expand(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class Gathering:
         self.fits = sum(each.length * ITEM_BYTES[each.dtype] for each in unmapped) <= arrays.MAX_HELD_BYTES
         # By piece. Only a reader that is alive has its chunks closed when too many are open.
         self._readers: dict[int, arrays.ArrayReader] = {}
-        self._chunks: dict[int, dict[int, memoryview]] = {}
+        self._chunks: list[dict[int, memoryview]] = [{}] * len(stored)
 
     def take(
         self, open: Callable[[int], Any], pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, total: int

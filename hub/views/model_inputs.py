@@ -183,10 +183,10 @@ class ModelInputs(RowWise):
         if self.max_length is None:
             return texts
         room = self.max_length - (len(template) - len(texts))
-        lengths = [text.lengths for text in texts]
-        if len(texts) == 1 and longest(lengths[0]) <= room:
+        if len(texts) == 1 and longest(texts[0].lengths) <= room:
             return texts
-        return [text.cut(keep, profile.truncation_side) for text, keep in zip(texts, _kept(lengths, room))]
+        kept = _kept([text.lengths for text in texts], room)
+        return [text.cut(keep, profile.truncation_side) for text, keep in zip(texts, kept)]
 
     def _labels(self, batch: Batch, rows: np.ndarray, epoch: Epoch, texts: list[Ragged], ids: Ragged) -> Any:
         profile, template = self.tokenizer.profile, self._template
