@@ -31,7 +31,7 @@ from hub.writing.stream import PieceWriter
 # Progress is noted after this much input, then after twice as much each time, up to the second figure.
 NOTE_BYTES, MOST_NOTE_BYTES = 16 << 20, 256 << 20
 MAX_GATHERED_PIECES = 4  # what all columns together may hold, in pieces
-BLOCKS_AHEAD = 2  # enough for the encoders to go on while a piece is waited for
+BLOCKS_AHEAD = 4  # enough for the encoders to go on while a piece is waited for
 NULL_ROWS = 1 << 20
 
 Advance = Callable[[int], object]
