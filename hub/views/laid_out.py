@@ -78,13 +78,14 @@ class LaidOut:
         laid, (first, end) = self.laid[segments], self.taken[segments[[0, -1]]]
         some, pads = slice(laid[0] - first, laid[-1] - end), length - self.filled[start:stop]
         here = self._cuts[some] - first
+        places = None if tokens is None else here + np.arange(len(here))
         spare = longest(pads)  # The padding of the shortest row goes after them all, for each to take its own from.
         insert = inserter(np.append(here, np.full(spare, end - first)) if spare else here, end - first, usual)
 
         def make(own: np.ndarray) -> np.ndarray:
             values = insert(own)
             if tokens is not None:
-                values[here + np.arange(len(here))] = tokens[some]
+                values[places] = tokens[some]
             if spare:
                 values[-spare:] = fill
                 starts = np.stack([laid[:-1] - laid[0], len(values) - pads], axis=1).ravel()

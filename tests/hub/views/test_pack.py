@@ -115,6 +115,19 @@ def test_offsets_that_cannot_be_read_name_their_column(gpt2, monkeypatch):
         hub.load_dataset("ds").pack(16)
 
 
+@pytest.mark.parametrize("workers", [0, 1])
+def test_labels_owe_nothing_to_the_ids_that_a_loop_was_given(gpt2, workers):
+    ds = hub.Dataset("ds", schema={"text": Text()}, tokenizer=gpt2)
+    ds.extend({"text": ["a b c d e"[: 1 + row % 9] for row in range(200)]})
+    for packed in (ds.pack(8), ds.map(dict).pack(8)):
+        expected, found = packed.compute()["labels"].tolist(), []
+        for batch in packed.loader(4, workers=workers):
+            batch["input_ids"][:] = 0
+            found += batch["labels"].tolist()
+        assert found == expected
+        assert np.concatenate(list(packed["labels"].loader(4, workers=workers))).tolist() == expected
+
+
 @pytest.mark.parametrize("strategy", ["concat", "best_fit"])
 def test_a_packed_batch_has_three_columns_and_no_mask(gpt2, strategy):
     ds = hub.Dataset("ds", schema={"title": Text(), "body": Text()}, tokenizer=gpt2)

@@ -46,6 +46,14 @@ def test_a_broken_line_is_named_or_skipped(tmp_path, ingest, line, message):
         assert rows_of(ingest(path, on_error="skip")["a"]) == ["x", "y"]
 
 
+@pytest.mark.parametrize("end", ["", "\n", "\n\n"])
+@pytest.mark.parametrize("blanks", [0, 1, 2])
+def test_a_value_that_does_not_fit_is_named_by_its_line(tmp_path, ingest, blanks, end):
+    path = write(tmp_path / "a.jsonl", '{"a": 1}\n' * 50 + "\n" * blanks + '{"a": "x"}' + end)
+    with pytest.raises(hub.SchemaError, match=rf"a\.jsonl, line {51 + blanks}: "):
+        ingest(path, schema={"a": int})
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
