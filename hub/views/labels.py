@@ -15,6 +15,7 @@ class Labels:
     first: int  # its first row's number among those that `ignored` is for
     ignored: np.ndarray  # places in those rows, end to end
     by_row: list[int]  # its own rows' offsets in `ignored`
+    shared: bool  # whether the ids are a column of the batch too, and are counted there
     ids: np.ndarray
 
     def __len__(self) -> int:
@@ -22,10 +23,11 @@ class Labels:
 
     @property
     def nbytes(self) -> int:
-        return (self.by_row[-1] - self.by_row[0]) * self.ignored.itemsize
+        return (self.by_row[-1] - self.by_row[0]) * self.ignored.itemsize + (0 if self.shared else self.ids.nbytes)
 
     def __getitem__(self, rows: slice) -> np.ndarray:
-        return self._made(rows.start or 0, len(self.ids) if rows.stop is None else rows.stop, np.int64)
+        start, stop, _ = rows.indices(len(self.ids))
+        return self._made(start, stop, np.int64)
 
     def narrow(self) -> np.ndarray:
         return self._made(0, len(self.ids), np.promote_types(self.ids.dtype, np.int8))

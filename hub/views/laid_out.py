@@ -49,8 +49,8 @@ class LaidOut:
         """What makes them of the ids."""
         ignored = _merged(self._restarts, expand(self._ends, -self._ends % self.length))
         by_row = ignored.searchsorted(np.arange(len(self.filled) + 1) * self.length).tolist()
-        spans = pairwise(self.bounds.tolist())
-        makers = (partial(Labels, start, ignored, by_row[start : stop + 1]) for start, stop in spans)
+        spans, shared = pairwise(self.bounds.tolist()), "input_ids" in self.pack.outputs
+        makers = (partial(Labels, start, ignored, by_row[start : stop + 1], shared) for start, stop in spans)
         if self.pack.mask is None:
             return makers
         return (partial(_masked, make, mask) for make, mask in zip(makers, self._made(self.pack.mask, [0], 0)))
@@ -82,7 +82,7 @@ class LaidOut:
         spare = longest(pads)  # The padding of the shortest row goes after them all, for each to take its own from.
         insert = inserter(np.append(here, np.full(spare, end - first)) if spare else here, end - first, usual)
 
-        def make(own: np.ndarray) -> np.ndarray:
+        def make(own: np.ndarray) -> np.ndarray:  # It must not hold on to self, whose arrays are large.
             values = insert(own)
             if tokens is not None:
                 values[places] = tokens[some]

@@ -9,6 +9,7 @@ import hub
 from hub.loading import feeder
 from hub.schema import Text
 from hub.storage import directory, gathering, piece
+from hub.views.pack import Pack
 from tests.conftest import pretrained
 from tests.plain import plain
 
@@ -126,6 +127,22 @@ def test_labels_owe_nothing_to_the_ids_that_a_loop_was_given(gpt2, workers):
             found += batch["labels"].tolist()
         assert found == expected
         assert np.concatenate(list(packed["labels"].loader(4, workers=workers))).tolist() == expected
+
+
+@pytest.mark.parametrize("columns", [["labels"], ["labels", "position_ids"], ["input_ids", "labels"]])
+def test_a_loaders_reads_stay_small_whichever_columns_are_chosen(gpt2, columns, monkeypatch):
+    ds = hub.Dataset("ds", schema={"text": Text()}, tokenizer=gpt2)
+    ds.extend({"text": [[1] * 4999] * 20})
+    sizes, reads = [], Pack.reads
+
+    def noted(pack, rows, cuts, epoch):
+        sizes.extend(np.diff(cuts))
+        return reads(pack, rows, cuts, epoch)
+
+    monkeypatch.setattr(Pack, "reads", noted)
+    monkeypatch.setattr(feeder, "READ_BYTES", 20_000)
+    assert len(list(ds.pack(1000)[columns].loader(1))) == sum(sizes) == 100
+    assert 1 < max(sizes) <= 5  # Their ids, at two bytes each, are held to half a read.
 
 
 @pytest.mark.parametrize("strategy", ["concat", "best_fit"])
