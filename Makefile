@@ -1,9 +1,13 @@
-PYTHON ?= python3
+# 3.14 if it is there, since Ray, TensorFlow and h5py have no build for 3.15. It is looked for from /, where
+# .python-version cannot hide the only Python that a machine has.
+FIND = $$python -c 'import sys; assert sys.version_info >= (3, 14); print(sys.executable)' 2>/dev/null
+PYTHON ?= $(shell for python in python3.14 python3 python3.15; do ($(FIND) || (cd / && $(FIND))) && break; done)
+DEMO_VENV ?= .venv-demo
 
 .PHONY: demo test lint bench clean
 
-demo: .venv-demo/ready
-	.venv-demo/bin/python examples/demo.py
+demo: $(DEMO_VENV)/ready
+	$(DEMO_VENV)/bin/python examples/demo.py
 
 test: lint
 	.venv/bin/python -m pytest -n 2 --dist loadfile --durations 12
@@ -15,20 +19,19 @@ lint: .venv/ready
 	.venv/bin/lint-imports
 
 bench: .venv/ready
-	.venv/bin/pip install -q -r benchmarks/requirements.txt
-	.venv/bin/pip install -q --no-deps -r benchmarks/requirements-no-deps.txt
+	.venv/bin/pip install -q --group bench
 	.venv/bin/python -m compileall -q hub schema storage  # as pip does for the peers; it follows no symlink
 	.venv/bin/python -m benchmarks $(CASES)
 
-.venv-demo/ready: pyproject.toml
-	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/pip install -q -e .
+$(DEMO_VENV)/ready: pyproject.toml
+	$(or $(PYTHON),$(error hub needs Python 3.14 or later)) -m venv $(DEMO_VENV)
+	$(DEMO_VENV)/bin/pip install -q -e .
 	touch $@
 
-.venv/ready: pyproject.toml requirements-dev.txt
-	$(PYTHON) -m venv .venv
-	.venv/bin/pip install -q -r requirements-dev.txt -e .
+.venv/ready: pyproject.toml
+	$(or $(PYTHON),$(error hub needs Python 3.14 or later)) -m venv .venv
+	.venv/bin/pip install -q --group dev -e .
 	touch $@
 
 clean:
-	rm -rf .venv .venv-demo .tools build dist *.egg-info
+	rm -rf .venv* .tools build dist *.egg-info

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from hub.ingesting.scan import scan as scan
     from hub.loading.loader import Loader as Loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These load on first use, to keep `import hub` quick.
 _LAZY = {

@@ -1,11 +1,9 @@
 """Dataset: a stored, typed, versioned table, and the view of everything in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, MutableMapping
 from datetime import timedelta
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, override
 
 import numpy as np
 
@@ -55,12 +53,14 @@ class Dataset(View):
         self._bare: dict[str, Node] = {}
 
     @property
+    @override
     def _node(self) -> Node:  # type: ignore[override]
         handle = self._handle
         if self._made_from is not handle.columns or self._whole.generation != handle.generation:
             self._made_from, self._whole, self._bare = handle.columns, Stored.of(handle, handle.columns), {}
         return self._whole
 
+    @override
     def __getitem__(self, key: Any) -> View:
         # ds["column", row] is asked for in loops, so it skips the general rules.
         if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
@@ -73,6 +73,7 @@ class Dataset(View):
                 return Row(node, int(row))
         return super().__getitem__(key)
 
+    @override
     def __setitem__(self, key: Any, value: Any) -> None:
         handle = self._handle
         if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
@@ -111,6 +112,7 @@ class Dataset(View):
         if (handle := self.__dict__.get("_handle")) and handle.dirty and not handle.refusal:
             lifecycle.dropped(handle)
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         snapshot = self._handle.pinned()
         return _reopen, (snapshot.reader, snapshot.entry.version, snapshot.entry.id, self._tokenized())

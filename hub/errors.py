@@ -1,12 +1,13 @@
 """hub's errors. Each is also the built-in that a Python user would catch."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, override
 
 
 class HubError(Exception):
     """The base of every error that hub raises."""
 
+    @override
     def __str__(self) -> str:
         # KeyError would otherwise show the message in quotes.
         return str(self.args[0]) if len(self.args) == 1 else super().__str__()

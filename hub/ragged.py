@@ -1,11 +1,9 @@
 """Rows of unequal length as flat values plus offsets: the form that every layer passes around."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, override
 
 import numpy as np
 
@@ -280,6 +278,7 @@ class Tokens(Ragged):
 
     __slots__ = ()
 
+    @override
     def _rows(self, dtype: Any = np.int64) -> list[Any]:
         return super()._rows(dtype)
 
@@ -316,5 +315,6 @@ class Strings(Ragged):
         buffers = [valid, pa.py_buffer(self.offsets), pa.py_buffer(self.values)]
         return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
 
+    @override
     def _rows(self, dtype: Any = None) -> list[Any]:
         return self.to_arrow().to_pylist() if len(self) > FEW_ROWS else [row.decode() for row in self.to_bytes()]

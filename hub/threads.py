@@ -6,11 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 
 
 class Pool:
@@ -25,7 +23,7 @@ class Pool:
         self._inside = threading.local()
         self._executor = ThreadPoolExecutor(self.size, f"hub-{self.name}", setattr, (self._inside, "yes", True))
 
-    def submit(self, fn: Callable[..., T], *args: Any) -> Future[T]:
+    def submit[T](self, fn: Callable[..., T], *args: Any) -> Future[T]:
         # A job that waited for another on its own pool could wait forever.
         if not getattr(self._inside, "yes", False):
             try:
@@ -39,7 +37,7 @@ class Pool:
             future.set_exception(error)
         return future
 
-    def map(self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
+    def map[T](self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
         """Returns fn of each input, in order. After a failure no job is left running."""
         inputs = list(inputs)
         if len(inputs) < 2:
@@ -51,7 +49,7 @@ class Pool:
             wait([future for future in futures if not future.cancel()])
             raise
 
-    def share(self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
+    def share[T](self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
         """As map, for many short jobs: the caller works too, and each thread takes the next input as it gets free."""
         inputs = list(inputs)
         waiting = deque(range(len(inputs)))

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -41,11 +41,13 @@ class Audio(Media):
         if self.dtype.name not in SAMPLE_FORMATS:
             raise SchemaError(f"samples cannot be {self.dtype}. Use one of {', '.join(SAMPLE_FORMATS)}.")
 
+    @override
     def capture_file(self, file: File) -> tuple[File, ...]:
         if not sum(map(len, self.stretches(file))):
             raise SchemaError("it holds no samples. Leave it out, or assign None.")
         return (file,)
 
+    @override
     def capture_array(self, value: Any) -> np.ndarray:
         array = as_array(value.to_pylist() if is_arrow(value) else value)
         channels_last = array.ndim == 2 and not self.mono and array.shape[1] <= max(len(array), 64)
@@ -59,22 +61,26 @@ class Audio(Media):
             )
         return np.array(cast(array, self.dtype), order="C")
 
+    @override
     def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
         return {
             "values": Ragged.from_rows([each.reshape(-1) for each in captured], self.dtype),
             "shapes": Ragged.from_rows([np.array(each.shape) for each in captured], np.int64),
         }
 
+    @override
     def decode_arrays(self, parts: Parts) -> Cells:
         values = Ragged(parts["values"].values.astype(self.dtype, copy=False), parts["values"].offsets)
         return [
             cell.reshape(shape if len(shape) else 0) for cell, shape in zip(values.to_list(), parts["shapes"].to_list())
         ]
 
+    @override
     def decode_file(self, *file: np.ndarray) -> np.ndarray:
         samples = np.concatenate(list(self.stretches(file[0])))
         return samples[:, 0] if samples.shape[1] == 1 else samples
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         cells: Any = super()._decode(parts, form)
         # As a Ragged they are padded and masked in every batch, also in one whose rows are equally long.

@@ -1,11 +1,9 @@
 """What every column type does, and the handling of nulls that they share."""
 
-from __future__ import annotations
-
 import reprlib
 import sys
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import IO, Any, ClassVar, Literal
+from typing import IO, Any, ClassVar, Literal, override
 
 import numpy as np
 
@@ -44,6 +42,7 @@ class ColumnType:
     # How many of the part "values" make one step along a cell's first axis, where that gives the cell's length.
     step: int | None = None
 
+    @override
     def __init_subclass__(cls, stored: bool = True) -> None:
         if stored:
             TYPES[cls.__name__] = cls
@@ -133,12 +132,15 @@ class ColumnType:
         found = {name: getattr(self, name) for name in self.arguments}
         return {"type": type(self).__name__} | {name: _plain(value) for name, value in found.items()}
 
+    @override
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ColumnType) and self.to_json() == other.to_json()
 
+    @override
     def __hash__(self) -> int:
         return hash(repr(self))
 
+    @override
     def __repr__(self) -> str:
         from inspect import signature
 

@@ -19,7 +19,7 @@ MAX_CELL_BYTES = 1 << 40
 def parse_dtype(dtype: Any) -> np.dtype:
     try:
         parsed = np.dtype(dtype) if dtype is not None else None
-    except (TypeError, ValueError, SyntaxError):
+    except TypeError, ValueError, SyntaxError:
         parsed = None
     if parsed is None or parsed.kind not in "biufcM" or parsed.char in "gG":
         raise SchemaError(

@@ -1,7 +1,7 @@
 """Conversations."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -18,6 +18,7 @@ class Chat(Json):
     def __init__(self, tokenizer: Any = None) -> None:
         self.tokenizer = tokenizer
 
+    @override
     def capture(self, value: Any) -> bytes:
         if not isinstance(value, list | tuple | np.ndarray):
             raise SchemaError(f"expected a list of messages, got {brief(value)}.")
@@ -31,8 +32,10 @@ class Chat(Json):
                 raise SchemaError(f"message {number} is {brief(message)}. Give each a 'role' and a 'content' string.")
         return dump([dict(message) for message in value])
 
+    @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
         return self.parts if form in ("value", "text") else None
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         return [messages or [] for messages in super()._decode(parts, form)]  # type: ignore[union-attr]

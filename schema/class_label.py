@@ -1,7 +1,7 @@
 """Labels from a fixed set."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class ClassLabel(ColumnType):
         self.num_classes = None if num_classes is None else int(num_classes)
         self._count = 2**63 if self.num_classes is None else self.num_classes
 
+    @override
     def capture(self, value: Any) -> int:
         if isinstance(value, str):
             if value not in self._numbers:
@@ -44,12 +45,15 @@ class ClassLabel(ColumnType):
             raise SchemaError(f"class {number} is outside 0 to {self._count - 1}. Assign None for a missing label.")
         return number
 
+    @override
     def size(self, captured: Any) -> int:
         return 8
 
+    @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
         return _NUMBER.encode(captured)
 
+    @override
     def _encode_array(self, values: Any) -> Parts | None:
         if is_arrow(values) and "string" in str(values.type):
             distinct = values.cast("large_string").dictionary_encode()
@@ -62,9 +66,11 @@ class ClassLabel(ColumnType):
             self.capture(parts["values"].values.max())
         return parts
 
+    @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
         return self.parts if form in ("value", "text") else None
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         numbers = parts["values"].dense(1, np.int64)[:, 0]
         return numbers if form == "value" else [self.name(number) for number in numbers.tolist()]
@@ -72,8 +78,10 @@ class ClassLabel(ColumnType):
     def name(self, number: int) -> str:
         return self.names[number] if self.names else str(number)
 
+    @override
     def decode_cell(self, values: np.ndarray | None) -> Any:
         return _NUMBER.decode_cell(values)
 
+    @override
     def __repr__(self) -> str:
         return f"ClassLabel(names={brief(self.names)})" if self.names else super().__repr__()

@@ -74,7 +74,7 @@ class _Reader:
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         try:
             return self._seek(offset, whence)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return -1
 
 

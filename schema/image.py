@@ -1,6 +1,6 @@
 """Pictures."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, override
 
 import numpy as np
 
@@ -16,7 +16,7 @@ class Undecoded(NamedTuple):
     """A stored file, for a function that can do its work more quickly while decoding it."""
 
     file: np.ndarray
-    type: "Image"
+    type: Image
 
 
 class Image(Media, Tensor):
@@ -37,11 +37,13 @@ class Image(Media, Tensor):
         self.parts = (*self.parts, *self.file_parts)
         self.cell_part = self.step = None
 
+    @override
     def capture_file(self, file: File) -> tuple[File, ...]:
         found = image_files.check(file, self._file_channels(), self.dtype)
         check_shape(found[: len(self.shape)], self.shape, self.max_shape)
         return (file,)
 
+    @override
     def capture_array(self, value: Any) -> np.ndarray:
         if image_files.is_picture(value):
             with image_files.decoding():
@@ -59,6 +61,7 @@ class Image(Media, Tensor):
         """Without the axis of channels, where none is declared."""
         return pixels if len(self.shape) == 3 else pixels[..., 0]
 
+    @override
     def decode_file(self, *file: np.ndarray) -> np.ndarray:
         pixels = self.shaped(image_files.decode(file[0], self._file_channels(), self.dtype))
         check_shape(pixels.shape, self.shape, None)
@@ -68,12 +71,15 @@ class Image(Media, Tensor):
     def fits_png(self) -> bool:
         return self.dtype == np.uint8 and self.channels in image_files.MODES
 
+    @override
     def to_file(self, cell: np.ndarray) -> bytes | None:
         return image_files.lossless(image_files.from_array(cell)) if self.fits_png and cell.size else None
 
+    @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
         return self.parts if form == "undecoded" and self.dtype == np.uint8 else super().needs(form)
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         files = parts["file"]
         if form != "undecoded" or not len(files.values):

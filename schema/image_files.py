@@ -1,7 +1,5 @@
 """Picture files, through Pillow. A file that cannot be read raises SchemaError."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,7 +43,7 @@ def decoding() -> Iterator[None]:
 
     try:
         yield
-    except (HubError, MemoryError):
+    except HubError, MemoryError:
         raise
     except Image.UnidentifiedImageError as error:
         raise SchemaError(f"it is not a picture. Convert it to one of {', '.join(FORMATS)}.") from error

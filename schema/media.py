@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -42,6 +42,7 @@ class Media(ColumnType, stored=False):
         """Rows that are files come out blank."""
         return super()._decode(parts, "value")
 
+    @override
     def capture(self, value: Any) -> Any:
         if not _is_file(value):
             return self.capture_array(value)
@@ -52,6 +53,7 @@ class Media(ColumnType, stored=False):
                 raise
             raise SchemaError(f"{os.fspath(value)[-200:]!r}: {error}") from error.__cause__
 
+    @override
     def capture_all(self, values: Any) -> list[Any]:
         values = to_values(values)
         if not any(map(_is_file, values)):
@@ -65,11 +67,13 @@ class Media(ColumnType, stored=False):
 
         return threads.compute.share(capture, range(len(values)))
 
+    @override
     def input_sizes(self, values: Any) -> list[int] | None:
         kind = str(values.type if is_arrow(values) else getattr(values, "dtype", ""))
         named = isinstance(values, list | Strings) or kind in ("object", "string", "large_string")
         return list(map(_input_size, to_values(values))) if named else None
 
+    @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
         is_file = np.array([type(each) is tuple for each in captured], bool)
         if not is_file.any():
@@ -84,9 +88,11 @@ class Media(ColumnType, stored=False):
             parts |= among(self.encode_arrays([each for each in captured if type(each) is not tuple]), ~is_file)
         return parts
 
+    @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
         return self.parts if form in ("value", "file") else None
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         cells: Any = self.decode_arrays(parts)
         if form == "file":
@@ -120,7 +126,7 @@ def _input_size(value: Any) -> int:
     if isinstance(value, str | os.PathLike):
         try:
             return os.path.getsize(os.path.expanduser(value))
-        except (OSError, ValueError):  # capture() says what is wrong with it
+        except OSError, ValueError:  # capture() says what is wrong with it
             return 0
     if isinstance(value, Mapping):
         value = value.get("bytes")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, override
 
 import msgspec
 import numpy as np
@@ -21,17 +21,21 @@ class Bytes(ColumnType):
     cell_part = "values"
     step = 1
 
+    @override
     def capture(self, value: Any) -> bytes:
         if not isinstance(value, bytes | bytearray | memoryview):
             raise SchemaError(f"expected bytes, got {brief(value)}. Encode it first.")
         return bytes(value)
 
+    @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
         return {"values": Ragged.from_bytes(captured)}
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         return parts["values"].to_bytes()
 
+    @override
     def decode_cell(self, values: np.ndarray | None) -> bytes:
         return b"" if values is None else values.tobytes()
 
@@ -42,15 +46,19 @@ class Json(ColumnType):
     parts = compressed = ("text",)
     cell_part = "text"
 
+    @override
     def capture(self, value: Any) -> bytes:
         return dump(value)
 
+    @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
         return {"text": Ragged.from_bytes(captured)}
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         return msgspec.json.decode(b"[%b]" % b",".join([text or b"null" for text in parts["text"].to_bytes()]))
 
+    @override
     def decode_cell(self, values: np.ndarray | None) -> Any:
         return None if values is None or not len(values) else msgspec.json.decode(values.data)
 

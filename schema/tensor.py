@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, override
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Tensor(ColumnType):
         self.step = self._width if self.shape[:1] == (None,) and not self._shaped else None
         self._inferred = tuple(-1 if axis is None else axis for axis in self.shape)
 
+    @override
     def capture(self, value: Any) -> Any:
         array = as_array(value)
         if array.shape[-1:] == (0,):  # Lists end at an empty axis, so [] stands for a shape such as (0, 4).
@@ -41,6 +42,7 @@ class Tensor(ColumnType):
         check_shape(array.shape, self.shape, self.max_shape)
         return np.array(cast(array, self.dtype), order="C")
 
+    @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
         if self.fixed:
             return {"values": Ragged.from_dense(np.array(captured, self.dtype).view(self._stored))}
@@ -49,6 +51,7 @@ class Tensor(ColumnType):
             parts["shapes"] = Ragged.from_dense(np.array([each.shape for each in captured], np.int64))
         return parts
 
+    @override
     def _encode_array(self, values: Any) -> Parts | None:
         if is_arrow(values):
             values = _from_arrow(values)
@@ -66,6 +69,7 @@ class Tensor(ColumnType):
             parts["shapes"] = Ragged.from_dense(np.tile(np.array(values.shape[1:], np.int64), (len(values), 1)))
         return parts
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         values = parts["values"]
         if self.fixed:
@@ -80,6 +84,7 @@ class Tensor(ColumnType):
             for cell, shape in zip(cells.to_list(), parts["shapes"].to_list())
         ]
 
+    @override
     def decode_cell(self, values: np.ndarray | None) -> Any:
         if values is None or not len(values):
             return np.zeros(self._blank, self.dtype)[()]
@@ -102,15 +107,18 @@ class Scalar(Tensor):
             limits: Any = np.finfo(self.dtype) if self.dtype.kind == "f" else np.iinfo(self.dtype)
             self._low, self._high = plain(limits.min), plain(limits.max)
 
+    @override
     def capture(self, value: Any) -> Any:
         kind = type(value)
         if (kind is self._plain and self._low <= value <= self._high) or (kind is self.dtype.type and self._plain):
             return value
         return super().capture(value)[()]
 
+    @override
     def size(self, captured: Any) -> int:
         return 8
 
+    @override
     def __eq__(self, other: object) -> bool:
         if isinstance(other, str | np.dtype | type):
             try:
@@ -119,9 +127,11 @@ class Scalar(Tensor):
                 return False
         return super().__eq__(other)
 
+    @override
     def __hash__(self) -> int:
         return hash(str(self.dtype))
 
+    @override
     def __repr__(self) -> str:
         return str(self.dtype)
 

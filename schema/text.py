@@ -1,7 +1,7 @@
 """Strings. A column that has a tokenizer wraps this type, and counts its limits in tokens."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -56,14 +56,17 @@ class Text(ColumnType):
             raise SchemaError(f"expected {self.shape[0]:,} {unit}, got {length:,}. Declare shape=(None,) to vary.")
         return length
 
+    @override
     def capture(self, value: Any) -> bytes:
         if not isinstance(value, str):
             raise SchemaError(f"expected a str, got {brief(value)}. Convert it; only a tokenized column takes ids.")
         return utf8(value if self.limit is None else value[: self.fit(len(value), "characters")])
 
+    @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
         return {"text": Ragged.from_bytes(captured)}
 
+    @override
     def _encode_array(self, values: Any) -> Parts | None:
         strings = as_strings(values)
         if (
@@ -74,12 +77,15 @@ class Text(ColumnType):
             return None
         return {"text": strings}
 
+    @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
         return self.parts if form in ("value", "text") else None
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         return Strings(parts["text"].values, parts["text"].offsets)
 
+    @override
     def decode_cell(self, values: np.ndarray | None) -> str:
         return "" if values is None else values.tobytes().decode()
 

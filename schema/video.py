@@ -1,7 +1,7 @@
 """Videos."""
 
 from collections.abc import Callable
-from typing import IO, Any
+from typing import IO, Any, override
 
 import numpy as np
 
@@ -26,13 +26,16 @@ class Video(Media, Tensor):
         super().__init__((None, None, None, 3), "uint8")
         self.parts = (*self.parts, *self.file_parts)
 
+    @override
     def capture_file(self, file: File) -> tuple[File, ...]:
         return file, Frames(file).index
 
+    @override
     def decode_file(self, *file: np.ndarray) -> np.ndarray:
         frames = Frames(*file)
         return frames.read(np.arange(len(frames)))
 
+    @override
     def read_inside(self, open_part: Callable[[str], IO[bytes]], key: tuple[Any, ...]) -> Any:
         first, *rest = key
         plain = all(isinstance(each, int | np.integer | slice) or each is Ellipsis for each in rest)

@@ -98,7 +98,7 @@ class ArrayReader:
             found.append(gather(shard.data, shard.first + chunks * shard.stride + firsts, sizes))
         return found[0] if len(found) == 1 else np.concatenate(found or [np.empty(0, np.uint8)])
 
-    def missing(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[tuple["ArrayReader", int, np.ndarray]]:
+    def missing(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[tuple[ArrayReader, int, np.ndarray]]:
         """What load() must fetch before these ranges can be read without waiting."""
         for number, chunks, _, _ in self._segments(starts, lengths):
             if len(chunks := _missing(self._shard(number), chunks)):

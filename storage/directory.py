@@ -28,7 +28,7 @@ def is_worth(ranges: Ranges, asked: int, remote: bool) -> bool:
     return asked >= enough and sum(list(_sizes.values())) + ROW_BYTES * rows <= MAX_BYTES
 
 
-def make(ranges: Ranges, readers: Sequence[Any]) -> "Directory | Scalars":
+def make(ranges: Ranges, readers: Sequence[Any]) -> Directory | Scalars:
     """From each range's reader, or None where it lacks the part."""
     scalar = all(reader and reader.offsets is None and reader.width == 1 for reader in readers)
     needed = {reader.values if scalar else reader.offsets for reader in readers if reader}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -16,8 +16,6 @@ from hub.storage.ranges import GAP, Ranges
 from hub.storage.rebase import Footprint
 from hub.storage.store import Store
 from hub.storage.table import Column, Edit, Table
-
-T = TypeVar("T")
 
 FORMAT = 1
 MAX_DOCUMENT_BYTES = 1 << 30
@@ -63,7 +61,7 @@ class Checkpoint(msgspec.Struct):
     attrs: dict[str, Any]
 
     @classmethod
-    def of(cls, table: Table) -> "Checkpoint":
+    def of(cls, table: Table) -> Checkpoint:
         columns = []
         for id, column in table.columns.items():
             ranges = column.ranges.pruned()
@@ -104,7 +102,7 @@ def encode(document: Any) -> bytes:
     return msgspec.json.encode(Envelope(FORMAT, int.from_bytes(checksum(body), "little"), msgspec.Raw(body)))
 
 
-def read(store: Store, key: str, kind: type[T]) -> T:
+def read[T](store: Store, key: str, kind: type[T]) -> T:
     data = store.get(key, 0, MAX_DOCUMENT_BYTES)
     with understood(store, key):
         if (found := msgspec.json.decode(data, type=Header).format) > FORMAT:

@@ -61,7 +61,7 @@ class Gathering:
         readers = [self._readers[piece] for piece in pieces]
         if self.remote:
             prefetch_chunks(zip(readers, chunks))
-        return list(map(arrays.ArrayReader.chunk, readers, chunks))
+        return list(map(arrays.ArrayReader.chunk, readers, chunks, strict=False))
 
     def _scattered(
         self,

@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, override
 
 from hub.errors import AccessDeniedError, HubError, StorageError
 from hub.storage.layout import FOLDERS, new_name
@@ -17,24 +17,29 @@ class LocalStore(Store):
     def __init__(self, url: str, options: Mapping[str, Any] | None = None) -> None:
         self.url = os.path.realpath(url)
 
+    @override
     def path(self, key: str) -> str:
         return os.path.join(self.url, key)
 
+    @override
     def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
         with self.reading(key), open(self.path(key), "rb") as file:
             size = os.fstat(file.fileno()).st_size
             file.seek(min(start, size))
             return file.read(max(0, min(size, size if stop is None else stop) - start))
 
+    @override
     def put(self, objects: Mapping[str, bytes]) -> None:
         with self._staged(objects) as staged:
             for key, path in staged.items():
                 os.replace(path, self.path(key))
 
+    @override
     def create(self, key: str, data: bytes) -> bool:
         with self._staged({key: data}) as staged:
             return self._link(staged[key], self.path(key))
 
+    @override
     def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
         for entry in self._entries(folder):
             if entry.is_dir(follow_symlinks=False):
@@ -46,9 +51,11 @@ class LocalStore(Store):
                 continue
             yield Listed(folder + entry.name, info.st_size, info.st_mtime)
 
+    @override
     def folders(self, folder: str = "") -> Sequence[str]:
         return [entry.name for entry in self._entries(folder) if entry.is_dir()]
 
+    @override
     def delete(self, keys: Sequence[str]) -> None:
         with self._explained("delete"):
             for key in keys:
@@ -70,7 +77,7 @@ class LocalStore(Store):
         with self._explained("read"):
             try:
                 yield
-            except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            except FileNotFoundError, NotADirectoryError, IsADirectoryError:
                 raise MissingObjectError(self.url, key) from None
 
     def _entries(self, folder: str) -> Sequence[os.DirEntry[str]]:
@@ -78,7 +85,7 @@ class LocalStore(Store):
             try:
                 with os.scandir(self.path(folder)) as entries:
                     return sorted(entries, key=lambda entry: entry.name)
-            except (FileNotFoundError, NotADirectoryError):
+            except FileNotFoundError, NotADirectoryError:
                 return []
 
     def _make_folders(self, key: str) -> set[str]:

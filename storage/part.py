@@ -3,7 +3,7 @@
 import io
 import struct
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -121,16 +121,20 @@ class CellFile(io.RawIOBase):
         self.reader, self.dtype, self.position = reader, reader.dtype if reader else np.dtype(np.uint8), 0
         self.start, self.size = start * self.dtype.itemsize, (stop - start) * self.dtype.itemsize
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def seekable(self) -> bool:
         return True
 
+    @override
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self.position = max(0, offset + (0, self.position, self.size)[whence])
         return self.position
 
+    @override
     def readinto(self, buffer: Any) -> int:
         count = max(0, min(len(buffer), self.size - self.position))
         if count and self.reader:

@@ -1,7 +1,5 @@
 """Where one column's rows are: a map from row ranges to ranges of pieces. Pure, and never changed in place."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 

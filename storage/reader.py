@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Reader:
         self.cache = None if store.path("") else Cache()
         self._parts: dict[tuple[str, str], PartReader] = {}
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return Reader, (self.store,)
 

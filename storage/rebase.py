@@ -1,7 +1,5 @@
 """What a commit touched, and how one writer's edits are replayed after another's. All pure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 

@@ -5,7 +5,7 @@ import random
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, override
 
 import boto3
 import botocore.session
@@ -18,8 +18,6 @@ from hub import threads
 from hub.errors import AccessDeniedError, DatasetNotFoundError, StorageError, UsageError
 from hub.storage.layout import PROBE
 from hub.storage.store import Listed, MissingObjectError, Store
-
-T = TypeVar("T")
 
 OPTIONS = ("endpoint_url", "profile", "anonymous", "session")
 ATTEMPTS = 9
@@ -55,6 +53,7 @@ class S3Store(Store):
         self._clients: dict[int, Any] = {}
         self._conditional = False
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         options = dict(self._options)
         # A session may hold keys, so only its profile travels.
@@ -63,6 +62,7 @@ class S3Store(Store):
         return S3Store, (self.url, options)
 
     @property
+    @override
     def identity(self) -> str:
         endpoint = self.client.meta.endpoint_url
         return self.url if endpoint.endswith(".amazonaws.com") else f"{endpoint} {self.url}"
@@ -98,6 +98,7 @@ class S3Store(Store):
         except (exceptions.BotoCoreError, ValueError) as error:
             raise UsageError(f"{self.url}: {error}. Check storage_options and the AWS_ variables.") from error
 
+    @override
     def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
         if stop is not None and stop <= start:
             return b""
@@ -108,9 +109,11 @@ class S3Store(Store):
 
         return self._retried("s3:GetObject", key, request, {"InvalidRange": b""})
 
+    @override
     def put(self, objects: Mapping[str, bytes]) -> None:
         threads.requests.map(lambda key: self._put(key, objects[key]), objects)
 
+    @override
     def create(self, key: str, data: bytes) -> bool:
         if not self._conditional:
             if self._put(PROBE, b"", IfNoneMatch="*") and self._put(PROBE, b"", IfNoneMatch="*"):
@@ -128,6 +131,7 @@ class S3Store(Store):
 
         return self._retried("s3:PutObject", key, request, {"PreconditionFailed": False})
 
+    @override
     def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
         for reply in self._pages(folder, MaxKeys=page):
             for entry in reply.get("Contents", ()):
@@ -135,6 +139,7 @@ class S3Store(Store):
                 if not entry["Key"].endswith("/"):
                     yield Listed(entry["Key"][len(self.prefix) :], entry["Size"], entry["LastModified"].timestamp())
 
+    @override
     def folders(self, folder: str = "") -> Sequence[str]:
         found = (each for reply in self._pages(folder, Delimiter="/") for each in reply.get("CommonPrefixes", ()))
         return [each["Prefix"][len(self.prefix + folder) : -1] for each in found]
@@ -148,6 +153,7 @@ class S3Store(Store):
                 return
             query["ContinuationToken"] = reply["NextContinuationToken"]
 
+    @override
     def delete(self, keys: Sequence[str]) -> None:
         def request(some: Sequence[str]) -> None:
             objects = [{"Key": self.prefix + key} for key in some]
@@ -162,7 +168,7 @@ class S3Store(Store):
             some = keys[first : first + 1000]
             self._retried("s3:DeleteObject", some[0], lambda some=some: request(some))  # type: ignore[misc]
 
-    def _retried(self, permission: str, key: str, request: Callable[[], T], answers: Mapping[str, T] = {}) -> T:
+    def _retried[T](self, permission: str, key: str, request: Callable[[], T], answers: Mapping[str, T] = {}) -> T:
         """Runs a request, body and all, until it has an outcome. `answers` are the error codes that are one."""
         for attempt in range(ATTEMPTS):
             if attempt:

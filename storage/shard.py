@@ -78,7 +78,7 @@ class Shard:
             raise self.damaged("has an index that does not fit its chunks")
         self.bounds = bounds
 
-    def requests(self, chunks: np.ndarray) -> Iterator[tuple["Shard", int, int]]:
+    def requests(self, chunks: np.ndarray) -> Iterator[tuple[Shard, int, int]]:
         """Takes what the cache has, and groups the other chunks into runs that one request each can fetch."""
         if self.cache:
             for chunk in chunks.tolist():
@@ -103,7 +103,7 @@ class Shard:
         else:
             self.read(chunk, chunk + 1)  # raises
 
-    def groups(self, chunks: np.ndarray) -> list[tuple["Shard", int]]:
+    def groups(self, chunks: np.ndarray) -> list[tuple[Shard, int]]:
         """The first chunks of the groups that are worth checking whole. The last overlaps the one before it."""
         if len(chunks) < GROUP_CHUNKS:
             return []

@@ -1,7 +1,5 @@
 """The table that describes one version, and the edits that lead from one table to the next. All pure."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any

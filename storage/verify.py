@@ -1,7 +1,7 @@
 """Checks every object of a version against its checksums, straight from the store."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Damage(NamedTuple):
     column: str | None
     rows: list[range]
 
+    @override
     def __str__(self) -> str:
         shown = ", ".join(f"{each.start} to {each.stop - 1}" for each in self.rows[:5])
         rows = f", rows {shown}{' and more' if len(self.rows) > 5 else ''}" if self.rows else ""

@@ -181,9 +181,7 @@ class Relay:
             upstream.close()
             writer.close()
 
-    async def _exchange(
-        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, upstream: "_Upstream"
-    ) -> bool:
+    async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, upstream: _Upstream) -> bool:
         """Serves one request, and says whether the connection stays open."""
         line, headers = await _read_head(reader)
         method, path, _ = line.split(" ")

@@ -1,7 +1,5 @@
 """A column of a dataset, and its description in the table."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass

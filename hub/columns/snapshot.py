@@ -1,9 +1,7 @@
 """One table's cells, read from storage and decoded."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, override
 
 import msgspec
 import numpy as np
@@ -66,6 +64,7 @@ class Snapshot:
             if id in table.columns and kept.ranges is table.columns[id].ranges
         }
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.reader, self.entry.version, self.entry.id)
 

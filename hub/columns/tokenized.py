@@ -1,7 +1,7 @@
 """Text and Chat as they are stored where a column has a tokenizer: ids, with the text beside them."""
 
 from collections.abc import Container, Sequence
-from typing import Any
+from typing import Any, override
 
 import msgspec
 import numpy as np
@@ -43,11 +43,13 @@ class Tokenized(ColumnType, stored=False):
             parts[ENDED] = Ragged.from_dense(ended)
         return parts
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         if form == "ended":
             return parts[ENDED].dense(1, np.uint32)[:, 0]
         return Tokens(parts["values"].values, parts["values"].offsets)
 
+    @override
     def decode_cell(self, values: np.ndarray | None) -> np.ndarray:
         return np.zeros(0, np.int64) if values is None else values.astype(np.int64)
 
@@ -64,6 +66,7 @@ class TokenizedText(Tokenized, stored=False):
         self.cell_part = "values" if text.shape[0] is None else None
         self._checked = text.limit is not None and text.overflow == "error"
 
+    @override
     def capture(self, value: Any) -> Any:
         if not isinstance(value, str):
             return None, self._fitted(self._assigned_ids(value))
@@ -92,6 +95,7 @@ class TokenizedText(Tokenized, stored=False):
             raise SchemaError(f"token ids run from 0 to {size - 1}, unlike some of {brief(ids.tolist())}.")
         return np.array(cast(ids, np.dtype(np.uint32)))
 
+    @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
         if set(map(type, captured)) <= {bytes}:
             texts = Strings.from_bytes(captured)
@@ -115,6 +119,7 @@ class TokenizedText(Tokenized, stored=False):
     def _parts(self, texts: Strings, ids: Ragged) -> Parts:
         return self.id_parts(ids) | ({"text": texts} if self.text.keep_text else {})
 
+    @override
     def encode_values(self, values: Any) -> Parts:
         # Strings go the quick way even from a list, which checks max_shape on the ids of all at once.
         if isinstance(values, list) and set(map(type, values)) == {str}:
@@ -124,6 +129,7 @@ class TokenizedText(Tokenized, stored=False):
                 self.capture_all(values)
         return super().encode_values(values)
 
+    @override
     def _encode_array(self, values: Any) -> Parts | None:
         if (texts := as_strings(values)) is None:
             return None
@@ -132,10 +138,12 @@ class TokenizedText(Tokenized, stored=False):
             self.text.fit(int(ids.lengths[row]), "tokens")
         return self._parts(texts, ids)
 
+    @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
         text = ("text", NO_TEXT) if self.text.keep_text else ("values",)
         return {"value": ("values",), "text": text, "assigned": text, "ended": (ENDED,)}.get(form)
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         """The form "assigned" is the text where a row has its own, and else its ids."""
         if form not in ("text", "assigned"):
@@ -153,6 +161,7 @@ class TokenizedText(Tokenized, stored=False):
             texts.take(np.flatnonzero(~bare)),
         )
 
+    @override
     def text_type(self, stored: Container[str]) -> ColumnType | None:
         return self.text if self.text.keep_text and NO_TEXT not in stored else None
 
@@ -171,17 +180,20 @@ class TokenizedChat(Tokenized, stored=False):
         super().__init__(tokenizer)
         self.chat = chat
 
+    @override
     def capture(self, value: Any) -> bytes:
         data = self.chat.capture(value)
         self.tokenizer.get().check_chat(msgspec.json.decode(data))
         return data
 
+    @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
         if not captured:
             return {}
         ids, mask = self.tokenizer.get().encode_chats([msgspec.json.decode(data) for data in captured])
         return self.id_parts(ids) | {"mask": mask, "text": Ragged.from_bytes(captured)}
 
+    @override
     def encode_values(self, values: Any) -> Parts:
         try:
             return self.encode(self.chat.capture_all(values))  # Encoding tries the template anyway.
@@ -189,9 +201,11 @@ class TokenizedChat(Tokenized, stored=False):
             self.capture_all(values)  # raises, with the row
             raise
 
+    @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
         return {"value": ("values",), "text": ("text",), "mask": ("mask",), "ended": (ENDED,)}.get(form)
 
+    @override
     def _decode(self, parts: Parts, form: Form) -> Cells:
         if form == "text":
             return self.chat._decode(parts, form)

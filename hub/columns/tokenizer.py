@@ -2,7 +2,7 @@
 
 import pickle
 from contextlib import suppress
-from typing import Any
+from typing import Any, override
 
 from msgspec.structs import replace
 
@@ -21,7 +21,7 @@ class ColumnTokenizer:
         self._code: bytes | None = None  # a function on its way to a worker; never from a dataset
 
     @classmethod
-    def of(cls, tokenizer: Any) -> "ColumnTokenizer":
+    def of(cls, tokenizer: Any) -> ColumnTokenizer:
         """From anything that a user may pass as a tokenizer."""
         if isinstance(tokenizer, cls):
             return tokenizer
@@ -50,13 +50,13 @@ class ColumnTokenizer:
     def is_function(self) -> bool:
         return not self.profile.stored and self.profile.vocab_size is None
 
-    def alike(self, other: "ColumnTokenizer | None", chat: bool = False) -> bool:
+    def alike(self, other: ColumnTokenizer | None, chat: bool = False) -> bool:
         """Whether their digests agree. For a function that covers only a few probes."""
         if other is None or self.profile.ids_digest != other.profile.ids_digest:
             return False
         return not chat or self.profile.chat_digest == other.profile.chat_digest
 
-    def same_ids(self, other: "ColumnTokenizer | None", chat: bool = False) -> bool:
+    def same_ids(self, other: ColumnTokenizer | None, chat: bool = False) -> bool:
         """Whether the ids of one can stand for the other's."""
         if other is None or not self.alike(other, chat):
             return False
@@ -67,17 +67,18 @@ class ColumnTokenizer:
         # Of two datasets' functions only the names are known. One that was just passed may have been edited.
         return bool(self.store and other.store) and self.profile.name == other.profile.name
 
-    def standing_in(self, stored: "ColumnTokenizer") -> "ColumnTokenizer":
+    def standing_in(self, stored: ColumnTokenizer) -> ColumnTokenizer:
         """For a column that was written with the same ids: the stored tokenizer, making model inputs as this does."""
         names = "pad_id", "padding_side", "truncation_side", "single", "pair", "target", "input_names"
         usable = self.profile.digest == stored.profile.digest or not stored.profile.stored
         profile = replace(stored.profile, **{name: getattr(self.profile, name) for name in names})
         return ColumnTokenizer(profile, stored.store, self.loaded if usable else None)
 
-    def wrapped(self) -> "ColumnTokenizer":
+    def wrapped(self) -> ColumnTokenizer:
         """For a column of model inputs, which must not get special tokens a second time."""
         return ColumnTokenizer(replace(self.profile, wrapped=True), self.store, self.loaded)
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker that reads ids needs only the profile, and must not fail for a function that it cannot import.
         code = None
@@ -90,5 +91,6 @@ class ColumnTokenizer:
             {"_code": code or self._code},
         )
 
+    @override
     def __repr__(self) -> str:
         return repr(self.profile.name)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,6 @@ from hub.exports.streaming import uniform_batches
 from hub.schema import Audio
 from hub.views.batch import Batch
 from hub.views.node import FIRST_EPOCH, UNKNOWN, Info, Node
-
-T = TypeVar("T")
 
 SAMPLE_ROWS = 16
 
@@ -43,7 +41,7 @@ def to_arrow(node: Node) -> pa.Table:
     return consume(node, lambda schema, batches: pa.Table.from_batches(batches, schema))
 
 
-def consume(node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]], T]) -> T:
+def consume[T](node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]], T]) -> T:
     """Hands `take` every row under one schema. Where later rows need wider types, it is called a second time."""
 
     def attempt(schema: pa.Schema) -> T:

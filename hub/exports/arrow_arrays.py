@@ -80,7 +80,7 @@ def _objects(values: list[Any]) -> pa.Array:
     """Whatever a function returned. Dicts go as JSON, since a struct would give each of them the others' keys."""
     try:
         array = pa.array(values)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except pa.ArrowException, OverflowError, TypeError:
         return arrow_array(values, JSON)
     kind, depth = array.type, 0
     while pa.types.is_list(kind):

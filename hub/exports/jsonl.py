@@ -33,7 +33,7 @@ def write(node: Node, path: Path) -> None:
             columns = {name: json_values(cells) for name, cells in batch.items()}
             try:
                 lost.update(name for name, cells in batch.items() if not is_json(node, name) and has_nan(cells))
-                yield encoder.encode_lines(map(row_type(*batch), *columns.values()))
+                yield encoder.encode_lines(map(row_type(*batch), *columns.values(), strict=False))
             except UNWRITABLE:
                 for name, values in columns.items():
                     with blaming_column(node, name):

@@ -1,10 +1,8 @@
 """A view as a map-style torch dataset. Its rows are of classes that torch's default collation hands back to hub."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 import torch
@@ -101,6 +99,7 @@ class Fetched(list[Any]):
             list.extend(self, _rows(self.batch, self.padding))
             self.batch = None
 
+    @override
     def __getitem__(self, index: Any) -> Any:
         # torch looks at the first row only for its class.
         if self.batch is not None and sys._getframe(1).f_code is torch_collation.collate.__code__:
@@ -111,6 +110,7 @@ class Fetched(list[Any]):
     def __radd__(self, other: list[Any]) -> list[Any]:
         return [*other, *self]
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return list, (list(self),)
 

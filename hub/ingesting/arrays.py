@@ -52,7 +52,7 @@ def tensors(values: Any) -> np.ndarray | Tensors | None:
 def _rows(values: Any, flat: np.ndarray, shape: list[Any], shapes: np.ndarray) -> np.ndarray | Tensors:
     if None not in shape and not values.null_count:
         return flat.reshape(len(values), *shape)
-    cells = map(np.reshape, Ragged(flat, offsets_of(shapes.prod(axis=1))).to_list(), shapes.tolist())
+    cells = map(np.reshape, Ragged(flat, offsets_of(shapes.prod(axis=1))).to_list(), shapes.tolist(), strict=False)
     found = Tensors(None if null else next(cells) for null in values.is_null().to_pylist())
     found.shape, found.flat = tuple(shape), flat
     return found

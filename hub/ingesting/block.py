@@ -1,7 +1,5 @@
 """What every source yields: blocks of rows that know where they came from."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace

@@ -27,7 +27,7 @@ class Changed:
     def __len__(self) -> int:
         return len(self.same)
 
-    def __getitem__(self, rows: slice) -> "Changed":
+    def __getitem__(self, rows: slice) -> Changed:
         first, same = int(self.same[: rows.start].sum()), self.same[rows]
         parts = cells.cut(self.parts, first, first + int(same.sum()))
         return Changed(cells.cut(self.values, rows.start, rows.stop), same, parts)

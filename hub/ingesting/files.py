@@ -1,13 +1,12 @@
 """Tasks that read files: each is taken through its layers to its reader, and a failure is given its name."""
 
-from __future__ import annotations
-
 import io
 import lzma
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from compression import zstd
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -28,7 +27,7 @@ SMALL_BYTES = 1 << 20  # Remote files up to this size are fetched many at a time
 FILE_BYTES = 4 << 10  # what opening a file costs, counted as bytes
 BROKEN = (
     OSError, EOFError, ValueError, RuntimeError,
-    zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowException,
+    zlib.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowException,
 )  # fmt: skip
 
 

@@ -1,7 +1,5 @@
 """hub.ingest: any source into a dataset."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace

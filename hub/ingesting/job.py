@@ -1,7 +1,5 @@
 """A job from start to end: checks the target, runs the tasks on an engine, and commits once."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Compression and archives, which stack under every reader. Members are streamed, and never unpacked by name."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io
@@ -13,9 +11,10 @@ import tarfile
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Any
+from typing import IO, Any, Self, override
 
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES
@@ -93,9 +92,11 @@ class Bounded(io.RawIOBase):
         self._read = stream.read1 if isinstance(stream, io.BufferedIOBase) else stream.read
         self._outer = outer
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def readinto(self, buffer: Any) -> int:
         data, outer = self._read(min(len(buffer), STEP_BYTES)), self._outer
         outer.allowed[outer.depth] -= len(data)
@@ -118,9 +119,8 @@ def check_decoded(nbytes: int, size: int, max_expansion: float = MAX_EXPANSION) 
 
 
 def _zstd(stream: IO[bytes]) -> Any:
-    import pyarrow as pa
-
-    return pa.CompressedInputStream(stream, "zstd")
+    # `zstd --long=31`, which large dumps are made with, needs a window past the default limit.
+    return zstd.open(stream, options={zstd.DecompressionParameter.window_log_max: 31})
 
 
 def _zip(file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
@@ -133,20 +133,20 @@ def _zip(file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
 class _Header(tarfile.TarInfo):
     """tarfile takes a cut or damaged header for the end of the archive."""
 
+    @override
     @classmethod
-    def frombuf(cls, buf: Any, encoding: str, errors: str) -> Any:
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
         try:
-            return super().frombuf(buf, encoding, errors)
+            return super().fromtarfile(archive)
+        except tarfile.EOFHeaderError:  # type: ignore[attr-defined]
+            raise  # the block of zeros that really ends it
         except tarfile.HeaderError as error:
-            if len(buf) == tarfile.BLOCKSIZE and not any(buf):
-                raise
             raise tarfile.ReadError(str(error)) from None
 
 
 def _tar(file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
-    with tarfile.open(fileobj=file.stream, mode="r|", tarinfo=_Header) as archive:
+    with tarfile.open(fileobj=file.stream, mode="r|", tarinfo=_Header, stream=True) as archive:  # type: ignore[call-overload]
         while member := archive.next():
-            archive.members.clear()  # type: ignore[attr-defined]
             if member.isfile():
                 yield member.name, member.size, lambda member=member: archive.extractfile(member)  # type: ignore[misc]
             elif not member.isdir():

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import IO, Any
+from typing import IO, Any, override
 
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES
@@ -54,9 +54,11 @@ class _Share(io.RawIOBase):
         self.stream, self.left = stream, stop - start
         stream.seek(start)
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def readinto(self, buffer: Any) -> int:
         count = self.stream.readinto(memoryview(buffer)[: self.left])  # type: ignore[attr-defined]
         self.left -= count

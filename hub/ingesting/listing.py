@@ -1,7 +1,5 @@
 """Which files a path, a folder, a glob or an s3:// URL stands for, and their bytes."""
 
-from __future__ import annotations
-
 import glob
 import io
 import os
@@ -11,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, override
 
 from hub import tags
 from hub.errors import InputError, InputNotFoundError
@@ -65,18 +63,22 @@ class Ranged(io.RawIOBase):
         self.entry = entry
         self.position = 0
 
+    @override
     def readable(self) -> bool:
         return True
 
     seekable = readable
 
+    @override
     def seek(self, offset: int, whence: int = 0) -> int:
         self.position = offset + (0, self.position, self.entry.size)[whence]
         return self.position
 
+    @override
     def readall(self) -> bytes:
         return self._next(self.entry.size)
 
+    @override
     def readinto(self, buffer: Any) -> int:
         data = self._next(len(buffer))
         buffer[: len(data)] = data

@@ -2,7 +2,7 @@
 
 import hashlib
 from datetime import UTC, datetime, timedelta
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -13,13 +13,11 @@ from hub.storage.layout import work_key
 from hub.storage.store import Store
 from hub.storage.vacuum import UNCOMMITTED_STAY
 
-T = TypeVar("T")
-
 # vacuum() may have taken the pieces of older work. The margin is for clocks that disagree.
 TRUSTED_FOR = UNCOMMITTED_STAY - timedelta(days=1)
 
 
-class Note(msgspec.Struct, Generic[T]):
+class Note[T](msgspec.Struct):
     began: datetime  # before its first piece was written
     work: T
 
@@ -28,7 +26,7 @@ def name_for(*identity: Any) -> str:
     return hashlib.sha256(msgspec.json.encode([__version__, *identity], enc_hook=repr)).hexdigest()[:32]
 
 
-def read(store: Store, name: str | None, kind: type[T]) -> tuple[T, datetime]:
+def read[T](store: Store, name: str | None, kind: type[T]) -> tuple[T, datetime]:
     """The noted work and when it began, or new work that begins now."""
     now = datetime.now(UTC)
     try:

@@ -1,7 +1,5 @@
 """What is settled before the work starts, so that every task treats a column alike."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property

@@ -1,13 +1,11 @@
 """Files that can be read at any row, and the view's node over them."""
 
-from __future__ import annotations
-
 import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -39,6 +37,7 @@ class Scannable:
         self.entry = entry
         self._open: dict[int, tuple[Any, threading.Lock]] = {}
 
+    @override
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_open": {}}
 
@@ -73,6 +72,7 @@ class ArrowFile(Scannable):
                 types[name] = self._declared.get(name) or (type_of(kind_of(values)) if known else None)
         self.types = types
 
+    @override
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_held": {}}
 
@@ -83,6 +83,7 @@ class ArrowFile(Scannable):
     def group(self, source: Any, index: int, field: str) -> Any:
         raise NotImplementedError
 
+    @override
     def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
         import pyarrow as pa
 
@@ -116,6 +117,7 @@ class ArrayFile(Scannable):
             for name, values in first.items()
         }
 
+    @override
     def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
         return dict(flat_columns({name: source[name][rows]}, None, [name]))[name]
 
@@ -126,22 +128,27 @@ class Scanned(Node):
     forms: Mapping[str, Form]
     alone: bool = False
 
+    @override
     def __len__(self) -> int:
         return self.source.rows
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         types = self.source.types
         return {name: Info(types[name], form=form) if types[name] else UNKNOWN for name, form in self.forms.items()}
 
     @property
+    @override
     def bare(self) -> bool:
         return self.alone
 
     @property
+    @override
     def place(self) -> str:
         return self.source.entry.url
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         ordered = bool((rows[1:] > rows[:-1]).all())
         distinct, order = (rows, rows) if ordered else np.unique(rows, return_inverse=True)
@@ -166,20 +173,25 @@ class Scanned(Node):
             raise InputError(f"{self.place}: cannot read column {name!r} ({error}). Check that it is whole.") from error
         return found.copy() if isinstance(found, np.ndarray) and not found.flags.writeable else found
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return Scanned(self.source, {name: self.forms[name] for name in names}, bare)
 
+    @override
     def recast(self, name: str, form: Form) -> Node | None:
         type = self.source.types[name]
         if type is None or (form != "parts" and type.needs(form) is None):
             return None
         return replace(self, forms={**self.forms, name: form})
 
+    @override
     def may_hold(self, flag: Form) -> bool:
         return flag == "nulls"
 
+    @override
     def identity(self) -> Any:
         return [os.path.basename(self.source.entry.url), self.source.entry.size, len(self)]
 
+    @override
     def origin(self, rows: np.ndarray) -> np.ndarray:
         return rows

@@ -1,7 +1,5 @@
 """Joins the tasks' work into columns of one type each, converting the runs that were stored as another."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce

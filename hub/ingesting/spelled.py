@@ -114,7 +114,7 @@ def parsed(values: Any, type: ColumnType, marks: str) -> Any:
     for text in values.to_pylist():
         try:
             found.append(None if text is None else _value(text, type))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             raise BadCellError(
                 f"{brief(text)} does not spell {type}. Correct it, or declare Text().", len(found)
             ) from None

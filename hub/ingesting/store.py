@@ -1,7 +1,5 @@
 """View.store: a view's rows into a dataset, by the same machinery as an ingest."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise

@@ -1,7 +1,5 @@
 """Runs one task: reads its blocks, encodes some while others are stored, and returns the records of its pieces."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait

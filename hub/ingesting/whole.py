@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, override
 
 from hub.ingesting.block import BLOCK_BYTES, Block
 from hub.ingesting.layers import File
@@ -45,6 +45,7 @@ class Copy(os.PathLike[str]):
         shutil.copyfileobj(stream, self._file)
         self._file.flush()
 
+    @override
     def __fspath__(self) -> str:
         return self._file.name
 

@@ -1,14 +1,12 @@
 """Loader: one epoch of padded batches for each pass, on each rank, from wherever the last pass stopped."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sys
 import weakref
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, override
 
 import msgspec
 
@@ -194,6 +192,7 @@ class Loader:
     def __getitem__(self, index: Any) -> NoReturn:
         raise UsageError("A loader is only iterated. To put it in a DataLoader, import torch before making it.")
 
+    @override
     def __repr__(self) -> str:
         from hub.notebook.display import loader_text
 
@@ -204,6 +203,7 @@ class Loader:
 
         return loader_html(self)
 
+    @override
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "_running"}
 

@@ -1,11 +1,9 @@
 """Statistics by column. What is cheap to read is exact, and each figure that comes from a sample says so."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -33,6 +31,7 @@ USUAL_MAX_LENGTHS = (128, 512, 2048, 8192)
 class Description(dict[str, Figures]):
     """Each column's figures, as plain JSON values. "sampled" maps each estimate to the rows behind it."""
 
+    @override
     def __repr__(self) -> str:
         return report.text(self)
 

@@ -1,9 +1,7 @@
 """The reprs of views and loaders, and pages of rows. A repr never raises, commits or moves a loader."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, override
 
 import numpy as np
 
@@ -115,6 +113,7 @@ class Page:
         text = table([["", *(clip(name, 60) for name in found.columns)], *lines], terminal_width())
         return text + f"\nand {counted(found.hidden, 'more column')}" * bool(found.hidden)
 
+    @override
     def __repr__(self) -> str:
         return f"{self.text()}\n{self._footer}"
 

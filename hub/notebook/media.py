@@ -1,14 +1,12 @@
 """Pictures, sound and video, as small files that a page can hold."""
 
-from __future__ import annotations
-
 import base64
 import io
 import wave
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -45,15 +43,19 @@ class Rationed(io.RawIOBase):
     def __init__(self, file: Any, budget: Budget) -> None:
         self.file, self.budget, self.cut = file, budget, False
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def seekable(self) -> bool:
         return True
 
+    @override
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         return self.file.seek(offset, whence)
 
+    @override
     def readinto(self, buffer: Any) -> int:
         self.cut = self.cut or not self.budget.take(len(buffer))
         return 0 if self.cut else self.file.readinto(buffer)
@@ -152,7 +154,7 @@ def _decoded(peek: Peek, budget: Budget, decode: Callable[[Any], np.ndarray]) ->
     file = Rationed(peek.open("file"), budget)
     try:
         found = decode(file) if budget.left and find_spec("av") else None
-    except (HubError, StopIteration):
+    except HubError, StopIteration:
         if not file.cut:
             raise
     return None if file.cut else found

@@ -1,7 +1,5 @@
 """The beginning of a stored cell, without reading the rest."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any

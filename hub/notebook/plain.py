@@ -54,7 +54,7 @@ def table(rows: Sequence[Sequence[str]], most: int | None = None) -> str:
     widths = [max(map(width, column)) for column in zip(*rows)]
     while most and widths and sum(widths) + 2 * (len(widths) - 1) > most and max(widths) > 12:
         widths[widths.index(max(widths))] -= 1
-    return "\n".join("  ".join(map(_fitted, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(_fitted, row, widths, strict=False)).rstrip() for row in rows)
 
 
 def _fitted(text: str, room: int) -> str:

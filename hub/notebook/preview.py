@@ -1,7 +1,5 @@
 """Reads enough of some rows to look at them, however large their cells are."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass, replace
 from typing import Any
@@ -136,7 +134,7 @@ def _json(value: Any) -> str:
         for chunk in json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True).iterencode(value):
             if len(text := text + chunk[:TEXT_BYTES]) > TEXT_BYTES:
                 break
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text + "…"
     return text
 

@@ -1,9 +1,7 @@
 """What can be said of a view or a loader without reading any of its data."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, override
 
 from hub.columns.snapshot import Snapshot
 from hub.dataset import Dataset
@@ -30,6 +28,7 @@ class Summary:
     notes: list[str]
     message: str = ""  # of the commit
 
+    @override
     def __str__(self) -> str:
         lines = [f"{self.kind} {self.place}", ", ".join(self.facts)]
         columns = table([("", *column) for column in self.columns])

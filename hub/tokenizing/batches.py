@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import chain, pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -10,8 +9,6 @@ from hub.ragged import Ragged, Strings, Tokens, offsets_of
 from hub.threads import CORES, compute
 
 Encode = Callable[[Strings], Tokens]
-R = TypeVar("R", bound=Ragged)
-T = TypeVar("T")
 
 # Each chunk in progress has its own scratch arrays, so memory must not grow with the machine.
 LANES = min(CORES, 4)
@@ -27,7 +24,7 @@ def narrow(ids: np.ndarray) -> np.ndarray:
     return ids.astype(np.uint16 if fits else np.uint32, copy=False)
 
 
-def chunks(rows: R, size: int, multiple: int = 1) -> list[R]:
+def chunks[R: Ragged](rows: R, size: int, multiple: int = 1) -> list[R]:
     """Runs of whole rows, of about equal cost and about `size` values at most. There is always one."""
     costs = rows.offsets + 4 * np.arange(len(rows.offsets))  # an empty row is not free
     count = -(-int(costs[-1]) // (size * multiple)) * multiple
@@ -37,7 +34,7 @@ def chunks(rows: R, size: int, multiple: int = 1) -> list[R]:
     return [rows.slice(start, stop) for start, stop in pairwise(bounds.tolist())]
 
 
-def spread(function: Callable[[Strings], T], texts: Strings, size: int) -> list[T]:
+def spread[T](function: Callable[[Strings], T], texts: Strings, size: int) -> list[T]:
     """The function's result for each chunk, in order, worked out on several cores."""
     parts = chunks(texts, size, LANES if len(texts.values) > size // 4 else 1)
     lanes = compute.map(lambda lane: [function(part) for part in parts[lane::LANES]], range(min(LANES, len(parts))))

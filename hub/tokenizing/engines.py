@@ -92,7 +92,7 @@ class Encoder:
                 if self._spot_check(texts, ids):
                     return ids
                 cause = "gave other ids than the tokenizer itself"
-            except (SchemaError, MemoryError):
+            except SchemaError, MemoryError:
                 raise
             except Exception as error:
                 cause = f"raised {error!r}"

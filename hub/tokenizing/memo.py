@@ -1,14 +1,12 @@
 """The word memo: cuts texts into words, encodes each distinct word once, and puts the ids together again."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from hub.ragged import Ragged, Strings, Tokens, offsets_of
 from hub.threads import compute
-from hub.tokenizing.batches import Encode, R, narrow, spread
+from hub.tokenizing.batches import Encode, narrow, spread
 from hub.tokenizing.cuts import Cutter
 
 if TYPE_CHECKING:
@@ -71,7 +69,7 @@ def _distinct(words: Strings) -> tuple[Strings, np.ndarray]:
     )
 
 
-def _take(rows: R, numbers: np.ndarray) -> R:
+def _take[R: Ragged](rows: R, numbers: np.ndarray) -> R:
     """Ragged.take in one call, without the GIL."""
     import pyarrow as pa
 
@@ -94,7 +92,7 @@ def _to_arrow(rows: Ragged) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(rows), [None, pa.py_buffer(offsets), pa.py_buffer(rows.values)])
 
 
-def _from_arrow(array: pa.Array, like: R) -> R:
+def _from_arrow[R: Ragged](array: pa.Array, like: R) -> R:
     dtype = like.values.dtype
     _, offsets, data = array.buffers()
     offsets = np.frombuffer(offsets, np.int64, len(array) + 1) >> (dtype.itemsize.bit_length() - 1)

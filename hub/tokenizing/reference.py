@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -66,6 +66,7 @@ class FunctionReference(Reference):
     def __init__(self, function: Callable[[str], Any]) -> None:
         self.function = function
 
+    @override
     def ids(self, text: str) -> list[int]:
         result = self.function(text)
         ids = np.asarray(list(result) if isinstance(result, bytes | Iterator) else result)
@@ -75,9 +76,11 @@ class FunctionReference(Reference):
             )
         return ids.tolist()
 
+    @override
     def decode(self, rows: list[list[int]]) -> list[str]:
         raise UsageError("a plain function cannot turn ids back into text. Assign strings, with keep_text=True.")
 
+    @override
     def original(self) -> Any:
         return self.function
 
@@ -89,21 +92,26 @@ class WrapperReference(Reference):
         self._build = build
         self._wrapper = None
 
+    @override
     def wrapper(self) -> Any:
         if self._wrapper is None:
             self._wrapper = self._build()
         return self._wrapper
 
+    @override
     def ids(self, text: str) -> list[int]:
         return self.wrapper()(text, add_special_tokens=False, verbose=False)["input_ids"]
 
+    @override
     def with_special_tokens(self, *texts: str) -> tuple[list[int], list[int]]:
         inputs = self.wrapper()(*texts)
         return inputs["input_ids"], inputs.get("token_type_ids", [0] * len(inputs["input_ids"]))
 
+    @override
     def decode(self, rows: list[list[int]]) -> list[str]:
         return [self.wrapper().decode(row) for row in rows]
 
+    @override
     def original(self) -> Any:
         return wrappers.clone(self.wrapper())
 
@@ -131,9 +139,11 @@ class BackendReference(Reference):
             self._backend, self._model = backend, None
         return self._backend
 
+    @override
     def ids(self, text: str) -> list[int]:
         return self.backend.encode_batch_fast([text], add_special_tokens=False)[0].ids
 
+    @override
     def with_special_tokens(self, *texts: str) -> tuple[list[int], list[int]]:
         backend = self.backend
         backend.post_processor = self.components.shell.post_processor
@@ -143,15 +153,18 @@ class BackendReference(Reference):
             backend.post_processor = None
         return encoding.ids, encoding.type_ids
 
+    @override
     def batch(self, texts: list[str]) -> list[list[int]]:
         if os.getpid() != FIRST_PROCESS and "TOKENIZERS_PARALLELISM" in os.environ:
             return super().batch(texts)  # with that set, a forked child would wait for its parent's threads
         return [each.ids for each in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
 
+    @override
     def spans(self, text: str) -> list[Span]:
         encoding = self.backend.encode(text, add_special_tokens=False)
         return [(token, *span) for token, span in zip(encoding.ids, encoding.offsets)]
 
+    @override
     def decode(self, rows: list[list[int]]) -> list[str]:
         if self.content.own_decode:
             return [self.wrapper().decode(row) for row in rows]
@@ -162,11 +175,13 @@ class BackendReference(Reference):
         exempt = self.components.model["type"] == "BPE" and not self.content.options.get(CLEAN_UP_BPE)
         return texts if exempt else [_clean_up(text) for text in texts]
 
+    @override
     def wrapper(self) -> Any:
         if self._wrapper is None and self.content.settings:
             self._wrapper = self.original()
         return self._wrapper
 
+    @override
     def original(self) -> Any:
         if self._own_class:
             return wrappers.clone(self._wrapper)
@@ -193,7 +208,7 @@ def reference_for(content: Content) -> Reference:
 def guarded(encode: Callable[[Any], Any], text: Any) -> Any:
     try:
         return encode(text)
-    except (HubError, MemoryError):
+    except HubError, MemoryError:
         raise
     except Exception as error:
         raise SchemaError(f"the tokenizer raised {error!r:.300}. Change the text, or the tokenizer.") from error

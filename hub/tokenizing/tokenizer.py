@@ -1,9 +1,7 @@
 """The one object through which the rest of hub tokenizes."""
 
-from __future__ import annotations
-
 from itertools import pairwise
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -50,11 +48,13 @@ class Tokenizer:
             raise UsageError(f"the tokenizer {self.profile.name!r} is code, which is never stored. Pass it again.")
         return dump(self._content)
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         if self._content is None:
             return Tokenizer.of, (self.original(),)
         return Tokenizer.load, (self.to_bytes(), self.profile)
 
+    @override
     def __repr__(self) -> str:
         return f"Tokenizer({self.profile.name!r}, engine={self.profile.engine!r})"
 

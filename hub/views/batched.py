@@ -1,12 +1,10 @@
 """A view whose rows are batches."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -24,14 +22,17 @@ class Batched(Node):
     size: int
     rows: int  # of the child, without those that drop_last leaves out
 
+    @override
     def __len__(self) -> int:
         return -(-self.rows // self.size)
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         return {name: replace(info, changed=True, padded=0) for name, info in self.child.columns.items()}
 
     @property
+    @override
     def bare(self) -> bool:
         return self.child.bare
 
@@ -40,12 +41,14 @@ class Batched(Node):
         return Padding(self.child)
 
     @property
+    @override
     def row_bytes(self) -> float:
         return self.size * self.child.row_bytes
 
     def _inner(self, rows: np.ndarray) -> np.ndarray:
         return expand(rows * self.size, np.minimum(self.size, self.rows - rows * self.size))
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         if not len(rows):
             return self.child.read(rows, epoch)
@@ -58,15 +61,19 @@ class Batched(Node):
         batches = list(map(self._padding.present, found))
         return from_rows(batches, next(iter(self.columns), BARE_NAME))
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return replace(self, child=self.child.select(names, bare))
 
+    @override
     def recast(self, name: str, form: Form) -> Node | None:
         child = self.child.recast(name, form) if form in ("text", "value") else None
         return None if child is None else replace(self, child=child)
 
+    @override
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         self.child.prefetch(self._inner(rows), epoch)
 
+    @override
     def identity(self) -> Any:
         return [self.size, super().identity()]

@@ -1,8 +1,7 @@
 """Nodes that hold a user's function to what an earlier step assumed of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import override
 
 import numpy as np
 
@@ -18,6 +17,7 @@ class Measured(RowWise):
 
     lengths: np.ndarray
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batch = self.child.read(rows, epoch)
         [cells] = batch.values()
@@ -37,6 +37,7 @@ class KeptMask(RowWise):
     stored_ids: Node
     stored_mask: Node
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batches = [each.read(rows, epoch) for each in self.children]
         masks = []

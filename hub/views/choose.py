@@ -38,7 +38,7 @@ def apportion(weights: Sequence[float], total: int, what: str) -> list[int]:
     """Whole numbers in the given proportions that add up to `total`."""
     try:
         shares = np.array(weights, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         shares = np.zeros(0)
     if shares.ndim != 1 or not np.isfinite(shares).all() or (shares < 0).any() or not shares.sum():
         raise UsageError(f"{what} are numbers of zero or more, not all zero, unlike {brief(weights)}.")
@@ -110,7 +110,7 @@ def unique(node: Node, name: str) -> Node:
     for found in scan_column(_comparable(node, name), name, "unique"):
         keys = _keys(found, longest)
         rows = range(start, start + len(keys))
-        firsts = np.fromiter(map(first_rows.setdefault, keys, rows), np.int64, len(keys))
+        firsts = np.fromiter(map(first_rows.setdefault, keys, rows, strict=False), np.int64, len(keys))
         chosen.append(firsts == np.arange(start, rows.stop))
         start = rows.stop
     return take_rows(node.frozen(), flagged(chosen))
@@ -160,7 +160,7 @@ def ordered(node: Node, name: str, reverse: bool) -> Node:
         else:
             array = pa.array(values.astype(np.float32) if getattr(values, "dtype", None) == np.float16 else values)
         order = pc.array_sort_indices(array, "descending" if reverse else "ascending")
-    except (TypeError, pa.ArrowException):
+    except TypeError, pa.ArrowException:
         raise UsageError(
             f"{node.place}: column {name!r} has no order; sort takes numbers, times and text. "
             f"To sort by length: view[view.lengths({name!r}).argsort()]."

@@ -1,11 +1,9 @@
 """Views one after another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -41,10 +39,12 @@ class Concat(Node):
             for name in first.columns.keys() & other.columns.keys():
                 _require_alike(name, first.columns[name], other.columns[name])
 
+    @override
     def __len__(self) -> int:
         return sum(self.sizes)
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         def merged(name: str, info: Info) -> Info:
             others = [part.columns.get(name, UNKNOWN) for part in self.parts]
@@ -55,10 +55,12 @@ class Concat(Node):
         return {name: merged(name, info) for name, info in self.parts[0].columns.items()}
 
     @property
+    @override
     def bare(self) -> bool:
         return all(part.bare for part in self.parts)
 
     @property
+    @override
     def row_bytes(self) -> float:
         return max(part.row_bytes for part in self.parts)
 
@@ -70,12 +72,14 @@ class Concat(Node):
             places = np.flatnonzero(which == index)
             yield self.parts[index], places, rows[places] - starts[index]
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         if not len(rows):
             return self.parts[0].read(rows, epoch)
         split = list(self._split(rows, epoch))
         return _interleaved([part.read(inner, epoch) for part, _, inner in split], [places for _, places, _ in split])
 
+    @override
     def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
         readings = []
         for part, places, inner in self._split(rows, epoch):
@@ -88,24 +92,30 @@ class Concat(Node):
             shares = [share for share in shares if len(share[1])]
             yield _interleaved([next(batches) for batches, _ in shares], [places for _, places in shares])
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return self.rebuilt(lambda part: part.select(names, bare))
 
+    @override
     def open_cell(self, row: int) -> Any:
         [(part, _, inner)] = self._split(np.array([row]), Epoch())
         return part.open_cell(int(inner[0]))
 
+    @override
     def recast(self, name: str, form: Form) -> Node | None:
         if form in ("parts", "ended") and self.info(name).changed:
             return None
         return self._over([part.recast(name, form) for part in self.parts])
 
+    @override
     def narrowed(self) -> Node:
         return self.rebuilt(lambda child: child.narrowed())
 
+    @override
     def clipped(self, name: str, limit: int) -> Node:
         return self.rebuilt(lambda child: child.clipped(name, limit))
 
+    @override
     def untransformed(self, name: str) -> Node | None:
         return self._over([part.untransformed(name) for part in self.parts])
 
@@ -115,10 +125,12 @@ class Concat(Node):
         except SchemaError:  # The parts are alike only as they are read now.
             return None
 
+    @override
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         for part, _, inner in self._split(rows, epoch):
             part.prefetch(inner, epoch)
 
+    @override
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         split = list(self._split(first, Epoch()))
         found = [
@@ -127,6 +139,7 @@ class Concat(Node):
         ]
         return cells.scatter(found, [places for _, places, _ in split]).values
 
+    @override
     def origin(self, rows: np.ndarray) -> np.ndarray:
         if len({part.place for part in self.parts}) > 1:
             return super().origin(rows)

@@ -1,12 +1,10 @@
 """Text for ids that have been through a function."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -45,11 +43,13 @@ class Decode(RowWise):
     stored_text: Node | None
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         info = self.child.info(self.name)
         tokenizer = None if isinstance(info.type, ClassLabel) else info.tokenizer or self.child.tokenizer
         return {**self.child.columns, self.name: replace(info, form=self.form, tokenizer=tokenizer)}
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batch = self.child.read(rows, epoch)
         if self.name not in batch:
@@ -77,10 +77,12 @@ class Decode(RowWise):
         texts = iter(info.tokenizer.get().decode(Tokens.from_rows(ids, np.int64)) if ids else ())
         return [value if value is None or isinstance(value, str) else next(texts) for value in values]
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         child = self.child.select(names, bare)
         return replace(self, child=child) if self.name in names else child
 
+    @override
     def recast(self, name: str, form: Form) -> Node | None:
         if name == self.name:
             return self.child if form == "value" else None

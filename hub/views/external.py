@@ -1,11 +1,9 @@
 """The leaf of a view over a user's own source."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -30,23 +28,28 @@ class External(Node):
                 "or an object with __len__ and read(indices)."
             )
 
+    @override
     def __len__(self) -> int:
         return len(self.source)
 
     known = False
 
     @property
+    @override
     def mergeable(self) -> bool:
         return isinstance(self.source, list | np.ndarray)
 
     @property
+    @override
     def columns(self) -> Mapping[str, Info]:
         return getattr(self.source, "hub_columns", {})
 
     @property
+    @override
     def place(self) -> str:
         return f"the view of a {type(self.source).__name__}"
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         source = self.source
         if not len(rows):
@@ -60,6 +63,7 @@ class External(Node):
                 raise TransformError(f"it was asked for {len(rows)} rows, and returned another number.")
             return batch
 
+    @override
     def identity(self) -> Any:
         count = len(self)
         # Only plain rows are sure to read the same twice.
@@ -67,6 +71,7 @@ class External(Node):
         plain = [_plain(row) for row in some]
         return [type(self.source).__name__, count, hashlib.sha256(ascii(plain).encode()).hexdigest()]
 
+    @override
     def origin(self, rows: np.ndarray) -> np.ndarray:
         return rows
 

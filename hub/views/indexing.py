@@ -1,7 +1,5 @@
 """What the keys between a view's brackets mean. Nothing here reads data."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Mapping
 from typing import Any

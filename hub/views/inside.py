@@ -1,11 +1,9 @@
 """An index that goes inside each cell."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -22,9 +20,11 @@ class Inside(RowWise):
     key: tuple[Any, ...]
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         return {name: replace(info, changed=True) for name, info in self.child.columns.items()}
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         [name] = self.child.columns
         found = [self._partly(name, row) for row in rows[:1].tolist()]

@@ -4,8 +4,6 @@ Making them takes as few array operations as can be: at each, the GIL may pass t
 come back.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import pairwise

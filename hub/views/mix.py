@@ -1,10 +1,8 @@
 """Views mixed by weight."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -24,9 +22,11 @@ class Mix(Concat):
     seed: int
     moves: bool = True
 
+    @override
     def frozen(self) -> Node:
         return replace(self, parts=tuple(part.frozen() for part in self.parts), moves=False)
 
+    @override
     def _split(self, rows: np.ndarray, epoch: Epoch) -> Iterator[tuple[Node, np.ndarray, np.ndarray]]:
         places, total = np.arange(len(rows)), len(self)
         positions = rows.astype(object) if total >= 2**31 else rows  # Products would overflow int64.
@@ -45,6 +45,7 @@ class Mix(Concat):
                 )
             positions, places, total = (positions - draws - (positions > chosen))[~mine], places[~mine], total - size
 
+    @override
     def identity(self) -> Any:
         return [super().identity(), self.sizes, int(self.seed)]
 

@@ -1,11 +1,9 @@
 """Stored ids as a model takes them: wrapped in special tokens, truncated, and with their masks and labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -141,10 +139,12 @@ class ModelInputs(RowWise):
     known = True
 
     @property
+    @override
     def bare(self) -> bool:
         return self.alone
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         ids = Info(Tensor(dtype="int64"), self.texts[self.names[0]].tokenizer, changed=True, padded=self.multiple)
         other = replace(ids, tokenizer=None)
@@ -153,6 +153,7 @@ class ModelInputs(RowWise):
         return {name: {"input_ids": ids, "labels": labels}.get(name, other) for name in self.outputs}
 
     @cached_property
+    @override
     def tokenizer(self) -> Any:
         return self.texts[self.names[0]].tokenizer
 
@@ -160,6 +161,7 @@ class ModelInputs(RowWise):
     def _template(self) -> Template:
         return template_of(self.texts[self.names[0]], len(self.names) == 2)
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batch = self.child.read(rows, epoch) if len(rows) else {name: [] for name in (*self.names, self.labels or "")}
         texts = [as_ragged(self, name, batch[name]) for name in self.names]
@@ -226,9 +228,11 @@ class ModelInputs(RowWise):
             )
         return labels
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return replace(self, outputs=list(names), alone=bare)
 
+    @override
     def untransformed(self, name: str) -> Node | None:
         return None
 

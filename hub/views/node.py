@@ -1,12 +1,10 @@
 """What every node of a view can do."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache, cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, override
 
 import numpy as np
 
@@ -260,29 +258,37 @@ class RowWise(Node):
 
     child: Node
 
+    @override
     def __len__(self) -> int:
         return len(self.child)
 
     @property
+    @override
     def columns(self) -> Mapping[str, Info]:
         return self.child.columns
 
     @property
+    @override
     def bare(self) -> bool:
         return self.child.bare
 
+    @override
     def untransformed(self, name: str) -> Node | None:
         return self.child.untransformed(name)
 
+    @override
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         for child in self.children:
             child.prefetch(rows, epoch)
 
+    @override
     def pinned(self) -> Node:
         return self.rebuilt(lambda child: child.pinned())
 
+    @override
     def identity(self) -> Any:
         return self.child.identity()
 
+    @override
     def origin(self, rows: np.ndarray) -> np.ndarray:
         return self.child.origin(rows)

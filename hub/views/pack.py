@@ -4,12 +4,10 @@ The documents form one stream, each as its opening tokens, its ids and its closi
 segments of that stream.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -49,28 +47,34 @@ class Pack(Node):
 
     known = True
 
+    @override
     def __len__(self) -> int:
         return self.segments.rows
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         plain = Info(Tensor((self.length,), "int64"))
         ids = replace(plain, tokenizer=self.source.tokenizer)
         return {name: ids if name == "input_ids" else plain for name in self.outputs}
 
     @property
+    @override
     def bare(self) -> bool:
         return self.alone
 
     @property
+    @override
     def row_bytes(self) -> float:
         return super().row_bytes * (len(self.offsets) - 1) / max(1, len(self))
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         if not len(rows):
             return self._batch(dict.fromkeys(OUTPUTS, rows.reshape(0, self.length)))
         return next(self.reads(rows, [0, len(rows)], epoch))
 
+    @override
     def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
         laid_out = LaidOut(self, rows, cuts)
         input_ids = laid_out.input_ids()
@@ -87,18 +91,22 @@ class Pack(Node):
             batch = {name: each[:] if type(each) is Labels else each.astype(np.int64) for name, each in batch.items()}
         return Bare(batch) if self.alone else batch
 
+    @override
     def narrowed(self) -> Node:
         return replace(self, narrow=True)
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return replace(self, outputs=list(names), alone=bare)
 
+    @override
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         if self.remote:
             some = self.segments.take(rows)
             for child in self.children:
                 child.prefetch(expand(some.first, some.last - some.first + 1), epoch)
 
+    @override
     def identity(self) -> Any:
         tokens = int(self.offsets[-1]) + (len(self.offsets) - 1) * (len(self.opening) + len(self.closing))
         return [self.length, self.opening, self.closing, tokens, self.segments.by_row is None, super().identity()]

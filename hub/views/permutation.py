@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -71,8 +71,10 @@ class Permutation:
             self._block = _, block = first, self[np.arange(first, min(first + 256, self.size))].tolist()
         return block[positions - first]
 
+    @override
     def __repr__(self) -> str:
         return f"Permutation({self.size}, {self.key})"
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return Permutation, (self.size, self.key)

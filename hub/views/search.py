@@ -1,13 +1,11 @@
 """The rows whose text matches. A pattern means what it means to Python's re; Arrow runs it wherever the two agree."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -37,9 +35,11 @@ class Searched(Rows):
     compiled: re.Pattern[str]
     names: Sequence[str] | None  # None for any column
 
+    @override
     def over(self, child: Node, index: Index) -> Rows:
         return replace(self, child=child, index=index)
 
+    @override
     def renamed(self, names: Mapping[str, str]) -> Node:
         searched = None if self.names is None else [names[name] for name in self.names if name in names]
         return replace(self, child=self.child.renamed(names), names=searched)
@@ -140,6 +140,6 @@ def _matcher(compiled: re.Pattern[str], pattern: str, regex: bool) -> Callable[[
         return by_python
     try:
         pc.match_substring_regex(Strings.from_list(["a"]).to_arrow(), for_arrow)
-    except (pa.ArrowException, UnicodeError):  # RE2 has no lookaround and no backreferences.
+    except pa.ArrowException, UnicodeError:  # RE2 has no lookaround and no backreferences.
         return by_python
     return by_arrow

@@ -25,7 +25,7 @@ class Segments(NamedTuple):
     def rows(self) -> int:
         return len(self.begin) if self.by_row is None else len(self.by_row) - 1
 
-    def take(self, rows: np.ndarray) -> "Segments":
+    def take(self, rows: np.ndarray) -> Segments:
         by_row = None
         if self.by_row is not None:
             counts = self.by_row[rows + 1] - self.by_row[rows]

@@ -1,11 +1,9 @@
 """The leaf of a view: columns of a dataset."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, override
 
 import numpy as np
 
@@ -52,31 +50,38 @@ class Stored(Node):
                 f"{self.source.url}: rows were deleted or moved after this view was made. Make the view again."
             )
 
+    @override
     def __len__(self) -> int:
         if self.generation != self.source.generation:
             self.check()
         return self.source.rows
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         return {name: Info(column.type, column.tokenizer, form) for name, (column, form) in self.outputs.items()}
 
     @property
+    @override
     def bare(self) -> bool:
         return self.alone
 
     @cached_property
+    @override
     def remote(self) -> bool:
         return "://" in self.source.url
 
     @property
+    @override
     def row_bytes(self) -> float:
         return self.source.pinned().row_bytes(self.outputs.values()) if self.remote else 0
 
     @property
+    @override
     def place(self) -> str:
         return self.source.url
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         self.check()
         if self.remote and len(self.outputs) > 1:
@@ -86,6 +91,7 @@ class Stored(Node):
             batch[name] = self.source.read(column, form, rows, self.limits.get(name, NO_LIMIT))
         return batch
 
+    @override
     def row(self, row: int) -> Any:
         source = self.source
         if self.generation != source.generation:
@@ -95,22 +101,27 @@ class Stored(Node):
             return source.cell(column, form, row)
         return {name: source.cell(column, form, row) for name, (column, form) in self.outputs.items()}
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         return Stored(self.source, self.generation, {name: self.outputs[name] for name in names}, bare)
 
+    @override
     def renamed(self, names: Mapping[str, str]) -> Stored:
         return replace(self, outputs={new: self.outputs[old] for old, new in names.items()})
 
+    @override
     def inside(self, row: int, key: tuple[Any, ...]) -> Any:
         self.check()
         [(column, form)] = self.outputs.values()
         return self.source.inside(column, row, key) if form == "value" else None
 
+    @override
     def open_cell(self, row: int) -> Any:
         self.check()
         [(column, _)] = self.outputs.values()
         return self.source.open_cell(column, row)
 
+    @override
     def recast(self, name: str, form: Form) -> Node | None:
         column, _ = self.outputs[name]
         if form == "lengths" and not column.codec.step:
@@ -119,41 +130,51 @@ class Stored(Node):
             return None
         return replace(self, outputs={**self.outputs, name: (column, form)})
 
+    @override
     def clipped(self, name: str, limit: int) -> Node:
         return replace(self, limits={name: limit}) if self.outputs[name][0].codec.cell_part else self
 
+    @override
     def untransformed(self, name: str) -> Node | None:
         return self.select([name], True) if name in self.outputs else None
 
+    @override
     def may_hold(self, flag: Form) -> bool:
         return any(self.source.may_hold(column, flag) for column, _ in self.outputs.values())
 
+    @override
     def pinned(self) -> Node:
         self.check()
         snapshot = self.source.pinned()
         return self if snapshot is self.source else replace(self, source=snapshot, generation=snapshot.generation)
 
+    @override
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         self.source.prefetch(self.outputs.values(), rows)
 
+    @override
     def identity(self) -> Any:
         entry = self.source.pinned().entry
         return entry.cells or entry.content
 
+    @override
     def origin(self, rows: np.ndarray) -> np.ndarray:
         self.check()
         return rows
 
+    @override
     def target(self) -> Any:
         self.check()
         return self if hasattr(self.source, "hold") else super().target()
 
     adjacent = True
 
+    @override
     def stored_offsets(self) -> np.ndarray | None:
         [(column, _)] = self.outputs.values()
         return self.source.pinned().offsets(column)
 
+    @override
     def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         [(column, form)] = self.outputs.values()
         return self.source.pinned().stretches(column, "values" if form == "value" else form, first, last, skip, count)

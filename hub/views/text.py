@@ -1,7 +1,5 @@
 """Switches a view's columns between text and token ids: to what is stored where it can, else through a node."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,11 +1,9 @@
 """Ids for text that is not as stored, made as rows are read."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -29,6 +27,7 @@ class Tokenize(RowWise):
     stored_names: Sequence[str]  # of these columns
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         infos = {name: self.child.info(name) for name in self.tokenizers}
         return {**self.child.columns} | {
@@ -37,9 +36,11 @@ class Tokenize(RowWise):
         }
 
     @property
+    @override
     def tokenizer(self) -> ColumnTokenizer | None:
         return next(iter(self.tokenizers.values()), self.others)
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batch = self.child.read(rows, epoch)
         for name, given in batch.items():
@@ -66,10 +67,12 @@ class Tokenize(RowWise):
         except BadCellError as error:
             raise column.placed(self.place, int(rows[error.index]), SchemaError(str(error))) from error.__cause__
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         kept = {name: tokenizer for name, tokenizer in self.tokenizers.items() if name in names}
         return replace(self, child=self.child.select(names, bare), tokenizers=kept)
 
+    @override
     def recast(self, name: str, form: Form) -> Node | None:
         if name not in self.tokenizers and self.child.info(name).type is not None:
             child = self.child.recast(name, form)

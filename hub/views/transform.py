@@ -1,12 +1,10 @@
 """A user's function, run as rows are read: on each batch, or on each row."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -50,6 +48,7 @@ class Transform(RowWise):
             self.child.info(self.on)
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         return {
             name: replace(info, changed=True) if self.on in (None, name) else info
@@ -57,6 +56,7 @@ class Transform(RowWise):
         }
 
     @property
+    @override
     def known(self) -> bool:
         return self.on is not None and self.child.known
 
@@ -77,6 +77,7 @@ class Transform(RowWise):
                 node = node if recast is None else recast
         return node
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         batch = (self._source if len(rows) else self.child).read(rows, epoch)
         if not len(rows):
@@ -100,12 +101,14 @@ class Transform(RowWise):
                     )
         return found
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         if self.on is None:
             return super().select(names, bare)
         child = self.child.select(names, bare)
         return replace(self, child=child) if self.on in names else child
 
+    @override
     def recast(self, name: str, form: Form) -> Node | None:
         child = None if self.on in (None, name) else self.child.recast(name, form)
         return None if child is None else replace(self, child=child)
@@ -115,10 +118,12 @@ class Transform(RowWise):
 class Map(Transform):
     seed: int | None
 
+    @override
     def __post_init__(self) -> None:
         super().__post_init__()
         self._key = None if self.seed is None else key_of(self.seed)
 
+    @override
     def _apply(self, batch: Batch, rows: np.ndarray, epoch: Epoch, name: str) -> Batch:
         results: list[Any] = []
         given = to_values(batch[name]) if self.on else to_rows(batch)

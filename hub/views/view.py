@@ -1,11 +1,9 @@
 """View: the methods that users call. Each is thin, and hands its job to a module of its own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, override
 
 import numpy as np
 
@@ -83,11 +81,13 @@ class View:
             pass
         raise UsageError("Only one column whose rows have one shape makes an array. Use compute(), or loader() to pad.")
 
+    @override
     def __eq__(self, other: object) -> bool:
         raise UsageError("A view is lazy, so it cannot be compared. Compare view.compute(), or use filter().")
 
     __hash__ = object.__hash__
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return view_of, (self._node.pinned(),)
 
@@ -289,6 +289,7 @@ class View:
 
         return page(self._node, n, start)
 
+    @override
     def __repr__(self) -> str:
         from hub.notebook.display import view_text
 
@@ -317,33 +318,41 @@ class Row(View):
         self._row = row
 
     @cached_property
+    @override
     def _node(self) -> Node:  # type: ignore[override]
         return take_rows(self._parent, range(self._row, self._row + 1))
 
+    @override
     def _over(self, change: Callable[[Node], Node]) -> View:
         return Row(change(self._parent), self._row)
 
+    @override
     def _indexed(self, key: Any) -> tuple[Node, int | None]:
         return indexing.index(self._parent, self._row, key)
 
+    @override
     def compute(self) -> Any:
         return self._parent.row(self._row)
 
+    @override
     def __len__(self) -> int:
         value = self.compute()
         if not hasattr(value, "__len__"):
             raise TypeError("This view is a single value, which has no length. Use compute().")
         return len(value)
 
+    @override
     def __iter__(self) -> Iterator[Any]:
         return iter(self.compute())
 
+    @override
     def __contains__(self, value: Any) -> bool:
         return value in self.compute()
 
     def __bool__(self) -> bool:
         raise UsageError("A view is lazy, so it is neither true nor false. Test view.compute().")
 
+    @override
     def __reduce__(self) -> tuple[Any, ...]:
         return Row, (self._parent.pinned(), self._row)
 

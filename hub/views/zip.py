@@ -1,11 +1,9 @@
 """Views side by side."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -22,13 +20,16 @@ class Zip(Node):
     parts: tuple[Node, ...]
     size: int
 
+    @override
     def __len__(self) -> int:
         return self.size
 
     @cached_property
+    @override
     def columns(self) -> Mapping[str, Info]:
         return {name: info for part in self.parts for name, info in part.columns.items()}
 
+    @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         one, other = (part.read(rows, epoch) for part in self.parts)
         if dict not in (type(one), type(other)) and (
@@ -38,6 +39,7 @@ class Zip(Node):
         _require_apart(one, other)
         return {**one, **other}
 
+    @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         if not self.known:
             return super().select(names, bare)
@@ -48,17 +50,21 @@ class Zip(Node):
             return take_rows(kept[0], range(self.size))
         return Select(Zip(tuple(kept), self.size), tuple(names), bare)
 
+    @override
     def recast(self, name: str, form: Form) -> Node | None:
         parts = [part.recast(name, form) if name in part.columns else part for part in self.parts]
         return None if name not in self.columns or any(part is None for part in parts) else Zip(tuple(parts), self.size)  # type: ignore[arg-type]
 
+    @override
     def untransformed(self, name: str) -> Node | None:
         return next((part.untransformed(name) for part in self.parts if name in part.columns), None)
 
+    @override
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
         for part in self.parts:
             part.prefetch(rows, epoch)
 
+    @override
     def origin(self, rows: np.ndarray) -> np.ndarray:
         return self.parts[0].origin(rows)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, MutableMapping
 from copy import deepcopy
-from typing import Any
+from typing import Any, override
 
 import msgspec
 
@@ -20,9 +20,11 @@ class Attrs(MutableMapping[str, Any]):
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
 
+    @override
     def __getitem__(self, key: str) -> Any:
         return deepcopy(self._handle.snapshot.table.attrs[key])
 
+    @override
     def __setitem__(self, key: str, value: Any) -> None:
         try:
             data = dump({key: value})
@@ -32,15 +34,19 @@ class Attrs(MutableMapping[str, Any]):
             raise SchemaError(f"{self._handle.url}: attrs[{key!r}]: {error}") from None
         self._handle.set_attr(SetAttr(key, msgspec.json.decode(data)[key]))
 
+    @override
     def __delitem__(self, key: str) -> None:
         self[key]
         self._handle.set_attr(DropAttr(key))
 
+    @override
     def __iter__(self) -> Iterator[str]:
         return iter(self._handle.snapshot.table.attrs)
 
+    @override
     def __len__(self) -> int:
         return len(self._handle.snapshot.table.attrs)
 
+    @override
     def __repr__(self) -> str:
         return repr(self._handle.snapshot.table.attrs)

@@ -1,7 +1,5 @@
 """An open dataset's state: the version it stands on, its uncommitted edits and its buffer, under one lock."""
 
-from __future__ import annotations
-
 import io
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """Commits what users do not: when a dataset is opened again, a handle is dropped, or the process ends."""
 
-from __future__ import annotations
-
 import atexit
 import gc
 import os

@@ -73,7 +73,7 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
         try:
             name = codecs.lookup(given["encoding"]).name
             "".encode(name)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise UsageError(
                 f"encoding is {brief(given['encoding'])}. Use a name such as 'cp1252' or 'utf-16'."
             ) from None

@@ -1,7 +1,7 @@
 """Feather, which is Arrow's own file format, and Arrow streams such as Hugging Face saves."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, override
 
 import pyarrow as pa
 
@@ -34,15 +34,18 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
 
 
 class Batches(ArrowFile):
+    @override
     def connect(self) -> Any:
         return self.entry.open() if self.entry.bucket else pa.memory_map(self.entry.url)
 
+    @override
     def describe(self, source: Any) -> tuple[Any, list[int]]:
         self.schema = pa.ipc.open_file(source).schema
         narrowest = min(self.schema, key=lambda field: not pa.types.is_primitive(field.type)).name
         reader = pa.ipc.open_file(source, options=_only(self.schema, [narrowest]))
         return self.schema, [reader.get_batch(at).num_rows for at in range(reader.num_record_batches)]
 
+    @override
     def group(self, source: Any, index: int, field: str) -> Any:
         batch = pa.ipc.open_file(source, options=_only(self.schema, [field])).get_batch(index)
         batch.validate(full=True)

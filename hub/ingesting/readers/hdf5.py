@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -70,6 +70,7 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
 
 
 class Columns(ArrayFile):
+    @override
     def connect(self) -> Any:
         entry = self.entry
         return _columns(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -41,11 +41,13 @@ class Folder(Scannable):
         labels = frozenset(filter(None, (label_of(entry.relative) for entry in entries)))
         self.types = {**TYPES, "label": type_of(Kind("class", classes=labels))} if labels else TYPES
 
+    @override
     def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
         entries = [self.entries[row] for row in rows.tolist()]
         if name == "label":
             return [label_of(entry.relative) for entry in entries]
         return threads.requests.map(lambda entry: entry.bucket.get(entry.key) if entry.bucket else entry.url, entries)
 
+    @override
     def place(self, row: int) -> str:
         return self.entries[row].url

@@ -33,7 +33,7 @@ def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = Non
             # With a row on every line, the block need not keep its bytes to name one.
             full = len(rows) == len(numbers) and data.endswith(b"\n")
             yield Block(rows, len(data), lines.at(place, numbers) if full else _placer(data, first, place))
-        except (ValueError, RecursionError, msgspec.DecodeError):
+        except ValueError, RecursionError, msgspec.DecodeError:
             yield from _line_by_line(data, first, place, encoding)
         first = numbers.stop
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import IO, Any, override
 
 import numpy as np
 from numpy.lib import format
@@ -64,6 +64,7 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
 
 
 class Array(ArrayFile):
+    @override
     def connect(self) -> Any:
         rows = Rows(stream := self.entry.open())
         return {name: Rows(stream, name) for name in rows.dtype.names or ()} or {BARE_NAME: rows}

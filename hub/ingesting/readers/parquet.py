@@ -1,7 +1,7 @@
 """Parquet, a few pages of the asked columns at a time."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, override
 
 from hub.ingesting.arrow import arrow_block, chosen_fields, declared_types
 from hub.ingesting.block import Blocks, numbered, rows_for
@@ -55,12 +55,15 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
 
 
 class Groups(ArrowFile):
+    @override
     def connect(self) -> Any:
         return _open(self.entry.open())
 
+    @override
     def describe(self, source: Any) -> tuple[Any, list[int]]:
         return source.schema_arrow, [source.metadata.row_group(at).num_rows for at in range(source.num_row_groups)]
 
+    @override
     def group(self, source: Any, index: int, field: str) -> Any:
         check_decoded(_sizes(source.metadata.row_group(index), [field])[0], self.entry.size)
         return source.read_row_group(index, [field], use_threads=False)

@@ -1,7 +1,7 @@
 """Videos: a row for each file when ingested, and for each frame when scanned."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -29,9 +29,11 @@ class Pictures(Scannable):
         self.index, self.rows = frames.index, len(frames)
         self.types = {"image": Image((int(frames.height), int(frames.width), 3))}
 
+    @override
     def connect(self) -> Frames:
         return Frames(self.entry.open() if self.entry.bucket else self.entry.url, self.index)
 
+    @override
     def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
         return source.read(rows)
 
