@@ -22,7 +22,7 @@ class TorchDataset(torch.utils.data.Dataset):
     def __init__(self, node: Node, transform: Callable[[Any], Any] | None) -> None:
         node = for_training(node, allow_nulls=transform is not None)
         self._node = node if transform is None else Map(node, transform, None, {}, None)
-        self._padding = Padding(self._node)
+        self._padding = Padding(self._node, for_torch=True)
         self._random = any(isinstance(each, Map) and each.seed is not None for each in node.walk())
         self._rows = len(node)
         self.epoch = 0

@@ -77,7 +77,9 @@ class Loader:
         self._narrow = self._node.narrowed()
         self._rows = len(self._node)
         packs = [each for each in self._narrow.walk() if isinstance(each, Pack) and each.narrow]
-        self._padding = Padding(self._node, {name for pack in packs for name in pack.outputs})
+        self._padding = Padding(
+            self._node, {name for pack in packs for name in pack.outputs}, for_torch=output == "torch"
+        )
         self._length = len(self._steps(0))
         self.epoch = self._position = 0
         if output == "torch":

@@ -51,6 +51,12 @@ class Info:
     def ids(self) -> bool:
         return self.tokenizer is not None and self.form == "value"
 
+    @property
+    def stored_pack(self) -> bool:
+        """Whether it holds the ids of a packed view that was stored."""
+        wrapped = self.tokenizer is not None and self.tokenizer.profile.wrapped
+        return wrapped and None not in getattr(self.type, "shape", [None])
+
 
 UNKNOWN = Info(changed=True)
 
@@ -106,6 +112,11 @@ class Node:
     def bare(self) -> bool:
         """Whether it gives its one column's values, without a dict around them."""
         return False
+
+    @property
+    def packed(self) -> bool:
+        """Whether its rows are packed, and no columns were selected. Torch batches then say where documents begin."""
+        return any(child.packed for child in self.children)
 
     @property
     def moves(self) -> bool:

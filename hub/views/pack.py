@@ -43,6 +43,7 @@ class Pack(Node):
     segments: Segments
     outputs: Sequence[str] = OUTPUTS
     alone: bool = False
+    selected: bool = False
     narrow: bool = False  # A loader widens the rows itself, on another thread than the one that reads them.
 
     known = True
@@ -62,6 +63,11 @@ class Pack(Node):
     @override
     def bare(self) -> bool:
         return self.alone
+
+    @property
+    @override
+    def packed(self) -> bool:
+        return not self.selected
 
     @property
     @override
@@ -97,7 +103,7 @@ class Pack(Node):
 
     @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return replace(self, outputs=list(names), alone=bare)
+        return replace(self, outputs=list(names), alone=bare, selected=True)
 
     @override
     def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
@@ -120,8 +126,7 @@ def pack(node: Node, length: int, column: str | None, strategy: str, separator: 
     column = default_column(node, "pack") if column is None else column
     node, [info] = id_columns(node, [column], "pack")
     assert info.tokenizer is not None
-    stored_pack = info.tokenizer.profile.wrapped and None not in getattr(info.type, "shape", [None])
-    if stored_pack or any(isinstance(each, Pack) for each in node.walk()):
+    if info.stored_pack or any(isinstance(each, Pack) for each in node.walk()):
         raise UsageError(f"{node.place}: this view is packed already, padding included. Pack its texts just once.")
     tokens = [token for token, _ in template_of(info)]
     opening, closing = tokens[: tokens.index(-1)], tokens[tokens.index(-1) + 1 :]

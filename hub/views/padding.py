@@ -13,6 +13,7 @@ from hub.schema.base import null_rows
 from hub.schema.casting import as_array
 from hub.tokenizing import Profile
 from hub.views.batch import Batch, shaped, stack, to_user
+from hub.views.boundaries import boundaries
 from hub.views.labels import IGNORED_LABEL, Labels
 from hub.views.node import Node
 
@@ -20,8 +21,9 @@ from hub.views.node import Node
 class Padding:
     """What padding needs to know of a view. It is small, so that it can travel with each row of a DataLoader."""
 
-    def __init__(self, node: Node, narrow: Container[str] = ()) -> None:
+    def __init__(self, node: Node, narrow: Container[str] = (), *, for_torch: bool = False) -> None:
         """`narrow` names the columns that may come in a smaller dtype than their int64."""
+        self.packed = for_torch and node.packed
         self.narrow = narrow
         self.place = node.place
         self.names = list(node.columns)
@@ -71,6 +73,10 @@ class Padding:
             array[mask] = cells.values
             if masked and f"{name}_mask" not in batch:
                 columns[f"{name}_mask"] = masks.of(np.int64)
+        if self.packed and type(batch) is dict:
+            positions = batch.get("position_ids")  # quicker to go through while they are narrow
+            found = boundaries(positions if type(positions) is np.ndarray else columns.get("position_ids"))
+            return columns | found | columns  # Columns come first, and win over a key of the same name.
         return columns
 
     def present(self, batch: Batch) -> Any:

@@ -26,6 +26,7 @@ class Select(RowWise):
         return {name: self.child.info(name) for name in self.names}
 
     known = True
+    packed = False
 
     @property
     @override

@@ -39,6 +39,7 @@ class Stored(Node):
     outputs: Mapping[str, tuple[Column, Form]]
     alone: bool = False
     limits: Mapping[str, int] = field(default_factory=dict)
+    selected: bool = False
 
     @classmethod
     def of(cls, source: Source, columns: Mapping[str, Column]) -> Stored:
@@ -60,6 +61,11 @@ class Stored(Node):
     @override
     def columns(self) -> Mapping[str, Info]:
         return {name: Info(column.type, column.tokenizer, form) for name, (column, form) in self.outputs.items()}
+
+    @property
+    @override
+    def packed(self) -> bool:
+        return not self.selected and any(info.stored_pack for info in self.columns.values())
 
     @property
     @override
@@ -103,7 +109,7 @@ class Stored(Node):
 
     @override
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return Stored(self.source, self.generation, {name: self.outputs[name] for name in names}, bare)
+        return Stored(self.source, self.generation, {name: self.outputs[name] for name in names}, bare, selected=True)
 
     @override
     def renamed(self, names: Mapping[str, str]) -> Stored:

@@ -216,7 +216,7 @@ class View:
         """Plain rows of this view, padded into a torch batch."""
         from hub.exports.pytorch import collate
 
-        return collate(Padding(self._node), rows)
+        return collate(Padding(self._node, for_torch=True), rows)
 
     def to_tensorflow(
         self, batch_size: int | None = None, *, x: Any = None, y: Any = None, shuffle: bool = False, seed: int = 0
