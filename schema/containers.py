@@ -36,9 +36,7 @@ def first_stream(file: Any, kind: str) -> Iterator[Any]:
         file.seek(0)
         limits = {"max_pixels": str(MAX_FRAME_PIXELS)}
         try:
-            # Before version 19, PyAV raises for a tag that is not UTF-8 unless told otherwise.
-            tags = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-            container = av.open(_Reader(file), "r", options=limits, container_options=OPTIONS, **tags)
+            container = av.open(_Reader(file), "r", options=limits, container_options=OPTIONS)
             stack.enter_context(container)
             stream = container.streams.best(kind)
             if stream is None or stream.codec_context is None:

@@ -4,6 +4,8 @@ import sys
 import textwrap
 import uuid
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -86,6 +88,18 @@ def tag(request, tmp_path):
     return str(tmp_path / "ds") if request.param == "local" else request.getfixturevalue("bucket") + "/ds"
 
 
+def installed(name):
+    """For a library that has no build for Python 3.15. Its absence skips the test there, and fails it on 3.14."""
+    if find_spec(name) is None:
+        assert sys.version_info >= (3, 15), f"{name} is not installed"
+        pytest.skip(f"{name} has no build for this Python", allow_module_level=True)
+
+
+def library(name):
+    installed(name)
+    return import_module(name)
+
+
 @cache
 def pretrained(name):
     """Shared between tests, so do not change it."""
@@ -104,16 +118,20 @@ def gpt2():
     return pretrained("gpt2")
 
 
+@pytest.fixture(scope="session")
+def python(pytestconfig):
+    """The command for a Python in which the same warnings are errors as in the tests."""
+    return [sys.executable, *(f"-W{each}" for each in pytestconfig.getini("filterwarnings"))]
+
+
 @pytest.fixture
-def run(tmp_path):
+def run(tmp_path, python):
     """Runs a script in a new process, and returns the finished process."""
 
     def run(source, *arguments, check=True):
         script = tmp_path / f"script_{uuid.uuid4().hex[:8]}.py"
         script.write_text(textwrap.dedent(source))
-        done = subprocess.run(
-            [sys.executable, script, *map(str, arguments)], capture_output=True, text=True, timeout=240
-        )
+        done = subprocess.run([*python, script, *map(str, arguments)], capture_output=True, text=True, timeout=240)
         assert not (check and done.returncode), done.stderr
         return done
 

@@ -10,10 +10,18 @@ import boto3
 import pytest
 
 import hub
-from tests.conftest import ROOT
+from tests.conftest import ROOT, installed
 from tests.plain import letters
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LIBRARIES = {"exports.md": ["tensorflow"], "scale.md": ["ray"]}
+# The commands get the script's own warning filters.
+SHELL = """
+import os, subprocess, sys
+subprocess.run(
+    ["bash", "-eo", "pipefail", "-c", {!r}], check=True, env=os.environ | dict(PYTHONWARNINGS=",".join(sys.warnoptions))
+)
+"""
 
 
 def blocks(page, *languages):
@@ -25,6 +33,8 @@ def blocks(page, *languages):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python", "bash")], ids=lambda page: page.name)
 def test_the_code_runs(page, request, tmp_path, monkeypatch, run):
+    for name in LIBRARIES.get(page.name, ()):
+        installed(name)
     if "my-bucket" in page.read_text():
         request.getfixturevalue("bucket")
         bucket = boto3.Session().resource("s3").Bucket("my-bucket")
@@ -32,12 +42,19 @@ def test_the_code_runs(page, request, tmp_path, monkeypatch, run):
     (tmp_path / "empty").mkdir()
     monkeypatch.chdir(tmp_path / "empty")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    shell = "__import__('subprocess').run(['bash', '-eo', 'pipefail', '-c', {!r}], check=True)\n"
     run(
         "".join(
-            code if language == "python" else shell.format(code) for language, code in blocks(page, "python", "bash")
+            code if language == "python" else SHELL.format(code) for language, code in blocks(page, "python", "bash")
         )
     )
+
+
+@pytest.mark.parametrize("category", ["DeprecationWarning", "FutureWarning"])
+def test_a_deprecated_call_fails_a_page(run, category):
+    code = f"import warnings; warnings.warn('going away', {category})"
+    for source in (code, SHELL.format(f'{sys.executable} -c "{code}"')):
+        done = run(source, check=False)
+        assert done.returncode and f"{category}: going away" in done.stderr
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -74,8 +91,8 @@ def test_the_formats_reader_needs_only_zarr(tmp_path, tiny):
         assert [text.tobytes().decode() for text in namespace["read_part"](tmp_path, "text", "text")] == rows
 
 
-def test_the_demo_runs(tmp_path):
-    done = subprocess.run([sys.executable, ROOT / "examples/demo.py"], cwd=tmp_path, capture_output=True, text=True)
+def test_the_demo_runs(tmp_path, python):
+    done = subprocess.run([*python, ROOT / "examples/demo.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     ds = hub.load_dataset(tmp_path / "demo-data")
     assert f"tokens    {ds.lengths('text').sum():,}" in done.stdout

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, override
+from typing import Any, override
 
 import numpy as np
 
+import hub
 from hub.errors import SchemaError, UsageError
 from hub.schema.base import null_rows
 from hub.views import choose, indexing, lengths, model_inputs, pack, text
@@ -22,9 +23,6 @@ from hub.views.padding import Padding
 from hub.views.rows import take_rows
 from hub.views.transform import Map, Transform
 from hub.views.zip import zipped
-
-if TYPE_CHECKING:
-    from hub.loading.loader import Loader
 
 
 class View:
@@ -200,11 +198,9 @@ class View:
         output: str = "numpy",
         device: Any = None,
         workers: int | None = None,
-    ) -> Loader:
+    ) -> hub.Loader:
         """Padded batches for a training loop, shared out among ranks and resumable."""
-        from hub.loading.loader import Loader
-
-        return Loader(self._node, batch_size, shuffle, seed, drop_last, rank, world_size, output, device, workers)
+        return hub.Loader(self._node, batch_size, shuffle, seed, drop_last, rank, world_size, output, device, workers)
 
     def to_pytorch(self, transform: Callable[[Any], Any] | None = None) -> Any:
         """A map-style torch dataset, whose rows a stock DataLoader pads and batches."""

@@ -6,6 +6,7 @@ import pytest
 
 from hub.cluster import engine
 from hub.cluster.connect import LOOPBACK
+from tests.conftest import installed
 from tests.servers import s3_environment
 
 NODES = """
@@ -20,6 +21,7 @@ with two_ray_nodes():
 @pytest.fixture(scope="session")
 def two_nodes(s3_endpoint):
     """The variables that join a cluster of two nodes, which reach nothing beyond loopback."""
+    installed("ray")
     command, environment = [sys.executable, "-c", NODES], os.environ | s3_environment(s3_endpoint)
     with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as nodes:
         _, address, home = next(line for line in nodes.stdout if line.startswith("ready")).split()

@@ -19,6 +19,7 @@ from hub.schema import ClassLabel
 from hub.storage import vacuum
 from hub.storage.layout import name_in
 from hub.storage.local import LocalStore
+from tests.conftest import installed
 from tests.hub.ingesting.helpers import jsonl, rows_of, write
 
 ROWS = [
@@ -144,6 +145,7 @@ def test_a_folder_that_the_workers_cannot_see_is_refused(ray, source, tmp_path, 
 
 
 def test_without_an_address_it_starts_a_cluster_on_loopback(source, tmp_path, run, monkeypatch):
+    installed("ray")
     monkeypatch.delenv("RAY_ADDRESS", raising=False)
     script = """
         import os, sys, hub

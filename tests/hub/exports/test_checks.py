@@ -6,13 +6,20 @@ import pytest
 
 import hub
 from hub.schema import Text
+from tests.conftest import installed
 from tests.plain import letters, plain
+
+
+def to_tensorflow(view):
+    installed("tensorflow")
+    return view.to_tensorflow()
+
 
 # Each makes something of a view, and then reads that as a list of rows of ids.
 TRAINING = {
     "loader": (lambda view: view.loader(1), lambda made: [batch[0] for batch in made]),
     "to_pytorch": (lambda view: view.to_pytorch(), list),
-    "to_tensorflow": (lambda view: view.to_tensorflow(), lambda made: list(made.as_numpy_iterator())),
+    "to_tensorflow": (to_tensorflow, lambda made: list(made.as_numpy_iterator())),
 }
 HOLDING_STILL = TRAINING | {
     "pack": (lambda view: view.pack(2, separator=0)["input_ids"], lambda made: [row[:1] for row in made]),

@@ -1,16 +1,17 @@
 import json
 
-import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 import hub
 from hub.processing import resize
 from hub.schema import Image, Tensor
+from tests.conftest import library
 from tests.hub.exports.samples import VALUES, every_type, sentences
 from tests.schema.media_samples import column, noise
+
+tf, keras = library("tensorflow"), library("keras")
 
 
 def shapes(dataset):

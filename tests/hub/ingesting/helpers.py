@@ -34,8 +34,8 @@ def zipped(members):
     return file.getvalue()
 
 
-def tarred(members):
-    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w") as archive:
+def tarred(members, format=tarfile.PAX_FORMAT):
+    with tarfile.open(fileobj=(file := io.BytesIO()), mode="w", format=format) as archive:
         for name, data in members.items():
             member = tarfile.TarInfo(name)
             member.size = len(data)

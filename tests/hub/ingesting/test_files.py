@@ -3,6 +3,8 @@ import gzip
 import lzma
 import os
 import random
+import tarfile
+from compression import zstd
 
 import boto3
 import pyarrow as pa
@@ -103,11 +105,30 @@ def test_a_cut_file_is_named_and_its_start_is_kept(tmp_path, ingest, suffix):
     assert len(ds) > 6000 and rows_of(ds) == rows[: len(ds) - 1] + rows[:1]
 
 
-@pytest.mark.parametrize("length", [1024, 1100, 1540])
-def test_a_cut_tar_is_never_taken_for_whole(tmp_path, ingest, length):
-    data = tarred({"a.jsonl": jsonl(ROWS), "b.jsonl": jsonl(ROWS)})
-    with pytest.raises(hub.InputError, match=r"cut\.tar"):
-        ingest(write(tmp_path / "cut.tar", data[:length]))
+@pytest.mark.parametrize("format", [None, "webdataset"])
+@pytest.mark.parametrize("suffix", ["tar", "tar.gz"])
+@pytest.mark.parametrize("kind", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT], ids=["gnu", "pax"])
+def test_a_cut_tar_is_never_taken_for_whole(tmp_path, ingest, kind, suffix, format):
+    """Cut at and inside every block: headers, long names, pax records, data, its padding, and the first end block."""
+    members = {"a.json": b'{"n": 0}', "b" * 600 + ".json": b'{"n": 1}' + b" " * 1016, "c.json": b'{"n": 2}'}
+    data, pack = tarred(members, kind), gzip.compress if suffix == "tar.gz" else bytes
+    end = data.rindex(b"}") // 512 * 512 + 1024
+    assert len(ingest(write(tmp_path / f"whole.{suffix}", pack(data[:end])), format=format)) == 3
+    for length in (start + more for start in range(0, end, 512) for more in (0, 4, 511)):
+        with pytest.raises(hub.InputError, match=r"cut\.tar"):
+            ingest(write(tmp_path / f"cut.{suffix}", pack(data[:length])), format=format)
+
+
+@pytest.mark.parametrize("name", ["jsonl.zst", "tar.zst"])
+def test_a_cut_zst_is_never_taken_for_whole(tmp_path, ingest, name):
+    """Cut at every byte of two frames, but for the one between them, where it is a whole file."""
+    data = tarred({"a.jsonl": jsonl(ROWS)}) if name == "tar.zst" else jsonl(ROWS)
+    options = {zstd.CompressionParameter.checksum_flag: True}
+    first, second = (zstd.compress(part, options=options) for part in (data[:27], data[27:]))
+    assert rows_of(ingest(write(tmp_path / f"whole.{name}", first + second))["n"]) == list(range(6))
+    for length in set(range(1, len(first + second))) - {len(first)}:
+        with pytest.raises(hub.InputError, match=f"cut.{name}"):
+            ingest(write(tmp_path / f"cut.{name}", (first + second)[:length]))
 
 
 def test_members_never_reach_the_disk_by_name(tmp_path, ingest, monkeypatch):

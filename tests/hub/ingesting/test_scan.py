@@ -1,6 +1,5 @@
 import pickle
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,6 +7,7 @@ from pyarrow import feather, parquet
 
 import hub
 from hub.schema import ClassLabel, Image
+from tests.conftest import library
 from tests.hub.ingesting.helpers import picture, pixels, rows_of, write
 
 ROWS = [{"text": f"row {n}", "n": None if n == 3 else n, "v": [n] * n, "tags": ["a"] * n} for n in range(10)]
@@ -44,7 +44,7 @@ def test_npy(tmp_path, order):
 
 
 def test_hdf5(tmp_path):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
+    with library("h5py").File(tmp_path / "a.h5", "w") as file:
         file["x"], file["g/s"], file["short"] = np.arange(20.0).reshape(10, 2), [f"é{n}" for n in range(10)], [1]
     with pytest.raises(hub.InputError, match=r"a\.h5.*'short' has 1.*columns="):
         hub.scan(tmp_path / "a.h5")

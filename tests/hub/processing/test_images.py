@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hub
 from hub.processing import center_crop, normalize, remove_alpha, resampling, resize
 from hub.schema import Image, image_files
+from tests.conftest import library
 from tests.schema.media_samples import column, exif, noise, saved
 
 RGB = noise(30, 50, 3)
@@ -21,11 +22,15 @@ FILES = [
 ]
 
 
+@pytest.fixture(params=["cykooz_resizer", None])
+def simd(request, monkeypatch):
+    monkeypatch.setattr(resampling, "simd", request.param and library(request.param))
+    return resampling.simd
+
+
 @pytest.mark.parametrize("method", ["bilinear", "nearest", "bicubic", "lanczos"])
 @pytest.mark.parametrize("size", [(8, 12), (45, 60), (30, 50), (1, 1)])
-@pytest.mark.parametrize("simd", [resampling.simd, None])
-def test_resize_gives_pillows_pixels(method, size, simd, monkeypatch):
-    monkeypatch.setattr(resampling, "simd", simd)
+def test_resize_gives_pillows_pixels(method, size, simd):
     smooth = np.array(PIL.Image.fromarray(RGB // 2 + 64).resize((50, 30), box=(0, 0, 20, 12)))
     expected = PIL.Image.fromarray(smooth).resize(size[::-1], PIL.Image.Resampling[method.upper()])
     found = resize(np.stack([smooth] * 2), size, method)
@@ -48,9 +53,7 @@ def test_resize_is_the_same_however_the_view_is_spelled(shape, size, monkeypatch
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("simd", [resampling.simd, None])
-def test_a_draft_is_close_to_the_full_decode_and_not_shifted(orientation, simd, monkeypatch):
-    monkeypatch.setattr(resampling, "simd", simd)
+def test_a_draft_is_close_to_the_full_decode_and_not_shifted(orientation, simd):
     picture = PIL.Image.fromarray(RGB[:6, :10, 0]).resize((801, 401))
     view = column(Image(), saved(picture, "JPEG", exif=exif(orientation)))["x"]
     full, quick = (view.transform(resize, size=40, draft=draft)[0].compute().astype(int) for draft in (False, True))

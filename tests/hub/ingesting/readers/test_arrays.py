@@ -3,7 +3,6 @@
 import datetime
 from decimal import Decimal
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -12,6 +11,7 @@ from pyarrow import feather, parquet
 import hub
 from hub.ingesting import layers
 from hub.schema import Bytes, ClassLabel, Json, Tensor, Text
+from tests.conftest import library
 from tests.hub.ingesting.helpers import picture, pixels, rows_of, write
 
 WHEN = datetime.datetime(2024, 5, 6, 7, 8, 9, 1000)
@@ -70,7 +70,7 @@ def test_a_permuted_tensor_is_read_as_arrow_reads_it(ingest):
 
 
 def save_hdf5(table, path, compression):
-    with h5py.File(path, "w") as file:
+    with library("h5py").File(path, "w") as file:
         file.create_dataset("x", data=table["x"].to_numpy(), compression="gzip")
 
 
@@ -96,7 +96,7 @@ def test_compression_inside_a_file_has_a_limit(tmp_path, ingest, monkeypatch, na
     ("shape", "message"), [((2**40,), "decode to 1,099,511,627,776"), ((1, 2**30), "a row of 'x'")]
 )
 def test_a_huge_hdf5_array_is_refused_unread(tmp_path, ingest, shape, message):
-    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+    with library("h5py").File(path := tmp_path / "a.h5", "w") as file:
         file.create_dataset("x", shape, "u1", chunks=True)
     with pytest.raises(hub.InputError, match=message):
         ingest(path)
@@ -128,6 +128,7 @@ def test_a_file_cannot_have_other_files_read_by_calling_them_pictures(tmp_path, 
 
 
 def test_hdf5(tmp_path, ingest, small_blocks):
+    h5py = library("h5py")
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         file["x"], file["g/s"], file["note"], file["f"] = np.eye(2, dtype="f2"), ["é", "b"], 5, np.array([b"a", b"bc"])
         file["r"] = np.array([(1, 0.5), (2, 1.5)], [("a", "i2"), ("b", "f4")])
