@@ -2,14 +2,19 @@
 
 import pickle
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any, override
 
 from msgspec.structs import replace
 
 from hub.errors import TokenizerMismatchError
+from hub.runtime.pickling import Portable
 from hub.storage.layout import tokenizer_key
 from hub.storage.store import Store
 from hub.tokenizing import Profile, Tokenizer
+
+# A function may refer to the dataset that it tokenizes, whose pickle would hold the function again.
+_pickling = ContextVar("pickling", default=False)
 
 
 class ColumnTokenizer:
@@ -30,7 +35,7 @@ class ColumnTokenizer:
 
     def get(self) -> Tokenizer:
         if self.loaded is None and self._code:
-            self.loaded = pickle.loads(self._code)
+            self.loaded = pickle.loads(self._code)["loaded"]
         if self.loaded is None:
             if not self.profile.stored or self.store is None:
                 raise TokenizerMismatchError(
@@ -82,9 +87,9 @@ class ColumnTokenizer:
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker that reads ids needs only the profile, and must not fail for a function that it cannot import.
         code = None
-        if self.store and self.loaded and not self.profile.stored:
-            with suppress(Exception):
-                code = pickle.dumps(self.loaded)
+        if self.store and self.loaded and not self.profile.stored and not _pickling.get():
+            with suppress(Exception), _pickling.set(True):
+                code = pickle.dumps(Portable(loaded=self.loaded))
         return (
             ColumnTokenizer,
             (self.profile, self.store, None if self.store else self.loaded),

@@ -11,6 +11,7 @@ from torch.utils.data._utils import collate as torch_collation
 from hub.exports.checks import for_training
 from hub.exports.tensors import to_tensor
 from hub.ragged import longest
+from hub.runtime.pickling import Portable
 from hub.views import indexing
 from hub.views.batch import BARE_NAME, Batch, from_rows, shaped, to_rows
 from hub.views.node import Epoch, Node
@@ -46,6 +47,10 @@ class TorchDataset(torch.utils.data.Dataset):
             rows = np.asarray(indexing.rows(self._node, rows))
         batch = self._read(rows)
         return Fetched(batch, self._padding) if type(batch) is dict else _rows(batch, self._padding)
+
+    @override
+    def __getstate__(self) -> Portable:
+        return Portable(vars(self))
 
     def _read(self, rows: np.ndarray) -> Batch:
         # Workers are never told the epoch, but torch seeds their generators anew for each.

@@ -48,7 +48,9 @@ def to_tensorflow(node: Node, batch_size: int | None, x: Any, y: Any, shuffle: b
 
     def elements() -> Iterator[Any]:
         epoch = next(epochs)
-        feeder = Feeder(node, steps, Shuffle(len(node), seed, epoch) if shuffle and len(node) else None, 0, epoch, None)
+        feeder = Feeder(
+            node, steps, Shuffle(len(node), seed, epoch) if shuffle and len(node) else None, 0, epoch, None, seed
+        )
         try:
             for batch, _ in feeder:
                 columns = _arrays(padding, batch)

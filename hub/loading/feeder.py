@@ -1,86 +1,113 @@
 """Reads ahead of the training loop, on a thread of its own."""
 
 import os
-import queue
+import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from itertools import pairwise
-from typing import Any
+from queue import Empty, SimpleQueue
 
 import numpy as np
 
 from hub import cells
-from hub.loading import workers as working
+from hub.errors import TransformError, UsageError
 from hub.loading.ahead import ReadAhead
 from hub.loading.order import Shuffle, Steps
+from hub.loading.workers import Workers
 from hub.ragged import offsets_of
+from hub.runtime.processes import WorkerDiedError
 from hub.views.batch import Batch
 from hub.views.node import READ_BYTES, READ_ROWS, Epoch, Node
+from hub.views.permutation import key_of
 
 AHEAD = 2
 PLANNED_READS = 16  # A node is told of so many reads at once.
+STOPPED = "The loader was closed or moved while this pass was reading from it. Start a new pass."
 
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
+# The same, with the rows read or being read.
+Read = tuple[Batch | Future[Batch], list[int], list[int]]
 
 
 class Feeder:
     """Gives each step's batch, with the position after it, from `steps.start` to the end of the epoch."""
 
     def __init__(
-        self, node: Node, steps: Steps, order: Shuffle | None, rank: int, epoch: int, workers: working.Workers | None
+        self, node: Node, steps: Steps, order: Shuffle | None, rank: int, epoch: int, workers: Workers | None, seed: int
     ) -> None:
         self.node, self.steps, self.order, self.rank, self.epoch = node, steps, order, rank, Epoch(epoch)
         self.workers = workers
+        self._key = key_of(seed), epoch, rank
         # A user's function, a worker and a remote store each get rows only as they are due.
         self._planned = node.mergeable and not node.remote and not workers
         self.pid = os.getpid()
-        self._queue: queue.Queue[Any] = queue.Queue(AHEAD + 2 * workers.count if workers else AHEAD)
+        # Unlike a bounded Queue, these have no lock for Ctrl-C or the garbage collector to catch half taken.
+        self._ready: SimpleQueue[Read | BaseException | None] = SimpleQueue()
+        self._room: SimpleQueue[None] = SimpleQueue()
+        for _ in range(AHEAD + 2 * workers.count if workers else AHEAD):
+            self._room.put(None)
         self._stopped = False
         self._thread = threading.Thread(target=self._run, name="hub-loader", daemon=True)
         self._thread.start()
 
     def __iter__(self) -> Iterator[tuple[Batch, int]]:
-        while (found := self._queue.get()) is not None:
-            try:
-                if isinstance(found, BaseException):
-                    raise found
-                batch, cuts, positions = found
-                batch = working.result(batch)
-            except Exception as error:
-                if (explained := working.died(error)) is error:
-                    raise
-                raise explained from error
-            if len(positions) == 1:
-                yield batch, positions[0]
-            else:
-                for (start, stop), position in zip(pairwise(cuts), positions):
-                    yield cells.cut(batch, start, stop), position
+        try:
+            while read := self._next():
+                batch, cuts, positions = _result(read[0]), read[1], read[2]
+                if len(positions) == 1:
+                    yield batch, positions[0]
+                else:
+                    for (start, stop), position in zip(pairwise(cuts), positions):
+                        yield cells.cut(batch, start, stop), position
+        except WorkerDiedError as error:
+            raise TransformError(f"{self.node.place}: {error} Try workers=0 to see why.") from None
+        except CancelledError:
+            if self._stopped:
+                raise UsageError(STOPPED) from None
+            raise
+
+    def _next(self) -> Read | None:
+        if self.pid != os.getpid():
+            raise UsageError("This pass began in the process that this one was forked from. Start a new pass.")
+        found = None if self._stopped else self._ready.get()
+        if self._stopped:  # To end quietly would look like the end of the epoch.
+            raise UsageError(STOPPED)
+        if isinstance(found, BaseException):
+            raise found
+        self._room.put(None)
+        return found
 
     def stop(self, wait: float = 0) -> None:
-        if self.pid == os.getpid():
-            self._stopped = True
-            with suppress(queue.Empty):
-                self._queue.get_nowait()  # The thread may be waiting for room.
-            if wait and self._thread is not threading.current_thread():
-                self._thread.join(wait)
+        """Ends the thread, and wakes a consumer that waits for it, which raises."""
+        if self.pid != os.getpid():
+            return
+        self._stopped = True
+        self._room.put(None)
+        with suppress(Empty):
+            while True:
+                if isinstance(read := self._ready.get_nowait(), tuple) and isinstance(read[0], Future):
+                    read[0].cancel()  # The next pass would wait behind it.
+        self._ready.put(None)
+        if wait and self._thread is not threading.current_thread() and not sys.is_finalizing():
+            self._thread.join(wait)
 
     def _run(self) -> None:
         try:
-            for item in self._read():
+            for read in self._read():
+                self._room.get()
                 if self._stopped:
                     return
-                self._queue.put(item)
+                self._ready.put(read)
                 if self._stopped:
                     return
-            self._queue.put(None)
+            self._ready.put(None)
         except BaseException as error:
-            if not self._stopped:
-                self._queue.put(error)
+            self._ready.put(error)
 
-    def _read(self) -> Iterator[tuple[Any, list[int], list[int]]]:
+    def _read(self) -> Iterator[Read]:
         ahead = ReadAhead(self.node, self.steps, self.order, self.epoch, lambda *span: self._span(*span)[0])
         # The first step is read alone: it comes soonest that way, and shows how large rows are.
         step, per_read, per_span = 0, 1, 1
@@ -89,13 +116,13 @@ class Feeder:
             last = len(self.steps) - step <= per_span + per_span // 4
             rows, cuts, positions = self._span(step, len(self.steps) if last else step + per_span)
             edges = [*range(0, len(positions), per_read), len(positions)]
-            batches = self._start(rows, [cuts[edge] for edge in edges])
+            batches = self._start(rows, [cuts[edge] for edge in edges], positions[::per_read])
             for first, stop in pairwise(edges):
                 if self.node.remote:
                     ahead.reach(step + stop)
                 batch = next(batches)
                 if not step:  # It is measured before the training loop, which may change it, gets it.
-                    batch = working.result(batch)
+                    batch = _result(batch)
                     sizes = [cells.nbytes(each) for each in batch.values()]
                     # The largest column is held to half a read, since it is often made by way of a copy.
                     row_bytes = max(sum(sizes), 2 * max(sizes, default=0)) // len(rows) + 1
@@ -106,11 +133,13 @@ class Feeder:
                 per_span = per_read * (min(reads, PLANNED_READS) if self._planned else reads)
             step += len(positions)
 
-    def _start(self, rows: np.ndarray, cuts: list[int]) -> Iterator[Future[Batch] | Batch]:
+    def _start(self, rows: np.ndarray, cuts: list[int], positions: list[int]) -> Iterator[Future[Batch] | Batch]:
         if self._planned:
             return self.node.reads(rows, cuts, self.epoch)
-        read = self.workers.submit if self.workers else self.node.read
-        return (read(rows[start:stop], self.epoch) for start, stop in pairwise(cuts))
+        parts = (rows[start:stop] for start, stop in pairwise(cuts))
+        if workers := self.workers:
+            return (workers.submit(part, self.epoch, (*self._key, at)) for part, at in zip(parts, positions))
+        return (self.node.read(part, self.epoch) for part in parts)
 
     def _steps_in(self, rows: int) -> int:
         return max(1, rows // self.steps.batch_size)
@@ -120,3 +149,7 @@ class Feeder:
         positions, counts = self.steps.positions(bounds, self.rank, by_lane=self.order is not None)
         rows = positions if self.order is None else self.order[positions]
         return rows, offsets_of(counts).tolist(), bounds[1:].tolist()
+
+
+def _result(read: Batch | Future[Batch]) -> Batch:
+    return read.result() if isinstance(read, Future) else read

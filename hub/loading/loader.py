@@ -141,7 +141,7 @@ class Loader:
             running.workers = Workers(self._narrow, self.workers)
         order = Shuffle(self._rows, self.seed, self.epoch) if self.shuffle and self._rows else None
         running.feeder = Feeder(
-            self._narrow, self._steps(self._position), order, self.rank, self.epoch, running.workers
+            self._narrow, self._steps(self._position), order, self.rank, self.epoch, running.workers, self.seed
         )
         running.batches = iter(running.feeder)
         return running.batches

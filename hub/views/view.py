@@ -9,6 +9,7 @@ import numpy as np
 
 import hub
 from hub.errors import SchemaError, UsageError
+from hub.runtime.pickling import Portable
 from hub.schema.base import null_rows
 from hub.views import choose, indexing, lengths, model_inputs, pack, text
 from hub.views.adapt import adapted
@@ -87,7 +88,7 @@ class View:
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:
-        return view_of, (self._node.pinned(),)
+        return object.__new__, (View,), Portable(_node=self._node.pinned())
 
     @property
     def columns(self) -> list[str]:
@@ -350,7 +351,7 @@ class Row(View):
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:
-        return Row, (self._parent.pinned(), self._row)
+        return object.__new__, (Row,), Portable(_parent=self._parent.pinned(), _row=self._row)
 
 
 def concat(views: Sequence[Any]) -> View:

@@ -1,0 +1,1 @@
+"""Runs work in other processes. It knows nothing of datasets or views."""

@@ -1,0 +1,173 @@
+"""A pool of worker processes. Each is a new interpreter that runs hub's own program, and never the user's script."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, Self
+
+from hub.errors import HubError, UsageError
+from hub.runtime.messages import Message, pack, receive, send, unpack, unpack_error
+
+PROGRAM = "import sys; sys.path[:] = sys.argv[3:]; import hub.runtime.child as c; c.main(*map(int, sys.argv[1:3]))"
+HUB_PARENT = str(Path(__file__).absolute().parents[2])
+SOCKET_BYTES = 4 << 20
+END_SECONDS = 5  # A killed process outlives this only when it is stuck in the kernel, as on a lost mount.
+
+
+class WorkerDiedError(HubError, RuntimeError):
+    """A worker ended on its own, or was killed. That stops its whole pool."""
+
+
+class Processes:
+    """`count` workers, each with a copy of `state`. They end when the pool is closed or dropped, or the process ends.
+
+    Example:
+        >>> with Processes(2, state=10) as pool:
+        ...     pool.submit(lambda state, n: state + n, 1).result()
+        11
+    """
+
+    def __init__(self, count: int, state: Any = None) -> None:
+        self.count = count
+        greeting = [pack(sys.argv), pack(state)]
+        self._crew = _Crew()
+        weakref.finalize(self, self._crew.close)
+        try:
+            for _ in range(count):
+                self._crew.start(greeting)
+        except BaseException:
+            self.close()
+            raise
+
+    def submit[T](self, fn: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Has the next free worker run `fn(state, *arguments)`. Arrays among them must not change until it is done."""
+        crew = self._crew
+        if crew.pid != os.getpid():
+            raise UsageError("These workers belong to the process that this one was forked from. Start new ones.")
+        future: Future[T] = Future()
+        crew.tasks.put((future, pack((fn, arguments))))
+        if crew.failure:  # Checked last: a task that passes is ahead of the queue's end mark, and gets an answer.
+            raise crew.error()
+        return future
+
+    def close(self) -> None:
+        """Kills the workers, whatever they are doing. Unfinished tasks raise."""
+        self._crew.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+class _Crew:
+    """The processes, and two threads for each. The threads hold this and not the pool, so the pool can be dropped.
+
+    It has no lock, since the garbage collector can close it on any thread, and Ctrl-C can come at any instruction.
+    """
+
+    def __init__(self) -> None:
+        self.pid = os.getpid()
+        self.tasks: SimpleQueue[tuple[Future[Any], Message] | None] = SimpleQueue()
+        self.failure: HubError | None = None
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._keepers: list[threading.Thread] = []
+
+    def start(self, greeting: list[Message]) -> None:
+        started: Future[None] = Future()
+        keeper = threading.Thread(target=self._keep, args=(list(greeting), started), name="hub-worker", daemon=True)
+        keeper.start()
+        self._keepers.append(keeper)
+        started.result()  # So the worker has this moment's environment and folder.
+
+    def error(self) -> HubError:
+        assert self.failure
+        return type(self.failure)(*self.failure.args)
+
+    def close(self) -> None:
+        if self.pid == os.getpid():
+            self._stop(UsageError("The workers were closed before this was done."))
+            if threading.current_thread() not in self._keepers and not sys.is_finalizing():
+                for keeper in self._keepers:
+                    keeper.join(END_SECONDS / len(self._keepers) + 0.5)
+
+    def _stop(self, failure: HubError) -> None:
+        self.failure = self.failure or failure
+        self.tasks.put(None)
+        for process in self._processes:
+            process.kill()
+
+    def _keep(self, greeting: list[Message], started: Future[None]) -> None:
+        """Starts a worker and waits for its end. Linux kills a worker when the thread that started it ends."""
+        try:
+            process, channel = _launch()
+            self._processes.append(process)
+            ended = threading.Event()
+            arguments = channel, greeting, ended
+            threading.Thread(target=self._talk, args=arguments, name="hub-worker-tasks", daemon=True).start()
+        except Exception as error:
+            started.set_exception(error)
+            return
+        if self.failure:
+            process.kill()
+        started.set_result(None)
+        code = process.wait()
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)  # whatever its tasks started
+        how = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"
+        hint = ", most often for lack of memory" if code == -signal.SIGKILL else ""
+        self._stop(WorkerDiedError(f"A worker died ({how}){hint}."))
+        with suppress(OSError):
+            channel.shutdown(socket.SHUT_RDWR)  # This wakes the other thread even if a fork holds the worker's end.
+        ended.set()
+
+    def _talk(self, channel: socket.socket, greeting: list[Message], ended: threading.Event) -> None:
+        def exchange(task: Message) -> Any:
+            try:
+                send(channel, task)
+                reply = receive(channel)
+            except (EOFError, OSError, MemoryError) as error:
+                if isinstance(error, MemoryError) or not ended.wait(END_SECONDS):
+                    self._stop(WorkerDiedError(f"A worker's reply could not be read ({error!r})."))
+                raise self.error() from None
+            value, errors = unpack(reply)
+            if errors:
+                raise unpack_error(errors)
+            return value
+
+        with channel:
+            with suppress(OSError):
+                while greeting:
+                    send(channel, greeting.pop(0))
+            while task := self.tasks.get():
+                if task[0].set_running_or_notify_cancel():
+                    try:
+                        task[0].set_result(exchange(task[1]))
+                    except BaseException as error:
+                        task[0].set_exception(error)
+                del task  # An idle thread would keep the last result in memory.
+            self.tasks.put(None)
+            ended.wait()
+
+
+def _launch() -> tuple[subprocess.Popen[bytes], socket.socket]:
+    ours, theirs = socket.socketpair()
+    with theirs:
+        ours.setblocking(True)  # whatever socket.setdefaulttimeout() says
+        theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BYTES)
+        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+        # hub may have been found through "", in a folder that the program has since left.
+        path = [*(each for each in sys.path if isinstance(each, str)), HUB_PARENT]
+        command = [sys.executable, *flags, "-c", PROGRAM, str(theirs.fileno()), str(os.getpid()), *path]
+        # In a process group of its own, Ctrl-C reaches only the caller, who decides what stops.
+        return subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], process_group=0), ours
