@@ -15,6 +15,7 @@ from hub.exports.checks import for_training
 from hub.loading.feeder import Feeder
 from hub.loading.order import Shuffle, Steps
 from hub.loading.workers import Workers
+from hub.runtime.pickling import Portable
 from hub.schema.base import brief
 from hub.storage import cache
 from hub.views.batch import Batch, shaped
@@ -206,8 +207,8 @@ class Loader:
         return loader_html(self)
 
     @override
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in self.__dict__.items() if name != "_running"}
+    def __getstate__(self) -> Portable:
+        return Portable({name: value for name, value in self.__dict__.items() if name != "_running"})
 
 
 def _ranks(rank: Any, world_size: Any) -> tuple[int, int]:

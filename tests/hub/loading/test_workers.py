@@ -50,6 +50,16 @@ def test_a_dead_worker_raises():
         list(hub.View(np.arange(90)).map(die).loader(2, workers=1))
 
 
+def test_a_worker_killed_between_passes_raises_once_and_is_replaced():
+    loader = hub.View(np.arange(4)).map(lambda n: os.getpid()).loader(2, workers=1)
+    [pid] = set(flat(loader))
+    psutil.Process(pid).kill()
+    with pytest.raises(hub.TransformError, match=r"worker died \(signal 9.*memory"):
+        list(loader)
+    pids = flat(loader)
+    assert len(pids) == 4 and pid not in pids
+
+
 def test_workers_change_nothing_and_stop_with_their_loader():
     before = set(psutil.Process().children()), set(threading.enumerate())
     view = hub.View(np.arange(200)).map(lambda n, rng: n + rng.random(), seed=1)
@@ -165,6 +175,10 @@ def test_a_dataloader_takes_a_notebooks_functions(main, method):
         shared.fill_(added)
         [notes] = loader
         assert [(type(note), note.n - added) for note in notes] == [(main.Note, n) for n in (10, 20, 30, 40)]
+
+
+def test_a_pickled_loader_carries_its_functions(main):
+    assert flat(pickle.loads(pickle.dumps(main.view.loader(2)))) == [10, 20, 30, 40]
 
 
 def test_a_scripts_function_keeps_its_own_globals(main):
