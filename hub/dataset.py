@@ -9,10 +9,10 @@ import numpy as np
 
 from hub import tags, upkeep, versions
 from hub.columns.column import Column, shared_tokenizer
-from hub.columns.snapshot import open_pinned
+from hub.columns.snapshot import Snapshot
 from hub.errors import UsageError
 from hub.schema import ColumnType
-from hub.storage.reader import Reader
+from hub.storage.log import Version
 from hub.storage.vacuum import Freed
 from hub.storage.verify import Damage
 from hub.views import indexing
@@ -56,8 +56,8 @@ class Dataset(View):
     @override
     def _node(self) -> Node:  # type: ignore[override]
         handle = self._handle
-        if self._made_from is not handle.columns or self._whole.generation != handle.generation:
-            self._made_from, self._whole, self._bare = handle.columns, Stored.of(handle, handle.columns), {}
+        if self._made_from is not (columns := handle.columns) or self._whole.generation != handle.generation:
+            vars(self).update(_made_from=columns, _whole=Stored.of(handle, columns), _bare={})
         return self._whole
 
     @override
@@ -99,6 +99,7 @@ class Dataset(View):
         return view.indices()
 
     def __enter__(self) -> Self:
+        self._handle.within = True
         return self
 
     def __exit__(
@@ -106,6 +107,7 @@ class Dataset(View):
     ) -> None:
         if kind is not None and self._handle.replacing:
             self.discard()
+        self._handle.within = False
         self.close()
 
     def __del__(self) -> None:
@@ -114,8 +116,7 @@ class Dataset(View):
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:
-        snapshot = self._handle.pinned()
-        return _reopen, (snapshot.reader, snapshot.entry.version, snapshot.entry.id, self._tokenized())
+        return _reopen, (self._handle.pinned(), self._tokenized())
 
     def _tokenized(self) -> list[Column]:
         return [column for column in self._handle.columns.values() if column.tokenizer]
@@ -238,9 +239,9 @@ def dataset_of(handle: Handle) -> Dataset:
     return dataset
 
 
-def _reopen(reader: Reader, version: int, id: str, tokenized: list[Column]) -> Dataset:
+def _reopen(snapshot: Snapshot, tokenized: list[Column]) -> Dataset:
     refusal = "this handle came from a pickle, so it only reads. Open the dataset to write."
-    handle = Handle(reader, open_pinned(reader, version, id), refusal)
+    handle = Handle(snapshot.reader, Version(snapshot.entry, snapshot.table), refusal)
     handle.adopt(tokenized)
     return dataset_of(handle)
 

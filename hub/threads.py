@@ -1,14 +1,73 @@
-"""Thread pools that survive a fork, and run work inline once the interpreter is exiting."""
+"""Thread pools that survive a fork and Ctrl-C, and work until the interpreter ends.
 
+concurrent.futures takes its locks in Python code, where a KeyboardInterrupt can leave one held, and the last commit
+would then wait forever. These take only the interpreter's own locks, in `with` statements.
+"""
+
+import atexit
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
 from typing import Any
 
 CORES = os.process_cpu_count() or 1
+
+
+class Future[T]:
+    """The outcome of a call that a pool makes."""
+
+    _value: T
+
+    def __init__(self, call: Callable[[], T]) -> None:
+        self._unstarted = [call]
+        self._error: BaseException | None = None
+        self._running = threading.Lock()
+        self._running.acquire()
+
+    def run(self) -> None:
+        try:
+            call = self._unstarted.pop()
+        except IndexError:
+            call = None  # cancelled
+        try:
+            if call:
+                self._value = call()
+        except BaseException as error:
+            self._error = error
+        self._running.release()
+
+    def done(self) -> bool:
+        return not self._running.locked()
+
+    def failed(self) -> bool:
+        return self._error is not None
+
+    def wait(self) -> None:
+        with self._running:
+            pass
+
+    def result(self) -> T:
+        self.wait()
+        if self._error is not None:
+            raise self._error
+        return self._value
+
+
+def cancel(futures: Iterable[Future[Any]]) -> None:
+    """Drops the calls that have not started, and waits for the others. No result may be asked for after it."""
+    started = []
+    for future in futures:
+        try:
+            future._unstarted.pop()
+        except IndexError:
+            started.append(future)
+    for future in started:
+        future.wait()
 
 
 class Pool:
@@ -16,26 +75,39 @@ class Pool:
         self.name = name
         self.size = size
         self._reset()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
+        _pools.append(self)
 
     def _reset(self) -> None:
-        self._inside = threading.local()
-        self._executor = ThreadPoolExecutor(self.size, f"hub-{self.name}", setattr, (self._inside, "yes", True))
+        self._queue: SimpleQueue[Future[Any]] = SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self._idle: list[None] = []  # a token for each thread that waits for a call
+        self._busy: dict[int, Future[Any]] = {}  # by thread
+        self._starting = threading.RLock()
 
     def submit[T](self, fn: Callable[..., T], *args: Any) -> Future[T]:
-        # A job that waited for another on its own pool could wait forever.
-        if not getattr(self._inside, "yes", False):
-            try:
-                return self._executor.submit(fn, *args)
-            except RuntimeError:  # the interpreter is exiting, and the last commit still has to run
-                pass
-        future: Future[T] = Future()
-        try:
-            future.set_result(fn(*args))
-        except Exception as error:
-            future.set_exception(error)
+        future = Future(partial(fn, *args))
+        # A call that waited for another on its own pool could wait forever.
+        if threading.get_ident() in self._busy or sys.is_finalizing():
+            future.run()
+            return future
+        with self._starting:
+            if self._idle:
+                self._idle.pop()
+            elif len(self._threads) < self.size:
+                thread = threading.Thread(target=self._work, name=f"hub-{self.name}", daemon=True)
+                thread.start()
+                self._threads.append(thread)
+        self._queue.put(future)
         return future
+
+    def _work(self) -> None:
+        ident = threading.get_ident()
+        while True:
+            self._busy[ident] = self._queue.get()
+            self._busy[ident].run()
+            del self._busy[ident]
+            if self._queue.empty() and len(self._idle) < len(self._threads):
+                self._idle.append(None)
 
     def map[T](self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
         """Returns fn of each input, in order. After a failure no job is left running."""
@@ -46,7 +118,7 @@ class Pool:
         try:
             return [future.result() for future in futures]
         except BaseException:
-            wait([future for future in futures if not future.cancel()])
+            cancel(futures)
             raise
 
     def share[T](self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
@@ -70,11 +142,28 @@ class Pool:
             work()
         finally:
             waiting.clear()
-            wait([future for future in helpers if not future.cancel()])
+            cancel(helpers)
         if failures:
             raise failures[min(failures)]
         return results
 
+
+def _finish() -> None:
+    """A thread that is still inside a library when the interpreter ends can crash it."""
+    for pool in _pools:
+        while busy := [future for future in list(pool._busy.values()) if not future.done()]:
+            busy[0].wait()
+
+
+def _after_fork() -> None:
+    for pool in _pools:
+        pool._reset()
+
+
+_pools: list[Pool] = []
+atexit.register(_finish)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 # A job on `stages` may wait for the other two pools, and one on `compute` for `requests`; never the reverse.
 stages = Pool("stages", 16)

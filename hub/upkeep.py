@@ -27,7 +27,7 @@ def verify(handle: Handle) -> list[Damage]:
     snapshot = handle.pinned()
     with progress("verify", sum(piece.stored_bytes for piece in snapshot.table.pieces())) as advance:
         found = verifying.verify(handle.store, snapshot.table, advance)
-    checked = threads.requests.map(_damage_to, _documents(handle, snapshot.entry))
+    checked = threads.requests.map(_damage_to, _documents(handle, handle.snapshot.entry))
     return found + [damage for damage in checked if damage]
 
 
@@ -91,8 +91,8 @@ def vacuum(handle: Handle, older_than: timedelta, dry_run: bool) -> vacuuming.Fr
 
 
 def copy(handle: Handle, target: Store) -> None:
-    version = handle.pinned().entry.version
-    lifecycle.settle(target, close=False)
+    version = handle.commit() if handle.dirty else handle.snapshot.entry.version
+    lifecycle.commit_others(target, "a")
     copying.copy(handle.store, target, version, partial(progress, "copy"))
 
 

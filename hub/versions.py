@@ -72,9 +72,9 @@ def restore(handle: Handle, version: int | str) -> int:
         if any(piece.name not in stored for piece in old.table.pieces()):
             raise DatasetNotFoundError(f"{handle.url}: the data of version {version!r} is gone. Restore another.")
         handle.refresh()
-        handle.begin(old.table, replaces=True)
         try:
+            handle.begin(old.table, replaces=True)
             return handle.commit(f"restore version {old.entry.version}")
-        except ConflictError:
+        except BaseException:
             handle.discard()
             raise

@@ -5,11 +5,11 @@ import re
 import threading
 from collections import deque
 from collections.abc import Mapping
-from concurrent.futures import Future, wait
 from contextlib import suppress
 
 from hub import threads
 from hub.errors import UsageError
+from hub.threads import Future
 
 DEFAULT_SIZE = "20GB"
 BLOCK = 4096
@@ -24,7 +24,8 @@ _writes: dict[int, deque[Future[None]]] = {}
 
 def settle() -> None:
     """Waits for this process's writes to the cache."""
-    wait(list(_writes.get(os.getpid(), ())))
+    for write in list(_writes.get(os.getpid(), ())):
+        write.wait()
 
 
 def parse_size(text: str) -> int:

@@ -99,6 +99,7 @@ def encode(document: Any) -> bytes:
             f"The dataset's table would pass the limit of {MAX_DOCUMENT_BYTES:,} bytes, so nothing was committed. "
             "Divide the rows among several datasets, and join them with hub.concat()."
         )
+    msgspec.json.decode(body, type=type(document))  # What could not be read must never be written.
     return msgspec.json.encode(Envelope(FORMAT, int.from_bytes(checksum(body), "little"), msgspec.Raw(body)))
 
 

@@ -2,11 +2,12 @@
 
 import random
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
+from itertools import count
 
 import msgspec
 
@@ -20,7 +21,7 @@ from hub.storage.reader import Reader
 from hub.storage.rebase import Footprint, footprint, rebase
 from hub.storage.rewrite import rewrite, shredded
 from hub.storage.store import MissingObjectError
-from hub.storage.table import DropAttr, Edit, Grow, Put, SetAttr, Table, apply, describe
+from hub.storage.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Table, apply, describe
 
 # An entry repeats the edits since the last checkpoint, up to these limits.
 MAX_ENTRY_EDITS = 128
@@ -37,81 +38,113 @@ class Upkeep:
     forget_names: bool = False
 
 
-class Transaction:
-    """`table` is `start` with `edits` applied. `start` is the base version's table, unless this creates or replaces."""
+@dataclass(frozen=True)
+class Sent:
+    """A log entry that may or may not have been written."""
 
-    def __init__(self, reader: Reader, base: Version) -> None:
-        self.reader = reader
-        self.store = reader.store
-        self.moves = 0  # goes up whenever others' commits renumber rows
-        self.reset(base)
+    version: Version
+    data: bytes
+    edits: int  # how many of the draft's edits it holds
 
-    def reset(self, base: Version) -> None:
-        self.base = base
-        self.start = self.table = base.table
-        self.edits: list[Edit] = []
-        self.replaces = False
-        self._sent: tuple[Version, bytes, int] | None = None
 
-    def begin(self, table: Table, replaces: bool) -> None:
-        """Starts from another table. One that does not replace can join a rival who created the same."""
-        self.start = self.table = table
-        self.edits = []
-        self.replaces = replaces
+@dataclass(frozen=True)
+class Draft:
+    """All that a writer has not committed. It never changes, so an interrupt cannot leave it half changed.
+
+    `table` is `start` with `edits` applied. `start` is the base version's table, unless this creates or replaces.
+    """
+
+    base: Version
+    start: Table
+    table: Table
+    edits: tuple[Edit, ...] = ()
+    replaces: bool = False
+    moves: int = 0  # goes up whenever rows change their numbers
+    sent: Sent | None = None
+    cells: str = ""  # a replacement's id for its rows and columns, which a loader's state may name before the commit
+
+    @classmethod
+    def of(cls, base: Version, moves: int = 0) -> Draft:
+        return cls(base, base.table, base.table, moves=moves)
 
     @property
     def pending(self) -> bool:
         return bool(self.edits) or self.start is not self.base.table
 
-    def edit(self, *edits: Edit) -> None:
-        self.table, self.edits[len(self.edits) :] = apply(self.table, edits), edits
+    def restarted(self, table: Table, replaces: bool) -> Draft:
+        """From another table. One that does not replace can join a rival who created the same."""
+        return Draft(self.base, table, table, (), replaces, self.moves + 1, cells=new_name() if replaces else "")
 
-    def commit(self, message: str = "", upkeep: Upkeep | None = None) -> int:
-        """Returns the new version. After any error the edits are still here, and commit can be called again."""
-        if self._sent and self._send() and not (self.pending or upkeep):
-            return self.base.entry.version
-        upkeep = upkeep or Upkeep()
+    def edited(self, *edits: Edit) -> Draft:
+        changes = any(not isinstance(edit, SetAttr | DropAttr) and not _rewrites(edit) for edit in edits)
+        return replace(
+            self,
+            table=apply(self.table, edits) if edits else self.table,
+            edits=self.edits + edits,
+            moves=self.moves + any(isinstance(edit, Delete) for edit in edits),
+            cells=new_name() if self.replaces and changes else self.cells,
+        )
+
+
+def _rewrites(edit: Edit) -> bool:
+    return isinstance(edit, Put) and edit.rewrite
+
+
+class Transaction:
+    """Takes a draft into the log. It gives each next draft to `save`, so that its caller loses none to an error."""
+
+    def __init__(self, reader: Reader, draft: Draft, save: Callable[[Draft], object] = lambda draft: None) -> None:
+        self.reader = reader
+        self.store = reader.store
+        self.draft = draft
+        self._save = save
+
+    def _advance(self, draft: Draft) -> None:
+        self._save(draft)
+        self.draft = draft
+
+    def commit(self, message: str = "", upkeep: Upkeep | None = None) -> None:
+        """After any error the edits are still in the draft, which can be committed again."""
+        if self._send() and not (self.draft.pending or upkeep):
+            return
+        upkeep, draft = upkeep or Upkeep(), self.draft
         self._check_base()
-        written = {edit.column for edit in self.edits if isinstance(edit, Put)}
+        crumbs = shredded(draft.table, {edit.column for edit in draft.edits if isinstance(edit, Put)})
         with suppress(CorruptDataError):  # New data must land even if its neighbours are damaged or vacuumed.
-            self.edit(*threads.compute.map(partial(rewrite, self.reader, self.table), shredded(self.table, written)))
-        for attempt in range(1, 1 << 30):
-            self._prepare(message, upkeep)
+            if puts := threads.compute.map(partial(rewrite, self.reader, draft.table), crumbs):
+                self._advance(draft.edited(*puts))
+        for attempt in count(1):
+            self._advance(replace(self.draft, sent=self._prepare(message, upkeep)))
             if self._send():
-                break
+                return
             time.sleep(random.SystemRandom().uniform(0, 0.002 * min(attempt, 50)))
             self.catch_up(upkeep)
-        return self.base.entry.version
 
-    def settle(self) -> None:
+    def find_outcome(self) -> None:
         """Finds out whether a commit that failed half-way did land, without sending it again."""
-        if self._sent:
-            version, data, _ = self._sent
-            try:
-                if self.store.get(entry_key(version.entry.version)) == data:
-                    self._landed()
-            except MissingObjectError:
-                pass
+        if sent := self.draft.sent:
+            with suppress(MissingObjectError):
+                if self.store.get(entry_key(sent.version.entry.version)) == sent.data:
+                    self._landed(sent)
 
     def catch_up(self, upkeep: Upkeep | None = None) -> None:
         """Moves the edits onto the latest version."""
-        if self._sent:
-            self._send()
-        if not self.pending and upkeep is None:
+        self._send()
+        base = self.draft.base
+        if not self.draft.pending and upkeep is None:
             head = log.open_version(self.store)
             self._check_base()
-            self.moves += head.entry.moved > self.base.entry.version
-            self.reset(head)
-        elif rivals := log.entries_after(self.store, self.base.entry.version):
+            self._advance(Draft.of(head, self.draft.moves + (head.entry.moved > base.entry.version)))
+        elif rivals := log.entries_after(self.store, base.entry.version):
             self._check_base()
             try:
-                head = log.read_version(self.store, rivals[-1], self.base)
+                head = log.read_version(self.store, rivals[-1], base)
             except MissingObjectError:
                 if log.latest(self.store) == rivals[-1].version:
                     raise
                 return self.catch_up(upkeep)  # vacuum() took that version's checkpoint just now
             try:
-                self._rebase(rivals, head, upkeep or Upkeep())
+                self._advance(self._rebased(rivals, head, upkeep or Upkeep()))
             except ConflictError as error:
                 raise ConflictError(
                     f"{self.store.url}: {error}. Nothing was committed, and this handle still has its writes: "
@@ -119,10 +152,9 @@ class Transaction:
                 ) from None
         return None
 
-    def _rebase(self, rivals: list[Entry], head: Version, upkeep: Upkeep) -> None:
-        mine = self._footprint()
-        theirs = [rival.footprint for rival in rivals]
-        if not self.base.entry.version:
+    def _rebased(self, rivals: list[Entry], head: Version, upkeep: Upkeep) -> Draft:
+        draft, theirs = self.draft, [rival.footprint for rival in rivals]
+        if not draft.base.entry.version:
             theirs[0] = self._joined(theirs[0], head)
         needed, vacuumed = set(self._added()), set(upkeep.vacuumed)
         for rival in rivals:
@@ -131,26 +163,27 @@ class Transaction:
         for name, version in upkeep.names.items():
             if head.entry.names.get(name, version) != version or not head.entry.has(version):
                 raise ConflictError(f"another writer used the name {name!r}, or vacuumed version {version}")
-        newly_named = head.entry.names.items() - self.base.entry.names.items()
+        newly_named = head.entry.names.items() - draft.base.entry.names.items()
         if any(version < upkeep.oldest for _, version in newly_named):
             raise ConflictError("another writer named a version that this would vacuum")
-        start = self.start if self.replaces else head.table
-        edits = rebase(self.start, self.edits, mine, theirs, start)
-        appended = start.rows != self.start.rows and any(isinstance(edit, Grow) for edit in edits)
-        moves = self.moves + (appended or head.entry.moved > max(self.base.entry.version, 1))
-        self.base, self.start, self.edits, self.table, self.moves = head, start, edits, apply(start, edits), moves
+        start = draft.start if draft.replaces else head.table
+        edits = tuple(rebase(draft.start, draft.edits, self._footprint(), theirs, start))
+        appended = start.rows != draft.start.rows and any(isinstance(edit, Grow) for edit in edits)
+        moves = draft.moves + (appended or head.entry.moved > max(draft.base.entry.version, 1))
+        return replace(draft, base=head, start=start, table=apply(start, edits), edits=edits, moves=moves)
 
     def _joined(self, first: Footprint, head: Version) -> Footprint:
         """Two writers that create the same dataset in mode "a" are both taken to have started from it."""
-        if self.replaces:
+        draft = self.draft
+        if draft.replaces:
             raise ConflictError("another writer created the dataset first")
-        if not self.start.columns.keys() <= head.table.columns.keys() or self.start.rows not in (0, first.rows):
+        if not draft.start.columns.keys() <= head.table.columns.keys() or draft.start.rows not in (0, first.rows):
             raise ConflictError("another writer created the dataset first, with another schema or shape")
         return msgspec.structs.replace(first, replaces=False)
 
     def _check_base(self) -> None:
         """A commit on top of a deleted dataset would name pieces that are gone."""
-        entry = self.base.entry
+        entry = self.draft.base.entry
         try:
             if not entry.version:
                 for name in self._added()[:1]:  # If any piece went, the oldest did.
@@ -163,20 +196,23 @@ class Transaction:
         raise ConflictError(f"{self.store.url} was deleted after this handle opened it. Open it again.")
 
     def _footprint(self) -> Footprint:
-        found = footprint(self.start, self.edits, self.replaces)
-        found.changes |= self.start is not self.base.table
+        draft = self.draft
+        found = footprint(draft.start, draft.edits, draft.replaces)
+        found.changes |= draft.start is not draft.base.table
         return found
 
     def _added(self) -> list[str]:
-        pieces = [piece for edit in self.edits if isinstance(edit, Put) for piece in edit.pieces]
-        return [piece.name for piece in pieces + (self.start.pieces() if self.replaces else [])]
+        draft = self.draft
+        pieces = [piece for edit in draft.edits if isinstance(edit, Put) for piece in edit.pieces]
+        return [piece.name for piece in pieces + (draft.start.pieces() if draft.replaces else [])]
 
-    def _prepare(self, message: str, upkeep: Upkeep) -> None:
-        parent, touched, added = self.base.entry, self._footprint(), self._added()
-        checkpoint, edits, table = parent.checkpoint, parent.edits + self.edits, self.table
-        restored = self.start is not self.base.table and self.start.pieces()
-        if self.start is not self.base.table:  # A new table is a few edits of an empty one, which saves a request.
-            checkpoint, edits = None, describe(self.start) + self.edits
+    def _prepare(self, message: str, upkeep: Upkeep) -> Sent:
+        draft = self.draft
+        parent, touched, added = draft.base.entry, self._footprint(), self._added()
+        checkpoint, edits, table = parent.checkpoint, [*parent.edits, *draft.edits], draft.table
+        restored = draft.start is not draft.base.table and draft.start.pieces()
+        if draft.start is not draft.base.table:  # A new table is a few edits of an empty one, which saves a request.
+            checkpoint, edits = None, [*describe(draft.start), *draft.edits]
         if restored or len(edits) > MAX_ENTRY_EDITS or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES:
             checkpoint, edits, document = new_name(), [], Checkpoint.of(table)
             self.store.put({checkpoint_key(checkpoint): documents.encode(document)})
@@ -184,8 +220,10 @@ class Transaction:
         version, id = parent.version + 1, new_name()
         cells = parent.cells
         if touched.changes:
-            noted = self.start is self.base.table and all(isinstance(edit, SetAttr | DropAttr) for edit in self.edits)
-            cells = (parent.cells or parent.content) if noted else ""
+            noted = draft.start is draft.base.table and all(
+                isinstance(edit, SetAttr | DropAttr) for edit in draft.edits
+            )
+            cells = (parent.cells or parent.content) if noted else draft.cells
         entry = Entry(
             version=version,
             id=id,
@@ -204,23 +242,21 @@ class Transaction:
             moved=version if touched.replaces or touched.deleted_from is not None else parent.moved,
             cells=cells,
         )
-        self._sent = Version(entry, table), documents.encode(entry), len(self.edits)
+        if edits or not checkpoint:
+            log.read_version(self.store, entry, draft.base)  # raises if readers could not rebuild the table
+        return Sent(Version(entry, table), documents.encode(entry), len(draft.edits))
 
     def _send(self) -> bool:
-        """Until the outcome is known, the same bytes go to the same key, so nothing lands twice."""
-        assert self._sent is not None
-        version, data, _ = self._sent
-        key = entry_key(version.entry.version)
-        if self.store.create(key, data) or self.store.get(key) == data:
-            self._landed()
+        """Whether an entry landed. While that is unknown, the same bytes go to the same key, so none lands twice."""
+        if (sent := self.draft.sent) is None:
+            return False
+        key = entry_key(sent.version.entry.version)
+        if self.store.create(key, sent.data) or self.store.get(key) == sent.data:
+            self._landed(sent)
             return True
-        self._sent = None
+        self._advance(replace(self.draft, sent=None))
         return False
 
-    def _landed(self) -> None:
-        assert self._sent is not None
-        version, _, count = self._sent
-        later = self.edits[count:]
-        table = apply(version.table, later) if later else version.table
-        # One statement, so that Ctrl-C cannot leave the edits looking uncommitted.
-        self.__dict__.update(base=version, start=version.table, table=table, edits=later, replaces=False, _sent=None)
+    def _landed(self, sent: Sent) -> None:
+        later = Draft.of(sent.version).edited(*self.draft.edits[sent.edits :])
+        self._advance(replace(later, moves=self.draft.moves))

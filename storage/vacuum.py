@@ -10,7 +10,7 @@ from hub.storage.layout import is_own, name_in
 from hub.storage.reader import Reader
 from hub.storage.store import Listed, Store
 from hub.storage.table import Table
-from hub.storage.transaction import Transaction, Upkeep
+from hub.storage.transaction import Draft, Transaction, Upkeep
 
 # An uncommitted piece may belong to a writer that is still running, or to a job that will resume.
 UNCOMMITTED_STAY = timedelta(days=7)
@@ -62,7 +62,7 @@ def _vacuum(reader: Reader, older_than: timedelta, dry_run: bool) -> Freed:
     doomed = [listed for name in names for listed in objects[name]]
     if names and not dry_run:
         # The list is committed first, so that a commit which needs any of it fails instead of losing data.
-        Transaction(reader, head).commit("vacuum", Upkeep(oldest=oldest, vacuumed=names))
+        Transaction(reader, Draft.of(head)).commit("vacuum", Upkeep(oldest=oldest, vacuumed=names))
         store.delete([listed.key for listed in doomed])
     dropped = set(range(first, oldest)) - set(head.entry.names.values()) if names else ()
     return Freed(len(doomed), sum(listed.size for listed in doomed), len(dropped))
@@ -77,8 +77,7 @@ def delete(reader: Reader) -> None:
     head = log.open_version(store)
     if head.entry.version:
         # An empty version first: writers cannot commit across it, and a deletion cut short leaves a whole dataset.
-        ending = Transaction(reader, head)
-        ending.begin(Table(), replaces=True)
+        ending = Transaction(reader, Draft.of(head).restarted(Table(), replaces=True))
         ending.commit("delete", Upkeep(oldest=head.entry.version + 1, forget_names=True))
     keys = [listed.key for listed in own_objects(store)]
     entries = [key for key in keys if key.startswith("log/")]

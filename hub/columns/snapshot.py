@@ -12,7 +12,6 @@ from hub.ragged import Flat, Ragged
 from hub.schema.base import NULLS, ColumnType, Form, Parts, flags, to_values
 from hub.storage import log
 from hub.storage.documents import Entry
-from hub.storage.log import Version
 from hub.storage.part import NO_LIMIT
 from hub.storage.piece import UNWRITTEN
 from hub.storage.prefetch import prefetch
@@ -66,9 +65,14 @@ class Snapshot:
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:
+        if not self.entry.id:  # No log entry has this table yet.
+            return Snapshot, (self.reader, self.entry, self.table)
         return _reopen, (self.reader, self.entry.version, self.entry.id)
 
     def pinned(self) -> Snapshot:
+        return self
+
+    def reading(self, columns: Iterable[Column], rows: np.ndarray | list[int]) -> Snapshot:
         return self
 
     def column_reader(self, column: Column) -> ColumnReader:
@@ -165,13 +169,8 @@ class Snapshot:
         ) from error
 
 
-def open_pinned(reader: Reader, version: int, id: str) -> Version:
+def _reopen(reader: Reader, version: int, id: str) -> Snapshot:
     found = log.open_version(reader.store, version)
     if found.entry.id != id:
         raise DatasetNotFoundError(f"{reader.store.url} was deleted after this view of it was pickled.")
-    return found
-
-
-def _reopen(reader: Reader, version: int, id: str) -> Snapshot:
-    found = open_pinned(reader, version, id)
     return Snapshot(reader, found.entry, found.table)

@@ -1,12 +1,12 @@
 """A view's batches, on their way out."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, wait
 from typing import Any
 
 from hub import threads
 from hub.errors import SchemaError
 from hub.schema.base import brief
+from hub.threads import Future
 from hub.views.batch import Batch
 from hub.views.choose import scan
 from hub.views.node import Node
@@ -34,6 +34,6 @@ def write_behind(write: Callable[[Any], object], blocks: Iterable[Any]) -> None:
                 writing.pop().result()
             writing.append(threads.stages.submit(write, block))
     finally:
-        wait(writing)
+        threads.cancel(writing)
     if writing:
         writing.pop().result()

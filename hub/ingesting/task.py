@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
@@ -24,6 +23,7 @@ from hub.ragged import Ragged
 from hub.schema.base import NULLS, Parts
 from hub.storage import piece
 from hub.storage.piece import Piece
+from hub.threads import Future
 from hub.writing.stream import PieceWriter
 
 # Progress is noted after this much input, then after twice as much each time, up to the second figure.
@@ -217,4 +217,4 @@ def _overlapped(work: Work, blocks: Iterable[Block]) -> Iterator[tuple[Typed, En
             yield oldest()
     finally:
         with suppress(KeyboardInterrupt):
-            wait([future for _, future in started if not future.cancel()])
+            threads.cancel(future for _, future in started)

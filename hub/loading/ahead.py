@@ -1,7 +1,6 @@
 """Fetches a remote view's rows before a loader reads them, many steps at a time so that requests can be joined."""
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from hub import threads
 from hub.errors import HubError
 from hub.loading.order import Shuffle, Steps
+from hub.threads import Future
 from hub.views.node import Epoch, Node
 
 SPAN_BYTES = 64 << 20

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, override
 
@@ -14,6 +13,7 @@ from hub.errors import UsageError
 from hub.ragged import Strings
 from hub.schema import Chat, ClassLabel, Json, Text
 from hub.schema.base import brief
+from hub.threads import Future
 from hub.views.batch import Batch
 from hub.views.choose import flagged, scan
 from hub.views.node import Node

@@ -8,12 +8,14 @@ from typing import Any, Protocol, override
 import numpy as np
 
 from hub.columns.column import Column
+from hub.columns.snapshot import Snapshot
 from hub.errors import StaleViewError
 from hub.ragged import Flat
 from hub.schema.base import Form
 from hub.storage.part import NO_LIMIT
 from hub.views.batch import Bare, Batch
 from hub.views.node import Epoch, Info, Node
+from hub.writing.buffer import Buffered
 
 
 class Source(Protocol):
@@ -23,10 +25,7 @@ class Source(Protocol):
     rows: int
     generation: int  # changes when rows change their numbers
 
-    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int) -> Any: ...
-    def cell(self, column: Column, form: Form, row: int) -> Any: ...
-    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any: ...
-    def open_cell(self, column: Column, row: int) -> Any: ...
+    def reading(self, columns: Iterable[Column], rows: np.ndarray | list[int]) -> Snapshot | Buffered: ...
     def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None: ...
     def may_hold(self, column: Column, flag: Form) -> bool: ...
     def pinned(self) -> Any: ...
@@ -50,6 +49,20 @@ class Stored(Node):
             raise StaleViewError(
                 f"{self.source.url}: rows were deleted or moved after this view was made. Make the view again."
             )
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        return [column for column, _ in self.outputs.values()]
+
+    def _reading(self, rows: np.ndarray | list[int]) -> Snapshot | Buffered:
+        source = self.source.reading(self._columns, rows)
+        if self.generation != self.source.generation:  # Only now, since another thread may just have deleted rows.
+            self.check()
+        return source
+
+    def as_of_now(self, rows: np.ndarray) -> Stored:
+        """The same view, in which these rows keep the values that they have now."""
+        return replace(self, source=self._reading(rows), generation=0)
 
     @override
     def __len__(self) -> int:
@@ -89,19 +102,17 @@ class Stored(Node):
 
     @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        self.check()
+        source = self._reading(rows)
         if self.remote and len(self.outputs) > 1:
             self.prefetch(rows, epoch)
         batch = Bare() if self.alone else {}
         for name, (column, form) in self.outputs.items():
-            batch[name] = self.source.read(column, form, rows, self.limits.get(name, NO_LIMIT))
+            batch[name] = source.read(column, form, rows, self.limits.get(name, NO_LIMIT))
         return batch
 
     @override
     def row(self, row: int) -> Any:
-        source = self.source
-        if self.generation != source.generation:
-            self.check()
+        source = self._reading([row])
         if self.alone:
             [(column, form)] = self.outputs.values()
             return source.cell(column, form, row)
@@ -117,15 +128,13 @@ class Stored(Node):
 
     @override
     def inside(self, row: int, key: tuple[Any, ...]) -> Any:
-        self.check()
         [(column, form)] = self.outputs.values()
-        return self.source.inside(column, row, key) if form == "value" else None
+        return self._reading([row]).inside(column, row, key) if form == "value" else None
 
     @override
     def open_cell(self, row: int) -> Any:
-        self.check()
         [(column, _)] = self.outputs.values()
-        return self.source.open_cell(column, row)
+        return self._reading([row]).open_cell(column, row)
 
     @override
     def recast(self, name: str, form: Form) -> Node | None:

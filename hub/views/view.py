@@ -11,7 +11,7 @@ import hub
 from hub.errors import SchemaError, UsageError
 from hub.runtime.pickling import Portable
 from hub.schema.base import null_rows
-from hub.views import choose, indexing, lengths, model_inputs, pack, text
+from hub.views import choose, indexing, lengths, model_inputs, pack, swaps, text
 from hub.views.adapt import adapted
 from hub.views.assign import assign, targets
 from hub.views.batch import to_rows
@@ -33,6 +33,7 @@ class View:
     """
 
     _node: Node
+    _before: View | None = None  # what it gives when assigned, once a swap has overwritten it
 
     def __init__(self, source: Any) -> None:
         self._node = source._node if isinstance(source, View) else External(source)
@@ -41,20 +42,23 @@ class View:
         """The view after a change that keeps each row where it is."""
         return view_of(change(self._node))
 
-    def _indexed(self, key: Any) -> tuple[Node, int | None]:
-        return indexing.index(self._node, None, key)
+    def _selection(self) -> tuple[Node, int | None]:
+        return self._node, None
 
     def __getitem__(self, key: Any) -> View:
-        node, row = self._indexed(key)
+        node, row = indexing.index(*self._selection(), key)
         return view_of(node) if row is None else Row(node, row)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        node, row = self._indexed(key)
-        assign(node, row, value._for(targets(node)) if isinstance(value, View) else value)
+        node, row = indexing.index(*self._selection(), key)
+        if isinstance(value, View):
+            source, value = value, value._for(targets(node))
+            swaps.keep_overwritten(node, row, source._node, self)
+        assign(node, row, value)
 
     def _for(self, columns: Mapping[str, Any]) -> Any:
         """Reads it as these columns of a dataset must get it."""
-        return self._over(lambda node: adapted(node, columns)).compute()
+        return (self if self._before is None else self._before)._over(lambda node: adapted(node, columns)).compute()
 
     def __len__(self) -> int:
         return len(self._node)
@@ -304,6 +308,7 @@ class View:
 def view_of(node: Node) -> View:
     view = View.__new__(View)
     view._node = node
+    swaps.made(view)
     return view
 
 
@@ -313,6 +318,7 @@ class Row(View):
     def __init__(self, parent: Node, row: int) -> None:
         self._parent = parent
         self._row = row
+        swaps.made(self)
 
     @cached_property
     @override
@@ -324,8 +330,8 @@ class Row(View):
         return Row(change(self._parent), self._row)
 
     @override
-    def _indexed(self, key: Any) -> tuple[Node, int | None]:
-        return indexing.index(self._parent, self._row, key)
+    def _selection(self) -> tuple[Node, int | None]:
+        return self._parent, self._row
 
     @override
     def compute(self) -> Any:

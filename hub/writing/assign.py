@@ -1,6 +1,6 @@
 """Writes of many cells. Each lands whole or not at all: a small one in the buffer, a large one as pieces."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
@@ -27,6 +27,8 @@ LARGE_ROWS = 1 << 15
 LARGE_BYTES = 4 << 20
 
 Columns = Mapping[str, Column]
+# Gives edits that land with a write. It is called under the lock, so it can check them against the latest table.
+First = Callable[[], Iterable[Edit]]
 
 
 def match(url: str, columns: Columns, row: Any, prefix: str = "") -> dict[Column, Any]:
@@ -97,8 +99,8 @@ def placing(url: str, column: Column, rows: Any) -> Iterator[None]:
         raise column.placed(url, rows[error.index], error) from error.__cause__
 
 
-def write_columns(handle: Handle, batch: Mapping[Column, Any], rows: np.ndarray | None, *first: Edit) -> None:
-    """Writes values over `rows`, or as new rows. `first` are edits that land with them."""
+def write_columns(handle: Handle, batch: Mapping[Column, Any], rows: np.ndarray | None, first: First = tuple) -> None:
+    """Writes values over `rows`, or as new rows."""
     handle.check_writable()
     batch = {column: as_column(handle.url, column, values) for column, values in batch.items()}
     count = len(rows) if rows is not None else len(next(iter(batch.values()), ()))
@@ -110,7 +112,7 @@ def write_columns(handle: Handle, batch: Mapping[Column, Any], rows: np.ndarray 
             )
     numbers: Any = range(handle.rows, handle.rows + count) if rows is None else rows
     nbytes = sum(sum(column.codec.input_sizes(each) or [cells.nbytes(each)]) for column, each in batch.items())
-    if count < LARGE_ROWS and nbytes < LARGE_BYTES and not first:
+    if count < LARGE_ROWS and nbytes < LARGE_BYTES and first is tuple:
         captured = {}
         for column, values in batch.items():
             with placing(handle.url, column, numbers):
@@ -127,7 +129,7 @@ def write_columns(handle: Handle, batch: Mapping[Column, Any], rows: np.ndarray 
     for writer, values in zip(writers, batch.values()):
         add_values(handle.url, writer, values, numbers)
         writer.flush()
-    land(handle, writers, count if rows is None else numbers, *first)
+    land(handle, writers, count if rows is None else numbers, first)
 
 
 def add_values(url: str, writer: PieceWriter, values: Any, numbers: Any) -> None:
@@ -147,17 +149,20 @@ def add_values(url: str, writer: PieceWriter, values: Any, numbers: Any) -> None
             writer.add(writer.column.codec.encode_values(some), len(some))
 
 
-def land(handle: Handle, writers: list[PieceWriter], rows: np.ndarray | int, *first: Edit) -> None:
+def land(handle: Handle, writers: list[PieceWriter], rows: np.ndarray | int, first: First = tuple) -> None:
     """Puts finished pieces over sorted rows, or over that many new ones."""
     for writer in writers:
         writer.flush()
     written = [(writer.column, writer.finish()) for writer in writers]
-    with handle.editing():
+    with handle.lock:
+        edits = list(first())
         if isinstance(rows, int):
-            first, spans = (*first, *[Grow(rows)] * bool(rows)), Spans([handle.rows], [rows])
+            spans = Spans([handle.rows], [rows])
+            edits += [Grow(rows)] * bool(rows)
         else:
+            handle.check_row(rows.max(initial=-1))
             spans = Spans.of(*runs(rows))
-        if edits := [*first, *(Put(column.id, spans, found) for column, found in written if found)]:
+        if edits := edits + [Put(column.id, spans, found) for column, found in written if found]:
             handle.edit(*edits)
 
 
@@ -225,21 +230,34 @@ def _encode(column: Column, captured: list[Any]) -> Parts:
 
 def write_inside(handle: Handle, column: Column, rows: list[int], key: tuple[Any, ...], patches: list[Any]) -> None:
     """cell[key] = patch. The patch is checked as a value of its own, since numpy would cast it without a word."""
+    if len(patches) != len(rows):
+        raise SchemaError(f"{handle.url}: column {column.name!r} got {len(patches):,} values for {len(rows):,} rows.")
+    # Converting may run a user's code, which the lock must not be held for.
+    key, arrays = tuple(map(_plain_index, key)), []
+    for row, patch in zip(rows, patches):
+        with _patching(handle.url, column, row):
+            arrays.append(as_array(patch))
     with handle.lock:
-        if len(patches) != len(rows):
-            raise SchemaError(
-                f"{handle.url}: column {column.name!r} got {len(patches):,} values for {len(rows):,} rows."
-            )
         patched = []
-        for row, patch in zip(rows, patches):
-            cell = handle.cell(column, "value", row)
-            try:
+        for row, patch in zip(rows, arrays):
+            cell = handle.reading([column], [row]).cell(column, "value", row)
+            with _patching(handle.url, column, row):
                 if not isinstance(cell, np.ndarray):
                     raise SchemaError("only an array can be written in part. Assign the whole cell.")
-                cell[key] = cast(as_array(patch), cell.dtype)
-            except IndexError as error:
-                raise column.placed(handle.url, row, RowIndexError(f"{error}. Its shape is {cell.shape}.")) from None
-            except (ValueError, TypeError) as error:
-                raise column.placed(handle.url, row, SchemaError(str(error))) from None
+                cell[key] = cast(patch, cell.dtype)
             patched.append(cell)
         write_columns(handle, {column: patched}, np.array(rows, np.int64))
+
+
+def _plain_index(key: Any) -> Any:
+    return np.asarray(key) if hasattr(key, "__array__") else key
+
+
+@contextmanager
+def _patching(url: str, column: Column, row: int) -> Iterator[None]:
+    try:
+        yield
+    except IndexError as error:
+        raise column.placed(url, row, RowIndexError(f"{error}.")) from None
+    except (ValueError, TypeError) as error:
+        raise column.placed(url, row, SchemaError(str(error))) from None

@@ -32,12 +32,12 @@ class Attrs(MutableMapping[str, Any]):
                 raise SchemaError(f"it is past the limit of {MAX_VALUE_BYTES:,} bytes. Put large values in a column.")
         except SchemaError as error:
             raise SchemaError(f"{self._handle.url}: attrs[{key!r}]: {error}") from None
-        self._handle.set_attr(SetAttr(key, msgspec.json.decode(data)[key]))
+        self._handle.edit_attr(SetAttr(key, msgspec.json.decode(data)[key]))
 
     @override
     def __delitem__(self, key: str) -> None:
         self[key]
-        self._handle.set_attr(DropAttr(key))
+        self._handle.edit_attr(DropAttr(key))
 
     @override
     def __iter__(self) -> Iterator[str]:

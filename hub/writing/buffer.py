@@ -1,81 +1,83 @@
 """Cells that were assigned but are in no piece yet."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future, wait
+import io
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from hub import threads
+from hub.cells import merge
 from hub.columns.column import Column
-from hub.ragged import runs
+from hub.columns.snapshot import LazyParts, Snapshot, decode
+from hub.ragged import Ragged, runs
+from hub.schema.base import Form, to_values
+from hub.storage.part import NO_LIMIT
 from hub.storage.piece import write_piece
 from hub.storage.store import Store
 from hub.storage.table import Put, Spans
 
-Cells = dict[int, Any]  # captured values by row
+Captured = dict[int, Any]  # one column's captured values, by row
+Buffer = dict[str, Captured]  # by column id
 
 ABSENT = object()
 
 
-class Buffer:
-    """A spill runs in the background. Its cells stay readable until their pieces are in the table."""
-
-    def __init__(self) -> None:
-        self.cells: dict[str, Cells] = {}  # by column id
-        self.nbytes = 0
-        self.spilling: dict[str, Cells] = {}
-        self._spilling_bytes = 0
-        self._futures: list[Future[Put]] = []
-
-    def __bool__(self) -> bool:
-        return bool(self.cells or self.spilling)
-
-    def holds(self, column: Column) -> bool:
-        return column.id in self.cells or column.id in self.spilling
-
-    def find(self, column: Column, rows: Sequence[int]) -> list[Any]:
-        """Each row's captured value, or ABSENT."""
-        newer, older = self.cells.get(column.id, {}), self.spilling.get(column.id, {})
-        return [newer[row] if row in newer else older.get(row, ABSENT) for row in rows]
-
-    def start_spill(self, store: Store, columns: dict[str, Column]) -> None:
-        self.spilling, self.cells, self._spilling_bytes, self.nbytes = self.cells, {}, self.nbytes, 0
-        self._futures = [
-            threads.stages.submit(_spill, store, columns[id], cells) for id, cells in self.spilling.items()
-        ]
-
-    def spilled(self) -> list[Put]:
-        """Waits for the spill. If it failed or was cut short, its cells are simply waiting again."""
-        try:
-            puts = [future.result() for future in self._futures]
-            if len(puts) == len(self.spilling):
-                return puts
-        except BaseException:
-            self._take_back()
-            raise
-        self._take_back()
-        return []
-
-    def release(self) -> None:
-        self.spilling, self._futures, self._spilling_bytes = {}, [], 0
-
-    def clear(self) -> None:
-        """Forgets every cell. Nothing more is written to the store after it."""
-        wait(self._futures)
-        self.release()
-        self.cells, self.nbytes = {}, 0
-
-    def _take_back(self) -> None:
-        self.cells = {id: self.spilling.get(id, {}) | self.cells.get(id, {}) for id in self.spilling | self.cells}
-        self.nbytes += self._spilling_bytes
-        self.release()
-
-
-def _spill(store: Store, column: Column, cells: Cells) -> Put:
-    rows, values = np.fromiter(cells, np.int64, len(cells)), list(cells.values())
+def spill(store: Store, column: Column, captured: Captured) -> Put:
+    rows, values = np.fromiter(captured, np.int64, len(captured)), list(captured.values())
     if (rows[1:] < rows[:-1]).any():
         order = rows.argsort()
         rows, values = rows[order], [values[index] for index in order.tolist()]
     piece = write_piece(store, len(rows), column.codec.encode(values), column.codec.compressed)
     return Put(column.id, Spans.of(*runs(rows)), [piece])
+
+
+class Buffered:
+    """Some rows of a handle as they were at one moment: a snapshot, under a copy of what the buffer had of them."""
+
+    generation = 0
+
+    def __init__(self, snapshot: Snapshot, buffer: Mapping[str, Captured], rows: int) -> None:
+        self.snapshot, self.buffer, self.rows, self.url = snapshot, buffer, rows, snapshot.url
+        self.prefetch = snapshot.prefetch
+
+    def reading(self, columns: Iterable[Column], rows: np.ndarray | list[int]) -> Buffered:
+        return self
+
+    def may_hold(self, column: Column, flag: Form) -> bool:
+        return True
+
+    def pinned(self) -> Buffered:
+        return self
+
+    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int = NO_LIMIT) -> Any:
+        own = self.buffer.get(column.id)
+        captured = [own[row] for row in rows.tolist() if row in own] if own else []
+        if not own or not captured:
+            return self.snapshot.read(column, form, rows, limit)
+        cells = np.zeros(len(captured), bool) if form == "unwritten" else _decoded(column, form, captured)
+        if len(captured) == len(rows):
+            return cells
+        buffered = np.array([row in own for row in rows.tolist()])
+        return merge(buffered, cells, self.snapshot.read(column, form, rows[~buffered]))
+
+    def cell(self, column: Column, form: Form, row: int) -> Any:
+        if row in (own := self.buffer.get(column.id, {})):
+            return to_values(_decoded(column, form, [own[row]]))[0]
+        return self.snapshot.cell(column, form, row)
+
+    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
+        if row not in (own := self.buffer.get(column.id, {})):
+            return self.snapshot.inside(column, row, key)
+        return column.codec.read_inside(
+            lambda part: io.BytesIO(column.codec.encode([own[row]]).get(part, Ragged.empty(1)).values.data), key
+        )
+
+    def open_cell(self, column: Column, row: int) -> Any:
+        return None if row in self.buffer.get(column.id, {}) else self.snapshot.open_cell(column, row)
+
+
+def _decoded(column: Column, form: Form, captured: list[Any]) -> Any:
+    parts = LazyParts(lambda part: Ragged.empty(len(captured)), False)
+    parts.update(column.codec.encode(captured))
+    cells = decode(column, form, parts, len(captured))
+    return cells.copy() if isinstance(cells, np.ndarray) else cells

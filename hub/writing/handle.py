@@ -1,30 +1,33 @@
-"""An open dataset's state: the version it stands on, its uncommitted edits and its buffer, under one lock."""
+"""An open dataset's state: the version it stands on, its uncommitted edits and its buffer.
 
-import io
+A KeyboardInterrupt can arrive between any two instructions, but never inside one call of a built-in. So each change
+is worked out aside, and then made by one such call. The lock does the same for threads, and no user's code runs
+under it.
+"""
+
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import numpy as np
 
-from hub.cells import merge
+from hub import threads
 from hub.columns.column import Column, read_columns
-from hub.columns.snapshot import LazyParts, Snapshot, decode
+from hub.columns.snapshot import Snapshot
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import HubError, ReadOnlyError
-from hub.ragged import Ragged
-from hub.schema.base import Form, to_values
+from hub.errors import HubError, ReadOnlyError, RowIndexError
+from hub.schema.base import Form
 from hub.storage import piece
 from hub.storage.layout import tokenizer_key
 from hub.storage.log import Version
-from hub.storage.part import NO_LIMIT
 from hub.storage.reader import Reader
-from hub.storage.table import Delete, DropAttr, Edit, Grow, SetAttr, Table
-from hub.storage.transaction import Transaction, Upkeep
+from hub.storage.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Table
+from hub.storage.transaction import Draft, Transaction, Upkeep
 from hub.writing import lifecycle
-from hub.writing.buffer import ABSENT, Buffer
+from hub.writing.buffer import ABSENT, Buffer, Buffered, spill
 
 CELL_BYTES = 64  # what Python spends on a buffered cell, besides its value
 MAX_BUFFER_PIECES = 8
@@ -34,48 +37,68 @@ class Handle:
     """The source of a live view."""
 
     def __init__(self, reader: Reader, version: Version, refusal: str | None = None) -> None:
+        self.reader = reader
         self.store = reader.store
         self.url = reader.store.url
         self.refusal = refusal  # why it cannot write, if it cannot
         self.lock = threading.RLock()
-        self.transaction = Transaction(reader, version)
-        self.buffer = Buffer()
         self.dirty = False
-        self.generation = 0  # goes up when rows change their numbers
-        self.columns: dict[str, Column] = {}
+        self.within = False  # inside a `with`
+        self.written = False  # It has taken a write since it was opened.
+        self.failed = False  # The job that opened it ended in an error, and nothing was written since.
         self.tokenizer: ColumnTokenizer | None = None  # for text columns that are added later
-        self._by_id: dict[str, Column] = {}
         self._adopted: dict[str, Column] = {}
         self._unsaved: list[ColumnTokenizer] = []
-        self._moves = 0
+
+        self.draft = Draft.of(version)
         self.snapshot = Snapshot(reader, version.entry, Table())
-        self._sync()
+        self.rows = version.table.rows  # with those that only the buffer has
+        self.generation = 0  # goes up when rows change their numbers
+        self.columns: dict[str, Column] = {}
+        self._by_id: dict[str, Column] = {}
+        self._buffer: Buffer = {}
+        self._buffered_bytes = self._limit = 0
+        self._spilling: Buffer = {}  # the buffer before, which stays readable until its pieces are in the table
+        self._spills: dict[str, threads.Future[Put]] = {}
+        self._become(self.draft)
         lifecycle.opened(self)
 
     @property
     def replacing(self) -> bool:
         """Whether a commit would replace contents that the dataset has."""
-        return self.transaction.replaces and self.transaction.base.entry.version > 0
+        return self.draft.replaces and self.draft.base.entry.version > 0
 
-    def _sync(self) -> None:
-        """Follows the transaction's table. No rows may be waiting to be added to it."""
-        transaction = self.transaction
-        self.snapshot = Snapshot(transaction.reader, transaction.base.entry, transaction.table, self.snapshot)
-        self.rows = transaction.table.rows
-        self.generation += transaction.moves != self._moves
-        self._moves = transaction.moves
-        columns = read_columns(self.store, transaction.table, self._by_id | self._adopted)
-        if list(columns.values()) != list(self.columns.values()):
-            self.columns = columns
-            self._by_id = {column.id: column for column in columns.values()}
-        self._adopted = {id: column for id, column in self._adopted.items() if id not in self._by_id}
-        # Many columns share the buffer, and each should still fill a piece of some size.
-        self._limit = piece.PIECE_BYTES * min(MAX_BUFFER_PIECES, 1 + len(columns) // 16)
+    def _become(self, draft: Draft, **changes: Any) -> None:
+        """Takes on a draft, with all that follows from it and these other changes, in one step."""
+        columns = read_columns(self.store, draft.table, self._by_id | self._adopted)
+        if list(columns.values()) == list(self.columns.values()):
+            columns = self.columns
+        by_id = {column.id: column for column in columns.values()}
+        following = {
+            "draft": draft,
+            "snapshot": Snapshot(self.reader, draft.base.entry, draft.table, self.snapshot),
+            "rows": self.rows + draft.table.rows - self.draft.table.rows,
+            "generation": draft.moves,
+            "columns": columns,
+            "_by_id": by_id,
+            "_adopted": {id: column for id, column in self._adopted.items() if id not in by_id},
+            # Many columns share the buffer, and each should still fill a piece of some size.
+            "_limit": piece.PIECE_BYTES * min(MAX_BUFFER_PIECES, 1 + len(columns) // 16),
+        }
+        vars(self).update(following | changes)
+
+    def _start_over(self, draft: Draft) -> None:
+        """Forgets the buffer. Nothing more is written to the store after it."""
+        spills = self._spills
+        self._become(draft, rows=draft.table.rows, _buffer={}, _buffered_bytes=0, _spilling={}, _spills={})
+        threads.cancel(spills.values())
+
+    def _transaction(self) -> Transaction:
+        return Transaction(self.reader, self.draft, self._become)
 
     def adopt(self, columns: Iterable[Column]) -> None:
         """Uses these objects, with the tokenizers that they have loaded, for the columns that have their ids."""
         with self.lock:
-            self._drain()
             for column in columns:
                 if (given := column.tokenizer) and given.store is not self.store:
                     own = ColumnTokenizer(
@@ -84,40 +107,20 @@ class Handle:
                     self._unsaved += [own] * given.profile.stored
                     column = replace(column, tokenizer=own)
                 self._adopted[column.id] = column
-            self._sync()
+            self._become(self.draft)
 
-    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int = NO_LIMIT) -> Any:
+    def reading(self, columns: Iterable[Column], rows: np.ndarray | list[int]) -> Snapshot | Buffered:
+        """These cells as they are at one moment, so that no reader sees half of another thread's write."""
+        if not self.dirty:
+            return self.snapshot
+        found: Buffer = {}
         with self.lock:
-            snapshot = self.snapshot
-            found = self.buffer.find(column, rows.tolist()) if self.buffer.holds(column) else []
-        captured = [value for value in found if value is not ABSENT]
-        if not captured:
-            return snapshot.read(column, form, rows, limit)
-        buffered = np.array([value is not ABSENT for value in found])
-        cells = np.zeros(len(captured), bool) if form == "unwritten" else _decoded(column, form, captured)
-        return cells if buffered.all() else merge(buffered, cells, snapshot.read(column, form, rows[~buffered]))
-
-    def cell(self, column: Column, form: Form, row: int) -> Any:
-        if self.dirty:
-            with self.lock:
-                [captured] = self.buffer.find(column, [row])
-            if captured is not ABSENT:
-                return to_values(_decoded(column, form, [captured]))[0]
-        return self.snapshot.cell(column, form, row)
-
-    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
-        with self.lock:
-            snapshot, [captured] = self.snapshot, self.buffer.find(column, [row])
-        if captured is ABSENT:
-            return snapshot.inside(column, row, key)
-        return column.codec.read_inside(
-            lambda part: io.BytesIO(column.codec.encode([captured]).get(part, Ragged.empty(1)).values.data), key
-        )
-
-    def open_cell(self, column: Column, row: int) -> Any:
-        with self.lock:
-            snapshot, buffered = self.snapshot, self.buffer.find(column, [row])[0] is not ABSENT
-        return None if buffered else snapshot.open_cell(column, row)
+            for buffer in (self._spilling, self._buffer):
+                for column in columns:
+                    if held := buffer.get(column.id):
+                        rows = rows if isinstance(rows, list) else rows.tolist()
+                        found.setdefault(column.id, {}).update({row: held[row] for row in rows if row in held})
+            return Buffered(self.snapshot, found, self.rows)
 
     def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None:
         self.snapshot.prefetch(columns, rows)
@@ -126,20 +129,31 @@ class Handle:
         return self.dirty or self.snapshot.may_hold(column, flag)
 
     def pinned(self) -> Snapshot:
+        """Contents that hold still, and that another process can read. It commits, but never replaces old contents."""
         with self.lock:
-            if self.dirty:
+            if self.dirty and not self.replacing:
                 self.commit()
-            return self.snapshot
+            if not self.dirty:
+                return self.snapshot
+            self._store_all()
+            draft = self.draft
+            version, cells = draft.base.entry.version + 1, draft.cells
+            coming = msgspec.structs.replace(draft.base.entry, version=version, id="", content=cells, cells=cells)
+            return Snapshot(self.reader, coming, draft.table, self.snapshot)
 
     def check_writable(self) -> None:
         if self.refusal:
             raise ReadOnlyError(f"{self.url}: {self.refusal}")
 
+    def check_row(self, row: int) -> None:
+        if row >= self.rows:
+            raise RowIndexError(f"{self.url}: rows were deleted during this write, and there is now no row {row}.")
+
     def _touch(self) -> None:
         self.check_writable()
         if not self.dirty:
-            self.dirty = True
             lifecycle.dirtied(self)
+            self.dirty = True
 
     def set(self, column: Column, row: int, value: Any) -> None:
         """One cell. Loops of assignments live here, so it does as little as it can."""
@@ -152,115 +166,113 @@ class Handle:
             raise column.placed(self.url, row, error) from error.__cause__
         size = len(captured) if type(captured) is bytes else codec.size(captured)
         with self.lock:
-            cells = self.buffer.cells.get(column.id)
-            if cells is None or self.refusal or self.buffer.nbytes + size > self._limit:
+            held = self._buffer.get(column.id)
+            if not held or self.refusal or self.failed or row >= self.rows or self._buffered_bytes + size > self._limit:
                 self.hold({column: [captured]}, [row], size)
             else:
-                cells[row] = captured
-                self.buffer.nbytes += size + CELL_BYTES
+                self._buffered_bytes += size + CELL_BYTES
+                held[row] = captured
 
     def hold(self, captured: Mapping[Column, Sequence[Any]], rows: Sequence[int] | int, nbytes: int) -> None:
-        """Buffers cells for these rows, or for that many new ones. After an error nothing has changed."""
+        """Buffers cells for these rows, or for that many new ones."""
         with self.lock:
             self._touch()
             for column in captured:
                 if column.id not in self._by_id:
                     self.snapshot.column_reader(column)  # raises: the column was dropped
-            if self.buffer.nbytes + nbytes > self._limit:
+            if self._buffered_bytes + nbytes > self._limit:
                 self._spill()
+            total = self.rows
             if isinstance(rows, int):
-                rows = range(self.rows, self.rows + rows)
-                self.rows = rows.stop
-            for column, values in captured.items():
-                if cells := {row: value for row, value in zip(rows, values) if value is not ABSENT}:
-                    self.buffer.cells.setdefault(column.id, {}).update(cells)
-            self.buffer.nbytes += nbytes + CELL_BYTES * len(rows) * len(captured)
+                total += rows
+                rows = range(self.rows, total)
+            else:
+                self.check_row(max(rows))
+            targets: list[dict[Any, Any]] = [self._buffer.setdefault(column.id, {}) for column in captured]
+            changes: list[dict[Any, Any]] = [
+                {row: value for row, value in zip(rows, values) if value is not ABSENT} for values in captured.values()
+            ]
+            self._buffered_bytes += nbytes + CELL_BYTES * len(rows) * len(captured)
+            targets.append(vars(self))
+            changes.append({"rows": total, "written": True, "failed": False})
+            deque(map(dict.update, targets, changes, strict=True), 0)  # one call, so all of it or none
             if nbytes > self._limit:  # It may still be a map of the user's file, which can change.
                 self._drain()
 
     def _spill(self) -> None:
-        """Takes the last spill's pieces into the table, and starts the next."""
-        puts = self.buffer.spilled()
-        grown = self.rows - self.transaction.table.rows
-        if puts or grown:
-            self.transaction.edit(*[Grow(grown)] * bool(grown), *puts)
-            self._sync()
-        self.buffer.release()
-        self.buffer.start_spill(self.store, self._by_id)
+        """Takes the last spill's pieces into the table, and starts the next in the background."""
+        self._start_spills()
+        edits: list[Edit] = [Grow(grown)] if (grown := self.rows - self.draft.table.rows) else []
+        edits += [each.result() for each in self._spills.values()]
+        if edits or self._buffer:
+            full = {id: held for id, held in self._buffer.items() if held}
+            emptied = {"_buffer": {}, "_buffered_bytes": 0, "_spilling": full, "_spills": {}}
+            self._become(self.draft.edited(*edits), rows=self.rows, **emptied)
+            self._start_spills()
+
+    def _start_spills(self) -> None:
+        """Also those that failed, or that an interrupt kept from starting."""
+        for id, held in self._spilling.items():
+            if id not in self._spills or self._spills[id].failed():
+                self._spills[id] = threads.stages.submit(spill, self.store, self._by_id[id], held)
 
     def _drain(self) -> None:
         self._spill()
-        while self.buffer:
+        if self._spilling:
             self._spill()
 
-    @contextmanager
-    def editing(self) -> Iterator[None]:
-        """Holds the lock, with an empty buffer, for a change that goes straight into the table."""
-        with self.lock:
-            self.check_writable()
-            self._drain()
-            yield
+    def _store_all(self) -> None:
+        """Stores the buffer and the tokenizers, so that only the log entry is missing."""
+        self._drain()
+        if unsaved := {each.profile.digest: each for each in self._unsaved}:
+            self.store.put({tokenizer_key(digest): each.get().to_bytes() for digest, each in unsaved.items()})
+            self._unsaved = []
 
     def edit(self, *edits: Edit) -> None:
-        with self.editing():
-            self.transaction.edit(*edits)
+        """Changes that go straight into the table."""
+        with self.lock:
             self._touch()
-            self.generation += any(isinstance(edit, Delete) for edit in edits)
-            self._sync()
+            self._drain()
+            self._become(self.draft.edited(*edits), written=True, failed=False)
 
-    def set_attr(self, edit: SetAttr | DropAttr) -> None:
+    def edit_attr(self, edit: SetAttr | DropAttr) -> None:
         """It has nothing to do with rows, so it leaves the buffer as it is."""
         with self.lock:
             self._touch()
-            self.transaction.edit(edit)
-            self.snapshot = Snapshot(self.snapshot.reader, self.snapshot.entry, self.transaction.table, self.snapshot)
+            self._become(self.draft.edited(edit))
 
     def begin(self, table: Table, replaces: bool) -> None:
         """Starts over from another table."""
         with self.lock:
             self._touch()
-            self.buffer.clear()
-            self.transaction.begin(table, replaces)
-            self.generation += 1
-            self._sync()
+            self._start_over(self.draft.restarted(table, replaces))
 
     def commit(self, message: str = "", upkeep: Upkeep | None = None) -> int:
-        with self.editing():
-            if self.transaction.pending or upkeep:
-                if unsaved := {each.profile.digest: each for each in self._unsaved}:
-                    self.store.put({tokenizer_key(digest): each.get().to_bytes() for digest, each in unsaved.items()})
-                    self._unsaved = []
-                try:
-                    self.transaction.commit(message, upkeep)
-                finally:
-                    self._sync()
+        with self.lock:
+            self.check_writable()
+            self._drain()
+            if self.draft.pending or upkeep:
+                self._store_all()
+                self._transaction().commit(message, upkeep)
             self._cleaned()
-            return self.transaction.base.entry.version
+            return self.draft.base.entry.version
 
     def discard(self) -> None:
         with self.lock:
             if self.dirty:
-                transaction = self.transaction
-                transaction.settle()
-                deleted = any(isinstance(edit, Delete) for edit in transaction.edits)
-                self.generation += deleted or transaction.replaces or self.rows != transaction.base.table.rows
-                self.buffer.clear()
-                # What a new dataset started from is its schema, not a write.
-                start = transaction.start if not transaction.base.entry.version else None
-                replaces = transaction.replaces
-                transaction.reset(transaction.base)
-                if start is not None:
-                    transaction.begin(start, replaces)
-                self._sync()
+                self._transaction().find_outcome()
+                draft, base = self.draft, self.draft.base
+                deleted = any(isinstance(edit, Delete) for edit in draft.edits)
+                clean = Draft.of(base, draft.moves + (deleted or draft.replaces or self.rows != base.table.rows))
+                if not base.entry.version:  # What a new dataset started from is its schema, not a write.
+                    clean = replace(clean.restarted(draft.start, draft.replaces), moves=clean.moves)
+                self._start_over(clean)
                 self._cleaned()
 
     def refresh(self) -> None:
         with self.lock:
             self._drain()
-            try:
-                self.transaction.catch_up()
-            finally:
-                self._sync()
+            self._transaction().catch_up()
 
     def close(self, reason: str = "this handle is closed. Open the dataset again to write to it.") -> None:
         with self.lock:
@@ -276,10 +288,4 @@ class Handle:
     def forked(self) -> None:
         self.lock = threading.RLock()
         self.refusal = self.refusal or "this handle was opened before a fork. Open the dataset in this process."
-
-
-def _decoded(column: Column, form: Form, captured: list[Any]) -> Any:
-    parts = LazyParts(lambda part: Ragged.empty(len(captured)), False)
-    parts.update(column.codec.encode(captured))
-    cells = decode(column, form, parts, len(captured))
-    return cells.copy() if isinstance(cells, np.ndarray) else cells
+        self._spills = {}  # Their threads stayed in the parent.

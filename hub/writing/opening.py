@@ -18,7 +18,7 @@ from hub.storage import log
 from hub.storage.layout import MAX_ROWS
 from hub.storage.reader import Reader
 from hub.storage.table import Grow, Table, apply
-from hub.writing import lifecycle
+from hub.writing import failures, lifecycle
 from hub.writing.handle import Handle
 
 CHECKED_ROWS = 32  # A function that is passed again must give these rows' texts their stored ids.
@@ -49,7 +49,10 @@ def open_handle(
     handle = open_target(tag, mode, options, version, creates=types is not None)
     handle.tokenizer = shared
     if types is not None and (mode == "w" or not handle.snapshot.entry.version):
-        create(handle, [Column.declare(name, type, shared) for name, type in types.items()], rows, mode != "a")
+        columns = [Column.declare(name, type, shared) for name, type in types.items()]
+        if mode == "w" and handle.snapshot.entry.version:
+            failures.watch(handle)
+        create(handle, columns, rows, mode != "a")
     else:
         check_stored(handle, types, shared)
     return handle
@@ -60,7 +63,7 @@ def open_target(
 ) -> Handle:
     """A handle on what is stored, once the mode is known to allow it. It has nothing to commit yet."""
     store = tags.resolve(tag, options)
-    lifecycle.settle(store, close=mode == "w")
+    lifecycle.commit_others(store, mode)
     found = log.open_version(store, version)
     exists = found.entry.version > 0
     if exists and mode == "x":
@@ -126,9 +129,9 @@ def _wrote(handle: Handle, column: Column, given: ColumnTokenizer) -> bool:
     if not given.is_function or not getattr(column.type, "keep_text", False):
         return True
     rows = np.arange(0, handle.rows, handle.rows // CHECKED_ROWS + 1)
-    texts, ids = (to_values(handle.read(column, form, rows)) for form in ("assigned", "value"))
+    texts, ids = (to_values(handle.snapshot.read(column, form, rows)) for form in ("assigned", "value"))
     limit = getattr(column.type, "limit", None)
-    written = ~handle.read(column, "unwritten", rows)
+    written = ~handle.snapshot.read(column, "unwritten", rows)
     return all(
         np.array_equal(given.get().encode_one(text)[:limit], stored)
         for text, stored in compress(zip(texts, ids), written)

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from hub.columns.column import Column, no_column, shared_tokenizer
-from hub.errors import SchemaError
+from hub.errors import SchemaError, StaleViewError
 from hub.ragged import runs
 from hub.schema.columns import check_names, flatten
 from hub.storage.layout import new_name
-from hub.storage.table import Delete, DropColumn, Grow, SetColumn, Spans
-from hub.writing.assign import match, write_columns
+from hub.storage.table import Delete, DropColumn, Edit, Grow, SetColumn, Spans
+from hub.writing.assign import land, match, write_columns
 from hub.writing.handle import Handle
 
 
@@ -31,38 +31,51 @@ def delete_rows(handle: Handle, rows: range | np.ndarray) -> None:
     if not len(rows):
         return
     if isinstance(rows, range) and abs(rows.step) == 1:
-        handle.edit(Delete(Spans([min(rows[0], rows[-1])], [len(rows)])))
+        spans = Spans([min(rows[0], rows[-1])], [len(rows)])
     else:
-        handle.edit(Delete(Spans.of(*runs(np.unique(np.asarray(rows))))))
+        spans = Spans.of(*runs(np.unique(np.asarray(rows))))
+    with handle.lock:
+        handle.check_row(spans.starts[-1] + spans.lengths[-1] - 1)
+        handle.edit(Delete(spans))
 
 
 def add_column(handle: Handle, name: str, type: Any, values_for: Callable[[Mapping[str, Column]], Any]) -> None:
     """`values_for` gives the values once the columns are known, or None."""
-    with handle.lock:
-        handle.check_writable()
-        types = flatten({name: type})
+    handle.check_writable()
+    types = flatten({name: type})
+    _check(handle, [*handle.columns, *types])
+    shared = handle.tokenizer or shared_tokenizer(handle.columns)
+    columns = {each: Column.declare(each, types[each], shared, new_name()) for each in types}
+    generation, rows = handle.generation, handle.rows
+    values = values_for({each.removeprefix(f"{name}/"): column for each, column in columns.items()})
+
+    def declared() -> list[Edit]:
+        """The values were made without the lock, so the dataset may have changed meanwhile."""
         _check(handle, [*handle.columns, *types])
-        shared = handle.tokenizer or shared_tokenizer(handle.columns)
-        columns = {each: Column.declare(each, types[each], shared, new_name()) for each in types}
+        if values is not None and handle.generation != generation:
+            raise StaleViewError(f"{handle.url}: rows were deleted or moved while {name!r} was made. Add it again.")
         handle.adopt(columns.values())
-        edits = [column.edit() for column in columns.values()]
-        if (values := values_for({each.removeprefix(f"{name}/"): column for each, column in columns.items()})) is None:
-            handle.edit(*edits)
-        else:
-            write_columns(handle, match(handle.url, columns, {name: values}), np.arange(handle.rows), *edits)
+        return [column.edit() for column in columns.values()]
+
+    if values is None:
+        land(handle, [], 0, declared)
+    else:
+        write_columns(handle, match(handle.url, columns, {name: values}), np.arange(rows), declared)
 
 
 def rename_column(handle: Handle, old: str, new: str) -> None:
-    with handle.editing():
+    with handle.lock:
+        handle.check_writable()
         _check(handle, [new])
         renamed = {column.id: new + column.name.removeprefix(old) for column in _named(handle, old)}
         _check(handle, [renamed.get(column.id, name) for name, column in handle.columns.items()])
-        stored = handle.transaction.table.columns
+        stored = handle.draft.table.columns
         handle.edit(*(SetColumn(id, name, stored[id].meta) for id, name in renamed.items()))
 
 
 def drop_column(handle: Handle, name: str) -> None:
-    with handle.editing():
+    with handle.lock:
+        handle.check_writable()
         handle.edit(*(DropColumn(column.id) for column in _named(handle, name)))
 
 

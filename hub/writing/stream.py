@@ -1,7 +1,6 @@
 """Writes rows in order, straight into pieces, for jobs too large for the buffer."""
 
 from collections import deque
-from concurrent.futures import Future
 
 from hub import cells, threads
 from hub.columns.column import Column
@@ -10,6 +9,7 @@ from hub.schema.base import Parts
 from hub.storage import piece as pieces
 from hub.storage.piece import Piece, write_piece
 from hub.storage.store import Store
+from hub.threads import Future
 
 REMOTE_IN_FLIGHT = 2  # A folder takes one piece at a time as quickly, in less memory.
 

@@ -203,3 +203,24 @@ def test_a_handle_sees_its_writes_at_once_and_others_later(finish):
     assert (ds["n", 0].compute(), committed_rows("ds")) == (1, 0)
     finish(ds)
     assert committed_rows("ds") == 1
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver", "spawn"])
+def test_a_pool_that_ends_its_workers_keeps_their_writes(run, tmp_path, method):
+    script = """
+        import multiprocessing, sys, hub
+
+        def start(tag):
+            global ds
+            ds = hub.Dataset(tag)
+
+        def add(n):
+            ds.append({"n": n})
+
+        if __name__ == "__main__":
+            hub.Dataset(sys.argv[1], schema={"n": int}).close()
+            with multiprocessing.get_context(sys.argv[2]).Pool(2, start, sys.argv[1:2]) as pool:
+                pool.map(add, range(40), 1)
+    """
+    run(script, tmp_path / "ds", method)
+    assert sorted(hub.load_dataset(tmp_path / "ds")["n"]) == list(range(40))

@@ -1,0 +1,164 @@
+"""Ctrl-C at every call of every kind of write."""
+
+import shutil
+import sys
+from datetime import timedelta
+from itertools import count
+
+import numpy as np
+import pytest
+
+import hub
+from hub.storage import transaction
+from tests.plain import plain
+
+STRIDE = 1
+SCHEMA = {"n": int, "s": str, "v": hub.schema.Tensor((2,), "int64")}
+
+
+def row(n):
+    return {"n": n, "s": f"text {n}", "v": [n, -n]}
+
+
+def columns(numbers):
+    return {name: [row(n)[name] for n in numbers] for name in SCHEMA}
+
+
+WRITES = {
+    "cell": lambda ds: ds.__setitem__(("n", 1), 9),
+    "buffered cell": lambda ds: ds.__setitem__(("n", 4), 9),
+    "part of a cell": lambda ds: ds.__setitem__(("v", 1, 0), 9),
+    "row": lambda ds: ds.__setitem__(1, row(9)),
+    "rows": lambda ds: ds.__setitem__(slice(1, 3), [row(8), row(9)]),
+    "many rows": lambda ds: ds.__setitem__(slice(None), columns(range(5, 10))),
+    "append": lambda ds: ds.append(row(9)),
+    "append that spills": lambda ds: ds.append(row(9) | {"s": "long" * 160}),
+    "extend by columns": lambda ds: ds.extend(columns(range(6))),
+    "extend by rows": lambda ds: ds.extend(map(row, range(3))),
+    "extend by a view": lambda ds: ds.extend(ds[:2]),
+    "delete": lambda ds: ds.__delitem__([0, 4]),
+    "grow": lambda ds: ds.resize(7),
+    "shrink": lambda ds: ds.resize(2),
+    "add a column": lambda ds: ds.add_column("new", int, range(5)),
+    "rename a column": lambda ds: ds.rename_column("v", "new"),
+    "drop a column": lambda ds: ds.drop_column("v"),
+    "attrs": lambda ds: ds.attrs.update(note=1),
+    "commit": lambda ds: ds.commit(),
+    "discard": lambda ds: ds.discard(),
+    "refresh": lambda ds: ds.refresh(),
+    "name": lambda ds: ds.name_version("good"),
+    "restore": lambda ds: ds.restore(1),
+    "compact": lambda ds: ds.compact(),
+    "vacuum": lambda ds: ds.vacuum(timedelta(0)),
+    "ingest": lambda ds: hub.ingest(columns([9]), ds.url, mode="a"),
+}
+
+
+def interrupted(work, at):
+    """Raises KeyboardInterrupt at that point of `work`, and returns whether there was one.
+
+    The points are where Python handles signals: at the start of a function, the standard library's too, and after a
+    built-in that hub's writing code calls.
+    """
+    left = at
+
+    def profile(frame, event, argument):
+        nonlocal left
+        module = frame.f_globals["__name__"]
+        if frame.f_code.co_flags & 0x20:  # A generator may be running only to be closed, where errors are dropped.
+            return
+        if event == "call" and module.startswith(("hub", "threading", "contextlib", "queue")):
+            left -= frame.f_code.co_name != "__del__"
+        elif event == "c_return" and module.startswith(("hub.writing", "hub.storage.transaction", "hub.threads")):
+            left -= 1
+        if left < 0:
+            raise KeyboardInterrupt
+
+    try:
+        sys.setprofile(profile)
+        work()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.setprofile(None)
+    assert left >= 0, "the interrupt was swallowed"
+    return False
+
+
+def contents(ds):
+    return plain(list(ds)), dict(ds.attrs)
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+@pytest.mark.parametrize("name", WRITES)
+def test_an_interrupted_write_is_whole_or_absent(tmp_path, tiny, monkeypatch, name):
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)
+    monkeypatch.setattr("hub.storage.piece.CHUNK_BYTES", 1024)
+    monkeypatch.setattr(transaction, "MAX_ENTRY_EDITS", 8)
+    with hub.Dataset(tmp_path / "first", schema=SCHEMA) as first:
+        first.extend(map(row, range(4)))
+
+    def opened():
+        shutil.rmtree(tmp_path / "ds", ignore_errors=True)
+        ds = hub.Dataset(shutil.copytree(tmp_path / "first", tmp_path / "ds"))
+        ds.append(row(4))
+        return ds
+
+    def outcome(ds):
+        """What the handle shows. It must go on working, and commit just that."""
+        with ds:
+            ds.refresh()
+            shown = contents(ds)
+            ds.append({"n": 99})
+        stored, attrs = contents(hub.load_dataset(ds.url))
+        assert (stored[:-1], attrs) == shown
+        assert stored[-1]["n"] == 99
+        return shown
+
+    absent = outcome(opened())
+    WRITES[name](ds := opened())
+    whole = outcome(ds)
+    for at in count(0, STRIDE):
+        ds = opened()
+        was_interrupted = interrupted(lambda ds=ds: WRITES[name](ds), at)
+        assert outcome(ds) in (absent, whole), at
+        if not was_interrupted:
+            break
+    assert at > 0
+
+
+def test_an_interrupt_while_opening_replaces_nothing(tmp_path):
+    hub.ingest({"n": [1, 2]}, tmp_path)
+
+    def job():
+        with hub.Dataset(tmp_path, "w", schema={"n": int}) as ds:
+            ds.append({"n": 3})
+            raise KeyboardInterrupt
+
+    for at in range(300):
+        interrupted(job, at)
+        assert plain(hub.load_dataset(tmp_path)["n"].compute()) == [1, 2], at
+
+
+def test_an_entry_that_could_not_be_read_is_never_written(tmp_path):
+    ds = hub.ingest({"n": np.arange(3)}, tmp_path)
+    ds._handle.edit(transaction.Grow(-1))
+    with pytest.raises(ValueError, match=">= 0"):
+        ds.commit()
+    ds.discard()
+    assert len(hub.load_dataset(tmp_path)) == 3
+
+
+def test_importing_hub_runs_no_python_during_a_collection(run):
+    """A KeyboardInterrupt that arrived there would be dropped."""
+    run("""
+        import gc, signal, sys
+        handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+        import hub
+        assert handlers == [signal.getsignal(number) for number in signal.valid_signals()]
+        calls = []
+        sys.setprofile(lambda frame, event, argument: event == "call" and calls.append(frame))
+        gc.collect()
+        sys.setprofile(None)
+        assert not calls, calls
+    """)
