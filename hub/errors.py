@@ -96,4 +96,6 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise MissingExtraError(f"This needs {module}. Install it with: pip install 'hub-datasets[{extra}]'") from error
+        python = ", and Python 3.14, since it has no build for 3.15" if extra in {"hdf5", "ray", "tensorflow"} else ""
+        install = f"pip install 'hub-datasets[{extra}]'"
+        raise MissingExtraError(f"This needs {module}{python}. Install it with: {install}") from error

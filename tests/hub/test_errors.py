@@ -1,10 +1,14 @@
 import pickle
 import re
+import sys
+import tomllib
 
 import pytest
 
 import hub
+from hub.errors import import_extra
 from hub.schema import Text
+from tests.conftest import ROOT
 
 BUILT_INS = {
     hub.AccessDeniedError: PermissionError,
@@ -62,3 +66,15 @@ def test_a_conflict_names_its_dataset_column_and_row_and_the_way_out():
         loser.commit()
     assert loser["n", 7].compute() == 2
     loser.discard()
+
+
+def test_a_missing_extra_names_its_command_and_the_python_that_it_needs(monkeypatch):
+    config = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    left_out = [each for each in config["dependency-groups"]["dev"] if "python_version < '3.15'" in each]
+    for extra, (requirement, *_) in config["project"]["optional-dependencies"].items():
+        module = re.split(r"\W", requirement)[0]
+        with monkeypatch.context() as patch, pytest.raises(hub.MissingExtraError) as caught:
+            patch.setitem(sys.modules, module, None)
+            import_extra(module, extra)
+        assert str(caught.value).endswith(f"pip install 'hub-datasets[{extra}]'")
+        assert ("Python 3.14" in str(caught.value)) == any(each.startswith(requirement) for each in left_out)
