@@ -9,11 +9,13 @@ import torch
 from torch.utils.data._utils import collate as torch_collation
 
 from hub.exports.checks import for_training
+from hub.exports.epochs import SharedEpoch
 from hub.exports.tensors import to_tensor
 from hub.ragged import longest
 from hub.runtime.pickling import Portable
 from hub.views import indexing
 from hub.views.batch import BARE_NAME, Batch, from_rows, shaped, to_rows
+from hub.views.choose import whole_number
 from hub.views.node import Epoch, Node
 from hub.views.padding import Padding, refuse_nulls
 from hub.views.transform import Map
@@ -26,14 +28,24 @@ class TorchDataset(torch.utils.data.Dataset):
         self._padding = Padding(self._node, for_torch=True)
         self._random = any(isinstance(each, Map) and each.seed is not None for each in node.walk())
         self._rows = len(node)
-        self.epoch = 0
+        self._epoch = 0
+        # Shared memory takes a file descriptor, so only a view that needs it gets it.
+        self._shared = SharedEpoch(self._rows, node.place) if any(each.moves for each in node.walk()) else None
 
     def __len__(self) -> int:
+        if self._shared:
+            self._shared.follow(sys._getframe(1))
         return self._rows
 
+    @property
+    def epoch(self) -> int:
+        return self._shared.number if self._shared else self._epoch
+
     def set_epoch(self, epoch: int) -> None:
-        """Moves a mix on to the rows that earlier epochs left out."""
-        self.epoch = epoch
+        """Moves a mix on to the rows that earlier epochs left out, in a DataLoader's workers too."""
+        self._epoch = whole_number("epoch", epoch, 0)
+        if self._shared:
+            self._shared.set(self._epoch)
 
     def __getitem__(self, index: Any) -> Any:
         chosen = indexing.rows(self._node, index)
@@ -53,9 +65,9 @@ class TorchDataset(torch.utils.data.Dataset):
         return Portable(vars(self))
 
     def _read(self, rows: np.ndarray) -> Batch:
-        # Workers are never told the epoch, but torch seeds their generators anew for each.
+        # A seeded map follows torch's generator, so it varies even if nothing sets the epoch.
         draw = int(torch.randint(1, 2**62, ())) if self._random else 0
-        return self._node.read(rows, Epoch(self.epoch, draw))
+        return self._node.read(rows, Epoch(self._shared.read(len(rows)) if self._shared else self._epoch, draw))
 
 
 class DictRow(dict[str, Any]):

@@ -1,12 +1,13 @@
-"""Loader: one epoch of padded batches for each pass, on each rank, from wherever the last pass stopped."""
+"""Loader: one epoch of padded batches for each pass, on each rank."""
 
 import hashlib
 import os
 import sys
 import weakref
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, NoReturn, override
+from typing import Any, NoReturn, Self, override
 
 import msgspec
 
@@ -14,6 +15,8 @@ from hub.errors import UsageError
 from hub.exports.checks import for_training
 from hub.loading.feeder import Feeder
 from hub.loading.order import Shuffle, Steps
+from hub.loading.progress import Progress, Start
+from hub.loading.ranks import Ranks
 from hub.loading.workers import Workers
 from hub.runtime.pickling import Portable
 from hub.schema.base import brief
@@ -49,7 +52,9 @@ class Running:
 
 
 class Loader:
-    """Made by View.loader(). `epoch` is the current epoch, and len() the steps of a whole one."""
+    """Made by View.loader(). Each pass is one epoch, and len() is the steps of a whole one."""
+
+    batch_sampler = None  # Lightning reads it from whatever has a `sampler`.
 
     def __init__(
         self,
@@ -60,6 +65,7 @@ class Loader:
         drop_last: bool,
         rank: int | None,
         world_size: int | None,
+        group: Any,
         output: str,
         device: Any,
         workers: int | None,
@@ -71,7 +77,7 @@ class Loader:
         key_of(seed)
         self.batch_size = whole_number("batch_size", batch_size)
         self.workers = whole_number("workers", 0 if workers is None else workers, 0)
-        self.rank, self.world_size = _ranks(rank, world_size)
+        self._ranks = Ranks(rank, world_size, group)
         self.shuffle, self.seed, self.drop_last = bool(shuffle), int(seed), bool(drop_last)
         self.output, self.device = output, device
         self._node = for_training(node)
@@ -81,8 +87,9 @@ class Loader:
         self._padding = Padding(
             self._node, {name for pack in packs for name in pack.outputs}, for_torch=output == "torch"
         )
-        self._length = len(self._steps(0))
-        self.epoch = self._position = 0
+        self._progress = Progress()
+        if world_size is not None:
+            self._steps(0)  # raises if the rows cannot be shared out
         if output == "torch":
             import torch
 
@@ -96,11 +103,31 @@ class Loader:
         weakref.finalize(self, running.close)
         return running
 
+    @property
+    def epoch(self) -> int:
+        """The epoch under way. It moves on when a pass ends, or else with the next pass's first batch."""
+        return self._progress.epoch
+
+    @property
+    def rank(self) -> int:
+        """This process's rank, as a pass that started now would find it."""
+        return self._ranks.rank
+
+    @property
+    def world_size(self) -> int:
+        """The number of ranks, as a pass that started now would find it."""
+        return self._ranks.world_size
+
+    @property
+    def sampler(self) -> Self:
+        """The loader itself, for trainers that call `loader.sampler.set_epoch`, as Lightning does."""
+        return self
+
     def _steps(self, start: int) -> Steps:
         return Steps(self._rows, start, self.batch_size, self.world_size, self.drop_last)
 
     def __len__(self) -> int:
-        return self._length
+        return len(self._steps(0))
 
     def __iter__(self) -> Iterator[Any]:
         data = sys.modules.get("torch.utils.data")
@@ -109,49 +136,73 @@ class Loader:
                 "A loader cannot run in a DataLoader's workers: each would get a copy that never moves on to the next "
                 "epoch. Use num_workers=0 there, and view.loader(workers=n) for parallel transforms."
             )
+        self._ranks.refuse_second_split()
         return self._batches()
 
+    def _next_start(self) -> Start:
+        progress = self._progress
+        # Ranks that were found after the state was loaded may leave no step in its epoch.
+        if not progress.asked and self._finished(progress.next):
+            progress.load(progress.next, finished=True)
+        return progress.next
+
+    def _finished(self, start: Start) -> bool:
+        return start.position > 0 and not len(self._steps(start.position))
+
     def _batches(self) -> Iterator[Any]:
-        running, pad = self._running, self._padding.pad
+        # This runs at the first batch, not at iter(): Lightning sets the epoch between the two.
+        running, progress, pad = self._running, self._progress, self._padding.pad
+        rank, start = self.rank, self._next_start()
+        steps = self._steps(start.position)
+        position, last = start.position, len(steps) - 1
+        batches = None
         if running.pid != os.getpid():
             running.close()
         if self.output == "torch":
             from hub.exports.tensors import to_device, to_tensor
-        while True:
+        for step in range(len(steps)):
             try:
-                batch, position = next(running.batches or self._start(), (None, 0))
-                if batch is None:
-                    break
+                if batches is None or batches is not running.batches:  # after close(), or another pass's batch
+                    batches = self._start(start.epoch, replace(steps, start=position), rank)
+                batch, position = next(batches)
                 columns = pad(batch)
                 if self.output == "torch":
                     columns = {name: to_tensor(cells) for name, cells in columns.items()}
                     if self.device is not None:
                         columns = {name: to_device(cells, self.device) for name, cells in columns.items()}
             except BaseException:
-                running.close()  # The next pass tries the same batch again.
+                running.close()
                 raise
-            # Before the yield, so that a state taken in the loop counts this batch.
-            self._position = position
+            # All before the yield: a state taken in the loop counts this batch, and a trainer may never ask again.
+            if step == last:
+                cache.settle()  # Other processes may count on it for their next epoch.
+            progress.hand_out(start, position, step == 0, step == last)
             yield shaped(type(batch), columns)
-        cache.settle()  # Other processes may count on it for their next epoch.
-        self.set_epoch(self.epoch + 1)
+        progress.finish(start)
 
-    def _start(self) -> Iterator[tuple[Batch, int]]:
+    def _start(self, epoch: int, steps: Steps, rank: int) -> Iterator[tuple[Batch, int]]:
         running = self._running
+        running.rewind()
         if self.workers and running.workers is None:
             running.workers = Workers(self._narrow, self.workers)
-        order = Shuffle(self._rows, self.seed, self.epoch) if self.shuffle and self._rows else None
-        running.feeder = Feeder(
-            self._narrow, self._steps(self._position), order, self.rank, self.epoch, running.workers, self.seed
-        )
+        order = Shuffle(self._rows, self.seed, epoch) if self.shuffle and self._rows else None
+        running.feeder = Feeder(self._narrow, steps, order, rank, epoch, running.workers, self.seed)
         running.batches = iter(running.feeder)
         return running.batches
 
     def set_epoch(self, epoch: int) -> None:
-        """Starts that epoch. If it is the current one, the position stays."""
-        if whole_number("epoch", epoch, 0) != self.epoch:
-            self._running.rewind()
-            self.epoch, self._position = int(epoch), 0
+        """Makes the next pass that epoch, from its start. A state just loaded from that epoch still resumes.
+
+        Args:
+            epoch: Which epoch, from 0.
+
+        Example:
+            >>> loader = hub.View(range(8)).loader(4, shuffle=True)
+            >>> loader.set_epoch(3)
+            >>> [loader.epoch for batch in loader]
+            [3, 3]
+        """
+        self._progress.set_epoch(whole_number("epoch", epoch, 0))
 
     def close(self) -> None:
         """Stops reading ahead, and ends the workers. Another pass starts them again."""
@@ -166,7 +217,7 @@ class Loader:
         versions = [each.source.pinned().entry.version for each in self._node.walk() if isinstance(each, Stored)]
         return {
             "epoch": self.epoch,
-            "position": self._position,
+            "position": self._progress.position,
             "shuffle": self.shuffle,
             "seed": self.seed,
             "rows": self._rows,
@@ -175,7 +226,7 @@ class Loader:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Goes on from the next unseen row, in the state's order, with any batch size, ranks and workers."""
+        """Makes the next pass go on from the state's next unseen row, with any batch size, ranks and workers."""
         if not isinstance(state, Mapping) or self.state_dict().keys() - state.keys():
             raise UsageError(f"{brief(state)} is not a loader's state. Pass what state_dict() returned.")
         if (state["rows"], state["data"]) != (self._rows, self._data):
@@ -188,9 +239,8 @@ class Loader:
         epoch, position = whole_number("epoch", state["epoch"], 0), whole_number("position", state["position"], 0)
         if position > self._rows:
             raise UsageError(f"This state's position, {position}, is past the {self._rows} rows.")
-        self._steps(position)
-        self._running.rewind()
-        self.epoch, self._position = epoch, position
+        start = Start(epoch, position)
+        self._progress.load(start, self._finished(start))
 
     def __getitem__(self, index: Any) -> NoReturn:
         raise UsageError("A loader is only iterated. To put it in a DataLoader, import torch before making it.")
@@ -209,19 +259,3 @@ class Loader:
     @override
     def __getstate__(self) -> Portable:
         return Portable({name: value for name, value in self.__dict__.items() if name != "_running"})
-
-
-def _ranks(rank: Any, world_size: Any) -> tuple[int, int]:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        found: tuple[Any, ...] = distributed.get_rank(), distributed.get_world_size()
-    else:
-        settings = os.environ.get("RANK") or "0", os.environ.get("WORLD_SIZE") or "1"
-        found = tuple(int(each) if each.isdigit() else each for each in settings)
-    size = whole_number("world_size", found[1] if world_size is None else world_size)
-    if rank is None and size > 1 and found[1] == 1:
-        raise UsageError(f"world_size is {size}, but nothing says which rank this is. Pass rank=, or set RANK.")
-    rank = whole_number("rank", (found[0] if size > 1 else 0) if rank is None else rank, 0)
-    if rank >= size:
-        raise UsageError(f"rank is {rank}, and world_size is {size}. Ranks count from 0.")
-    return rank, size

@@ -56,12 +56,13 @@ def report_page(view: View, description: Any) -> str:
 
 def loader_html(loader: Loader) -> str:
     def rows() -> str:
-        steps = loader._steps(loader._position)
+        epoch, position = loader._next_start()
+        steps = loader._steps(position)
         if not len(steps):
             return layout.rows_html(Preview([], {}, 0), {}, "No step is left in this epoch.")
         chosen, _ = steps.positions(steps.bounds(0, 1), loader.rank, loader.shuffle)
-        chosen = Shuffle(loader._rows, loader.seed, loader.epoch)[chosen] if loader.shuffle else chosen
-        found = preview(loader._node, chosen[:FIRST_ROWS], MEDIA_BYTES, Epoch(loader.epoch))
+        chosen = Shuffle(loader._rows, loader.seed, epoch)[chosen] if loader.shuffle else chosen
+        found = preview(loader._node, chosen[:FIRST_ROWS], MEDIA_BYTES, Epoch(epoch))
         footer = f"{len(found.numbers)} of the next batch's {counted(len(chosen), 'row')}, before padding."
         return _rows_html(loader._node, found, footer)
 

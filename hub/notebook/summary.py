@@ -50,7 +50,7 @@ def of_loader(loader: Loader) -> Summary:
         f"{counted(len(loader), 'step')} of {loader.batch_size:,}",
         f"shuffled with seed {loader.seed}" if loader.shuffle else "in order",
         *[f"rank {loader.rank} of {loader.world_size}"] * (loader.world_size > 1),
-        f"epoch {loader.epoch} at row {loader._position:,}",
+        f"epoch {loader.epoch} at row {loader._progress.position:,}",
         f"{loader.output} output",
     ]
     return replace(summary, kind="Loader", facts=facts + summary.facts)

@@ -200,15 +200,44 @@ class View:
         drop_last: bool = False,
         rank: int | None = None,
         world_size: int | None = None,
+        group: Any = None,
         output: str = "numpy",
         device: Any = None,
         workers: int | None = None,
     ) -> hub.Loader:
-        """Padded batches for a training loop, shared out among ranks and resumable."""
-        return hub.Loader(self._node, batch_size, shuffle, seed, drop_last, rank, world_size, output, device, workers)
+        """Padded batches for a training loop, shared out among ranks and resumable. Each pass is one epoch.
+
+        Args:
+            batch_size: The rows in each rank's batch.
+            shuffle: Whether each epoch has a random order of its own.
+            seed: Decides that order. It must be the same on every rank.
+            drop_last: Whether to leave out the rows that do not fill a last step.
+            rank: Which rank this is. By default each pass finds it, from torch.distributed, JAX or RANK.
+            world_size: How many ranks there are. By default it is found likewise, or from WORLD_SIZE.
+            group: In place of those two, the data-parallel process group or mesh dimension.
+            output: "numpy" or "torch".
+            device: Where to move torch batches.
+            workers: How many processes run the view's functions. By default one thread does.
+
+        Example:
+            >>> [batch.tolist() for batch in hub.View(range(5)).loader(2)]
+            [[0, 1], [2, 3], [4]]
+        """
+        return hub.Loader(
+            self._node, batch_size, shuffle, seed, drop_last, rank, world_size, group, output, device, workers
+        )
 
     def to_pytorch(self, transform: Callable[[Any], Any] | None = None) -> Any:
-        """A map-style torch dataset, whose rows a stock DataLoader pads and batches."""
+        """A map-style torch dataset, whose rows a stock DataLoader pads and batches.
+
+        Args:
+            transform: Gets each row, as numpy. What it returns is padded as well.
+
+        Example:
+            >>> from torch.utils.data import DataLoader
+            >>> next(iter(DataLoader(hub.View(range(5)).to_pytorch(), batch_size=2)))
+            tensor([0, 1])
+        """
         from hub.exports.pytorch import TorchDataset
 
         return TorchDataset(self._node, transform)

@@ -1,10 +1,11 @@
+import multiprocessing
 import pickle
 
 import numpy as np
 import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import BatchSampler, ConcatDataset, DataLoader, Subset, default_collate
+from torch.utils.data import BatchSampler, ConcatDataset, DataLoader, DistributedSampler, Subset, default_collate
 
 import hub
 from hub.schema import Text
@@ -88,6 +89,64 @@ def test_a_seeded_map_follows_torchs_generator(ds):
     torch.manual_seed(0)
     assert torch.equal(one, next(iter(DataLoader(rows, batch_size=3, num_workers=1))))
     assert not set(one.tolist()) & set(other.tolist())
+
+
+def thirds():
+    """A mix with four of twelve rows in each epoch."""
+    return hub.mix([hub.View(np.arange(12))], [1], length=4).to_pytorch()
+
+
+def passed(loader):
+    return sorted(torch.cat(list(loader)).tolist())
+
+
+@pytest.fixture
+def epochs():
+    loader = hub.mix([hub.View(np.arange(12))], [1], length=4).loader(4, output="torch")
+    found = [passed(loader) for _ in range(3)]
+    assert sorted(np.ravel(found)) == list(range(12))
+    return found
+
+
+@pytest.mark.parametrize("method", ["fork", "forkserver"])
+def test_set_epoch_reaches_persistent_workers(epochs, method):
+    rows = pickle.loads(pickle.dumps(thirds()))
+    loader = DataLoader(rows, 2, num_workers=1, persistent_workers=True, multiprocessing_context=method)
+    assert passed(loader) == epochs[0]
+    for epoch in (2, 1, 1):
+        rows.set_epoch(epoch)
+        assert passed(loader) == epochs[epoch]
+
+
+def test_another_rank_keeps_its_own_epoch():
+    rows = thirds()
+    rank = multiprocessing.get_context("fork").Process(target=rows.set_epoch, args=[2])
+    rank.start()
+    rank.join()
+    assert (rank.exitcode, rows.epoch) == (0, 0)
+
+
+def test_without_set_epoch_a_mix_follows_the_sampler(epochs):
+    loader = DataLoader(thirds(), 1, shuffle=True)
+    next(iter(loader))
+    assert [passed(loader) for _ in range(3)] == epochs
+    rows = thirds()
+    loader = DataLoader(rows, 2, sampler=DistributedSampler(rows, 1, 0))
+    loader.sampler.set_epoch(2)
+    assert passed(loader) == epochs[2]
+    loader.sampler.set_epoch(3)
+    rows.set_epoch(1)
+    assert passed(loader) == epochs[1]
+
+
+def test_a_mix_that_no_epoch_reaches_raises(epochs):
+    rows = thirds()
+    loader = DataLoader(Subset(rows, range(4)), 2)
+    with pytest.raises(hub.UsageError, match=r"Call set_epoch"):
+        for _ in range(3):
+            passed(loader)
+    rows.set_epoch(0)
+    assert [passed(loader) for _ in range(3)] == [epochs[0]] * 3
 
 
 def test_unwritten_cells_warn_and_nulls_are_refused(ds):

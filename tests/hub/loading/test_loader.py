@@ -61,6 +61,8 @@ def test_any_ranks_take_the_next_positions_of_one_order(seed, monkeypatch):
             assert not (possible(rows) and possible(rows - done))
             continue
         left = (rows - done) // step if drop_last else -(-(rows - done) // step)
+        for loader in ranks:
+            loader.set_epoch(0)  # Without this, a state with no step left would go on to the next epoch.
         taken = [
             list(itertools.islice(loader, None if last else count))
             for count in [rng.randint(0, left)]
@@ -78,18 +80,109 @@ def test_any_ranks_take_the_next_positions_of_one_order(seed, monkeypatch):
             assert done == rows or (drop_last and rows - done < step)
 
 
-def test_epochs_and_breaks():
-    loader = hub.View(np.arange(20)).loader(4, shuffle=True)
-    first, second = flat(loader), flat(loader)
-    assert (loader.epoch, first == second) == (2, False)
+def twenty(**options):
+    return hub.View(np.arange(20)).loader(4, shuffle=True, **options)
+
+
+@pytest.fixture
+def epochs():
+    loader = twenty()
+    found = [flat(loader) for _ in range(5)]
+    assert (loader.epoch, len(set(map(tuple, found)))) == (5, 5)
+    return found
+
+
+def take(loader, batches):
+    return flat(itertools.islice(loader, batches))
+
+
+@pytest.mark.parametrize("batches", [2, 4, 5])
+def test_each_pass_starts_the_next_epoch_however_the_last_one_ended(epochs, batches):
+    loader = twenty()
+    iter(loader)
+    assert [take(loader, batches) for _ in range(5)] == [epoch[: 4 * batches] for epoch in epochs]
+
+
+def test_one_look_does_not_count_and_repeated_looks_do(epochs):
+    loader = twenty()
+    for epoch in epochs[:2]:
+        assert (take(loader, 1), flat(loader)) == (epoch[:4], epoch)
+    assert [take(loader, 1) for _ in range(4)] == [epochs[epoch][:4] for epoch in (2, 2, 3, 4)]
+    single = hub.View(np.arange(20)).loader(20, shuffle=True)
+    assert [take(single, 1) for _ in range(5)] == epochs
+
+
+def test_a_kept_iterator_goes_on_after_a_break_a_look_and_a_close(epochs):
+    loader = twenty()
+    batches = iter(loader)
+    seen = take(batches, 2)
+    assert take(loader, 1) == epochs[1][:4]
+    seen += take(batches, 1)
+    loader.close()
+    assert (seen + flat(batches), flat(loader)) == (epochs[0], epochs[1])
+
+
+def test_set_epoch_chooses_the_next_pass(epochs):
+    loader = twenty()
+    batches = iter(loader)
+    loader.sampler.set_epoch(3)
+    assert take(batches, 2) == epochs[3][:8]
+    loader.set_epoch(3)
+    assert (flat(loader), flat(loader)) == (epochs[3], epochs[4])
+    for _ in loader:
+        loader.set_epoch(1)
+    assert flat(loader) == epochs[1]
+
+
+def test_a_state_resumes_once_after_a_look_or_set_epoch(epochs):
+    loader = twenty()
     loader.set_epoch(1)
-    start = flat([next(iter(loader)), next(iter(loader))])
-    loader.set_epoch(1)
-    assert start + flat(loader) == second
-    ended = hub.View(np.arange(20)).loader(4, shuffle=True)
-    assert flat(itertools.islice(ended, 5)) == first
+    take(loader, 2)
+    state = loader.state_dict()
+    for before in (iter, lambda each: take(each, 1), lambda each: each.set_epoch(1)):
+        loader.load_state_dict(state)
+        before(loader)
+        assert (flat(loader), flat(loader)) == (epochs[1][8:], epochs[2])
+        loader.set_epoch(1)
+        assert flat(loader) == epochs[1]
+    loader.load_state_dict(state)
+    loader.set_epoch(3)
+    assert flat(loader) == epochs[3]
+
+
+def test_a_state_from_the_last_batch_resumes_with_the_next_epoch(epochs, monkeypatch):
+    ended, loader = twenty(), twenty()
+    take(ended, 5)
     loader.load_state_dict(ended.state_dict())
-    assert (loader.epoch, flat(loader), flat(loader)) == (0, [], second)
+    assert (loader.epoch, flat(loader)) == (1, epochs[1])
+    loader.load_state_dict(ended.state_dict())
+    loader.set_epoch(0)  # A loop that asks for the finished epoch will ask for the next one too.
+    assert (flat(loader), flat(loader)) == ([], epochs[1])
+
+    ended, loader = twenty(rank=0, world_size=2, drop_last=True), twenty(drop_last=True)
+    take(ended, 2)
+    loader.load_state_dict(ended.state_dict())
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert flat(loader) == flat(ended) != []
+
+
+def test_a_state_that_the_first_release_saved():
+    loader = twenty(seed=7)
+    state = {
+        "epoch": 1,
+        "position": 8,
+        "shuffle": True,
+        "seed": 7,
+        "rows": 20,
+        "data": "ff95d3f756469937af0fcdd2b36e107c",
+        "versions": [],
+    }
+    loader.load_state_dict(state)
+    assert [flat(loader), flat(loader)] == [
+        [16, 0, 8, 19, 6, 5, 15, 1, 12, 2, 13, 7],
+        [2, 15, 19, 9, 13, 1, 14, 7, 12, 6, 10, 4, 8, 11, 5, 16, 17, 3, 18, 0],
+    ]
 
 
 def test_a_state_from_other_data_is_refused():
@@ -109,13 +202,50 @@ def test_a_state_from_other_data_is_refused():
         others[0].load_state_dict({})
 
 
-def test_ranks_come_from_the_environment(monkeypatch):
+def test_ranks_come_from_the_environment_when_a_pass_starts(monkeypatch):
+    view = hub.View(np.arange(6))
+    loader = view.loader(2)
     with pytest.raises(hub.UsageError, match="Pass rank="):
-        hub.View([1, 2]).loader(1, world_size=2)
-    monkeypatch.setenv("RANK", "1")
+        list(view.loader(1, world_size=2))
     monkeypatch.setenv("WORLD_SIZE", "2")
-    assert flat(hub.View(np.arange(6)).loader(2)) == [2, 3, 5]
-    assert flat(hub.View(np.arange(6)).loader(2, world_size=1)) == list(range(6))
+    assert len(loader) == 2
+    with pytest.raises(hub.UsageError, match="Pass rank="):
+        list(loader)
+    monkeypatch.setenv("RANK", "1")
+    assert (flat(loader), loader.rank, loader.world_size) == ([2, 3, 5], 1, 2)
+    assert flat(view.loader(2, world_size=1)) == list(range(6))
+    with pytest.raises(hub.UsageError, match="in a job of 2 processes"):
+        list(view.loader(2, world_size=3))
+    monkeypatch.setenv("RANK", "one")
+    with pytest.raises(hub.UsageError, match="RANK"):
+        list(loader)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"rank": 2, "world_size": 2}, "count from 0"), ({"group": "dp"}, "mesh"), ({"group": 1, "rank": 0}, "Leave out")],
+)
+def test_ranks_that_cannot_be_are_refused(options, message):
+    with pytest.raises(hub.UsageError, match=message):
+        twenty(**options)
+
+
+def test_ranks_come_from_jax(run):
+    script = """
+        import os, socket, jax, hub
+        loader = hub.View(range(6)).loader(2)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        child = os.fork()
+        jax.config.update("jax_platforms", "cpu")
+        jax.config.update("jax_cpu_collectives_implementation", None)
+        jax.distributed.initialize(address, 2, int(not child), coordinator_bind_address=address)
+        os.write(1, f"{loader.rank} {[batch.tolist() for batch in loader]};".encode())
+        jax.distributed.shutdown()
+        if child:
+            os.waitpid(child, 0)
+    """
+    assert sorted(run(script).stdout.split(";")) == ["", "0 [[0, 1], [4]]", "1 [[2, 3], [5]]"]
 
 
 def test_torch_distributed_comes_before_the_environment(monkeypatch, tmp_path):
@@ -247,4 +377,4 @@ def test_inside_a_dataloader():
         stateful, resumed = (StatefulDataLoader(make(), batch_size=None) for _ in range(2))
         start = flat(itertools.islice(stateful, taken))
         resumed.load_state_dict(stateful.state_dict())
-        assert (start + flat(resumed), flat(resumed)) == (first, second)
+        assert start + flat(resumed) + (flat(resumed) if taken < 8 else []) == first + second

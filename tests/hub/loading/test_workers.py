@@ -30,12 +30,12 @@ def fail_at_five(n):
 @pytest.mark.parametrize("workers", [0, 1])
 def test_a_failing_function_is_reported_at_its_batch(workers):
     loader = hub.View(np.arange(9)).map(fail_at_five).loader(2, workers=workers)
-    for expected in ([0, 1, 2, 3], []):
+    for _ in range(2):
         seen = []
         with pytest.raises(hub.TransformError, match="fail_at_five failed on row 5") as raised:
             for batch in loader:
                 seen += batch.tolist()
-        assert seen == expected
+        assert seen == [0, 1, 2, 3]
         assert isinstance(raised.value.__cause__, KeyError)
     with pytest.raises(hub.TransformError, match="row count"):
         list(hub.View(np.arange(9)).transform(np.diff).loader(3, workers=workers))

@@ -1,0 +1,49 @@
+"""Where a loader stands, and where its next pass starts. Pure."""
+
+from typing import NamedTuple
+
+
+class Start(NamedTuple):
+    epoch: int
+    position: int = 0
+
+
+class Progress:
+    """Moves on as batches are handed out, since a trainer may never run a pass to its end.
+
+    A pass of one batch is a look, and the next pass starts where it did. A second look in a row counts as a pass.
+    """
+
+    def __init__(self) -> None:
+        self.epoch = self.position = 0  # after the last batch handed out
+        self.next = Start(0)
+        self.asked = False  # whether set_epoch chose `next`
+        self._loaded: Start | None = None
+        self._looked = False
+
+    def load(self, state: Start, finished: bool) -> None:
+        """`finished` says that no step is left in the state's epoch."""
+        self._loaded = state
+        self._move(Start(state.epoch + 1) if finished else state, asked=False)
+
+    def set_epoch(self, epoch: int) -> None:
+        self._move(self._loaded if self._loaded and self._loaded.epoch == epoch else Start(epoch), asked=True)
+
+    def hand_out(self, start: Start, position: int, first: bool, last: bool) -> None:
+        """Counts one batch of the pass that began at `start`."""
+        self.epoch, self.position = start.epoch, position
+        if last or not first or self._looked:
+            self._count(start)
+        self._looked = first and not last
+
+    def finish(self, start: Start) -> None:
+        self._count(start)
+        self.epoch, self.position = self.next
+
+    def _count(self, start: Start) -> None:
+        if self.next is start:  # If not, this pass is counted already, or the caller has since chosen the next.
+            self.next, self.asked, self._loaded = Start(start.epoch + 1), False, None
+
+    def _move(self, start: Start, asked: bool) -> None:
+        self.epoch, self.position = self.next = start
+        self.asked, self._looked = asked, False
