@@ -176,7 +176,7 @@ class Loader:
             # All before the yield: a state taken in the loop counts this batch, and a trainer may never ask again.
             if step == last:
                 cache.settle()  # Other processes may count on it for their next epoch.
-            progress.hand_out(start, position, step == 0, step == last)
+            progress.hand_out(start, position, step == 0)
             yield shaped(type(batch), columns)
         progress.finish(start)
 

@@ -11,7 +11,7 @@ class Start(NamedTuple):
 class Progress:
     """Moves on as batches are handed out, since a trainer may never run a pass to its end.
 
-    A pass of one batch is a look, and the next pass starts where it did. A second look in a row counts as a pass.
+    A pass left after one batch is a look, and the next pass starts where it did. A second in a row counts as a pass.
     """
 
     def __init__(self) -> None:
@@ -29,16 +29,17 @@ class Progress:
     def set_epoch(self, epoch: int) -> None:
         self._move(self._loaded if self._loaded and self._loaded.epoch == epoch else Start(epoch), asked=True)
 
-    def hand_out(self, start: Start, position: int, first: bool, last: bool) -> None:
+    def hand_out(self, start: Start, position: int, first: bool) -> None:
         """Counts one batch of the pass that began at `start`."""
         self.epoch, self.position = start.epoch, position
-        if last or not first or self._looked:
+        if not first or self._looked:
             self._count(start)
-        self._looked = first and not last
+        self._looked = first
 
     def finish(self, start: Start) -> None:
         self._count(start)
         self.epoch, self.position = self.next
+        self._looked = False
 
     def _count(self, start: Start) -> None:
         if self.next is start:  # If not, this pass is counted already, or the caller has since chosen the next.

@@ -108,8 +108,15 @@ def test_one_look_does_not_count_and_repeated_looks_do(epochs):
     for epoch in epochs[:2]:
         assert (take(loader, 1), flat(loader)) == (epoch[:4], epoch)
     assert [take(loader, 1) for _ in range(4)] == [epochs[epoch][:4] for epoch in (2, 2, 3, 4)]
+
+
+def test_a_look_at_the_only_batch_left_does_not_count(epochs):
     single = hub.View(np.arange(20)).loader(20, shuffle=True)
-    assert [take(single, 1) for _ in range(5)] == epochs
+    assert [(take(single, 1), flat(single)) for _ in range(5)] == [(epoch, epoch) for epoch in epochs]
+    loader = twenty()
+    take(loader, 4)
+    loader.load_state_dict(loader.state_dict())
+    assert (take(loader, 1), flat(loader), flat(loader)) == (epochs[0][16:], epochs[0][16:], epochs[1])
 
 
 def test_a_kept_iterator_goes_on_after_a_break_a_look_and_a_close(epochs):
