@@ -41,6 +41,14 @@ class Future[T]:
             self._error = error
         self._running.release()
 
+    def cancel(self) -> bool:
+        """Drops the call unless it has started, and says whether it did. No result may be asked for after it."""
+        try:
+            self._unstarted.pop()
+        except IndexError:
+            return False
+        return True
+
     def done(self) -> bool:
         return not self._running.locked()
 
@@ -60,13 +68,7 @@ class Future[T]:
 
 def cancel(futures: Iterable[Future[Any]]) -> None:
     """Drops the calls that have not started, and waits for the others. No result may be asked for after it."""
-    started = []
-    for future in futures:
-        try:
-            future._unstarted.pop()
-        except IndexError:
-            started.append(future)
-    for future in started:
+    for future in [future for future in futures if not future.cancel()]:
         future.wait()
 
 

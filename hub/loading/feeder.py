@@ -4,7 +4,6 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from itertools import pairwise
 from queue import Empty, SimpleQueue
@@ -18,6 +17,7 @@ from hub.loading.order import Shuffle, Steps
 from hub.loading.workers import Workers
 from hub.ragged import offsets_of
 from hub.runtime.processes import WorkerDiedError
+from hub.threads import Future
 from hub.views.batch import Batch
 from hub.views.node import READ_BYTES, READ_ROWS, Epoch, Node
 from hub.views.permutation import key_of
@@ -64,10 +64,6 @@ class Feeder:
                         yield cells.cut(batch, start, stop), position
         except WorkerDiedError as error:
             raise TransformError(f"{self.node.place}: {error} Try workers=0 to see why.") from None
-        except CancelledError:
-            if self._stopped:
-                raise UsageError(STOPPED) from None
-            raise
 
     def _next(self) -> Read | None:
         if self.pid != os.getpid():

@@ -1,12 +1,12 @@
 """Processes that read batches, for transforms too heavy for one thread."""
 
-from concurrent.futures import Future
 from functools import cache
 
 import numpy as np
 
 from hub.loading.seeding import Seeder
 from hub.runtime.processes import Processes
+from hub.threads import Future
 from hub.views.batch import Batch
 from hub.views.node import Epoch, Node, keep_freed_memory
 

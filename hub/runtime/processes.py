@@ -8,14 +8,15 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Self
 
 from hub.errors import HubError, UsageError
 from hub.runtime.messages import Message, pack, receive, send, unpack, unpack_error
+from hub.threads import Future
 
 PROGRAM = "import sys; sys.path[:] = sys.argv[3:]; import hub.runtime.child as c; c.main(*map(int, sys.argv[1:3]))"
 HUB_PARENT = str(Path(__file__).absolute().parents[2])
@@ -53,8 +54,8 @@ class Processes:
         crew = self._crew
         if crew.pid != os.getpid():
             raise UsageError("These workers belong to the process that this one was forked from. Start new ones.")
-        future: Future[T] = Future()
-        crew.tasks.put((future, pack((fn, arguments))))
+        future: Future[T] = Future(partial(crew.exchange, pack((fn, arguments))))
+        crew.tasks.put(future)
         if crew.failure:  # Checked last: a task that passes is ahead of the queue's end mark, and gets an answer.
             raise crew.error()
         return future
@@ -78,14 +79,15 @@ class _Crew:
 
     def __init__(self) -> None:
         self.pid = os.getpid()
-        self.tasks: SimpleQueue[tuple[Future[Any], Message] | None] = SimpleQueue()
+        self.tasks: SimpleQueue[Future[Any] | None] = SimpleQueue()
         self.failure: HubError | None = None
         self._processes: list[subprocess.Popen[bytes]] = []
         self._keepers: list[threading.Thread] = []
+        self._served = threading.local()  # the worker that a thread talks to
 
     def start(self, greeting: list[Message]) -> None:
-        started: Future[None] = Future()
-        keeper = threading.Thread(target=self._keep, args=(list(greeting), started), name="hub-worker", daemon=True)
+        started = Future(partial(self._launch, list(greeting)))
+        keeper = threading.Thread(target=self._keep, args=(started,), name="hub-worker", daemon=True)
         keeper.start()
         self._keepers.append(keeper)
         started.result()  # So the worker has this moment's environment and folder.
@@ -107,67 +109,71 @@ class _Crew:
         for process in self._processes:
             process.kill()
 
-    def _keep(self, greeting: list[Message], started: Future[None]) -> None:
-        """Starts a worker and waits for its end. Linux kills a worker when the thread that started it ends."""
-        try:
-            process, channel = _launch()
-            self._processes.append(process)
-            ended = threading.Event()
-            arguments = channel, greeting, ended
-            threading.Thread(target=self._talk, args=arguments, name="hub-worker-tasks", daemon=True).start()
-        except Exception as error:
-            started.set_exception(error)
-            return
+    def _launch(self, greeting: list[Message]) -> _Worker:
+        worker = _Worker()
+        self._processes.append(worker.process)
+        threading.Thread(target=self._talk, args=(worker, greeting), name="hub-worker-tasks", daemon=True).start()
         if self.failure:
-            process.kill()
-        started.set_result(None)
-        code = process.wait()
+            worker.process.kill()
+        return worker
+
+    def _keep(self, started: Future[_Worker]) -> None:
+        """Starts a worker and waits for its end. Linux kills a worker when the thread that started it ends."""
+        started.run()
+        if started.failed():
+            return
+        worker = started.result()
+        code = worker.process.wait()
         with suppress(OSError):
-            os.killpg(process.pid, signal.SIGKILL)  # whatever its tasks started
+            os.killpg(worker.process.pid, signal.SIGKILL)  # whatever its tasks started
         how = f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"
         hint = ", most often for lack of memory" if code == -signal.SIGKILL else ""
         self._stop(WorkerDiedError(f"A worker died ({how}){hint}."))
         with suppress(OSError):
-            channel.shutdown(socket.SHUT_RDWR)  # This wakes the other thread even if a fork holds the worker's end.
-        ended.set()
+            # This wakes the other thread even if a fork holds the worker's end.
+            worker.channel.shutdown(socket.SHUT_RDWR)
+        worker.ended.set()
 
-    def _talk(self, channel: socket.socket, greeting: list[Message], ended: threading.Event) -> None:
-        def exchange(task: Message) -> Any:
-            try:
-                send(channel, task)
-                reply = receive(channel)
-            except (EOFError, OSError, MemoryError) as error:
-                if isinstance(error, MemoryError) or not ended.wait(END_SECONDS):
-                    self._stop(WorkerDiedError(f"A worker's reply could not be read ({error!r})."))
-                raise self.error() from None
-            value, errors = unpack(reply)
-            if errors:
-                raise unpack_error(errors)
-            return value
-
-        with channel:
+    def _talk(self, worker: _Worker, greeting: list[Message]) -> None:
+        self._served.worker = worker
+        with worker.channel:
             with suppress(OSError):
                 while greeting:
-                    send(channel, greeting.pop(0))
+                    send(worker.channel, greeting.pop(0))
             while task := self.tasks.get():
-                if task[0].set_running_or_notify_cancel():
-                    try:
-                        task[0].set_result(exchange(task[1]))
-                    except BaseException as error:
-                        task[0].set_exception(error)
+                task.run()
                 del task  # An idle thread would keep the last result in memory.
             self.tasks.put(None)
-            ended.wait()
+            worker.ended.wait()
+
+    def exchange(self, task: Message) -> Any:
+        """Runs a task on the worker that this thread talks to."""
+        worker: _Worker = self._served.worker
+        try:
+            send(worker.channel, task)
+            reply = receive(worker.channel)
+        except (EOFError, OSError, MemoryError) as error:
+            if isinstance(error, MemoryError) or not worker.ended.wait(END_SECONDS):
+                self._stop(WorkerDiedError(f"A worker's reply could not be read ({error!r})."))
+            raise self.error() from None
+        value, errors = unpack(reply)
+        if errors:
+            raise unpack_error(errors)
+        return value
 
 
-def _launch() -> tuple[subprocess.Popen[bytes], socket.socket]:
-    ours, theirs = socket.socketpair()
-    with theirs:
-        ours.setblocking(True)  # whatever socket.setdefaulttimeout() says
-        theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BYTES)
-        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-        # hub may have been found through "", in a folder that the program has since left.
-        path = [*(each for each in sys.path if isinstance(each, str)), HUB_PARENT]
-        command = [sys.executable, *flags, "-c", PROGRAM, str(theirs.fileno()), str(os.getpid()), *path]
-        # In a process group of its own, Ctrl-C reaches only the caller, who decides what stops.
-        return subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], process_group=0), ours
+class _Worker:
+    def __init__(self) -> None:
+        self.ended = threading.Event()
+        self.channel, theirs = socket.socketpair()
+        with theirs:
+            self.channel.setblocking(True)  # whatever socket.setdefaulttimeout() says
+            theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SOCKET_BYTES)
+            flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+            # hub may have been found through "", in a folder that the program has since left.
+            path = [*(each for each in sys.path if isinstance(each, str)), HUB_PARENT]
+            command = [sys.executable, *flags, "-c", PROGRAM, str(theirs.fileno()), str(os.getpid()), *path]
+            # In a process group of its own, Ctrl-C reaches only the caller, who decides what stops.
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], process_group=0
+            )

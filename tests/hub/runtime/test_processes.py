@@ -1,3 +1,4 @@
+import itertools
 import multiprocessing
 import os
 import signal
@@ -28,6 +29,13 @@ def gone(pid):
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     return True
+
+
+def error_of(task):
+    try:
+        task.result()
+    except BaseException as error:
+        return error
 
 
 def pid_of(pool):
@@ -69,12 +77,12 @@ def test_errors_keep_their_type_causes_and_traceback(pool):
         except Awkward as error:
             raise KeyError("outer") from error
 
-    error = pool.submit(fail).exception()
+    error = error_of(pool.submit(fail))
     assert (type(error), error.args) == (KeyError, ("outer",))
     assert (type(error.__cause__), str(error.__cause__)) == (Awkward, "row 3: unread")
     assert error.__cause__.__cause__.filename == "/no/such/file"
     assert 'raise Awkward(3, "unread")' in error.__cause__.__notes__[0]
-    assert pool.submit(lambda _: sys.exit(3)).exception().code == 3
+    assert error_of(pool.submit(lambda _: sys.exit(3))).code == 3
 
 
 def test_what_cannot_travel_raises_and_the_pool_goes_on(pool, monkeypatch):
@@ -86,6 +94,23 @@ def test_what_cannot_travel_raises_and_the_pool_goes_on(pool, monkeypatch):
     with pytest.raises(UsageError, match=r"cannot load.*only_here"):
         pool.submit(lambda _: module).result()
     assert pool.submit(lambda _: 1).result() == 1
+
+
+def test_ctrl_c_at_any_call_leaves_the_pool_working(pool):
+    for moment in itertools.count():
+        calls = itertools.count()
+
+        def interrupt(frame, event, argument, calls=calls, moment=moment):
+            if event in ("call", "c_return") and next(calls) == moment:
+                raise KeyboardInterrupt
+
+        with suppress(KeyboardInterrupt):
+            sys.setprofile(interrupt)
+            pool.submit(len).result()
+            sys.setprofile(None)
+            break
+        assert pool.submit(lambda _, n: n, moment).result() == moment
+    assert moment > 10
 
 
 def test_workers_see_the_present_and_outlive_the_thread_that_made_them(tmp_path, monkeypatch):
@@ -140,7 +165,7 @@ def test_closing_ends_running_and_waiting_tasks_and_their_processes():
         pid = pid_of(made)
         started = made.submit(lambda _: subprocess.Popen(["sleep", "1000"]).pid).result()
         tasks = [made.submit(lambda _: time.sleep(1000)) for _ in range(3)]
-    assert [type(task.exception()) for task in tasks] == [UsageError] * 3
+    assert [type(error_of(task)) for task in tasks] == [UsageError] * 3
     assert not psutil.pid_exists(pid)
     until(lambda: gone(started))
     with pytest.raises(UsageError, match="closed"):
