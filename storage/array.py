@@ -18,6 +18,7 @@ from hub.storage.shard import Shard
 from hub.storage.store import Store
 
 MAX_OPEN_SHARDS = 16_384  # Linux allows a process 65,530 maps.
+MAX_READ_PIECES = 2048  # A read keeps its maps until it has copied from them, and many reads may run at once.
 MAX_HELD_BYTES = 256 << 20
 
 
@@ -68,7 +69,7 @@ class ArrayReader:
                 if shard.opened == len(shard.ready) // 8:  # The rest will follow, and cost far less in groups.
                     shards.check_groups([(shard, np.flatnonzero(~shard.ready))])
             elif not shard.ready[inner]:
-                self._ready(number, np.array([inner]))
+                shard = self._ready(number, np.array([inner]))  # Another thread may have closed the first.
             start = shard.first + inner * shard.stride
             view = self.chunks[chunk] = shard.view[start : start + size].cast(self.format)
         return view
@@ -205,14 +206,18 @@ class Held:
     def note(self, reader: ArrayReader, number: int, nbytes: int) -> None:
         key = (weakref.ref(reader), number)
         with self.lock:
-            self.nbytes += nbytes - self.shards.pop(key, 0)
-            self.shards[key] = nbytes
-            while len(self.shards) > MAX_OPEN_SHARDS or (self.nbytes > MAX_HELD_BYTES and len(self.shards) > 1):
-                (owner, number), freed = self.shards.popitem(last=False)
-                self.nbytes -= freed
-                if (oldest := owner()) is not None:
-                    oldest.shards.pop(number, None)
-                    oldest.chunks.clear()
+            try:
+                self.nbytes += nbytes - self.shards.pop(key, 0)
+                self.shards[key] = nbytes
+                while len(self.shards) > MAX_OPEN_SHARDS or (self.nbytes > MAX_HELD_BYTES and len(self.shards) > 1):
+                    (owner, number), freed = self.shards.popitem(last=False)
+                    self.nbytes -= freed
+                    if (oldest := owner()) is not None:
+                        oldest.shards.pop(number, None)
+                        oldest.chunks.clear()
+            except BaseException:  # Ctrl-C between two of those steps
+                self.nbytes = sum(self.shards.values())
+                raise
 
 
 _held = Held()

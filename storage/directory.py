@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -71,8 +72,9 @@ class Scalars:
     """A part with one value in each row takes no more room than its offsets would, so it is held itself."""
 
     def __init__(self, ranges: Ranges, readers: Sequence[PartReader]) -> None:
-        spans = zip(readers, ranges.first.tolist(), np.diff(ranges.starts).tolist())
-        self.values = np.concatenate([reader.values.slice(first, first + count) for reader, first, count in spans])
+        self.values = np.empty(ranges.starts[-1], np.result_type(*{reader.dtype for reader in readers}))
+        for reader, first, (start, stop) in zip(readers, ranges.first.tolist(), pairwise(ranges.starts.tolist())):
+            self.values[start:stop] = reader.values.slice(first, first + stop - start)
         _count(self, self.values.nbytes)
 
     def read(self, rows: np.ndarray) -> Ragged:
@@ -81,5 +83,5 @@ class Scalars:
 
 
 def _count(holder: object, nbytes: int) -> None:
+    weakref.finalize(holder, _sizes.pop, id(holder), None)
     _sizes[id(holder)] = nbytes
-    weakref.finalize(holder, _sizes.pop, id(holder))

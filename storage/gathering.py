@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.ragged import Flat, Scattered
+from hub.ragged import Flat, Ragged, Scattered, inverse, joined, offsets_of
 from hub.storage import array as arrays
 from hub.storage.piece import ITEM_BYTES, SHARD_CHUNKS, Piece
 from hub.storage.prefetch import prefetch_chunks
@@ -30,6 +30,10 @@ class Gathering:
         self, open: Callable[[int], Any], pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, total: int
     ) -> Flat:
         """`total` values in all. `open` gives a piece's PartReader."""
+        if min(len(pieces), len(self.chunk)) > arrays.MAX_READ_PIECES:
+            turns = ((np.bincount(pieces + 1) > 0).cumsum() - 1) // arrays.MAX_READ_PIECES  # GAP is -1.
+            if turns[-1]:
+                return self._in_turns(open, pieces, starts, lengths, turns[pieces + 1])
         many = len(pieces) >= FEW_RANGES and not self.mixed
         if many and (starts | lengths | (self.length[pieces] - starts - lengths)).min() < 0:
             raise ValueError("rows lie outside their array")
@@ -53,6 +57,19 @@ class Gathering:
         if len(values) != total:
             raise ValueError("rows lie outside their array")
         return values
+
+    def _in_turns(
+        self, open: Callable[[int], Any], pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, turns: np.ndarray
+    ) -> np.ndarray:
+        """Copies from some pieces at a time, since not all can be mapped at once."""
+        order = turns.argsort(kind="stable")
+        values = np.concatenate(
+            [
+                joined(self.take(open, pieces[some], starts[some], lengths[some], lengths[some].sum()))
+                for some in np.split(order, np.bincount(turns).cumsum()[:-1])
+            ]
+        )
+        return Ragged(values, offsets_of(lengths[order])).take(inverse(order)).values
 
     def _open(self, open: Callable[[int], Any], pieces: list[int], chunks: list[int]) -> list[memoryview]:
         for piece in set(pieces):

@@ -140,7 +140,11 @@ class ColumnReader:
         return found if order is None else found.take(inverse(order))
 
     def _one_by_one(self, part: str, dtype: np.dtype, pieces: list[int], rows: list[int], limit: int) -> Ragged:
-        readers = {piece: self._part(piece, part) for piece in set(pieces)}
+        distinct, most = set(pieces), arrays.MAX_READ_PIECES
+        if len(distinct) > most:  # Each cell keeps its piece mapped until it is copied.
+            turns = [slice(first, first + most) for first in range(0, len(rows), most)]
+            return Ragged.concat([self._one_by_one(part, dtype, pieces[some], rows[some], limit) for some in turns])
+        readers = {piece: self._part(piece, part) for piece in distinct}
         cells = rows_of(map(readers.get, pieces), rows, limit)
         offsets = np.fromiter(accumulate(map(len, cells), initial=0), np.int64, len(cells) + 1)
         return Ragged(np.frombuffer(bytearray().join(cells), dtype), offsets if dtype.itemsize <= 8 else offsets // 2)
