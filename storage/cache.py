@@ -1,14 +1,17 @@
-"""The disk cache of remote chunks: bounded, shared between processes, and never stale, since pieces never change."""
+"""The disk cache of remote chunks: bounded, shared between processes, and never stale, since pieces never change.
+
+It takes no lock, so a process that is stopped holds up no other.
+"""
 
 import os
 import re
-import threading
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 
 from hub import threads
 from hub.errors import UsageError
+from hub.storage.layout import new_name
 from hub.threads import Future
 
 DEFAULT_SIZE = "20GB"
@@ -18,7 +21,6 @@ UNITS = "KMGT"
 
 _OWN = re.compile(r"[0-9a-f]{32}-\w+")
 _writer = threads.Pool("cache", 1)
-_locks: dict[int, threading.Lock] = {}
 _writes: dict[int, deque[Future[None]]] = {}
 
 
@@ -58,49 +60,53 @@ class Cache:
 
     def put(self, files: Mapping[str, bytes | memoryview]) -> None:
         """Writes in the background, since the reader that fetched them is being waited for."""
-        with _locks.setdefault(os.getpid(), threading.Lock()):
-            waiting = _writes.setdefault(os.getpid(), deque())
-            waiting.append(_writer.submit(self._write, files))
-            while waiting and (waiting[0].done() or len(waiting) > MAX_WAITING):
+        waiting = _writes.setdefault(os.getpid(), deque())
+        waiting.append(_writer.submit(self._write, files))
+        with suppress(IndexError):  # Other threads take from it too.
+            while waiting[0].done() or len(waiting) > MAX_WAITING:
                 waiting.popleft().result()
 
     def _write(self, files: Mapping[str, bytes | memoryview]) -> None:
-        from filelock import FileLock
-
         needed = sum(_on_disk(len(data)) for data in files.values())
-        if needed + BLOCK > self.size:
+        room = self.size - _on_disk(self.size // BLOCK)  # The tally takes the rest.
+        if needed > room:
             return
         # A full or read-only disk only means that nothing is cached.
         with suppress(OSError):
             os.makedirs(self.folder, 0o700, exist_ok=True)
-            with FileLock(os.path.join(self.folder, "lock")).acquire(timeout=10, poll_interval=0.002):
-                self._reserve(needed)
-                staged = os.path.join(self.folder, "staged")
-                for name, data in files.items():
-                    with open(staged, "wb") as file:
-                        file.write(data)
-                    os.replace(staged, os.path.join(self.folder, name))
+            self._reserve(needed, room)
+            # Named as a chunk is, so that one which a killed process leaves is evicted in its turn.
+            staged = os.path.join(self.folder, f"{new_name()}-staged")
+            for name, data in files.items():
+                with open(staged, "wb") as file:
+                    file.write(data)
+                os.replace(staged, os.path.join(self.folder, name))
 
-    def _reserve(self, needed: int) -> None:
-        """Counts the bytes before they are written, so that a crash can only leave the count too high."""
-        with open(os.open(os.path.join(self.folder, "used"), os.O_RDWR | os.O_CREAT, 0o600), "r+b", 0) as file:
-            count = file.read(20)
-            used = int(count) if count.isdigit() else self.size
-            if used + needed > self.size:
-                used = self._evict(min(self.size * 0.8, self.size - needed))
-            file.seek(0)
-            file.write(b"%020d" % (used + needed))
+    def _reserve(self, needed: int, room: int) -> None:
+        """The tally has a byte for each block that may be in use. Processes add to it by appending, which is atomic."""
+        with open(os.path.join(self.folder, "tally"), "ab", buffering=0) as tally:
+            used = os.fstat(tally.fileno()).st_size * BLOCK
+            if not used or used + needed > room:
+                kept = min(room * 4 // 5, room - needed) // BLOCK
+                tally.truncate(kept)  # First, so that others neither evict too nor lose what they add meanwhile.
+                self._evict(kept * BLOCK)
+            tally.write(bytes(needed // BLOCK))
 
-    def _evict(self, target: float) -> int:
+    def _evict(self, target: int) -> None:
+        found = []
         with os.scandir(self.folder) as entries:
-            found = [(entry.stat(), entry.path) for entry in entries if _OWN.fullmatch(entry.name)]
-        used = BLOCK + sum(_on_disk(info.st_size) for info, _ in found)
-        for info, path in sorted(found, key=lambda each: each[0].st_mtime):
+            for entry in entries:
+                if _OWN.fullmatch(entry.name):
+                    with suppress(FileNotFoundError):
+                        info = entry.stat()
+                        found.append((info.st_mtime, _on_disk(info.st_size), entry.path))
+        used = sum(size for _, size, _ in found)
+        for _, size, path in sorted(found):
             if used <= target:
                 break
-            os.unlink(path)
-            used -= _on_disk(info.st_size)
-        return used
+            with suppress(FileNotFoundError):
+                os.unlink(path)
+            used -= size
 
 
 def _on_disk(size: int) -> int:
