@@ -9,6 +9,7 @@ from typing import Any
 from hub import threads
 from hub.errors import DatasetNotFoundError, HubError, UsageError
 from hub.storage import log
+from hub.storage.layout import is_litter
 from hub.storage.local import LocalStore
 from hub.storage.store import Store, open_store
 
@@ -36,7 +37,7 @@ def resolve(tag: Tag, options: Options = None) -> Store:
     parts = str(tag).removesuffix("/").split("/")
     if len(parts) > 2 or any(part in ("", ".", "..") or "\\" in part for part in parts):
         raise UsageError(f"{tag!r} is not a name or an owner/name. For a folder, write './{tag}'.")
-    store = open_store("/".join([default_root().rstrip("/"), *parts]), options)
+    store = _store_at("/".join([default_root().rstrip("/"), *parts]), options)
     here = LocalStore(str(tag))
     if here.url != store.url and log.latest(here):
         raise UsageError(
@@ -50,12 +51,17 @@ def _store_at(place: Tag, options: Options) -> Store:
         raise UsageError(f"{place!r} is not a name, a folder or an s3:// URL. Pass a string or a Path.")
     if not isinstance(place, str) and os.fspath(place).lower().startswith("s3:/"):
         raise UsageError(f"{place} was made into a Path, which is a folder. Pass the s3:// URL as a string.")
-    return open_store(os.path.expanduser(place), options)
+    store = open_store(os.path.expanduser(place), options)
+    store.require_order()
+    return store
 
 
 def list_datasets(root: Tag | None = None, storage_options: Options = None) -> list[str]:
     """The names of the datasets under a folder or an s3:// URL, by default HUB_ROOT."""
     store = _store_at(default_root() if root is None else root, storage_options)
+
+    def folders(folder: str) -> list[str]:
+        return [name for name in store.folders(folder) if not is_litter(name)]
 
     def holds_one(name: str) -> bool:
         return log.latest(store, f"{name}/") > 0
@@ -63,10 +69,10 @@ def list_datasets(root: Tag | None = None, storage_options: Options = None) -> l
     def datasets_in(folder: str) -> list[str]:
         # A dataset can be an owner too, as "reviews" is of "reviews/train".
         found = [folder] if holds_one(folder) else []
-        names = [f"{folder}/{name}" for name in store.folders(f"{folder}/") if not (found and name in ALWAYS_TAKEN)]
+        names = [f"{folder}/{name}" for name in folders(f"{folder}/") if not (found and name in ALWAYS_TAKEN)]
         return found + list(compress(names, threads.requests.map(holds_one, names)))
 
-    return sorted(name for found in threads.requests.map(datasets_in, store.folders("")) for name in found)
+    return sorted(name for found in threads.requests.map(datasets_in, folders("")) for name in found)
 
 
 def not_found(tag: Tag, store: Store, options: Options) -> DatasetNotFoundError:

@@ -16,11 +16,23 @@ Count = Annotated[int, Meta(ge=0, le=MAX_ROWS)]
 MAX_VERSION = 10**12 - 1
 FOLDERS = ("log", "pieces", "checkpoints", "tokenizers", "work", "tmp")
 PROBE = "log/probe"
+LOCK = "log/lock"
 
 _ENTRY = re.compile(r"log/(\d{12})\.json")
 _OWN = re.compile(
     r"log/(?:\d{12}\.json|probe|lock)"
     r"|(?:pieces|checkpoints|tokenizers|work|tmp)/([0-9a-f]{32})(?:\.json|/zarr\.json|/[a-z_]+/(?:zarr\.json|c\.\d+))?"
+)
+# Sync programs name a conflict copy by adding to the original's name.
+_COPY = re.compile(r"log/(?:\d{12}|probe|lock)\b|(?:pieces|checkpoints|tokenizers|work|tmp)/[0-9a-f]{32}")
+_LITTER = re.compile(
+    r"\._.*|\.DS_Store|\.AppleDouble|\.Spotlight-V100|\.fseventsd|\.TemporaryItems|\.localized|Icon\r|__MACOSX"  # macOS
+    r"|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN|System Volume Information|.*:Zone\.Identifier"  # Windows
+    r"|\.Trash(?:es|-\d+)?|\.directory|lost\+found|\.ipynb_checkpoints"
+    r"|\.nfs[0-9a-f.]+|\.fuse_hidden\w+|\.smbdelete\w+|\.snapshots?|@eaDir|.*_\$folder\$"  # mounts and file servers
+    r"|\.dropbox(?:\.\w+)?|\.st(?:folder|ignore|versions)|\.syncthing\..*|\..*\.icloud"  # sync programs
+    r"|\.hub-[0-9a-f]{32}(?:-link)?",  # hub's own test for hard links
+    re.IGNORECASE,
 )
 
 
@@ -57,6 +69,11 @@ def piece_key(name: str, path: str) -> str:
 
 def is_own(key: str) -> bool:
     return _OWN.fullmatch(key) is not None
+
+
+def is_litter(key: str) -> bool:
+    """Whether a file or folder is one that programs leave behind unasked."""
+    return any(map(_LITTER.fullmatch, key.split("/"))) or (_COPY.match(key) is not None and not is_own(key))
 
 
 def name_in(key: str) -> str | None:

@@ -7,15 +7,30 @@ from contextlib import contextmanager, suppress
 from typing import Any, override
 
 from hub.errors import AccessDeniedError, HubError, StorageError
-from hub.storage.layout import FOLDERS, new_name
+from hub.storage import disk
+from hub.storage.layout import FOLDERS, LOCK, is_litter, is_own, new_name
 from hub.storage.store import Listed, MissingObjectError, Store
 
-NO_LINKS = {errno.EPERM, errno.ENOTSUP, errno.ENOSYS, errno.EINVAL}
+NO_COMMITS = (
+    "this file system has no hard links and is not a local disk, so two writers could overwrite each other's commits. "
+    "If it is a mounted bucket, open the dataset as s3://bucket/prefix. Otherwise write to a local disk, and copy "
+    "the finished folder here to read it."
+)
 
 
 class LocalStore(Store):
     def __init__(self, url: str, options: Mapping[str, Any] | None = None) -> None:
         self.url = os.path.realpath(url)
+        self._can_commit = False
+
+    @override
+    def refusal(self) -> str | None:
+        if not self._can_commit:
+            folder = self.path("tmp")
+            while not os.path.isdir(folder) and folder != os.path.dirname(folder):
+                folder = os.path.dirname(folder)
+            self._can_commit = disk.can_claim(folder)
+        return None if self._can_commit else NO_COMMITS
 
     @override
     def path(self, key: str) -> str:
@@ -37,13 +52,14 @@ class LocalStore(Store):
     @override
     def create(self, key: str, data: bytes) -> bool:
         with self._staged({key: data}) as staged:
-            return self._link(staged[key], self.path(key))
+            return disk.claim(staged[key], self.path(key), self.path(LOCK))
 
     @override
     def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
         for entry in self._entries(folder):
             if entry.is_dir(follow_symlinks=False):
-                yield from self.list(f"{folder}{entry.name}/")
+                if not is_litter(entry.name):  # Some, such as lost+found, cannot be read.
+                    yield from self.list(f"{folder}{entry.name}/")
                 continue
             try:
                 info = entry.stat(follow_symlinks=False)
@@ -62,7 +78,7 @@ class LocalStore(Store):
                 with suppress(FileNotFoundError):
                     os.unlink(self.path(key))
             # A piece's folders go with it. The shared ones stay while another writer may be about to use them.
-            finished = not any(self.list("log/"))
+            finished = not any(is_own(listed.key) for listed in self.list("log/"))
             for folder in sorted({parent for key in keys for parent in _parents(key)}, reverse=True):
                 if finished or "/" in folder:
                     with suppress(OSError):
@@ -102,6 +118,8 @@ class LocalStore(Store):
     @contextmanager
     def _staged(self, objects: Mapping[str, bytes]) -> Iterator[dict[str, str]]:
         """Each object in a durable file of its own, to be moved to its key. Then the keys' folders are made durable."""
+        if refusal := self.refusal():
+            raise StorageError(f"{self.url}: {refusal}")
         staged = {key: self.path(f"tmp/{new_name()}") for key in objects}
         with self._explained("write"):
             folders = {folder for key in objects for folder in self._make_folders(key)}
@@ -111,32 +129,13 @@ class LocalStore(Store):
                     with open(path, "wb") as file:
                         file.write(objects[key])  # In one call, Linux caches it in huge pages, which read faster.
                 # Only now, so that the file system records them all in one go.
-                for path in staged.values():
-                    _sync(path, os.O_WRONLY)
+                disk.sync_files(staged.values())
                 yield staged
             finally:
                 for path in staged.values():
                     with suppress(FileNotFoundError):
                         os.unlink(path)
-            for folder in folders if os.name == "posix" else ():  # Windows cannot open a folder.
-                _sync(folder, os.O_RDONLY)
-
-    def _link(self, staged: str, path: str) -> bool:
-        try:
-            os.link(staged, path)
-            return True
-        except FileExistsError:
-            return False
-        except OSError as error:
-            if error.errno not in NO_LINKS:
-                raise
-        from filelock import FileLock
-
-        with FileLock(self.path("log/lock")):
-            if os.path.exists(path):
-                return False
-            os.rename(staged, path)
-            return True
+            disk.sync_folders(folders)
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
@@ -154,11 +153,3 @@ class LocalStore(Store):
 def _parents(key: str) -> Iterator[str]:
     while key := key.rpartition("/")[0]:
         yield key
-
-
-def _sync(path: str, mode: int) -> None:
-    descriptor = os.open(path, mode)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

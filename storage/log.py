@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
 
 from msgspec.structs import replace
 
@@ -12,13 +11,10 @@ from hub import threads
 from hub.errors import CorruptDataError, DatasetExistsError, DatasetNotFoundError
 from hub.storage import documents
 from hub.storage.documents import Checkpoint, Entry
-from hub.storage.layout import checkpoint_key, entry_key, entry_version, is_own
+from hub.storage.layout import checkpoint_key, entry_key, entry_version, is_litter, is_own
 from hub.storage.rebase import Footprint
 from hub.storage.store import MissingObjectError, Store
 from hub.storage.table import Table, apply
-
-# Files that a desktop drops into any folder that is looked at.
-LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 
 
 @dataclass(frozen=True)
@@ -34,18 +30,21 @@ NOTHING = Version(
 
 def latest(store: Store, folder: str = "") -> int:
     """The newest version's number, or 0 where there is no dataset."""
-    for listed in islice(store.list(f"{folder}log/", page=8), 8):
-        if version := entry_version(listed.key[len(folder) :]):
+    for listed in store.list(f"{folder}log/", page=8):
+        key = listed.key[len(folder) :]
+        if version := entry_version(key):
             return version
+        if key >= "log/:":  # past the digits; any amount of litter may sort before them
+            break
     return 0
 
 
 def require_empty(store: Store) -> None:
-    """A place that holds only hub's uncommitted work counts as empty."""
+    """A place that holds only hub's uncommitted work, or litter, counts as empty."""
     if os.path.isfile(store.url):
         raise DatasetExistsError(f"{store.url} is a file, not a dataset. To read it into one, use hub.ingest().")
     for listed in store.list():
-        if not is_own(listed.key) and not listed.key.endswith(LITTER):
+        if not is_own(listed.key) and not is_litter(listed.key):
             raise DatasetExistsError(
                 f"{store.url} holds {listed.key!r} and is not a dataset, so hub leaves it alone. "
                 "Choose a new or empty place."

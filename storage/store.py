@@ -37,6 +37,14 @@ class Store(ABC):
         """The file that holds an object, in a store that has files. Other stores are read through the cache."""
         return None
 
+    def require_order(self) -> None:
+        """Refuses a place that does not list keys in order, since its newest commit could not be found."""
+        return
+
+    def refusal(self) -> str | None:
+        """Why no commit could be safe here, if that can be told without leaving anything behind."""
+        return None
+
     @abstractmethod
     def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
         """The object's bytes from start to stop; fewer where it ends sooner. Raises MissingObjectError."""
@@ -51,7 +59,7 @@ class Store(ABC):
 
     @abstractmethod
     def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
-        """Every object under a folder ("" or "name/"), in key order, fetched `page` at a time."""
+        """Every object under a folder ("" or "name/"), in key order, the first `page` in one request."""
 
     @abstractmethod
     def folders(self, folder: str = "") -> Sequence[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hub.errors import AccessDeniedError, DatasetExistsError, HubError, StorageError, UsageError
 from hub.schema.base import brief
+from hub.storage.disk import sync_files
 from hub.views.node import Node
 
 # Each format's module, the function in it, and what the files that it writes add to the path.
@@ -77,9 +78,7 @@ def _exported(group: Path) -> bool:
 
 def _sync(folder: Path) -> None:
     """Else a crash could leave an empty file in the old one's place."""
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with open(path, "r+b") as file:
-            os.fsync(file.fileno())
+    sync_files([str(path) for path in folder.rglob("*") if path.is_file()])
 
 
 def _publish(staged: list[Path], targets: list[Path], aside: Path) -> None:

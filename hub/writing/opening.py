@@ -79,7 +79,7 @@ def open_target(
     refusal = None
     if mode == "r" or version is not None:
         refusal = "this handle only reads. Open the dataset with mode='a', and no version, to write."
-    return Handle(Reader(store), found, refusal)
+    return Handle(Reader(store), found, refusal or store.refusal())
 
 
 def row_count(shape: Any) -> int:
