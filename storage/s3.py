@@ -1,5 +1,7 @@
 """A store under a prefix of an S3 bucket."""
 
+import base64
+import hashlib
 import os
 import random
 import threading
@@ -10,6 +12,7 @@ from typing import Any, override
 import boto3
 import botocore.session
 from botocore import UNSIGNED, exceptions
+from botocore.awsrequest import AWSRequest
 from botocore.config import Config
 from botocore.loaders import create_loader
 from urllib3.exceptions import HTTPError
@@ -23,7 +26,14 @@ OPTIONS = ("endpoint_url", "profile", "anonymous", "session")
 ATTEMPTS = 9
 FIRST_PAUSE = 0.05
 TIMEOUT = 30
-RETRIED_CODES = {"RequestTimeout", "ConditionalRequestConflict", "OperationAborted", "IncompleteBody", "SlowDown"}
+RETRIED_CODES = {
+    "RequestTimeout",
+    "ConditionalRequestConflict",
+    "OperationAborted",
+    "IncompleteBody",
+    "BadDigest",
+    "SlowDown",
+}
 # An error whose body was cut off has only its status for a code.
 CUT_ERRORS = {"404": "NoSuchKey", "409": "OperationAborted", "412": "PreconditionFailed", "416": "InvalidRange"}
 BAD_CREDENTIALS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
@@ -67,6 +77,14 @@ class S3Store(Store):
         endpoint = self.client.meta.endpoint_url
         return self.url if endpoint.endswith(".amazonaws.com") else f"{endpoint} {self.url}"
 
+    @override
+    def require_order(self) -> None:
+        if self.bucket.endswith(("--x-s3", "--xa-s3")):  # the second is an access point of one
+            raise UsageError(
+                f"{self.url}: {self.bucket} is a directory bucket (S3 Express), which does not list keys in order "
+                "and so cannot hold a dataset. Use a general purpose bucket."
+            )
+
     @property
     def client(self) -> Any:
         # Threads can share a client; processes cannot, and sessions are not thread safe.
@@ -84,7 +102,7 @@ class S3Store(Store):
             max_pool_connections=threads.requests.size + threads.stages.size,
             connect_timeout=TIMEOUT / 3,
             read_timeout=TIMEOUT,
-            # Some compatible stores reject these, and every object that is read has checksums of its own.
+            # Some compatible stores reject these. Writes carry Content-MD5, and what is read has its own checksums.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
             signature_version=UNSIGNED if self._options.get("anonymous") else None,
@@ -94,9 +112,11 @@ class S3Store(Store):
                 session = botocore.session.Session(profile=self._options.get("profile"))
                 session.register_component("data_loader", _loader)
             connect = session.client if isinstance(session, boto3.Session) else session.create_client
-            return connect("s3", endpoint_url=self._options.get("endpoint_url"), config=config)
+            client = connect("s3", endpoint_url=self._options.get("endpoint_url"), config=config)
         except (exceptions.BotoCoreError, ValueError) as error:
             raise UsageError(f"{self.url}: {error}. Check storage_options and the AWS_ variables.") from error
+        client.meta.events.register("before-sign.s3.DeleteObjects", _use_md5)
+        return client
 
     @override
     def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
@@ -111,10 +131,15 @@ class S3Store(Store):
 
     @override
     def put(self, objects: Mapping[str, bytes]) -> None:
+        self._require_conditions()  # now, not after hours of writing
         threads.requests.map(lambda key: self._put(key, objects[key]), objects)
 
     @override
     def create(self, key: str, data: bytes) -> bool:
+        self._require_conditions()
+        return self._put(key, data, IfNoneMatch="*")
+
+    def _require_conditions(self) -> None:
         if not self._conditional:
             if self._put(PROBE, b"", IfNoneMatch="*") and self._put(PROBE, b"", IfNoneMatch="*"):
                 raise StorageError(
@@ -122,11 +147,12 @@ class S3Store(Store):
                     "commits. Upgrade it, or write to a folder or to a server that has conditional writes."
                 )
             self._conditional = True
-        return self._put(key, data, IfNoneMatch="*")
 
     def _put(self, key: str, data: bytes, **condition: str) -> bool:
+        digest = _md5(data)  # A bucket with Object Lock takes no object without a checksum.
+
         def request() -> bool:
-            self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data, **condition)
+            self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data, ContentMD5=digest, **condition)
             return True
 
         return self._retried("s3:PutObject", key, request, {"PreconditionFailed": False})
@@ -151,7 +177,7 @@ class S3Store(Store):
             yield reply
             if not reply.get("IsTruncated"):
                 return
-            query["ContinuationToken"] = reply["NextContinuationToken"]
+            query.update(ContinuationToken=reply["NextContinuationToken"], MaxKeys=1000)
 
     @override
     def delete(self, keys: Sequence[str]) -> None:
@@ -209,3 +235,14 @@ class S3Store(Store):
         if status in (401, 403):
             return AccessDeniedError(f"{self.url}: access denied ({code}). Grant {permission} on it to this identity.")
         return StorageError(f"{self.url}: the server refused {permission} on {key!r} with {status} {code}.")
+
+
+def _md5(data: bytes) -> str:
+    return base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
+
+
+def _use_md5(request: AWSRequest, **_: object) -> None:
+    """DeleteObjects must have a checksum. botocore sends a CRC32, which older stores do not take for one."""
+    for header in ("x-amz-checksum-crc32", "x-amz-sdk-checksum-algorithm", "Content-MD5"):
+        del request.headers[header]
+    request.headers["Content-MD5"] = _md5(request.data)

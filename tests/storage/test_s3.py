@@ -1,5 +1,7 @@
 """What is particular to S3: requests, bytes, faults on the wire, credentials and the cache."""
 
+import base64
+import hashlib
 import json
 import os
 import pickle
@@ -161,6 +163,88 @@ def test_a_server_that_ignores_conditions_is_refused(bucket, relay):
         ds.commit()
     ds.discard()
     assert hub.list_datasets(bucket) == []
+
+
+def test_a_server_that_ignores_conditions_is_refused_before_any_data(bucket, relay):
+    relay.ignore_conditions = True
+    with pytest.raises(hub.StorageError, match="ignores If-None-Match"):
+        piece.write_piece(resolve(f"{bucket}/ds"), 1, {"values": Ragged.from_bytes([b"row"])})
+    assert not [request for request in relay.log if "/pieces/" in request.path]
+
+
+def test_a_directory_bucket_is_refused_by_its_name(monkeypatch):
+    root = "s3://fast--usw2-az1--x-s3"
+    monkeypatch.setattr(s3.S3Store, "_connect", lambda store: pytest.fail("no request is needed"))
+    monkeypatch.setenv("HUB_ROOT", root)
+    for call in (
+        lambda: hub.Dataset(f"{root}/ds", schema={"n": int}),
+        lambda: hub.load_dataset("ds"),
+        hub.list_datasets,
+    ):
+        with pytest.raises(hub.UsageError, match="directory bucket"):
+            call()
+
+
+@needs_minio
+def test_writes_carry_an_md5_and_work_under_object_lock(bucket):
+    name, session, sent = f"{bucket.removeprefix('s3://')}-locked", boto3.Session(), {}
+    client = session.client("s3")
+    client.create_bucket(Bucket=name, ObjectLockEnabledForBucket=True)
+    rule = {"ObjectLockEnabled": "Enabled", "Rule": {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}}
+    client.put_object_lock_configuration(Bucket=name, ObjectLockConfiguration=rule)
+
+    def note(request, **_):
+        if request.method in ("PUT", "POST"):
+            body = request.body if isinstance(request.body, bytes) else request.body.getvalue()
+            right = request.headers.get("Content-MD5") == base64.b64encode(hashlib.md5(body).digest())
+            sent.setdefault(request.method, set()).add(right and not any("checksum" in key for key in request.headers))
+
+    session.events.register("before-send.s3", note)
+    for value in (1, 2):  # The second dataset takes keys that have delete markers.
+        ds = hub.Dataset(f"s3://{name}/ds", schema={"n": int}, mode="x", storage_options={"session": session})
+        ds.append({"n": value})
+        ds.commit()
+        assert list(hub.load_dataset(ds.url)["n"]) == [value]
+        ds.delete()
+        assert hub.list_datasets(f"s3://{name}") == []
+    assert sent == {"PUT": {True}, "POST": {True}}
+
+
+def test_a_process_stopped_inside_the_cache_holds_up_no_other(run):
+    script = """
+        import os, signal, sys
+        from hub.storage import cache
+
+        def stop(*_):
+            os.kill(os.getpid(), signal.SIGSTOP)
+
+        stopped = []
+        for step in ("scandir", "replace"):
+            if not (child := os.fork()):
+                setattr(os, step, stop)
+                cache.Cache()._write({"0" * 32 + "-1": b"x"})
+                os._exit(1)
+            stopped.append(child)
+            assert os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1])
+        try:
+            cache.Cache().put({"1" * 32 + "-1": b"kept"})
+            print(cache.Cache().get("1" * 32 + "-1"))
+        finally:
+            for child in stopped:
+                os.kill(child, signal.SIGKILL)
+    """
+    assert run(script).stdout == "b'kept'\n"
+
+
+def test_the_cache_keeps_its_bound_and_its_newest(monkeypatch):
+    monkeypatch.setenv("HUB_CACHE_SIZE", "200KB")
+    for number in range(100):
+        if number == 60:
+            Path(os.environ["HUB_CACHE"], "chunks", "tally").unlink()
+        cache.Cache().put({f"{number:032x}-1": bytes([number]) * 8000})
+        assert cache.Cache().get(f"{number:032x}-1") == bytes([number]) * 8000
+        assert cache_bytes() <= 200_000
+    assert cache_bytes() > 150_000
 
 
 def test_a_server_that_stays_down_raises(bucket, relay):

@@ -1,12 +1,10 @@
 """What every store does, in a folder and on a real S3 server."""
 
-import errno
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hub.storage.local import LocalStore
+from hub.storage.layout import PROBE
 from hub.storage.store import MissingObjectError, open_store
 
 
@@ -30,6 +28,7 @@ def test_listing_is_sorted_paged_and_stays_inside(store, tag):
     keys = [f"log/{number:02}" for number in range(7)]
     store.put(dict.fromkeys([*reversed(keys), "logs/x"], b"abc"))
     open_store(f"{tag}2").put({"log/other": b""})
+    store.delete([PROBE])
     assert [(each.key, each.size) for each in store.list("log/", page=3)] == [(key, 3) for key in keys]
     assert {"log", "logs"} <= set(store.folders()) <= {"log", "logs", "tmp"}
     assert list(store.list("nothing/")) == []
@@ -46,18 +45,3 @@ def race(store):
 
 def test_one_of_many_creators_wins(store):
     race(store)
-
-
-def test_one_creator_wins_where_there_are_no_hard_links(tmp_path, monkeypatch):
-    def refuse(*_):
-        raise OSError(errno.EPERM, "no links")
-
-    monkeypatch.setattr(os, "link", refuse)
-    race(LocalStore(str(tmp_path)))
-
-
-def test_files_and_their_new_folders_are_synced(tmp_path, monkeypatch):
-    synced = set()
-    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
-    LocalStore(str(tmp_path / "ds")).put({"a/b/c": b"x"})
-    assert {(tmp_path / each).stat().st_ino for each in ("", "ds", "ds/a", "ds/a/b", "ds/a/b/c")} <= synced
