@@ -2,6 +2,8 @@
 
 import os
 from types import FrameType
+from typing import override
+from weakref import WeakSet
 
 import torch
 from torch.utils.data import Sampler, get_worker_info
@@ -25,6 +27,16 @@ class SharedEpoch:
         self._pid = os.getpid()
         self._ever_set = self._just_set = False
         self._sampler_epoch = 0
+        _alive.add(self)
+
+    @override
+    def __getstate__(self) -> dict[str, object]:
+        self._own()
+        return vars(self)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        _alive.add(self)
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state)
@@ -72,3 +84,14 @@ class SharedEpoch:
         """A copy, such as each rank gets from the process that starts it, shares only with its own workers."""
         if get_worker_info() is None and (self._pid != os.getpid() or not self._cells.is_shared()):
             self._cells, self._pid = self._cells.clone().share_memory_(), os.getpid()
+
+
+def _own_all() -> None:
+    """A copy must have its own cells before its workers start, or they would watch the old ones."""
+    for epoch in list(_alive):
+        epoch._own()
+
+
+_alive: WeakSet[SharedEpoch] = WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_own_all)

@@ -71,7 +71,7 @@ def test_a_custom_collate_gets_a_real_list_of_unpadded_rows(ds):
         True,
         True,
     )
-    assert plain(first(rows, collate_fn=lambda batch: batch, num_workers=1)) == expected
+    assert plain(first(rows, collate_fn=lambda batch: batch, num_workers=1, multiprocessing_context="fork")) == expected
     assert first(ds["s"].to_pytorch(), collate_fn=lambda batch: pad_sequence(batch, True, PAD)).tolist() == PADDED["s"]
 
     def change_then_collate(batch):
