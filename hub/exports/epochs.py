@@ -38,11 +38,6 @@ class SharedEpoch:
         vars(self).update(state)
         _alive.add(self)
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)
-        if not self._cells.is_shared():  # A plain pickle copied the cells, and workers may fork before any other call.
-            self._cells, self._pid = self._cells.share_memory_(), os.getpid()
-
     @property
     def number(self) -> int:
         return int(self._cells[NUMBER])
