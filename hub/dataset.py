@@ -188,7 +188,7 @@ class Dataset(View):
 
     def close(self) -> None:
         """Commits. After it, the handle only reads."""
-        self._handle.close()
+        lifecycle.close(self._handle)
 
     def refresh(self) -> None:
         """Moves to the latest version, keeping uncommitted writes."""

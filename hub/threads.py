@@ -1,9 +1,10 @@
 """Thread pools that survive a fork and Ctrl-C, and work until the interpreter ends.
 
 concurrent.futures takes its locks in Python code, where a KeyboardInterrupt can leave one held, and the last commit
-would then wait forever. These take only the interpreter's own locks, in `with` statements.
+would then wait forever.
 """
 
+import _thread
 import atexit
 import os
 import sys
@@ -13,9 +14,23 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, override
 
 CORES = os.process_cpu_count() or 1
+
+
+class Lock(_thread.RLock):  # type: ignore[misc]
+    """A reentrant lock for `with` statements, which Ctrl-C cannot leave held.
+
+    Python 3.14 handles signals between a built-in `__enter__` and the block that would release it. It handles none
+    after reading a property, or on returning from a method such as this.
+    """
+
+    _acquired = property(_thread.RLock.acquire)
+
+    @override
+    def __enter__(self) -> bool:  # type: ignore[override]
+        return self._acquired
 
 
 class Future[T]:
@@ -26,6 +41,7 @@ class Future[T]:
     def __init__(self, call: Callable[[], T]) -> None:
         self._unstarted = [call]
         self._error: BaseException | None = None
+        self._done = False
         self._running = threading.Lock()
         self._running.acquire()
 
@@ -39,6 +55,7 @@ class Future[T]:
                 self._value = call()
         except BaseException as error:
             self._error = error
+        self._done = True
         self._running.release()
 
     def cancel(self) -> bool:
@@ -50,14 +67,15 @@ class Future[T]:
         return True
 
     def done(self) -> bool:
-        return not self._running.locked()
+        return self._done
 
     def failed(self) -> bool:
         return self._error is not None
 
     def wait(self) -> None:
-        with self._running:
-            pass
+        while not self._done:
+            if self._running.acquire(timeout=1):  # Another waiter may have been interrupted while it held it.
+                self._running.release()
 
     def result(self) -> T:
         self.wait()
@@ -84,7 +102,7 @@ class Pool:
         self._threads: list[threading.Thread] = []
         self._idle: list[None] = []  # a token for each thread that waits for a call
         self._busy: dict[int, Future[Any]] = {}  # by thread
-        self._starting = threading.RLock()
+        self._starting = Lock()
 
     def submit[T](self, fn: Callable[..., T], *args: Any) -> Future[T]:
         future = Future(partial(fn, *args))

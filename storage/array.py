@@ -1,7 +1,6 @@
 """Reads ranges of a stored array, and bounds what the process holds open."""
 
 import os
-import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hub import threads
 from hub.errors import CorruptDataError
 from hub.ragged import gather, offsets_of
 from hub.storage import shard as shards
@@ -199,9 +199,9 @@ class Held:
     def __init__(self) -> None:
         self.shards: OrderedDict[tuple[weakref.ref[ArrayReader], int], int] = OrderedDict()
         self.nbytes = 0
-        self.lock = threading.RLock()
+        self.lock = threads.Lock()
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=lambda: setattr(self, "lock", threading.RLock()))
+            os.register_at_fork(after_in_child=lambda: setattr(self, "lock", threads.Lock()))
 
     def note(self, reader: ArrayReader, number: int, nbytes: int) -> None:
         key = (weakref.ref(reader), number)

@@ -88,7 +88,7 @@ def _overlap(start: Table, mine: Footprint, rival: Footprint) -> str | None:
     if rival.replaces and mine.changes:
         return "another writer replaced, restored or deleted the dataset"
     if mine.replaces and rival.changes:
-        return "another writer changed the contents that this commit would replace"
+        return "another writer changed the contents that this would replace (commit before workers write to it)"
     for one, other in ((mine, rival), (rival, mine)):
         if one.deleted_from is not None and (
             other.deleted_from is not None

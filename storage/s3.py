@@ -4,7 +4,6 @@ import base64
 import hashlib
 import os
 import random
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, override
@@ -41,7 +40,7 @@ BROKEN = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.Inc
 
 # Parsing S3's service model is most of the cost of a client, and sessions can share the result.
 _loader = create_loader()
-_locks: dict[int, threading.Lock] = {}
+_locks: dict[int, threads.Lock] = {}
 
 
 class S3Store(Store):
@@ -90,7 +89,7 @@ class S3Store(Store):
         # Threads can share a client; processes cannot, and sessions are not thread safe.
         pid = os.getpid()
         if pid not in self._clients:
-            with _locks.setdefault(pid, threading.Lock()):
+            with _locks.setdefault(pid, threads.Lock()):
                 if pid not in self._clients:
                     self._clients[pid] = self._connect()
         return self._clients[pid]

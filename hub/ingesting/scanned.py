@@ -1,7 +1,6 @@
 """Files that can be read at any row, and the view's node over them."""
 
 import os
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any, override
 
 import numpy as np
 
-from hub import cells
+from hub import cells, threads
 from hub.columns.snapshot import LazyParts
 from hub.errors import HubError, InputError, SchemaError
 from hub.ingesting.arrays import Tensors
@@ -35,7 +34,7 @@ class Scannable:
 
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
-        self._open: dict[int, tuple[Any, threading.Lock]] = {}
+        self._open: dict[int, tuple[Any, threads.Lock]] = {}
 
     @override
     def __getstate__(self) -> dict[str, Any]:
@@ -44,8 +43,8 @@ class Scannable:
     def connect(self) -> Any:
         return None
 
-    def opened(self) -> tuple[Any, threading.Lock]:
-        return self._open.get(os.getpid()) or self._open.setdefault(os.getpid(), (self.connect(), threading.Lock()))
+    def opened(self) -> tuple[Any, threads.Lock]:
+        return self._open.get(os.getpid()) or self._open.setdefault(os.getpid(), (self.connect(), threads.Lock()))
 
     def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
         """Of rows that are sorted and distinct, as the column's type takes them."""

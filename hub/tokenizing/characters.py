@@ -1,10 +1,11 @@
 """Facts about single characters, worked out the first time that each is seen."""
 
-import threading
 import unicodedata
 from collections.abc import Callable
 
 import numpy as np
+
+from hub import threads
 
 CODE_POINTS = 0x110000
 # Letters that attach to a neighbour, as marks do. Above the first plane, everything is assumed to.
@@ -27,7 +28,7 @@ class CharacterTable:
     def __init__(self, function: Callable[[str], int]) -> None:
         self._function = function
         self._values = np.full(CODE_POINTS, -1, np.int32)
-        self._lock = threading.Lock()
+        self._lock = threads.Lock()
 
     def __getitem__(self, codes: np.ndarray) -> np.ndarray:
         values = self._values.take(codes)

@@ -1,12 +1,12 @@
 """Gives each batch to the fastest engine that is exact for the tokenizer, and checks on it."""
 
 import os
-import threading
 import warnings
 from functools import cached_property
 
 import numpy as np
 
+from hub import threads
 from hub.errors import SchemaError
 from hub.ragged import Strings, Tokens, gather, offsets_of
 from hub.tokenizing import bpe
@@ -58,7 +58,7 @@ class Encoder:
 
     def _reset(self) -> None:
         self._process = os.getpid()
-        self._lock = threading.Lock()
+        self._lock = threads.Lock()
         self._built = False
         self._engine: Encode | None = None
         vars(self).pop("_cutter", None)

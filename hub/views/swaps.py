@@ -4,12 +4,12 @@ When an assignment from one part of a dataset to another overwrites all of a vie
 view remembers what it had, and gives that if it is assigned in its turn.
 """
 
-import threading
 import weakref
 from typing import Any
 
 import numpy as np
 
+from hub import threads
 from hub.views.node import Node, RowWise
 from hub.views.rows import Rows
 from hub.views.stored import Stored
@@ -18,7 +18,7 @@ FEW = 256
 
 # With no callbacks, since Python drops a KeyboardInterrupt that arrives in one.
 _views: list[weakref.ref[Any]] = []
-_pruning = threading.Lock()
+_pruning = threads.Lock()
 _prune_at = FEW
 
 

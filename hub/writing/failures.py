@@ -4,6 +4,7 @@ A `with` is told of an error. Without one, the commit comes when the handle is d
 sys.exit() or an error that someone caught has left no trace. So errors are watched while a replacement is open.
 """
 
+import dis
 import sys
 import traceback
 from collections.abc import Iterable
@@ -18,6 +19,8 @@ EVENTS = sys.monitoring.events
 
 # For each handle, the code that was running when it was opened.
 _openers: dict[Handle, set[CodeType]] = {}
+# And the error that was being handled then, which is no failure of this job.
+_earlier: dict[Handle, BaseException | None] = {}
 
 
 def watch(handle: Handle) -> None:
@@ -26,12 +29,24 @@ def watch(handle: Handle) -> None:
     sys.monitoring.register_callback(TOOL, EVENTS.RAISE, _raised)
     sys.monitoring.register_callback(TOOL, EVENTS.PY_UNWIND, _unwound)
     _openers[handle] = {frame.f_code for frame, _ in traceback.walk_stack(sys._getframe(1))}
+    _earlier[handle] = sys.exception()
     sys.monitoring.set_events(TOOL, EVENTS.RAISE | EVENTS.PY_UNWIND)
 
 
 def forget(handle: Handle) -> None:
+    _earlier.pop(handle, None)
     if _openers.pop(handle, None) and not _openers:
         sys.monitoring.set_events(TOOL, EVENTS.NO_EVENTS)
+
+
+def unwinding(handle: Handle) -> bool:
+    """Whether this runs in a `finally`, or another clause that will raise its error again."""
+    error = sys.exception()
+    if error is None or error is _earlier.get(handle) or not _is_failure(error) or error.__traceback__ is None:
+        return False
+    frame = error.__traceback__.tb_frame
+    following = (each.opname for each in dis.get_instructions(frame.f_code) if each.offset > frame.f_lasti)
+    return next((name for name in following if name in ("POP_EXCEPT", "RERAISE", "RAISE_VARARGS")), "") != "POP_EXCEPT"
 
 
 def terminated(frame: FrameType | None) -> None:

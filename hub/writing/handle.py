@@ -5,7 +5,6 @@ is worked out aside, and then made by one such call. The lock does the same for 
 under it.
 """
 
-import threading
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -41,7 +40,7 @@ class Handle:
         self.store = reader.store
         self.url = reader.store.url
         self.refusal = refusal  # why it cannot write, if it cannot
-        self.lock = threading.RLock()
+        self.lock = threads.Lock()
         self.dirty = False
         self.within = False  # inside a `with`
         self.written = False  # It has taken a write since it was opened.
@@ -142,8 +141,8 @@ class Handle:
             return Snapshot(self.reader, coming, draft.table, self.snapshot)
 
     def check_writable(self) -> None:
-        if self.refusal:
-            raise ReadOnlyError(f"{self.url}: {self.refusal}")
+        if refusal := self.refusal or self.store.refusal():
+            raise ReadOnlyError(f"{self.url}: {refusal}")
 
     def check_row(self, row: int) -> None:
         if row >= self.rows:
@@ -286,6 +285,6 @@ class Handle:
         lifecycle.cleaned(self)
 
     def forked(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = threads.Lock()
         self.refusal = self.refusal or "this handle was opened before a fork. Open the dataset in this process."
         self._spills = {}  # Their threads stayed in the parent.

@@ -68,6 +68,13 @@ def commit_others(store: Store, mode: str) -> None:
             handle.commit()
 
 
+def close(handle: Handle) -> None:
+    if handle.replacing:
+        handle.failed = failures.unwinding(handle)
+        _drop_failed(handle)
+    handle.close()
+
+
 def dropped(handle: Handle) -> None:
     if handle not in _dirty:
         return

@@ -10,7 +10,7 @@ import numpy as np
 from hub import tags
 from hub.columns.column import Column
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import DatasetExistsError, SchemaError, TokenizerMismatchError, UsageError
+from hub.errors import DatasetExistsError, ReadOnlyError, SchemaError, TokenizerMismatchError, UsageError
 from hub.schema import Chat, ColumnType, Text
 from hub.schema.base import brief, to_values
 from hub.schema.columns import flatten
@@ -63,6 +63,8 @@ def open_target(
 ) -> Handle:
     """A handle on what is stored, once the mode is known to allow it. It has nothing to commit yet."""
     store = tags.resolve(tag, options)
+    if mode in ("w", "x") and (refusal := store.refusal()):
+        raise ReadOnlyError(f"{store.url}: {refusal}")
     lifecycle.commit_others(store, mode)
     found = log.open_version(store, version)
     exists = found.entry.version > 0
@@ -79,7 +81,7 @@ def open_target(
     refusal = None
     if mode == "r" or version is not None:
         refusal = "this handle only reads. Open the dataset with mode='a', and no version, to write."
-    return Handle(Reader(store), found, refusal or store.refusal())
+    return Handle(Reader(store), found, refusal)
 
 
 def row_count(shape: Any) -> int:

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -63,6 +64,31 @@ def test_an_error_that_is_caught_outside_the_job_replaces_nothing(old):
     with pytest.raises(RuntimeError):
         job()
     assert stored(old) == [1, 2]
+
+
+def test_closing_on_the_way_out_of_an_error_replaces_nothing(old):
+    ds = hub.Dataset(old, "w", schema={"n": int})
+    with pytest.raises(RuntimeError):
+        try:
+            ds.append({"n": 7})
+            raise RuntimeError
+        finally:
+            ds.close()
+    assert stored(old) == [1, 2]
+    with pytest.raises(RuntimeError), closing(hub.Dataset(old, "w", schema={"n": int})) as ds:
+        ds.append({"n": 7})
+        raise RuntimeError
+    assert stored(old) == [1, 2]
+
+
+def test_closing_where_an_error_is_handled_replaces(old):
+    ds = hub.Dataset(old, "w", schema={"n": int})
+    try:
+        ds.append({"n": 7})
+        raise EOFError
+    except EOFError:
+        ds.close()
+    assert stored(old) == [7]
 
 
 def test_an_error_that_the_job_handles_is_no_failure(old):

@@ -1,18 +1,21 @@
 """Ctrl-C at every call of every kind of write."""
 
 import shutil
+import signal
 import sys
+from collections import Counter
 from datetime import timedelta
-from itertools import count
+from inspect import CO_GENERATOR
 
 import numpy as np
 import pytest
 
 import hub
+from hub import threads
 from hub.storage import transaction
 from tests.plain import plain
 
-STRIDE = 1
+WRITING = ("hub.writing", "hub.storage.transaction", "hub.threads")
 SCHEMA = {"n": int, "s": str, "v": hub.schema.Tensor((2,), "int64")}
 
 
@@ -54,24 +57,28 @@ WRITES = {
 }
 
 
-def interrupted(work, at):
-    """Raises KeyboardInterrupt at that point of `work`, and returns whether there was one.
+def interrupted(work, tried):
+    """Raises KeyboardInterrupt at the first point of `work` that is not among `tried`. False if there is none left.
 
     The points are where Python handles signals: at the start of a function, the standard library's too, and after a
-    built-in that hub's writing code calls.
+    built-in that hub's writing code calls. That code is stopped at each visit to a point, and the rest at the first.
     """
-    left = at
+    visits, before = Counter(), len(tried)
 
     def profile(frame, event, argument):
-        nonlocal left
-        module = frame.f_globals["__name__"]
-        if frame.f_code.co_flags & 0x20:  # A generator may be running only to be closed, where errors are dropped.
+        module, caller = frame.f_globals["__name__"], frame.f_back
+        if frame.f_code.co_flags & CO_GENERATOR:  # It may be running only to be closed, where errors are dropped.
             return
         if event == "call" and module.startswith(("hub", "threading", "contextlib", "queue")):
-            left -= frame.f_code.co_name != "__del__"
-        elif event == "c_return" and module.startswith(("hub.writing", "hub.storage.transaction", "hub.threads")):
-            left -= 1
-        if left < 0:
+            if frame.f_code.co_name == "__del__":
+                return
+            frame = caller
+        elif event != "c_return" or not module.startswith(WRITING):
+            return
+        point = event, module, frame.f_code, frame.f_lasti
+        visits[point] += frame.f_globals["__name__"].startswith(WRITING)
+        if (point, visits[point]) not in tried:
+            tried.add((point, visits[point]))
             raise KeyboardInterrupt
 
     try:
@@ -81,7 +88,7 @@ def interrupted(work, at):
         return True
     finally:
         sys.setprofile(None)
-    assert left >= 0, "the interrupt was swallowed"
+    assert len(tried) == before, "the interrupt was swallowed"
     return False
 
 
@@ -118,13 +125,12 @@ def test_an_interrupted_write_is_whole_or_absent(tmp_path, tiny, monkeypatch, na
     absent = outcome(opened())
     WRITES[name](ds := opened())
     whole = outcome(ds)
-    for at in count(0, STRIDE):
+    tried, was_interrupted = set(), True
+    while was_interrupted:
         ds = opened()
-        was_interrupted = interrupted(lambda ds=ds: WRITES[name](ds), at)
-        assert outcome(ds) in (absent, whole), at
-        if not was_interrupted:
-            break
-    assert at > 0
+        was_interrupted = interrupted(lambda ds=ds: WRITES[name](ds), tried)
+        assert outcome(ds) in (absent, whole), len(tried)
+    assert tried
 
 
 def test_an_interrupt_while_opening_replaces_nothing(tmp_path):
@@ -135,9 +141,28 @@ def test_an_interrupt_while_opening_replaces_nothing(tmp_path):
             ds.append({"n": 3})
             raise KeyboardInterrupt
 
-    for at in range(300):
-        interrupted(job, at)
-        assert plain(hub.load_dataset(tmp_path)["n"].compute()) == [1, 2], at
+    tried, count = set(), -1
+    while count < (count := len(tried)):
+        interrupted(job, tried)
+        assert plain(hub.load_dataset(tmp_path)["n"].compute()) == [1, 2], count
+
+
+def test_a_real_signal_never_leaves_a_lock_held():
+    def interrupt(number, frame):
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGPROF, interrupt)
+    try:
+        for _ in range(50):
+            lock = threads.Lock()
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_PROF, 1e-4)
+                while True:
+                    with lock:
+                        pass
+            assert not lock.locked()
+    finally:
+        signal.signal(signal.SIGPROF, before)
 
 
 def test_an_entry_that_could_not_be_read_is_never_written(tmp_path):
