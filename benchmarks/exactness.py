@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from hub.ragged import Strings
+from hub.arrays.ragged import Strings
 from hub.tokenizing import Tokenizer
 
 TOKENIZERS = (

@@ -26,8 +26,8 @@ from hub.errors import (
     TransformError,
     UsageError,
 )
-from hub.tags import list_datasets
-from hub.views.view import View, concat, mix
+from hub.locations import list_datasets
+from hub.view import View, concat, mix
 
 if TYPE_CHECKING:
     import hub.processing as processing  # noqa: F401
@@ -35,13 +35,13 @@ if TYPE_CHECKING:
     from hub.exports.weights import encode_weights as encode_weights
     from hub.ingesting.ingest import ingest as ingest
     from hub.ingesting.scan import scan as scan
-    from hub.loading.loader import Loader as Loader
+    from hub.training.loader import Loader as Loader
 
 __version__ = "0.2.0"
 
 # These load on first use, to keep `import hub` quick.
 _LAZY = {
-    "Loader": "hub.loading.loader",
+    "Loader": "hub.training.loader",
     "decode_weights": "hub.exports.weights",
     "encode_weights": "hub.exports.weights",
     "ingest": "hub.ingesting.ingest",

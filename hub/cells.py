@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.ragged import Ragged, Strings, Tokens, inverse
+from hub.arrays.ragged import Ragged, Strings, Tokens, inverse
 from hub.schema.base import to_values
 
 

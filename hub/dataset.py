@@ -7,19 +7,19 @@ from typing import Any, Self, override
 
 import numpy as np
 
-from hub import tags, upkeep, versions
+from hub import history, locations, maintenance
 from hub.columns.column import Column, shared_tokenizer
 from hub.columns.snapshot import Snapshot
 from hub.errors import UsageError
 from hub.schema import ColumnType
-from hub.storage.log import Version
-from hub.storage.vacuum import Freed
-from hub.storage.verify import Damage
+from hub.storage.commits.log import Version
+from hub.storage.maintenance.vacuum import Freed
+from hub.storage.maintenance.verify import Damage
+from hub.view import Row, View
 from hub.views import indexing
 from hub.views.assign import extend
 from hub.views.node import Node
-from hub.views.stored import Stored
-from hub.views.view import Row, View
+from hub.views.sources.stored import Stored
 from hub.writing import assign, lifecycle, opening, reshape
 from hub.writing.attrs import Attrs
 from hub.writing.handle import Handle
@@ -35,14 +35,14 @@ class Dataset(View):
 
     def __init__(
         self,
-        tag: tags.Tag,
+        tag: locations.Tag,
         mode: str = "a",
         shape: int | tuple[int] | None = None,
         schema: Mapping[str, Any] | None = None,
         tokenizer: Any = None,
         *,
         version: int | str | None = None,
-        storage_options: tags.Options = None,
+        storage_options: locations.Options = None,
     ) -> None:
         self._attach(opening.open_handle(tag, mode, shape, schema, tokenizer, version, storage_options))
 
@@ -176,7 +176,7 @@ class Dataset(View):
 
     def commit(self, message: str = "") -> int:
         """Makes the writes durable and visible to others, and returns the version. With none, it makes no version."""
-        return versions.commit(self._handle, message)
+        return history.commit(self._handle, message)
 
     def flush(self) -> int:
         """commit() without a message."""
@@ -194,40 +194,40 @@ class Dataset(View):
         """Moves to the latest version, keeping uncommitted writes."""
         self._handle.refresh()
 
-    def log(self, limit: int | None = None) -> list[versions.Commit]:
+    def log(self, limit: int | None = None) -> list[history.Commit]:
         """The commits up to this handle's version, newest first."""
-        return versions.history(self._handle, limit)
+        return history.history(self._handle, limit)
 
     def name_version(self, name: str) -> int:
         """Commits, names that version so that vacuum() keeps it, and returns its number."""
-        return versions.name_version(self._handle, name)
+        return history.name_version(self._handle, name)
 
     def restore(self, version: int | str) -> int:
         """Commits a new version with the contents of an earlier one, and returns its number."""
-        return versions.restore(self._handle, version)
+        return history.restore(self._handle, version)
 
     def verify(self) -> list[Damage]:
         """Commits, reads every object of that version from the store, and returns the damaged ones with their rows."""
-        return upkeep.verify(self._handle)
+        return maintenance.verify(self._handle)
 
     def compact(self) -> int:
         """Rewrites small and partly overwritten pieces as whole ones. vacuum() then frees the old."""
-        return upkeep.compact(self._handle)
+        return maintenance.compact(self._handle)
 
     def vacuum(self, older_than: timedelta = timedelta(days=7), *, dry_run: bool = False) -> Freed:
         """Deletes the versions that were replaced longer ago than that, named ones aside. Returns what it freed."""
-        return upkeep.vacuum(self._handle, older_than, dry_run)
+        return maintenance.vacuum(self._handle, older_than, dry_run)
 
-    def copy(self, tag: tags.Tag, storage_options: tags.Options = None) -> Dataset:
+    def copy(self, tag: locations.Tag, storage_options: locations.Options = None) -> Dataset:
         """Copies it, with its history and without decoding, and returns the copy. Called again, it resumes."""
-        upkeep.copy(self._handle, tags.resolve(tag, storage_options))
+        maintenance.copy(self._handle, locations.resolve(tag, storage_options))
         copied = Dataset(tag, storage_options=storage_options)
         copied._handle.adopt(each for each in self._tokenized() if each.tokenizer and not each.tokenizer.profile.stored)
         return copied
 
     def delete(self) -> None:
         """Deletes the dataset and all its versions, and nothing else that is stored beside it."""
-        upkeep.delete(self._handle)
+        maintenance.delete(self._handle)
 
 
 _ROW_TYPES = frozenset((int, np.int64, np.int32))
@@ -246,6 +246,8 @@ def _reopen(snapshot: Snapshot, tokenized: list[Column]) -> Dataset:
     return dataset_of(handle)
 
 
-def load_dataset(tag: tags.Tag, version: int | str | None = None, storage_options: tags.Options = None) -> Dataset:
+def load_dataset(
+    tag: locations.Tag, version: int | str | None = None, storage_options: locations.Options = None
+) -> Dataset:
     """Opens a dataset to read."""
     return Dataset(tag, "r", version=version, storage_options=storage_options)

@@ -1,7 +1,10 @@
 """hub's errors. Each is also the built-in that a Python user would catch."""
 
+import reprlib
 from importlib import import_module
 from typing import Any, override
+
+import numpy as np
 
 
 class HubError(Exception):
@@ -99,3 +102,11 @@ def import_extra(module: str, extra: str) -> Any:
         python = ", and Python 3.14, since it has no build for 3.15" if extra in {"hdf5", "ray", "tensorflow"} else ""
         install = f"pip install 'hub-datasets[{extra}]'"
         raise MissingExtraError(f"This needs {module}{python}. Install it with: {install}") from error
+
+
+def brief(value: object) -> str:
+    """A value for an error message: short, and with its control characters escaped."""
+    try:
+        return reprlib.repr(value.item() if isinstance(value, np.number) else value)
+    except ValueError:  # Python will not print an integer of thousands of digits.
+        return f"a huge {type(value).__name__}"

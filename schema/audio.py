@@ -7,9 +7,9 @@ from typing import Any, override
 
 import numpy as np
 
-from hub.errors import SchemaError, import_extra
-from hub.ragged import Ragged
-from hub.schema.base import Cells, Form, Parts, brief, is_arrow
+from hub.arrays.ragged import Ragged
+from hub.errors import SchemaError, brief, import_extra
+from hub.schema.base import Cells, Form, Parts, is_arrow
 from hub.schema.casting import as_array, cast, parse_dtype
 from hub.schema.containers import first_stream, packets
 from hub.schema.media import MAX_DECODED_BYTES, File, Media

@@ -1,14 +1,13 @@
 """What every column type does, and the handling of nulls that they share."""
 
-import reprlib
 import sys
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import IO, Any, ClassVar, Literal, override
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged, offsets_of
 from hub.errors import SchemaError
-from hub.ragged import Ragged, offsets_of
 
 # Some rows of one column as they are stored: named parts, each with a row for each row. An empty row is unwritten.
 Parts = dict[str, Ragged]
@@ -221,11 +220,3 @@ def _with_nulls(parts: Parts, nulls: np.ndarray) -> Parts:
 
 def _plain(value: Any) -> Any:
     return str(value) if isinstance(value, np.dtype) else list(value) if isinstance(value, tuple) else value
-
-
-def brief(value: Any) -> str:
-    """A value for an error message: short, and with its control characters escaped."""
-    try:
-        return reprlib.repr(value.item() if isinstance(value, np.number) else value)
-    except ValueError:  # Python will not print an integer of thousands of digits.
-        return f"a huge {type(value).__name__}"

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.errors import SchemaError
-from hub.schema.base import brief
+from hub.errors import SchemaError, brief
 
 Shape = tuple[int | None, ...]
 

@@ -5,8 +5,8 @@ from typing import Any, override
 
 import numpy as np
 
-from hub.errors import SchemaError
-from hub.schema.base import Cells, Form, Parts, brief
+from hub.errors import SchemaError, brief
+from hub.schema.base import Cells, Form, Parts
 from hub.schema.opaque import Json, dump
 
 

@@ -5,9 +5,9 @@ from typing import Any, override
 
 import numpy as np
 
-from hub.errors import SchemaError
-from hub.ragged import Ragged
-from hub.schema.base import Cells, ColumnType, Form, Parts, brief, is_arrow
+from hub.arrays.ragged import Ragged
+from hub.errors import SchemaError, brief
+from hub.schema.base import Cells, ColumnType, Form, Parts, is_arrow
 from hub.schema.tensor import Scalar
 
 _NUMBER = Scalar("int64")

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hub.errors import SchemaError
-from hub.schema.base import ColumnType, brief
+from hub.errors import SchemaError, brief
+from hub.schema.base import ColumnType
 from hub.schema.opaque import Bytes
 from hub.schema.tensor import Scalar
 from hub.schema.text import Text, utf8

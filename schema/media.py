@@ -7,10 +7,10 @@ from typing import Any, override
 
 import numpy as np
 
-from hub import threads
-from hub.errors import CorruptDataError, SchemaError
-from hub.ragged import Ragged, Strings
-from hub.schema.base import BadCellError, Cells, ColumnType, Form, Parts, among, brief, is_arrow, to_values
+from hub.arrays.ragged import Ragged, Strings
+from hub.errors import CorruptDataError, SchemaError, brief
+from hub.runtime import threads
+from hub.schema.base import BadCellError, Cells, ColumnType, Form, Parts, among, is_arrow, to_values
 from hub.schema.casting import MAX_CELL_BYTES
 
 # A larger file is mapped, not read. No write buffer holds this much, so it is stored before the assignment returns.

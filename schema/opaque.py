@@ -7,9 +7,9 @@ from typing import Any, override
 import msgspec
 import numpy as np
 
-from hub.errors import SchemaError
-from hub.ragged import Ragged
-from hub.schema.base import Cells, ColumnType, Form, Parts, brief
+from hub.arrays.ragged import Ragged
+from hub.errors import SchemaError, brief
+from hub.schema.base import Cells, ColumnType, Form, Parts
 from hub.schema.text import utf8
 
 MAX_DEPTH = 200

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, override
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError
-from hub.ragged import Ragged, Strings
 from hub.schema.base import Cells, ColumnType, Form, Parts, is_arrow
 from hub.schema.casting import MAX_CELL_BYTES, as_array, cast, check_shape, parse_dtype, parse_shapes
 

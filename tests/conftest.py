@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hub.storage import piece, rewrite
+from hub.storage.commits import rewrite
+from hub.storage.format import piece
 from hub.writing import assign
 from tests.servers import Relay, s3_environment, s3_server
 

@@ -8,12 +8,13 @@ from typing import Any
 import click
 
 import hub
-from hub import tags, threads
+from hub import locations
 from hub.cli import terminal
 from hub.cli.terminal import emit, examples, load, say
 from hub.errors import HubError
 from hub.notebook import summary
 from hub.notebook.plain import clip, size, table, terminal_width
+from hub.runtime import threads
 
 LOCAL_TIME = "%Y-%m-%d %H:%M:%S"
 MAX_ATTRS = 20
@@ -38,7 +39,7 @@ def ls(root: str | None, as_json: bool) -> None:
 
     ROOT is HUB_ROOT unless given.
     """
-    place = root or tags.default_root()
+    place = root or locations.default_root()
 
     def look(name: str) -> dict[str, Any]:
         url = f"{place.rstrip('/')}/{name}"

@@ -12,10 +12,10 @@ from typing import Any
 
 from hub.columns.snapshot import Snapshot
 from hub.errors import HubError, UsageError, import_extra
-from hub.ingesting.listing import Entry
-from hub.ingesting.scanned import Scannable
-from hub.storage.layout import entry_key, new_name
-from hub.storage.store import Store
+from hub.ingesting.files.listing import Entry
+from hub.ingesting.sources.scanned import Scannable
+from hub.storage.format.layout import entry_key, new_name
+from hub.storage.stores.store import Store
 from hub.views.node import Node
 
 LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # At 0, on any system, Ray listens on loopback alone.

@@ -9,10 +9,10 @@ from ray.data import Datasink
 from ray.data.block import BlockAccessor
 
 from hub.cluster.engine import own_errors, packed, unpacked
-from hub.ingesting.arrow import arrow_block
 from hub.ingesting.block import Block, Blocks, numbered
-from hub.ingesting.plan import Plan
-from hub.ingesting.task import Advance, Done, run_task
+from hub.ingesting.job.plan import Plan
+from hub.ingesting.job.task import Advance, Done, run_task
+from hub.ingesting.sources.arrow import arrow_block
 
 SAMPLE_ROWS = 64
 

@@ -13,8 +13,8 @@ import numpy as np
 from hub import cells
 from hub.cluster.connect import connect
 from hub.errors import HubError, StorageError
-from hub.ingesting.plan import Plan
-from hub.ingesting.task import Advance, Done, Task, run_task
+from hub.ingesting.job.plan import Plan
+from hub.ingesting.job.task import Advance, Done, Task, run_task
 from hub.views.node import FIRST_EPOCH, Node
 
 # Enough tasks to keep a cluster busy, but large enough to fill whole pieces, which keeps the table small.

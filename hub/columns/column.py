@@ -10,13 +10,13 @@ import msgspec
 
 from hub.columns.tokenized import TokenizedChat, TokenizedText
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import ColumnNotFoundError, HubError, SchemaError
+from hub.errors import ColumnNotFoundError, HubError, SchemaError, brief
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import brief, from_json
-from hub.storage.documents import understood
-from hub.storage.layout import is_own, tokenizer_key
-from hub.storage.store import Store
-from hub.storage.table import SetColumn, Table
+from hub.schema.base import from_json
+from hub.storage.commits.documents import understood
+from hub.storage.format.layout import is_own, tokenizer_key
+from hub.storage.stores.store import Store
+from hub.storage.table.table import SetColumn, Table
 from hub.tokenizing import Profile
 
 

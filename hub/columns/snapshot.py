@@ -6,18 +6,18 @@ from typing import Any, NoReturn, override
 import msgspec
 import numpy as np
 
+from hub.arrays.ragged import Flat, Ragged
 from hub.columns.column import Column
 from hub.errors import ColumnNotFoundError, CorruptDataError, DatasetNotFoundError, HubError, TooLargeError
-from hub.ragged import Flat, Ragged
 from hub.schema.base import NULLS, ColumnType, Form, Parts, flags, to_values
-from hub.storage import log
-from hub.storage.documents import Entry
-from hub.storage.part import NO_LIMIT
-from hub.storage.piece import UNWRITTEN
-from hub.storage.prefetch import prefetch
-from hub.storage.ranges import GAP
-from hub.storage.reader import ColumnReader, Reader
-from hub.storage.table import Table
+from hub.storage.commits import log
+from hub.storage.commits.documents import Entry
+from hub.storage.format.piece import UNWRITTEN
+from hub.storage.read.part import NO_LIMIT
+from hub.storage.read.prefetch import prefetch
+from hub.storage.read.reader import ColumnReader, Reader
+from hub.storage.table.ranges import GAP
+from hub.storage.table.table import Table
 
 # Checksums vouch for the bytes, but metadata that lies about them can make decoding fail in any of these ways.
 UNREADABLE = (ValueError, TypeError, IndexError, OverflowError, MemoryError, msgspec.DecodeError)

@@ -6,12 +6,12 @@ from typing import Any, override
 import msgspec
 import numpy as np
 
+from hub.arrays.ragged import Ragged, Strings, Tokens
 from hub.cells import merge
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import SchemaError
-from hub.ragged import Ragged, Strings, Tokens
+from hub.errors import SchemaError, brief
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import Cells, Form, Parts, brief, flags
+from hub.schema.base import Cells, Form, Parts, flags
 from hub.schema.casting import as_array, cast
 from hub.schema.text import as_strings, utf8
 from hub.tokenizing import MAX_WORD_BYTES

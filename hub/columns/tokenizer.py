@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from hub.errors import TokenizerMismatchError
 from hub.runtime.pickling import Portable
-from hub.storage.layout import tokenizer_key
-from hub.storage.store import Store
+from hub.storage.format.layout import tokenizer_key
+from hub.storage.stores.store import Store
 from hub.tokenizing import Profile, Tokenizer
 
 # A function may refer to the dataset that it tokenizes, whose pickle would hold the function again.

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hub.batches.batch import Batch
 from hub.errors import SchemaError
 from hub.exports.arrow_arrays import FILE, JSON, arrow_array, nested_type, number_type
 from hub.exports.layouts import declared_layout
 from hub.exports.streaming import uniform_batches
 from hub.schema import Audio
-from hub.views.batch import Batch
 from hub.views.node import FIRST_EPOCH, UNKNOWN, Info, Node
 
 SAMPLE_ROWS = 16

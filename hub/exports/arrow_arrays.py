@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hub.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
 from hub.schema.base import null_rows, to_values
 from hub.schema.casting import cast
 from hub.schema.opaque import dump

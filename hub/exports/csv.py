@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from hub.arrays.ragged import Strings
 from hub.exports import formulas, jsonl
 from hub.exports.arrow_arrays import arrow_array
 from hub.exports.features import with_files
 from hub.exports.streaming import uniform_batches
-from hub.ragged import Strings
 from hub.views.node import Node
 
 QUOTED = (bytes, datetime.date, np.datetime64)  # JSON writes these as strings.

@@ -8,9 +8,8 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 
-from hub.errors import AccessDeniedError, DatasetExistsError, HubError, StorageError, UsageError
-from hub.schema.base import brief
-from hub.storage.disk import sync_files
+from hub.errors import AccessDeniedError, DatasetExistsError, HubError, StorageError, UsageError, brief
+from hub.storage.stores.disk import sync_files
 from hub.views.node import Node
 
 # Each format's module, the function in it, and what the files that it writes add to the path.

@@ -7,14 +7,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.errors import SchemaError
-from hub.ragged import Ragged, Strings, offsets_of
 from hub.schema.base import null_rows
 from hub.schema.casting import as_array, cast
 from hub.tokenizing import Profile
-from hub.views.choose import scan
 from hub.views.lengths import default_column
 from hub.views.node import Node
+from hub.views.ops.choose import scan
 
 # As in Megatron-LM's megatron/core/datasets/indexed_dataset.py
 MEGATRON_HEADER = struct.Struct("<9sQBQQ")

@@ -12,14 +12,14 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
+from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError
 from hub.exports.features import with_files
 from hub.exports.layouts import JSON, declared_layout
 from hub.exports.streaming import write_behind
-from hub.ragged import Ragged
 from hub.schema.base import to_values
-from hub.views.choose import scan
 from hub.views.node import UNKNOWN, Node
+from hub.views.ops.choose import scan
 
 NUMPY: Any = (np.ndarray, np.generic)
 UNWRITABLE = (TypeError, UnicodeError, RecursionError)

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from hub import cells
+from hub.arrays.ragged import Strings
+from hub.batches.batch import stack
 from hub.errors import import_extra
 from hub.exports.arrow_arrays import arrow_array
 from hub.exports.streaming import uniform_batches
-from hub.ragged import Strings
 from hub.schema.base import is_arrow, null_rows, to_values
 from hub.schema.casting import as_array
-from hub.views.batch import stack
 from hub.views.node import FIRST_EPOCH, Node
 
 

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch.utils.data._utils import collate as torch_collation
 
-from hub.exports.checks import for_training
+from hub.arrays.ragged import longest
+from hub.batches.batch import BARE_NAME, Batch, from_rows, shaped, to_rows
+from hub.batches.collate import Padding, refuse_nulls
 from hub.exports.epochs import SharedEpoch
-from hub.exports.tensors import to_tensor
-from hub.ragged import longest
 from hub.runtime.pickling import Portable
+from hub.training.checks import for_training
+from hub.training.tensors import to_tensor
 from hub.views import indexing
-from hub.views.batch import BARE_NAME, Batch, from_rows, shaped, to_rows
-from hub.views.choose import whole_number
 from hub.views.node import Epoch, Node
-from hub.views.padding import Padding, refuse_nulls
-from hub.views.transform import Map
+from hub.views.ops.choose import whole_number
+from hub.views.ops.map import Map
 
 
 class TorchDataset(torch.utils.data.Dataset):

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
-from hub import threads
-from hub.errors import SchemaError
-from hub.schema.base import brief
-from hub.threads import Future
-from hub.views.batch import Batch
-from hub.views.choose import scan
+from hub.batches.batch import Batch
+from hub.errors import SchemaError, brief
+from hub.runtime import threads
+from hub.runtime.threads import Future
 from hub.views.node import Node
+from hub.views.ops.choose import scan
 
 
 def uniform_batches(node: Node, names: Collection[str] | None = None, label: str = "export") -> Iterator[Batch]:

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged, Strings
+from hub.batches.batch import Batch, shaped
+from hub.batches.collate import Padding
 from hub.columns.column import no_column
 from hub.errors import SchemaError, UsageError, import_extra
-from hub.exports.checks import for_training
-from hub.loading.feeder import Feeder
-from hub.loading.order import Shuffle, Steps
-from hub.ragged import Ragged, Strings
 from hub.schema import Tensor
 from hub.schema.base import to_values
 from hub.schema.casting import cast
 from hub.schema.opaque import dump
-from hub.views.batch import Batch, shaped
-from hub.views.choose import whole_number
+from hub.training.checks import for_training
+from hub.training.feeder import Feeder
+from hub.training.order import Shuffle, Steps
 from hub.views.node import FIRST_EPOCH, UNKNOWN, Info, Node
-from hub.views.padding import Padding
+from hub.views.ops.choose import whole_number
 from hub.views.permutation import key_of
 
 SAMPLE_ROWS = 32

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hub.errors import SchemaError, UsageError
-from hub.schema.base import brief
+from hub.errors import SchemaError, UsageError, brief
 from hub.schema.casting import MAX_AXES, as_array, cast
 from hub.schema.text import utf8
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import zarr
 
+from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError
 from hub.exports.features import with_files
 from hub.exports.layouts import BYTES, JSON, TEXT, Layout, declared_layout
 from hub.exports.streaming import uniform_batches
-from hub.ragged import Ragged
 from hub.schema.base import null_rows, to_values
 from hub.schema.casting import as_array, cast
 from hub.schema.opaque import dump

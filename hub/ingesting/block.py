@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 
 from hub import cells
-from hub.errors import InputError
+from hub.errors import InputError, brief
 from hub.schema import ColumnType
-from hub.schema.base import brief, is_arrow
+from hub.schema.base import is_arrow
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 1 << 15

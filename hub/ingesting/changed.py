@@ -7,10 +7,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from hub import cells
+from hub.arrays.ragged import Ragged
 from hub.columns.column import Column
+from hub.columns.inference import Kind, kind_of, type_of
 from hub.errors import SchemaError
-from hub.ingesting.kinds import Kind, kind_of, type_of
-from hub.ragged import Ragged
 from hub.schema import Audio, Chat, ClassLabel, Json, Text
 from hub.schema.base import BadCellError, Parts, to_values
 from hub.schema.casting import check_shape

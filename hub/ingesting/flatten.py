@@ -12,10 +12,10 @@ from uuid import UUID
 import msgspec
 import numpy as np
 
-from hub.errors import InputError, SchemaError
-from hub.ingesting.arrays import as_numpy, is_number, tensors
+from hub.arrays.arrow import as_numpy, is_number, tensors
+from hub.errors import InputError, SchemaError, brief
 from hub.ingesting.block import Block, Skipped
-from hub.schema.base import brief, is_arrow
+from hub.schema.base import is_arrow
 from hub.schema.casting import as_array
 from hub.schema.columns import MAX_NESTING
 

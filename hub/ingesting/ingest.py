@@ -5,29 +5,28 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from hub import tags
+from hub import locations
+from hub.columns.inference import NULL, is_from, join, type_of
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.dataset import Dataset
-from hub.errors import UsageError
+from hub.errors import UsageError, brief
 from hub.ingesting import readers
 from hub.ingesting.block import Block
-from hub.ingesting.files import ReadFiles, file_tasks
+from hub.ingesting.files.listing import list_files
+from hub.ingesting.files.survey import survey
+from hub.ingesting.files.tasks import ReadFiles, file_tasks
 from hub.ingesting.flatten import flat_columns, is_wanted
-from hub.ingesting.job import Job
-from hub.ingesting.kinds import NULL, is_from, join, type_of
-from hub.ingesting.listing import list_files
-from hub.ingesting.objects import ReadObject
-from hub.ingesting.peeked import Peeked
-from hub.ingesting.plan import Plan, declare, to_tokenize
+from hub.ingesting.job.job import Job
+from hub.ingesting.job.plan import Plan, declare, to_tokenize
+from hub.ingesting.job.sample import Peeked
+from hub.ingesting.job.task import Task
+from hub.ingesting.sources.objects import ReadObject
 from hub.ingesting.spelled import spelled_kind
-from hub.ingesting.survey import survey
-from hub.ingesting.task import Task
 from hub.schema import ColumnType
-from hub.schema.base import brief
 from hub.schema.columns import flatten
 from hub.schema.media import Media
-from hub.views.choose import whole_number
-from hub.views.view import View
+from hub.view import View
+from hub.views.ops.choose import whole_number
 
 LOCAL_TASK_BYTES = 1 << 30
 HELD_BYTES = 32 << 20  # of CSV, to see its types before any of it is stored
@@ -35,7 +34,7 @@ HELD_BYTES = 32 << 20  # of CSV, to see its types before any of it is stored
 
 def ingest(
     source: Any,
-    tag: tags.Tag,
+    tag: locations.Tag,
     *,
     tokenizer: Any = None,
     tokenize: str | Sequence[str] | None = None,
@@ -45,7 +44,7 @@ def ingest(
     on_error: str = "raise",
     engine: str = "local",
     workers: int | None = None,
-    storage_options: tags.Options = None,
+    storage_options: locations.Options = None,
     **reader_options: Any,
 ) -> Dataset:
     """Streams a source into the dataset at `tag`, commits once, and returns it.
@@ -129,7 +128,7 @@ def _file_tasks(
     plan: Plan,
     media: list[str],
     options: dict[str, Any],
-    storage: tags.Options,
+    storage: locations.Options,
     ray: bool,
 ) -> list[ReadFiles]:
     entries = list_files(paths, storage, job.store.url)

@@ -6,12 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice, tee
 from typing import Any, NamedTuple
 
-from hub.errors import InputError, UsageError
+from hub.arrays.ragged import Strings
+from hub.errors import InputError, UsageError, brief
 from hub.exports import formulas
-from hub.ingesting import lines
+from hub.ingesting.readers import lines
 from hub.ingesting.spelled import FLOAT
-from hub.ragged import Strings
-from hub.schema.base import brief
 
 DELIMITERS = ",\t;|"
 USUAL = {".csv": ",", ".tsv": "\t", ".tab": "\t"}

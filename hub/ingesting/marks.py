@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
 
-from hub.errors import UsageError
+from hub.errors import UsageError, brief
 from hub.ingesting.block import AmbiguousError
 from hub.ingesting.spelled import grouped
-from hub.schema.base import brief
 
 NUMBERS = {
     ".": rf"(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|{grouped('.')}",

@@ -3,20 +3,20 @@
 import os
 from collections.abc import Sequence
 
-from hub import tags
+from hub import locations
 from hub.errors import HubError, InputError
 from hub.ingesting import readers
-from hub.ingesting.files import BROKEN
-from hub.ingesting.layers import plain_suffix
-from hub.ingesting.listing import Entry, list_files
+from hub.ingesting.files.layers import plain_suffix
+from hub.ingesting.files.listing import Entry, list_files
+from hub.ingesting.files.survey import survey
+from hub.ingesting.files.tasks import BROKEN
 from hub.ingesting.readers.image import Folder
-from hub.ingesting.scanned import Scannable, Scanned
-from hub.ingesting.survey import survey
-from hub.views.view import View, concat, view_of
+from hub.ingesting.sources.scanned import Scannable, Scanned
+from hub.view import View, concat, view_of
 
 
 def scan(
-    path: str | os.PathLike[str], columns: Sequence[str] | None = None, *, storage_options: tags.Options = None
+    path: str | os.PathLike[str], columns: Sequence[str] | None = None, *, storage_options: locations.Options = None
 ) -> View:
     """A lazy view of Parquet, Feather, HDF5 or .npy files, an image folder or a video's frames. Nothing is stored.
 

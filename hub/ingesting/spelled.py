@@ -5,11 +5,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from hub.ingesting.arrays import as_numpy
-from hub.ingesting.kinds import NULL, Kind, integers, join
-from hub.ragged import Strings
+from hub.arrays.arrow import as_numpy
+from hub.arrays.ragged import Strings
+from hub.columns.inference import NULL, Kind, integers, join
+from hub.errors import brief
 from hub.schema import Bytes, ClassLabel, ColumnType, Json, Scalar, Tensor, Text
-from hub.schema.base import BadCellError, brief, is_arrow, to_values
+from hub.schema.base import BadCellError, is_arrow, to_values
 from hub.schema.media import Media
 
 # No leading zero or plus: those are postcodes and phone numbers.

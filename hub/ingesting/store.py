@@ -7,27 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from hub import cells, tags
+from hub import cells, locations
 from hub.columns.column import Column
+from hub.columns.inference import Kind, kind_of
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.dataset import Dataset
-from hub.errors import ConflictError, TransformError
+from hub.errors import ConflictError, TransformError, brief
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.changed import Changed
-from hub.ingesting.job import Job
-from hub.ingesting.kinds import Kind, kind_of
-from hub.ingesting.peeked import Peeked
-from hub.ingesting.plan import Plan, declare, to_tokenize
-from hub.ingesting.task import Advance
+from hub.ingesting.job.job import Job
+from hub.ingesting.job.plan import Plan, declare, to_tokenize
+from hub.ingesting.job.sample import Peeked
+from hub.ingesting.job.task import Advance
 from hub.schema import Chat, ColumnType, Tensor, Text
-from hub.schema.base import brief
 from hub.schema.columns import flatten
 from hub.schema.media import Media
-from hub.storage.table import SetAttr
+from hub.storage.table.table import SetAttr
 from hub.views.adapt import adapted
 from hub.views.decode import same_rows
 from hub.views.node import FIRST_EPOCH, Info, Node
-from hub.views.stored import Stored
+from hub.views.sources.stored import Stored
 from hub.views.text import Tokenize, as_text
 
 
@@ -64,12 +63,12 @@ class ReadView:
 
 def store(
     node: Node,
-    tag: tags.Tag,
+    tag: locations.Tag,
     mode: str,
     schema: Mapping[str, Any] | None,
     tokenizer: Any,
     engine: str,
-    storage_options: tags.Options,
+    storage_options: locations.Options,
     tokenize: Sequence[str] | None = None,
 ) -> Dataset:
     types = flatten(schema or {})

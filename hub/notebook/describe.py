@@ -7,18 +7,19 @@ from typing import Any, override
 
 import numpy as np
 
-from hub import cells, threads
+from hub import cells
+from hub.arrays.ragged import Ragged, Strings, expand
+from hub.batches.batch import stack
 from hub.notebook import figures, media, report
 from hub.notebook.figures import Figures
 from hub.notebook.peek import Peek, in_form, stored_columns
-from hub.ragged import Ragged, Strings, expand
+from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.base import Form, null_rows, to_values
 from hub.schema.media import Media
-from hub.views.batch import stack
-from hub.views.choose import scan_column, whole_number
 from hub.views.node import UNKNOWN, Info, Node
-from hub.views.rows import take_rows
+from hub.views.ops.choose import scan_column, whole_number
+from hub.views.ops.take import take_rows
 
 EXACT_ROWS = 1 << 24  # for lengths and scalars, which take 8 bytes a row
 SAMPLE_ROWS = 1 << 12

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any, override
 
 import numpy as np
 
-from hub.loading.order import Shuffle
 from hub.notebook import layout, summary
 from hub.notebook.markup import document, framed
 from hub.notebook.plain import clip, counted, printable, table, terminal_width
 from hub.notebook.preview import Preview, as_text, preview
-from hub.views.choose import whole_number
+from hub.training.order import Shuffle
+from hub.view import View
 from hub.views.node import Epoch, Node
-from hub.views.search import searches
-from hub.views.view import View
+from hub.views.ops.choose import whole_number
+from hub.views.ops.search import searches
 
 if TYPE_CHECKING:
-    from hub.loading.loader import Loader
+    from hub.training.loader import Loader
 
 FIRST_ROWS = 5
 REPORT_ROWS = 10

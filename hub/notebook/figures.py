@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.ragged import Ragged
 from hub.schema import Text
 from hub.views.node import Info
 

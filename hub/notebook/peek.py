@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.ragged import Ragged
+from hub.arrays.ragged import Ragged
 from hub.schema import Tensor
 from hub.schema.base import Form
 from hub.views.node import FIRST_EPOCH, Node

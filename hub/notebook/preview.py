@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from hub import threads
+from hub.arrays.ragged import Tokens
 from hub.errors import HubError
 from hub.notebook import media
 from hub.notebook.cell import Cell
 from hub.notebook.peek import Peek, in_form, stored_columns
 from hub.notebook.plain import clip, counted, size
-from hub.ragged import Tokens
+from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.base import to_values
 from hub.schema.casting import as_array
 from hub.schema.media import Media
-from hub.views.labels import IGNORED_LABEL
+from hub.training.packing.labels import IGNORED_LABEL
 from hub.views.node import FIRST_EPOCH, UNKNOWN, Epoch, Info, Node
-from hub.views.search import searches
+from hub.views.ops.search import searches
 
 MAX_COLUMNS = 12
 TEXT_BYTES = 1 << 15

@@ -7,13 +7,13 @@ from hub.columns.snapshot import Snapshot
 from hub.dataset import Dataset
 from hub.notebook.plain import clip, counted, size, table
 from hub.schema import Chat, Text
+from hub.view import Row, View
 from hub.views.node import Info, Node
-from hub.views.search import searches
-from hub.views.stored import Stored
-from hub.views.view import Row, View
+from hub.views.ops.search import searches
+from hub.views.sources.stored import Stored
 
 if TYPE_CHECKING:
-    from hub.loading.loader import Loader
+    from hub.training.loader import Loader
 
 MAX_COLUMNS = 40
 MAX_PLACES = 3

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hub.arrays.ragged import Tokens
 from hub.errors import HubError
 from hub.notebook.cell import Cell
 from hub.notebook.figures import unknown_id
 from hub.notebook.markup import Match, element, escape, find, marked
-from hub.ragged import Tokens
 
 SHOWN_TOKENS = 96
 SHOWN_CHARACTERS = 480

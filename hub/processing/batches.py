@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from hub.errors import SchemaError, UsageError
-from hub.schema.base import brief, null_rows, to_values
-from hub.views.batch import cells_from_user, stack
+from hub.batches.batch import cells_from_user, stack
+from hub.errors import SchemaError, UsageError, brief
+from hub.schema.base import null_rows, to_values
 
 
 def first_value(cells: Any) -> Any:

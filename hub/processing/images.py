@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from hub import threads
-from hub.errors import SchemaError, UsageError
+from hub.errors import SchemaError, UsageError, brief
 from hub.processing import resampling
 from hub.processing.batches import numbers, on_arrays, on_one, values
 from hub.processing.resampling import METHODS
+from hub.runtime import threads
 from hub.schema import image_files, pixels
-from hub.schema.base import brief
 from hub.schema.image import Undecoded
-from hub.views.choose import whole_number
+from hub.views.ops.choose import whole_number
 
 MAX_PIXELS = 1 << 28
 

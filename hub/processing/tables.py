@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 
 from hub.columns.column import no_column
-from hub.errors import SchemaError, UsageError
+from hub.errors import SchemaError, UsageError, brief
 from hub.processing.batches import column, first_value, on_arrays, on_one, values, with_nulls
 from hub.schema import ClassLabel
-from hub.schema.base import brief
 from hub.schema.casting import as_array, cast, parse_dtype
-from hub.views.choose import whole_number
+from hub.views.ops.choose import whole_number
 
 
 def extract_columns(batch: Any, columns: Any) -> Any:

@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hub.errors import SchemaError, UsageError
+from hub.errors import SchemaError, UsageError, brief
 from hub.processing.batches import column, first_value, values
-from hub.schema.base import brief
 
 # No branch goes back over what it has read, so any input takes linear time.
 MARKUP = re.compile(

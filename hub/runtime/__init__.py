@@ -1,1 +1,1 @@
-"""Runs work in other processes. It knows nothing of datasets or views."""
+"""Threads, processes and progress bars. It knows nothing of datasets or views."""

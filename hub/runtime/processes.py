@@ -16,7 +16,7 @@ from typing import Any, Self
 
 from hub.errors import HubError, UsageError
 from hub.runtime.messages import Message, pack, receive, send, unpack, unpack_error
-from hub.threads import Future
+from hub.runtime.threads import Future
 
 PROGRAM = "import sys; sys.path[:] = sys.argv[3:]; import hub.runtime.child as c; c.main(*map(int, sys.argv[1:3]))"
 HUB_PARENT = str(Path(__file__).absolute().parents[2])

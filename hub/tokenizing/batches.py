@@ -5,8 +5,8 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from hub.ragged import Ragged, Strings, Tokens, offsets_of
-from hub.threads import CORES, compute
+from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.runtime.threads import CORES, compute
 
 Encode = Callable[[Strings], Tokens]
 

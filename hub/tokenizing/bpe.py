@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from hub.ragged import Strings, Tokens
+from hub.arrays.ragged import Strings, Tokens
 from hub.tokenizing.batches import Encode, chunks, narrow, route, rows_of
 from hub.tokenizing.components import Components, kinds
 from hub.tokenizing.cuts import is_byte_level

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hub import threads
+from hub.runtime import threads
 
 CODE_POINTS = 0x110000
 # Letters that attach to a neighbour, as marks do. Above the first plane, everything is assumed to.

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged, Strings, Tokens
 from hub.errors import SchemaError
-from hub.ragged import Ragged, Strings, Tokens
 from hub.tokenizing.batches import Encode
 from hub.tokenizing.limits import MAX_WORD_BYTES
 from hub.tokenizing.reference import Reference, guarded

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from hub.ragged import Strings
+from hub.arrays.ragged import Strings
 from hub.tokenizing.characters import CharacterTable, joins
 from hub.tokenizing.components import Components, Step, kinds
 

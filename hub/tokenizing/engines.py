@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from hub import threads
+from hub.arrays.ragged import Strings, Tokens, gather, offsets_of
 from hub.errors import SchemaError
-from hub.ragged import Strings, Tokens, gather, offsets_of
+from hub.runtime import threads
 from hub.tokenizing import bpe
 from hub.tokenizing.batches import Encode, chunks, route, same
 from hub.tokenizing.components import Components

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from hub.arrays.ragged import Strings
 from hub.errors import SchemaError
-from hub.ragged import Strings
 from hub.tokenizing.cuts import Cutter
 
 MAX_TEXT_BYTES = 64 << 20

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hub.ragged import Ragged, Strings, Tokens, offsets_of
-from hub.threads import compute
+from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.runtime.threads import compute
 from hub.tokenizing.batches import Encode, narrow, spread
 from hub.tokenizing.cuts import Cutter
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hub.ragged import expand, offsets_of
+from hub.arrays.ragged import expand, offsets_of
 from hub.tokenizing.components import Components
 from hub.tokenizing.trie import Trie
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hub.ragged import Ragged, Strings, Tokens, expand, offsets_of
+from hub.arrays.ragged import Ragged, Strings, Tokens, expand, offsets_of
 from hub.tokenizing.batches import Encode, fill, narrow, route, rows_of
 from hub.tokenizing.characters import CharacterTable, code_points, joins
 from hub.tokenizing.components import Components, kinds

@@ -6,8 +6,8 @@ from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.ragged import Strings, Tokens
 from hub.errors import HubError, SchemaError, UsageError
-from hub.ragged import Strings, Tokens
 from hub.tokenizing import wrappers
 from hub.tokenizing.batches import chunks, from_lists
 from hub.tokenizing.components import Components

@@ -5,8 +5,8 @@ from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
 from hub.errors import UsageError
-from hub.ragged import Ragged, Strings, Tokens, offsets_of
 from hub.tokenizing.batches import narrow
 from hub.tokenizing.capture import capture
 from hub.tokenizing.chat import ChatEncoder, Messages

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hub.ragged import Ragged, offsets_of
+from hub.arrays.ragged import Ragged, offsets_of
 from hub.tokenizing.characters import code_points
 
 SYMBOL_BITS = 21

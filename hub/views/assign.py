@@ -8,12 +8,11 @@ import numpy as np
 
 from hub import cells
 from hub.columns.column import Column
-from hub.errors import SchemaError
-from hub.schema.base import brief
+from hub.errors import SchemaError, brief
 from hub.views.adapt import adapted
-from hub.views.choose import scan
-from hub.views.inside import Inside
 from hub.views.node import FIRST_EPOCH, Node
+from hub.views.ops.choose import scan
+from hub.views.ops.inside import Inside
 from hub.writing import assign as writing
 from hub.writing.handle import Handle
 from hub.writing.stream import PieceWriter

@@ -5,9 +5,9 @@ from typing import override
 
 import numpy as np
 
+from hub.batches.batch import Bare, Batch
 from hub.errors import TransformError
 from hub.schema.base import to_values
-from hub.views.batch import Bare, Batch
 from hub.views.node import Epoch, Node, RowWise
 
 

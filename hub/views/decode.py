@@ -9,11 +9,11 @@ from typing import Any, override
 import numpy as np
 
 from hub import cells
-from hub.errors import SchemaError
-from hub.ragged import Tokens
+from hub.arrays.ragged import Tokens
+from hub.batches.batch import Batch
+from hub.errors import SchemaError, brief
 from hub.schema import ClassLabel
-from hub.schema.base import Form, brief, to_values
-from hub.views.batch import Batch
+from hub.schema.base import Form, to_values
 from hub.views.node import Epoch, Info, Node, RowWise
 
 

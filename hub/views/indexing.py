@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 
 from hub.columns.column import no_column
-from hub.errors import RowIndexError, UsageError
+from hub.errors import RowIndexError, UsageError, brief
 from hub.schema import Json
-from hub.schema.base import brief
 from hub.schema.casting import as_array
 from hub.schema.columns import check_names
-from hub.views.inside import Inside
 from hub.views.node import Node
-from hub.views.rows import take_rows
+from hub.views.ops.inside import Inside
+from hub.views.ops.take import take_rows
 
 
 def index(node: Node, row: int | None, key: Any) -> tuple[Node, int | None]:

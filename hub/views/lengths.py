@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged, Strings
 from hub.errors import UsageError
-from hub.ragged import Ragged, Strings
 from hub.schema import Text
 from hub.schema.base import to_values
-from hub.views.choose import scan
 from hub.views.node import FIRST_EPOCH, Node
+from hub.views.ops.choose import scan
 
 
 def default_column(node: Node, call: str) -> str:

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, Self, override
 import numpy as np
 
 from hub import cells
+from hub.arrays.ragged import Flat, Ragged, gather
+from hub.batches.batch import Batch, to_rows
 from hub.columns.column import no_column
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import ReadOnlyError, UsageError
-from hub.ragged import Flat, Ragged, gather
+from hub.errors import ReadOnlyError, UsageError, brief
 from hub.schema import ColumnType
-from hub.schema.base import Form, brief
-from hub.views.batch import Batch, to_rows
+from hub.schema.base import Form
 
 # Reads that nobody asked the size of aim at this much, and have at most this many rows.
 READ_BYTES = 3 << 20  # under the size at which numpy asks for huge pages, which are slow to get
@@ -177,13 +177,13 @@ class Node:
 
     def select(self, names: Sequence[str], bare: bool = False) -> Node:
         """Only these columns. A node that can, passes this down, so that the others are not read."""
-        from hub.views.select import Select
+        from hub.views.ops.select import Select
 
         return Select(self, tuple(names), bare)
 
     def renamed(self, names: Mapping[str, str]) -> Node:
         """Each of its columns under a new name."""
-        from hub.views.select import Rename
+        from hub.views.ops.select import Rename
 
         return Rename(self, names)
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from hub import threads
+from hub.runtime import threads
 from hub.views.node import Node, RowWise
-from hub.views.rows import Rows
-from hub.views.stored import Stored
+from hub.views.ops.take import Rows
+from hub.views.sources.stored import Stored
 
 FEW = 256
 

@@ -8,13 +8,13 @@ from typing import Any, override
 import numpy as np
 
 from hub import cells
+from hub.arrays.ragged import Ragged, Strings, Tokens
+from hub.batches.batch import Batch
 from hub.columns.column import Column
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError
-from hub.ragged import Ragged, Strings, Tokens
 from hub.schema import Chat, Text
 from hub.schema.base import BadCellError, Form, to_values
-from hub.views.batch import Batch
 from hub.views.node import Epoch, Info, Node, RowWise
 
 

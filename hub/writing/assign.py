@@ -9,15 +9,15 @@ import msgspec
 import numpy as np
 
 from hub import cells
+from hub.arrays.ragged import Ragged, offsets_of, runs
 from hub.columns.column import Column, no_column
-from hub.errors import HubError, RowIndexError, SchemaError
-from hub.ragged import Ragged, offsets_of, runs
+from hub.errors import HubError, RowIndexError, SchemaError, brief
 from hub.schema import Json
-from hub.schema.base import BadCellError, Parts, brief, is_arrow
+from hub.schema.base import BadCellError, Parts, is_arrow
 from hub.schema.casting import as_array, cast
-from hub.storage import piece as pieces
-from hub.storage.piece import UNWRITTEN
-from hub.storage.table import Edit, Grow, Put, Spans
+from hub.storage.format import piece as pieces
+from hub.storage.format.piece import UNWRITTEN
+from hub.storage.table.table import Edit, Grow, Put, Spans
 from hub.writing.buffer import ABSENT
 from hub.writing.handle import Handle
 from hub.writing.stream import PieceWriter

@@ -8,7 +8,7 @@ import msgspec
 
 from hub.errors import SchemaError
 from hub.schema.opaque import dump
-from hub.storage.table import DropAttr, SetAttr
+from hub.storage.table.table import DropAttr, SetAttr
 from hub.writing.handle import Handle
 
 MAX_VALUE_BYTES = 16 << 20

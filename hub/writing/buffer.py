@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged, runs
 from hub.cells import merge
 from hub.columns.column import Column
 from hub.columns.snapshot import LazyParts, Snapshot, decode
-from hub.ragged import Ragged, runs
 from hub.schema.base import Form, to_values
-from hub.storage.part import NO_LIMIT
-from hub.storage.piece import write_piece
-from hub.storage.store import Store
-from hub.storage.table import Put, Spans
+from hub.storage.format.piece import write_piece
+from hub.storage.read.part import NO_LIMIT
+from hub.storage.stores.store import Store
+from hub.storage.table.table import Put, Spans
 
 Captured = dict[int, Any]  # one column's captured values, by row
 Buffer = dict[str, Captured]  # by column id

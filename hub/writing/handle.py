@@ -13,18 +13,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hub import threads
 from hub.columns.column import Column, read_columns
 from hub.columns.snapshot import Snapshot
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import HubError, ReadOnlyError, RowIndexError
+from hub.runtime import threads
 from hub.schema.base import Form
-from hub.storage import piece
-from hub.storage.layout import tokenizer_key
-from hub.storage.log import Version
-from hub.storage.reader import Reader
-from hub.storage.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Table
-from hub.storage.transaction import Draft, Transaction, Upkeep
+from hub.storage.commits.log import Version
+from hub.storage.commits.transaction import Draft, Transaction, Upkeep
+from hub.storage.format import piece
+from hub.storage.format.layout import tokenizer_key
+from hub.storage.read.reader import Reader
+from hub.storage.table.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Table
 from hub.writing import lifecycle
 from hub.writing.buffer import ABSENT, Buffer, Buffered, spill
 

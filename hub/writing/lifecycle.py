@@ -12,7 +12,7 @@ from collections import OrderedDict
 from types import FrameType
 from typing import TYPE_CHECKING
 
-from hub.storage.store import Store
+from hub.storage.stores.store import Store
 from hub.writing import failures
 
 if TYPE_CHECKING:

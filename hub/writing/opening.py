@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from hub import tags
+from hub import locations
 from hub.columns.column import Column
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import DatasetExistsError, ReadOnlyError, SchemaError, TokenizerMismatchError, UsageError
+from hub.errors import DatasetExistsError, ReadOnlyError, SchemaError, TokenizerMismatchError, UsageError, brief
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import brief, to_values
+from hub.schema.base import to_values
 from hub.schema.columns import flatten
-from hub.storage import log
-from hub.storage.layout import MAX_ROWS
-from hub.storage.reader import Reader
-from hub.storage.table import Grow, Table, apply
+from hub.storage.commits import log
+from hub.storage.format.layout import MAX_ROWS
+from hub.storage.read.reader import Reader
+from hub.storage.table.table import Grow, Table, apply
 from hub.writing import failures, lifecycle
 from hub.writing.handle import Handle
 
@@ -25,13 +25,13 @@ CHECKED_ROWS = 32  # A function that is passed again must give these rows' texts
 
 
 def open_handle(
-    tag: tags.Tag,
+    tag: locations.Tag,
     mode: str,
     shape: Any = None,
     schema: Mapping[str, Any] | None = None,
     tokenizer: Any = None,
     version: int | str | None = None,
-    options: tags.Options = None,
+    options: locations.Options = None,
 ) -> Handle:
     if mode not in ("r", "a", "w", "x"):
         raise UsageError(f"mode is {brief(mode)}. Use 'r' to read, 'a' to write, 'x' to create or 'w' to replace.")
@@ -59,10 +59,10 @@ def open_handle(
 
 
 def open_target(
-    tag: tags.Tag, mode: str, options: tags.Options, version: int | str | None = None, creates: bool = True
+    tag: locations.Tag, mode: str, options: locations.Options, version: int | str | None = None, creates: bool = True
 ) -> Handle:
     """A handle on what is stored, once the mode is known to allow it. It has nothing to commit yet."""
-    store = tags.resolve(tag, options)
+    store = locations.resolve(tag, options)
     if mode in ("w", "x") and (refusal := store.refusal()):
         raise ReadOnlyError(f"{store.url}: {refusal}")
     lifecycle.commit_others(store, mode)
@@ -72,7 +72,7 @@ def open_target(
         raise DatasetExistsError(f"{store.url} is already a dataset. Use mode='a' to add to it, or 'w' to replace it.")
     if not exists:
         if not creates or mode == "r" or version is not None:
-            raise tags.not_found(tag, store, options)
+            raise locations.not_found(tag, store, options)
         try:
             log.require_empty(store)
         except DatasetExistsError:

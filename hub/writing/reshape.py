@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.ragged import runs
 from hub.columns.column import Column, no_column, shared_tokenizer
 from hub.errors import SchemaError, StaleViewError
-from hub.ragged import runs
 from hub.schema.columns import check_names, flatten
-from hub.storage.layout import new_name
-from hub.storage.table import Delete, DropColumn, Edit, Grow, SetColumn, Spans
+from hub.storage.format.layout import new_name
+from hub.storage.table.table import Delete, DropColumn, Edit, Grow, SetColumn, Spans
 from hub.writing.assign import land, match, write_columns
 from hub.writing.handle import Handle
 

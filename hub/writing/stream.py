@@ -2,14 +2,15 @@
 
 from collections import deque
 
-from hub import cells, threads
+from hub import cells
+from hub.arrays.ragged import Ragged
 from hub.columns.column import Column
-from hub.ragged import Ragged
+from hub.runtime import threads
+from hub.runtime.threads import Future
 from hub.schema.base import Parts
-from hub.storage import piece as pieces
-from hub.storage.piece import Piece, write_piece
-from hub.storage.store import Store
-from hub.threads import Future
+from hub.storage.format import piece as pieces
+from hub.storage.format.piece import Piece, write_piece
+from hub.storage.stores.store import Store
 
 REMOTE_IN_FLIGHT = 2  # A folder takes one piece at a time as quickly, in less memory.
 

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 import hub
+from hub.locations import resolve
 from hub.schema import Tensor, Text
-from hub.storage import documents, piece, transaction
-from hub.storage.layout import entry_key
-from hub.tags import resolve
+from hub.storage.commits import documents, transaction
+from hub.storage.format import piece
+from hub.storage.format.layout import entry_key
 from tests.plain import letters, plain
 
 TEXTS = [f"row {row} " * (row % 4) for row in range(40)]
@@ -83,7 +84,7 @@ FUZZ = """
 import json, random, resource, sys
 from pathlib import Path
 import hub
-from hub.storage import documents
+from hub.storage.commits import documents
 
 ODD = [None, True, -1, 0, 1, 3, 2**31, 2**40, 2**63, 10**30, 0.5, "", "..", "../../etc/passwd", "a" * 32, "object",
        "uint64", "Json", [], {}, [[]], [10**12], [None, None], [2**20, 2**20], {"type": "Text"}]

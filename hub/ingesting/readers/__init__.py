@@ -10,10 +10,9 @@ from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from hub.errors import UsageError
+from hub.errors import UsageError, brief
 from hub.ingesting.block import Blocks
-from hub.ingesting.layers import File
-from hub.schema.base import brief
+from hub.ingesting.files.layers import File
 
 
 class Format(NamedTuple):

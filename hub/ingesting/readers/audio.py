@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hub.ingesting.block import Blocks
-from hub.ingesting.layers import File
-from hub.ingesting.whole import file_block, recording
+from hub.ingesting.files.layers import File
+from hub.ingesting.readers.one_row import file_block, recording
 from hub.schema import Audio
 
 TYPES = {"audio": Audio()}

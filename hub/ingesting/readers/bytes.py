@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from hub.ingesting.block import Blocks
-from hub.ingesting.layers import File
-from hub.ingesting.whole import file_block
+from hub.ingesting.files.layers import File
+from hub.ingesting.readers.one_row import file_block
 
 
 def read(file: File, wanted: Sequence[str] | None) -> Blocks:

@@ -7,15 +7,16 @@ from itertools import compress, islice, pairwise
 from operator import itemgetter
 from typing import Any
 
+from hub.arrays.ragged import Strings
+from hub.errors import brief
 from hub.exports import formulas
-from hub.ingesting import block, lines
+from hub.ingesting import block
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
+from hub.ingesting.files.layers import File
 from hub.ingesting.flatten import choose
-from hub.ingesting.layers import File
 from hub.ingesting.layout import DELIMITERS, SETTLE, Layout, find_layout
 from hub.ingesting.marks import Marks
-from hub.ragged import Strings
-from hub.schema.base import brief
+from hub.ingesting.readers import lines
 
 
 def read(

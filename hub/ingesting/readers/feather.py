@@ -5,10 +5,10 @@ from typing import Any, override
 
 import pyarrow as pa
 
-from hub.ingesting.arrow import arrow_block, chosen_fields, declared_types
 from hub.ingesting.block import Blocks, numbered
-from hub.ingesting.layers import File, check_decoded
-from hub.ingesting.scanned import ArrowFile
+from hub.ingesting.files.layers import File, check_decoded
+from hub.ingesting.sources.arrow import arrow_block, chosen_fields, declared_types
+from hub.ingesting.sources.scanned import ArrowFile
 
 
 def _only(schema: Any, names: Sequence[str]) -> Any:

@@ -7,12 +7,11 @@ from typing import Any, override
 import numpy as np
 
 from hub import cells
-from hub.errors import InputError, import_extra
+from hub.errors import InputError, brief, import_extra
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, numbered, rows_for, same_length
+from hub.ingesting.files.layers import File, check_decoded
 from hub.ingesting.flatten import is_wanted
-from hub.ingesting.layers import File, check_decoded
-from hub.ingesting.scanned import ArrayFile
-from hub.schema.base import brief
+from hub.ingesting.sources.scanned import ArrayFile
 
 
 class Array:

@@ -6,14 +6,14 @@ from typing import Any, override
 
 import numpy as np
 
-from hub import threads
+from hub.columns.inference import Kind, type_of
 from hub.errors import InputError, SchemaError
 from hub.ingesting.block import Blocks
-from hub.ingesting.kinds import Kind, type_of
-from hub.ingesting.layers import File
-from hub.ingesting.listing import Entry
-from hub.ingesting.scanned import Scannable
-from hub.ingesting.whole import file_block, label_of
+from hub.ingesting.files.layers import File
+from hub.ingesting.files.listing import Entry
+from hub.ingesting.readers.one_row import file_block, label_of
+from hub.ingesting.sources.scanned import Scannable
+from hub.runtime import threads
 from hub.schema import Image
 from hub.schema.image_files import frames
 

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
-from hub.errors import InputError
-from hub.ingesting import block, lines
+from hub.errors import InputError, brief
+from hub.ingesting import block
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
-from hub.ingesting.layers import File
+from hub.ingesting.files.layers import File
+from hub.ingesting.readers import lines
 from hub.ingesting.readers.jsonl import not_json
-from hub.schema.base import brief
 
 STEP = 1 << 20
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")

@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
-from hub.ingesting import block, lines
+from hub.errors import brief
+from hub.ingesting import block
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
-from hub.ingesting.layers import File
-from hub.schema.base import brief
+from hub.ingesting.files.layers import File
+from hub.ingesting.readers import lines
 
 _decoder = msgspec.json.Decoder(dict)
 

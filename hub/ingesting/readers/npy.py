@@ -7,12 +7,12 @@ from typing import IO, Any, override
 import numpy as np
 from numpy.lib import format
 
+from hub.arrays.ragged import runs
+from hub.batches.batch import BARE_NAME
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, numbered, rows_for
-from hub.ingesting.layers import File
-from hub.ingesting.scanned import ArrayFile
-from hub.ragged import runs
-from hub.views.batch import BARE_NAME
+from hub.ingesting.files.layers import File
+from hub.ingesting.sources.scanned import ArrayFile
 
 
 class Rows:

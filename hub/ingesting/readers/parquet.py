@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import Any, override
 
-from hub.ingesting.arrow import arrow_block, chosen_fields, declared_types
 from hub.ingesting.block import Blocks, numbered, rows_for
-from hub.ingesting.layers import File, check_decoded
-from hub.ingesting.lines import even_spans
-from hub.ingesting.scanned import ArrowFile
+from hub.ingesting.files.layers import File, check_decoded
+from hub.ingesting.readers.lines import even_spans
+from hub.ingesting.sources.arrow import arrow_block, chosen_fields, declared_types
+from hub.ingesting.sources.scanned import ArrowFile
 
 BATCH_ROWS, BATCH_BYTES = 4096, 1 << 30
 VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}

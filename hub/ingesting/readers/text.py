@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from hub.errors import InputError, UsageError
-from hub.ingesting import block, lines
+from hub.errors import InputError, UsageError, brief
+from hub.ingesting import block
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
-from hub.ingesting.layers import File
-from hub.ingesting.whole import file_block
-from hub.schema.base import brief
+from hub.ingesting.files.layers import File
+from hub.ingesting.readers import lines
+from hub.ingesting.readers.one_row import file_block
 
 
 def _per(file: File, per: str | None) -> str:

@@ -6,10 +6,10 @@ from typing import Any, override
 import numpy as np
 
 from hub.ingesting.block import Blocks
-from hub.ingesting.layers import File
-from hub.ingesting.listing import Entry
-from hub.ingesting.scanned import Scannable
-from hub.ingesting.whole import file_block, recording
+from hub.ingesting.files.layers import File
+from hub.ingesting.files.listing import Entry
+from hub.ingesting.readers.one_row import file_block, recording
+from hub.ingesting.sources.scanned import Scannable
 from hub.schema import Image, Video
 from hub.schema.video_files import Frames
 

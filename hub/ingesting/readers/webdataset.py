@@ -11,11 +11,11 @@ import numpy as np
 
 from hub import schema
 from hub.errors import InputError
-from hub.ingesting import layers, lines
 from hub.ingesting.block import Block, Blocks, Skip
+from hub.ingesting.files import layers
+from hub.ingesting.files.layers import File
 from hub.ingesting.flatten import is_wanted
-from hub.ingesting.layers import File
-from hub.ingesting.readers import BY_SUFFIX
+from hub.ingesting.readers import BY_SUFFIX, lines
 
 
 def key_of(path: str) -> str:

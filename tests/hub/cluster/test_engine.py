@@ -16,9 +16,9 @@ from pyarrow import parquet
 import hub
 from hub.cluster import engine
 from hub.schema import ClassLabel
-from hub.storage import vacuum
-from hub.storage.layout import name_in
-from hub.storage.local import LocalStore
+from hub.storage.format.layout import name_in
+from hub.storage.maintenance import vacuum
+from hub.storage.stores.local import LocalStore
 from tests.conftest import installed
 from tests.hub.ingesting.helpers import jsonl, rows_of, write
 
@@ -67,7 +67,7 @@ def test_a_worker_that_dies_and_a_task_that_runs_twice(ray, source, bucket, tmp_
     work, folder = engine._work, str(tmp_path)
 
     def unreliable(plan, task, note):
-        from hub.storage.s3 import S3Store
+        from hub.storage.stores.s3 import S3Store
 
         first = note and task.span[0] == 0
         if (

@@ -4,12 +4,12 @@ import pytest
 from msgspec.structs import replace
 
 import hub
-from hub.ingesting.job import Job
-from hub.ingesting.plan import Plan
-from hub.ingesting.task import Done, Run
-from hub.storage import documents
-from hub.storage.layout import new_name
-from hub.storage.piece import zarr_metadata
+from hub.ingesting.job.job import Job
+from hub.ingesting.job.plan import Plan
+from hub.ingesting.job.task import Done, Run
+from hub.storage.commits import documents
+from hub.storage.format.layout import new_name
+from hub.storage.format.piece import zarr_metadata
 
 
 def commit(tmp_path, tasks):

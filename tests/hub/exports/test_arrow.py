@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 import hub
+from hub.arrays.ragged import Ragged
 from hub.exports.arrow import arrow_schema, record_batch
 from hub.exports.arrow_arrays import JSON, arrow_array
-from hub.ragged import Ragged
 from hub.schema import Audio, Image, Tensor, Video
 from tests.hub.exports.samples import PIXELS, VALUES, every_type, sentences
 from tests.schema.media_samples import column

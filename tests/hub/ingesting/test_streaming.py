@@ -5,7 +5,7 @@ import pytest
 
 import hub
 from hub.ingesting import block
-from hub.storage import piece
+from hub.storage.format import piece
 from tests.hub.ingesting.helpers import jsonl, rows_of, write
 
 

@@ -7,7 +7,7 @@ import pytest
 
 import hub
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor, Text
-from hub.storage import shard
+from hub.storage.read import shard
 from tests.conftest import pretrained
 from tests.hub.notebook.pages import Page
 

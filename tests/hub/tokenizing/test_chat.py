@@ -6,8 +6,8 @@ import pytest
 from transformers import ByT5Tokenizer
 
 from benchmarks.exactness import random_texts
+from hub.arrays.ragged import runs
 from hub.errors import SchemaError
-from hub.ragged import runs
 from hub.tokenizing import MAX_WORD_BYTES, Tokenizer
 from tests.hub.tokenizing.variants import SMOL, edited, pretrained
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.exactness import TOKENIZERS, code_point_texts, mismatches, random_texts
-from hub.ragged import Strings, Tokens
+from hub.arrays.ragged import Strings, Tokens
 from hub.tokenizing import Tokenizer, bpe, engines, memo, pipeline
 from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose
 
@@ -136,7 +136,7 @@ def test_threads_share_a_tokenizer(name, eager):
 LIFECYCLE = """
 import atexit, os, sys, zlib
 import tokenizers
-from hub.ragged import Strings
+from hub.arrays.ragged import Strings
 from hub.tokenizing import Tokenizer
 
 texts = Strings.from_list(open(os.__file__).read().split("\\n\\n") * 20)

@@ -1,8 +1,8 @@
 import pytest
 
 from benchmarks.exactness import mismatches, random_texts
+from hub.arrays.ragged import Strings
 from hub.errors import SchemaError
-from hub.ragged import Strings
 from hub.tokenizing import Tokenizer, limits
 from hub.tokenizing.limits import MAX_TEXT_BYTES, MAX_WORD_BYTES
 from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose

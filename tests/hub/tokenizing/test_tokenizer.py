@@ -9,8 +9,8 @@ import tokenizers
 from transformers import AutoConfig, AutoTokenizer, BertTokenizer, BertTokenizerLegacy, ByT5Tokenizer
 
 from benchmarks.exactness import mismatches, random_texts
+from hub.arrays.ragged import Strings
 from hub.errors import CorruptDataError, SchemaError, UsageError
-from hub.ragged import Strings
 from hub.tokenizing import Tokenizer, content
 from tests.hub.tokenizing.variants import SMOL, edited, pretrained
 
@@ -229,7 +229,7 @@ def test_spans_count_characters():
 LIGHT = """
 import pickle, sys
 from hub.tokenizing import Tokenizer
-from hub.ragged import Strings
+from hub.arrays.ragged import Strings
 assert not {"transformers", "tokenizers", "pyarrow", "fastokens"} & set(sys.modules)
 tokenizer = pickle.load(sys.stdin.buffer)
 print(*tokenizer.decode(tokenizer.encode(Strings.from_list(["Good day"]))))

@@ -18,7 +18,7 @@ def restless():
 
 
 def test_no_thread_sees_half_a_row(restless, monkeypatch):
-    monkeypatch.setattr("hub.storage.piece.PIECE_BYTES", 4000)
+    monkeypatch.setattr("hub.storage.format.piece.PIECE_BYTES", 4000)
     ds = hub.Dataset("ds", schema={"a": int, "b": int, "c": str})
     ds.append({"a": 1, "b": -1, "c": "1"})
 

@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 
 import hub
-from hub import threads
-from hub.storage import transaction
+from hub.runtime import threads
+from hub.storage.commits import transaction
 from tests.plain import plain
 
-WRITING = ("hub.writing", "hub.storage.transaction", "hub.threads")
+WRITING = ("hub.writing", "hub.storage.commits.transaction", "hub.runtime.threads")
 SCHEMA = {"n": int, "s": str, "v": hub.schema.Tensor((2,), "int64")}
 
 
@@ -100,7 +100,7 @@ def contents(ds):
 @pytest.mark.parametrize("name", WRITES)
 def test_an_interrupted_write_is_whole_or_absent(tmp_path, tiny, monkeypatch, name):
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
-    monkeypatch.setattr("hub.storage.piece.CHUNK_BYTES", 1024)
+    monkeypatch.setattr("hub.storage.format.piece.CHUNK_BYTES", 1024)
     monkeypatch.setattr(transaction, "MAX_ENTRY_EDITS", 8)
     with hub.Dataset(tmp_path / "first", schema=SCHEMA) as first:
         first.extend(map(row, range(4)))

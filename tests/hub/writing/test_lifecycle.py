@@ -6,8 +6,8 @@ import threading
 import pytest
 
 import hub
-from hub.storage import log
-from hub.tags import resolve
+from hub.locations import resolve
+from hub.storage.commits import log
 from tests.plain import plain
 
 

@@ -9,7 +9,7 @@ import pytest
 from pyarrow import feather, parquet
 
 import hub
-from hub.ingesting import layers
+from hub.ingesting.files import layers
 from hub.schema import Bytes, ClassLabel, Json, Tensor, Text
 from tests.conftest import library
 from tests.hub.ingesting.helpers import picture, pixels, rows_of, write

@@ -76,7 +76,7 @@ def test_a_cut_jpeg_is_named_or_skipped(tmp_path, ingest):
 
 
 def test_recordings(tmp_path, ingest, monkeypatch):
-    monkeypatch.setattr("hub.ingesting.whole.BLOCK_BYTES", 100)  # so that they go by their paths
+    monkeypatch.setattr("hub.ingesting.readers.one_row.BLOCK_BYTES", 100)  # so that they go by their paths
     samples = np.arange(-400, 400, dtype="<i2") * 64
     with wave.open(file := io.BytesIO(), "wb") as recording:
         recording.setparams((1, 2, 8000, 0, "NONE", ""))

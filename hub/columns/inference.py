@@ -1,0 +1,209 @@
+"""Infers what a column holds. Kinds join in any order, so blocks that were read apart agree on the result."""
+
+import datetime
+import sys
+from collections.abc import Sequence
+from functools import reduce
+from itertools import chain
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from hub.arrays.arrow import Tensors
+from hub.arrays.ragged import Ragged, Strings
+from hub.errors import SchemaError
+from hub.schema import Bytes, Chat, ClassLabel, ColumnType, Image, Json, Scalar, Tensor, Text
+from hub.schema.base import is_arrow
+from hub.schema.casting import MAX_AXES
+from hub.schema.image_files import own_channels
+
+MAX_CLASSES = 1_000_000
+EXACT_IN_FLOAT = 2**53
+
+# "empty" is lists with nothing in them, and "blank" is such objects.
+Family = Literal["null", "empty", "blank", "array", "text", "bytes", "chat", "image", "class", "json"]
+
+
+class Kind(msgspec.Struct, frozen=True, omit_defaults=True):
+    family: Family = "null"
+    dtype: str = ""
+    shape: tuple[int | None, ...] = ()
+    low: int = 0  # of its integers and 0
+    high: int = 0
+    spelled: bool = False  # All of it came as text, to which it can go back.
+    classes: frozenset[str] = frozenset()
+    fits: bool = True  # whether it suits the type that the column had before a function changed it
+
+
+NULL, JSON = Kind(), Kind("json")
+
+
+def type_of(kind: Kind) -> ColumnType:
+    match kind.family:
+        case "array":
+            return Tensor(kind.shape, kind.dtype) if kind.shape else Scalar(kind.dtype)
+        case "class":
+            whole = all(name.removeprefix("-").isdecimal() for name in kind.classes)
+            return ClassLabel(sorted(kind.classes, key=lambda name: (int(name) if whole else 0, name)))
+        case "image":
+            return Image(kind.shape, kind.dtype)
+    return {"null": Text, "text": Text, "bytes": Bytes, "chat": Chat}.get(kind.family, Json)()
+
+
+def join(a: Kind, b: Kind) -> Kind:
+    """The narrowest kind that holds the values of both, unchanged."""
+    fits = a.fits and b.fits
+    if "null" in (a.family, b.family):
+        return replace(b if a.family == "null" else a, fits=fits)
+    if (found := _common(a, b) or _common(b, a)) is None:
+        found = Kind("text") if all(each.spelled or each.family == "text" for each in (a, b)) else JSON
+    return replace(found, spelled=a.spelled and b.spelled, fits=fits)
+
+
+def _common(a: Kind, b: Kind) -> Kind | None:
+    if a.family == "empty" and (b.family == "chat" or (b.family == "array" and len(b.shape) == 1)):
+        return replace(b, shape=(None,) * len(b.shape))
+    if a.family != b.family:
+        return None
+    if a.family == "class":
+        if len(classes := a.classes | b.classes) > MAX_CLASSES:
+            raise SchemaError(f"it has more than {MAX_CLASSES:,} classes. Declare it as Text().")
+        return replace(a, classes=classes)
+    if a.family == "image":
+        return Kind("image", np.result_type(a.dtype, b.dtype).name, a.shape if a.shape == b.shape else (None,) * 3)
+    if a.family != "array":
+        return a
+    low, high = min(a.low, b.low), max(a.high, b.high)
+    if len(a.shape) != len(b.shape) or not (dtype := _common_dtype(np.dtype(a.dtype), np.dtype(b.dtype), low, high)):
+        return None
+    return Kind("array", dtype, tuple(x if x == y else None for x, y in zip(a.shape, b.shape)), low, high)
+
+
+def _common_dtype(a: np.dtype, b: np.dtype, low: int, high: int) -> str | None:
+    if a.kind != b.kind and {a.kind, b.kind} & {"b", "M"}:
+        return None
+    dtype = np.result_type(a, b)
+    if dtype.kind == "f" and {a.kind, b.kind} == {"i", "u"}:
+        return integers(low, high).dtype or None
+    return None if dtype.kind in "fc" and max(-low, high) > EXACT_IN_FLOAT else dtype.name
+
+
+def integers(low: int, high: int) -> Kind:
+    low, high = min(low, 0), max(high, 0)
+    dtype = "int64" if low >= -(2**63) and high < 2**63 else "uint64" if low == 0 and high < 2**64 else None
+    return Kind("array", dtype, (), low, high) if dtype else JSON
+
+
+def is_from(value: Any, module: str, *names: str) -> bool:
+    """isinstance, without importing the module. Another thread may be half-way through that, and lack the names."""
+    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in names))
+
+
+def kind_of(values: Any) -> Kind:
+    """Of a list, a numpy array, a Ragged, or an Arrow array as flat_columns gives it."""
+    if is_arrow(values):
+        return _of_arrow(values)
+    if isinstance(values, np.ndarray):
+        return _of_array(values, values.shape[1:])
+    if isinstance(values, Tensors):
+        return _of_array(values.flat, values.shape)
+    if not len(values):
+        return NULL
+    if isinstance(values, Strings):
+        return Kind("text")
+    if isinstance(values, Ragged):
+        return _of_array(values.values, (None,))
+    return _of_list(values)
+
+
+def _of_array(array: np.ndarray, shape: Sequence[int | None]) -> Kind:
+    if array.dtype.kind not in "biufcM":
+        return JSON
+    array = np.ma.getdata(array)
+    bounds = (int(array.min(initial=0)), int(array.max(initial=0))) if array.dtype.kind in "iu" else (0, 0)
+    return Kind("array", array.dtype.name, tuple(shape), *bounds)
+
+
+def _of_arrow(values: Any) -> Kind:
+    if str(values.type) == "large_string":
+        return Kind("text")
+    if str(values.type).startswith("struct<"):
+        return Kind("blank")
+    shape: tuple[int | None, ...] = ()
+    if hasattr(values.type, "value_type"):
+        values, shape = values.flatten(), (getattr(values.type, "list_size", None),)
+    return _of_array(values.drop_null().to_numpy(zero_copy_only=False), shape)
+
+
+def _of_list(values: list[Any], depth: int = 0) -> Kind:
+    classes = set(map(type, values))
+    if depth and (type(None) in classes or depth > MAX_AXES):
+        return JSON
+    groups = (
+        _of_type(cls, values if len(classes) == 1 else [each for each in values if type(each) is cls], depth)
+        for cls in classes - {type(None)}
+    )
+    return reduce(join, groups, NULL)
+
+
+def _of_type(cls: type, values: list[Any], depth: int) -> Kind:
+    if issubclass(cls, str):
+        return Kind("text")
+    if issubclass(cls, bytes | bytearray | memoryview):
+        return Kind("bytes")
+    if cls is int:
+        return integers(min(values), max(values))
+    if cls in (float, bool, complex):
+        return Kind("array", np.dtype(cls).name)
+    if issubclass(cls, np.generic):
+        return _of_array(np.array(values), ())
+    if issubclass(cls, np.ndarray):
+        return reduce(join, {_of_objects(each, depth) or _of_array(each, each.shape) for each in values})
+    if issubclass(cls, datetime.date):
+        unit = "ns" if hasattr(cls, "nanosecond") else "us" if issubclass(cls, datetime.datetime) else "D"
+        return Kind("array", f"datetime64[{unit}]")
+    if issubclass(cls, list | tuple):
+        return _of_sequences(values, depth)
+    if issubclass(cls, dict):
+        return JSON if any(values) else Kind("blank")
+    if is_from(values[0], "PIL.Image", "Image"):
+        return reduce(join, set(map(_of_picture, values)))
+    return JSON
+
+
+def _of_objects(array: np.ndarray, depth: int) -> Kind | None:
+    return _of_sequences([array], depth) if array.dtype.kind == "O" and array.ndim == 1 else None
+
+
+def _of_picture(picture: Any) -> Kind:
+    dtype = "uint16" if picture.mode.startswith("I;16") else {"I": "int32", "F": "float32"}.get(picture.mode, "uint8")
+    return Kind("image", dtype, (None, None, own_channels(picture)))
+
+
+def _of_sequences(values: list[Any], depth: int) -> Kind:
+    inner = list(chain.from_iterable(values))
+    if not inner:
+        return Kind("empty")
+    if type(inner[0]) is dict:
+        return Kind("chat") if not depth and all(map(_is_message, inner)) else JSON
+    found = _of_list(inner, depth + 1)
+    if found.family != "array" or len(found.shape) >= MAX_AXES:
+        return JSON
+    if found.shape and not all(_is_rectangular(each, 1 + len(found.shape)) for each in values):
+        return JSON
+    return replace(found, shape=(None, *found.shape))
+
+
+def _is_rectangular(value: Any, axes: int) -> bool:
+    try:
+        return np.ndim(value) == axes
+    except ValueError:
+        return False
+
+
+def _is_message(value: Any) -> bool:
+    if type(value) is not dict or not isinstance(value.get("role"), str):
+        return False
+    return isinstance(value.get("content"), str) or bool(value.get("tool_calls"))

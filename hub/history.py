@@ -1,0 +1,79 @@
+"""A dataset's history: commits, their log, names for them, and going back."""
+
+from datetime import datetime
+from numbers import Integral
+from typing import NamedTuple
+
+from hub.errors import ConflictError, DatasetNotFoundError, UsageError, brief
+from hub.schema.text import utf8
+from hub.storage.commits import log
+from hub.storage.commits.transaction import Upkeep
+from hub.writing.handle import Handle
+
+MAX_MESSAGE_BYTES = 100_000
+MAX_NAME_BYTES = 256
+
+
+class Commit(NamedTuple):
+    version: int
+    time: datetime
+    message: str
+    rows: int
+    names: list[str]
+    vacuumed: bool  # it can no longer be opened
+
+
+def commit(handle: Handle, message: str) -> int:
+    if not isinstance(message, str) or len(utf8(message)) > MAX_MESSAGE_BYTES:
+        raise UsageError(f"A commit message is a string of up to {MAX_MESSAGE_BYTES:,} bytes, not {brief(message)}.")
+    return handle.commit(message)
+
+
+def history(handle: Handle, limit: int | None) -> list[Commit]:
+    if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
+        raise UsageError(f"limit is {brief(limit)}. Give a number of commits, or None for all.")
+    head = handle.snapshot.entry
+    return [
+        Commit(
+            entry.version,
+            entry.time,
+            entry.message,
+            entry.rows,
+            [name for name, version in head.names.items() if version == entry.version],
+            not head.has(entry.version),
+        )
+        for entry in log.read_summaries(handle.store, range(head.version, 0, -1)[:limit])
+    ]
+
+
+def name_version(handle: Handle, name: str) -> int:
+    if not isinstance(name, str) or not 0 < len(utf8(name)) <= MAX_NAME_BYTES or name.isdigit():
+        raise UsageError(
+            f"A version's name is a string of up to {MAX_NAME_BYTES} bytes, not all digits, unlike {brief(name)}."
+        )
+    with handle.lock:
+        version = handle.commit()
+        taken = handle.snapshot.entry.names.get(name)
+        if taken is None:
+            handle.commit(f"name version {version} {name!r}", Upkeep(names={name: version}))
+        elif log.read_entry(handle.store, taken).content != handle.snapshot.entry.content:
+            raise ConflictError(f"{handle.url}: {name!r} already names version {taken}. Choose another name.")
+        return taken or version
+
+
+def restore(handle: Handle, version: int | str) -> int:
+    if not isinstance(version, Integral | str):
+        raise UsageError(f"A version is a number or a name, not {brief(version)}. log() lists them.")
+    with handle.lock:
+        handle.commit()
+        old = log.open_version(handle.store, version)
+        stored = set(handle.store.folders("pieces/"))
+        if any(piece.name not in stored for piece in old.table.pieces()):
+            raise DatasetNotFoundError(f"{handle.url}: the data of version {version!r} is gone. Restore another.")
+        handle.refresh()
+        try:
+            handle.begin(old.table, replaces=True)
+            return handle.commit(f"restore version {old.entry.version}")
+        except BaseException:
+            handle.discard()
+            raise

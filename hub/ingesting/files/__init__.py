@@ -1,0 +1,1 @@
+"""Finds the input files, and opens them through their compression and archives."""

@@ -1,0 +1,177 @@
+"""Which files a path, a folder, a glob or an s3:// URL stands for, and their bytes."""
+
+import glob
+import io
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import IO, Any, override
+
+from hub import locations
+from hub.errors import InputError, InputNotFoundError
+from hub.storage.commits import log
+from hub.storage.stores.store import MissingObjectError, Store, open_store
+
+REMOTE_READ_BYTES = 8 << 20
+# What tools and people leave beside the data.
+HOUSEKEEPING = re.compile(
+    r"(^|/)(\.|__MACOSX/|__pycache__/|_temporary/)"
+    r"|(^|/)(_SUCCESS|_(common_)?metadata|Thumbs\.db|desktop\.ini|dataset_infos?\.json|(README|LICEN[SC]E)(\.\w+)?)$",
+    re.IGNORECASE,
+)
+MAGIC = re.compile(r"[*?[]")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    url: str
+    size: int
+    modified: float
+    relative: str  # below the folder that was given
+    found: bool  # in a folder, rather than named or matched
+    bucket: Store | None = None
+    named: bool = False  # by its own name, so it is never passed over
+
+    @property
+    def key(self) -> str:
+        return self.url.split("/", 3)[3]
+
+    def open(self) -> IO[bytes]:
+        if self.bucket is None:
+            return open(self.url, "rb")
+        return io.BufferedReader(Ranged(self), min(REMOTE_READ_BYTES, self.size + 1))
+
+    def beside(self, path: str) -> bytes | Path:
+        """The file at a path that this one gives, relative to its own folder."""
+        if self.bucket is None:
+            return Path(self.url).parent / os.path.expanduser(path)
+        key = os.path.normpath(os.path.join(os.path.dirname(self.key), path)).replace(os.sep, "/")
+        try:
+            return self.bucket.get(path.removeprefix(f"{self.bucket.url}/") if "://" in path else key)
+        except MissingObjectError:
+            raise FileNotFoundError(2, "No such object") from None
+
+
+class Ranged(io.RawIOBase):
+    """An object as a file."""
+
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+        self.position = 0
+
+    @override
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    @override
+    def seek(self, offset: int, whence: int = 0) -> int:
+        self.position = offset + (0, self.position, self.entry.size)[whence]
+        return self.position
+
+    @override
+    def readall(self) -> bytes:
+        return self._next(self.entry.size)
+
+    @override
+    def readinto(self, buffer: Any) -> int:
+        data = self._next(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def _next(self, count: int) -> bytes:
+        assert self.entry.bucket is not None
+        data = self.entry.bucket.get(self.entry.key, self.position, min(self.position + count, self.entry.size))
+        self.position += len(data)
+        return data
+
+
+def list_files(sources: Sequence[str | os.PathLike[str]], options: locations.Options, target: str = "") -> list[Entry]:
+    """Each source's files in sorted order, one source after another. Those inside `target` are the job's own."""
+    entries = []
+    for source in (os.fspath(each) for each in sources):
+        if "://" in source and not source.lower().startswith("s3://"):
+            raise InputError(f"hub reads files and s3:// URLs, not {source.partition('://')[0]}://. Download it first.")
+        found = _remote(source, options) if "://" in source else _local(os.path.expanduser(source))
+        kept = sorted((each for each in found if not each.url.startswith(f"{target}/") or not target), key=_order)
+        if not kept:
+            problem = "is a folder with no files to read" if os.path.isdir(source) else "matches no file"
+            texts = " If these strings are the rows, pass iter(strings)." * (len(sources) > 1)
+            raise InputNotFoundError(f"{source} {problem}. Give a file, a folder, a glob or an s3:// URL.{texts}")
+        entries += kept
+    return entries
+
+
+def _order(entry: Entry) -> list[str]:
+    return entry.relative.split("/")
+
+
+def _refuse_dataset(store: Store, folder: str = "") -> None:
+    if log.latest(store, folder):
+        url = f"{store.url}/{folder}".rstrip("/")
+        raise InputError(f"{url} is a hub dataset. Open it with load_dataset(), and copy it with store().")
+
+
+def _local(source: str) -> Iterator[Entry]:
+    if os.path.exists(source) or not (magic := MAGIC.search(source)):
+        root, paths = source if os.path.isdir(source) else os.path.dirname(source), [source]
+    else:
+        root, paths = os.path.dirname(source[: magic.start()]), glob.glob(source, recursive=True)
+        # With **, what is inside a folder is matched by itself.
+        paths = [path for path in paths if "**" not in source or not os.path.isdir(path)]
+    for path in paths:
+        relative = os.path.relpath(path, root or ".").replace(os.sep, "/")
+        if os.path.isdir(path):
+            _refuse_dataset(open_store(path))
+            yield from _walk(os.path.abspath(path), "" if relative == "." else f"{relative}/", ())
+        elif os.path.exists(path):
+            info = os.stat(path)
+            modified = info.st_mtime if os.path.isfile(path) else time.time()  # A pipe never gives the same again.
+            yield Entry(os.path.abspath(path), info.st_size, modified, relative, False, named=path == source)
+
+
+def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[Entry]:
+    if (real := os.path.realpath(folder)) in above:  # a link back up
+        return
+    try:
+        with os.scandir(folder) as listing:
+            for each in listing:
+                if each.is_dir():
+                    if not HOUSEKEEPING.search(f"{each.name}/"):
+                        yield from _walk(each.path, f"{prefix}{each.name}/", (*above, real))
+                elif not HOUSEKEEPING.search(each.name) and (each.is_file() or not os.path.exists(each.path)):
+                    # A broken link stays, to be reported when it is read.
+                    info = each.stat(follow_symlinks=each.is_file())
+                    yield Entry(each.path, info.st_size, info.st_mtime, prefix + each.name, True)
+    except OSError as error:
+        raise InputError(f"{error.filename}: cannot list it: {error.strerror}. Fix that, or use a glob.") from error
+
+
+def _remote(source: str, options: locations.Options) -> Iterator[Entry]:
+    name, _, key = source[len("s3://") :].partition("/")
+    bucket = open_store(f"s3://{name}", options)
+    magic = MAGIC.search(key)
+    folder = key[: key.rfind("/", 0, magic.start()) + 1] if magic else f"{key.rstrip('/')}/".lstrip("/")
+    if not magic:
+        _refuse_dataset(bucket, folder)
+    for listed in bucket.list(key[: magic.start()] if magic else key):
+        url, relative = f"{bucket.url}/{listed.key}", listed.key.removeprefix(folder)
+        if listed.key == key:
+            yield Entry(url, listed.size, listed.modified, key.rpartition("/")[2], False, bucket, named=True)
+            return
+        inside = _matches(listed.key.split("/"), key.split("/")) if magic else listed.key.startswith(folder)
+        if inside and not HOUSEKEEPING.search(relative):
+            yield Entry(url, listed.size, listed.modified, relative, not magic, bucket)
+
+
+def _matches(path: list[str], pattern: list[str]) -> bool:
+    if not path or not pattern:
+        return not path and not pattern
+    if pattern[0] == "**":
+        return any(_matches(path[skip:], pattern[1:]) for skip in range(len(path) + 1))
+    return fnmatchcase(path[0], pattern[0]) and _matches(path[1:], pattern[1:])

@@ -1,0 +1,170 @@
+"""Tasks that read files: each is taken through its layers to its reader, and a failure is given its name."""
+
+import io
+import lzma
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from compression import zstd
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from hub.errors import HubError, InputError
+from hub.ingesting import readers
+from hub.ingesting.block import AmbiguousError, Block, Blocks, Skip
+from hub.ingesting.files import layers
+from hub.ingesting.files.layers import ARCHIVES, File, plain_suffix
+from hub.ingesting.files.listing import Entry
+from hub.ingesting.files.paths import with_files
+from hub.ingesting.job.task import Advance
+from hub.runtime import threads
+
+SMALL_BYTES = 1 << 20  # Remote files up to this size are fetched many at a time.
+FILE_BYTES = 4 << 10  # what opening a file costs, counted as bytes
+BROKEN = (
+    OSError, EOFError, ValueError, RuntimeError,
+    zlib.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowException,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a job reads its files."""
+
+    family: str
+    format: str | None = None  # None goes by each file's suffix.
+    any_suffix: bool = False  # whether files that were found are read even where their suffix says otherwise
+    wanted: Sequence[str] | None = None
+    media: Sequence[str] = ()  # columns in which a string is the path of a file
+    options: Mapping[str, Any] = field(default_factory=dict)
+    max_expansion: float = layers.MAX_EXPANSION
+
+    def format_of(self, name: str, found: bool) -> str | None:
+        """None for a file that is passed over."""
+        own = readers.BY_SUFFIX.get(plain_suffix(name))
+        if self.format and (not found or self.any_suffix):
+            return self.format
+        if own is None:
+            return self.format if self.family in ("table", "text") else None
+        return (self.format or own) if readers.FORMATS[own].family == self.family else None
+
+    def opens(self, name: str) -> bool:
+        return plain_suffix(name) in ARCHIVES and self.format != "webdataset"
+
+
+@dataclass(frozen=True)
+class ReadFiles:
+    entries: Sequence[Entry]
+    reading: Reading
+    size: int
+    span: tuple[int, int] | None = None
+
+    def identity(self) -> Any:
+        return [self.reading, self.span, [(each.url, each.size, each.modified, each.relative) for each in self.entries]]
+
+    def blocks(self, advance: Advance) -> Blocks:
+        reading = self.reading
+        for entry, data in _fetched(self.entries):
+            size, counted = self.size if self.span else entry.size, 0
+            if not reading.opens(entry.url) and not reading.format_of(entry.url, entry.found):
+                yield _passed_over(entry.url, reading)
+                advance(size)
+                continue
+            try:
+                with entry.open() if data is None else io.BufferedReader(io.BytesIO(data)) as stream:
+                    file = replace(File.of(entry, stream, reading.max_expansion), span=self.span)
+                    for block in _read(file, reading):
+                        yield from with_files(block, reading.media, entry.beside)
+                        if size > SMALL_BYTES and not self.span and not stream.closed:
+                            advance(step := max(0, stream.tell() - counted))
+                            counted += step
+            except BROKEN as error:
+                yield _broken(entry.url, error)
+            advance(size - counted)
+
+
+def _fetched(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
+    def fetch(entry: Entry) -> bytes | None:
+        return entry.bucket.get(entry.key) if entry.bucket and entry.size <= SMALL_BYTES else None
+
+    rest = iter(entries)
+    while some := list(islice(rest, 64)):
+        yield from zip(some, threads.requests.map(fetch, some) if some[0].bucket else [None] * len(some))
+
+
+def _read(file: File, reading: Reading) -> Blocks:
+    file, last = layers.decompressed(file), None
+    try:
+        if not reading.opens(file.relative):
+            format = reading.format_of(file.relative, file.found)
+            assert format is not None
+            for block in readers.read(format, file, reading.wanted, reading.options):
+                last = block if isinstance(block, Block) and len(block) else last
+                yield block
+            return
+        for member in layers.members(file):
+            if not reading.opens(member.path) and not reading.format_of(member.path, True):
+                yield _passed_over(member.name, reading)
+                continue
+            try:
+                yield from _read(member.open(), reading)
+            except BROKEN as error:
+                yield _broken(member.name, error)
+    except BROKEN as error:
+        yield _broken(file.name, error, last)
+
+
+def _passed_over(name: str, reading: Reading) -> Skip:
+    return Skip(
+        name, f"it is no {reading.family} file, as the others are. To read it, give it alone or use format=.", False
+    )
+
+
+def _broken(name: str, error: Exception, last: Block | None = None) -> Skip:
+    if isinstance(error, AmbiguousError) or (isinstance(error, HubError) and not isinstance(error, InputError)):
+        raise error
+    place = name if last is None else f"{last.place(len(last) - 1)}, or just after it"
+    if isinstance(error, InputError):
+        return Skip(place, str(error))
+    cause = getattr(error, "strerror", None) or ascii(str(error)[:200])[1:-1]
+    return Skip(
+        place, f"cannot read {'on' if last else 'it'} ({cause}). Check that the file is whole, and its suffix right."
+    )
+
+
+def file_tasks(entries: Sequence[Entry], reading: Reading, size: int, split: bool) -> list[ReadFiles]:
+    """Tasks of about `size` bytes. With `split`, a larger file is shared out where its format allows."""
+    tasks: list[ReadFiles] = []
+    group: list[Entry] = []
+    weight = 0
+
+    def close() -> None:
+        nonlocal group, weight
+        if group:
+            tasks.append(ReadFiles(group, reading, sum(entry.size for entry in group)))
+        group, weight = [], 0
+
+    for entry in entries:
+        if split and entry.size > 1.5 * size and (spans := _spans(entry, reading, -(-entry.size // size))):
+            close()
+            tasks += [ReadFiles([entry], reading, entry.size // len(spans), span) for span in spans]
+            continue
+        group.append(entry)
+        if (weight := weight + entry.size + FILE_BYTES) >= size:
+            close()
+    close()
+    return tasks
+
+
+def _spans(entry: Entry, reading: Reading, count: int) -> list[tuple[int, int]]:
+    format = None if reading.opens(entry.url) else reading.format_of(entry.url, entry.found)
+    with suppress(*BROKEN), entry.open() as stream:  # The task that reads it will say what is wrong.
+        file = File.of(entry, stream)
+        if format and file.suffix == plain_suffix(file.relative):
+            return readers.split(format, file, count, reading.options)
+    return []

@@ -1,0 +1,1 @@
+"""Runs an ingest: plans the columns, runs the tasks and commits their pieces."""

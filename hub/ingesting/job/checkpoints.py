@@ -1,0 +1,40 @@
+"""Notes of an unfinished job's progress, kept beside its pieces."""
+
+import hashlib
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+
+from hub import __version__
+from hub.errors import CorruptDataError
+from hub.storage.commits import documents
+from hub.storage.format.layout import work_key
+from hub.storage.maintenance.vacuum import UNCOMMITTED_STAY
+from hub.storage.stores.store import Store
+
+# vacuum() may have taken the pieces of older work. The margin is for clocks that disagree.
+TRUSTED_FOR = UNCOMMITTED_STAY - timedelta(days=1)
+
+
+class Note[T](msgspec.Struct):
+    began: datetime  # before its first piece was written
+    work: T
+
+
+def name_for(*identity: Any) -> str:
+    return hashlib.sha256(msgspec.json.encode([__version__, *identity], enc_hook=repr)).hexdigest()[:32]
+
+
+def read[T](store: Store, name: str | None, kind: type[T]) -> tuple[T, datetime]:
+    """The noted work and when it began, or new work that begins now."""
+    now = datetime.now(UTC)
+    try:
+        note = documents.read(store, work_key(name), Note[kind]) if name else None  # type: ignore[valid-type]
+    except CorruptDataError:  # missing, or damaged
+        note = None
+    return (note.work, note.began) if note and now - note.began < TRUSTED_FOR else (kind(), now)
+
+
+def write(store: Store, name: str, work: Any, began: datetime) -> None:
+    store.put({work_key(name): documents.encode(Note(began, work))})

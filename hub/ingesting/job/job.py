@@ -1,0 +1,157 @@
+"""A job from start to end: checks the target, runs the tasks on an engine, and commits once."""
+
+import warnings
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from hub import locations
+from hub.columns.column import Column, no_column
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.dataset import Dataset, dataset_of
+from hub.errors import InputError, StorageError, UsageError, brief
+from hub.ingesting.block import Skipped
+from hub.ingesting.flatten import is_wanted
+from hub.ingesting.job import checkpoints
+from hub.ingesting.job.plan import Plan
+from hub.ingesting.job.task import Advance, Done, Run, Task, run_task
+from hub.ingesting.job.unify import kind_of_runs, runs_by_column, settle
+from hub.runtime import threads
+from hub.runtime.progress import progress
+from hub.schema import ClassLabel, ColumnType
+from hub.schema.columns import check_names
+from hub.storage.format.layout import work_key
+from hub.storage.format.piece import Piece, shard_key, zarr_metadata
+from hub.storage.stores.store import Store
+from hub.storage.table.table import DropAttr, Edit, Grow, Put, SetAttr, Spans
+from hub.writing import opening
+
+SKIPPED = "skipped"
+
+
+def run_here(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Advance) -> list[Done]:
+    return [run_task(plan, task, name, advance) for task, name in zip(tasks, names)]
+
+
+class Job:
+    def __init__(self, label: str, tag: locations.Tag, mode: str, engine: str, options: locations.Options) -> None:
+        if mode not in ("x", "w", "a"):
+            raise UsageError(f"mode is {brief(mode)}. Use 'x' to create, 'w' to replace or 'a' to append.")
+        if engine not in ("local", "ray"):
+            raise UsageError(f"engine is {brief(engine)}. Use 'local' or 'ray'.")
+        self.label = label
+        self.mode = mode
+        self.source = "The input"  # as messages name it
+        self.handle = opening.open_target(tag, mode, options)
+        self.store = self.handle.store
+        self.appends = mode == "a" and self.handle.snapshot.entry.version > 0
+        self.engine = run_here
+        self.kept: list[Edit] = []  # attrs for the new contents
+        self._notes: list[str] = []
+        if engine == "ray":
+            from hub.cluster.connect import check_target
+            from hub.cluster.engine import run_on_ray
+
+            check_target(self.store)
+            self.engine = run_on_ray
+
+    def existing(self, types: Mapping[str, ColumnType], tokenizer: ColumnTokenizer | None) -> dict[str, Column]:
+        """The columns of the dataset that is appended to. Types or a tokenizer that differ from them are refused."""
+        stored = {name: column.type for name, column in self.handle.columns.items()}
+        bare = [
+            name for name, type in types.items() if type == ClassLabel() and isinstance(stored.get(name), ClassLabel)
+        ]
+        opening.check_stored(self.handle, stored | {name: types[name] for name in types if name not in bare}, tokenizer)
+        return self.handle.columns
+
+    def run(self, plan: Plan, tasks: Sequence[Task], unit: str, identities: Sequence[Any] | None = None) -> list[Done]:
+        """Tasks that have identities can be resumed, as long as nothing else is committed meanwhile."""
+        names: list[Any] = [None] * len(tasks)
+        if identities is not None and (planned := plan.identity()) is not None:
+            job = checkpoints.name_for(planned, self.handle.snapshot.entry.content)
+            names = self._notes = [checkpoints.name_for(job, each) for each in identities]
+        with progress(self.label, sum(task.size or 0 for task in tasks) or None, unit) as advance:
+            return self.engine(plan, tasks, names, advance)
+
+    def finish(self, plan: Plan, work: Sequence[Done], required: Collection[str] = ()) -> Dataset:
+        """Commits. `required` names must have been in the input."""
+        rows, skipped = sum(done.rows for done in work), Skipped()
+        for done in work:
+            skipped.add(done.skipped.first, done.skipped.count)
+        if not rows and skipped.count:
+            raise InputError(f"No row could be read. {skipped.first[0].place}: {skipped.first[0].problem}")
+        found = runs_by_column(work)
+        for name in required if rows else ():
+            if name not in found and not any(is_wanted(each, [name]) for each in found):
+                raise no_column(self.source, name, found)
+        unused = {
+            name for name in plan.optional if name not in plan.declared and not kind_of_runs(found.get(name, ())).high
+        }
+        runs = {name: each for name, each in found.items() if name not in unused}
+        runs |= {name: [Run(rows)] * bool(rows) for name in plan.declared if name not in runs}
+        if not rows:
+            runs |= {name: [] for name in (*plan.former, *plan.classes)}
+        if not runs:
+            raise InputError(f"{self.source} has no rows or no columns. To make an empty dataset, pass schema=.")
+        if plan.wanted is not None:
+            runs = {name: runs[name] for name in _in_order(runs, plan.wanted)}
+        columns = settle(plan, runs, self._convert)
+        self._commit(columns, rows, self.kept + self._attrs(skipped))
+        used = {piece.name for _, pieces in columns for piece in pieces}
+        spare = [piece for each in found.values() for run in each for piece in run.pieces if piece.name not in used]
+        _tidy(self.store, self._notes, spare)
+        if skipped.count:
+            warnings.warn(
+                f"{self.store.url}: skipped {skipped.count:,} of the input's rows or files, listed in "
+                f"attrs[{SKIPPED!r}]. The first is {skipped.first[0].place}: {skipped.first[0].problem}",
+                stacklevel=3,
+            )
+        return dataset_of(self.handle)
+
+    def _convert(self, plan: Plan, tasks: Sequence[Task]) -> list[Done]:
+        if len(tasks) == 1 or self.engine is not run_here:
+            return self.run(plan, tasks, " rows")
+        # Mostly one small task for each column, which would wait for the store one after another.
+        return threads.compute.map(lambda task: run_task(plan, task), tasks)
+
+    def _attrs(self, skipped: Skipped) -> list[Edit]:
+        if skipped.count:
+            first = [{"place": skip.place, "problem": skip.problem} for skip in skipped.first]
+            return [SetAttr(SKIPPED, {"count": skipped.count, "first": first})]
+        stale = self.appends and self.label == "ingest" and SKIPPED in self.handle.snapshot.table.attrs
+        return [DropAttr(SKIPPED)] * stale
+
+    def _commit(self, columns: list[tuple[Column, list[Piece]]], rows: int, attrs: list[Edit]) -> None:
+        handle = self.handle
+        check_names([column.name for column, _ in columns])
+        with handle.lock:
+            try:
+                if not self.appends:
+                    opening.create(handle, [column for column, _ in columns], 0, self.mode != "a")
+                spans = Spans([handle.rows], [rows])
+                puts: list[Edit] = [Put(column.id, spans, pieces) for column, pieces in columns]
+                edits: list[Edit] = [Grow(rows), *puts] if rows else []
+                handle.edit(*edits, *attrs)
+                handle.commit(self.label)
+            except BaseException:
+                handle.discard()  # or the handle would commit it when dropped
+                raise
+
+
+def _in_order(names: Collection[str], wanted: Sequence[str]) -> list[str]:
+    """As they were asked for, by name or by group. Any others come last."""
+    asked = ([each] if each in names else [name for name in names if is_wanted(name, [each])] for each in wanted)
+    return list(dict.fromkeys(chain(*asked, names)))
+
+
+def _tidy(store: Store, names: Sequence[str], spare: Sequence[Piece]) -> None:
+    """The commit has landed, so a failure here only leaves work for vacuum(). Notes go first: they name the pieces."""
+    with suppress(StorageError):
+        if keys := [*map(work_key, names), *(key for piece in spare for key in _keys(piece))]:
+            store.delete(keys)
+
+
+def _keys(piece: Piece) -> list[str]:
+    shards = [shard_key(piece.name, array.name, shard) for array in piece.arrays for shard in range(array.shards)]
+    return [*shards, *zarr_metadata(piece)]

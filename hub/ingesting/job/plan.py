@@ -1,0 +1,144 @@
+"""What is settled before the work starts, so that every task treats a column alike."""
+
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from msgspec import structs
+
+from hub.columns.column import Column, no_column
+from hub.columns.inference import NULL, Kind, kind_of, type_of
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import SchemaError, UsageError, brief
+from hub.ingesting.block import Block
+from hub.ingesting.changed import Changed, suited
+from hub.ingesting.files.paths import unfollowed
+from hub.ingesting.flatten import Columns, flat_columns
+from hub.ingesting.spelled import plain_integers, spelled_kind
+from hub.schema import Chat, ClassLabel, ColumnType, Text
+from hub.schema.base import to_values
+from hub.storage.stores.store import Store
+
+
+@dataclass(frozen=True)
+class Plan:
+    store: Store
+    declared: Mapping[str, Column] = field(default_factory=dict)
+    classes: Sequence[str] = ()  # columns whose distinct values become their class names
+    former: Mapping[str, Column] = field(default_factory=dict)  # what columns were before a function changed them
+    wanted: Sequence[str] | None = None
+    embedded: Sequence[str] = ()  # media columns that the source declared, in which a string is no path
+    optional: Sequence[str] = ()  # columns that are left out where they are 0 throughout
+    closed: bool = False  # The dataset exists, and takes no new column.
+    on_error: str = "raise"
+    workers: int | None = None
+
+    @cached_property
+    def _whole(self) -> set[str]:
+        return {*self.declared, *self.classes, *self.former}
+
+    @cached_property
+    def _tokenizes(self) -> bool:
+        return any(column.tokenizer for column in (*self.declared.values(), *self.former.values()))
+
+    def columns_of(self, block: Block) -> Columns:
+        for name, values in flat_columns(block.values, self.wanted, self._whole):
+            if self.closed and name not in self.declared:
+                kind = kind_of(values)
+                if kind.family in ("null", "blank") or (name in self.optional and not kind.high):
+                    continue
+                raise SchemaError(
+                    f"{block.place(0)}: {no_column(self.store.url, name, self.declared)} "
+                    "Leave it out with columns=, or call add_column() first."
+                )
+            values = unfollowed(values) if name in self.embedded else values
+            yield name, _class_names(values, block.spelled) if name in self.classes else values
+
+    def examined(self, name: str, values: Any, spelled: str) -> tuple[Kind, Any, str]:
+        """The values' kind, the values to store, and whether those are still spelled."""
+        if name in self.declared:
+            return NULL, values, spelled
+        if name in self.classes:
+            return Kind("class", classes=frozenset(values) - {None}), values, spelled
+        if name in self.former:
+            return suited(self.former[name], values), values, spelled
+        if spelled and (numbers := plain_integers(values)) is not None:
+            return structs.replace(kind_of(numbers), spelled=True), numbers, ""
+        return spelled_kind(values, spelled) if spelled else kind_of(values), values, spelled
+
+    def column(self, name: str, kind: Kind) -> Column:
+        """The column for values of this kind."""
+        if name in self.declared:
+            return self.declared[name]
+        if name in self.former and kind.fits:
+            return self.former[name]
+        column = Column.declare(name, type_of(kind), None)
+        return replace(column, own_tokenizer=self._tokenizes and isinstance(column.type, Text | Chat))
+
+    def holder(self, name: str, kind: Kind, spelled: str) -> Column:
+        """The column that holds values until all are seen. Strings stay strings, since a number could not go back."""
+        as_text = name not in self.declared and (spelled or name in self.classes)
+        return self.column(name, Kind("text") if as_text else kind)
+
+    def identity(self) -> Any:
+        """JSON that differs between plans that store differently, or None where that cannot be known."""
+        if any(column.tokenizer and not column.tokenizer.profile.stored for column in self.declared.values()):
+            return None
+        return [[column.edit() for column in self.declared.values()], self.classes, self.wanted, self.on_error]
+
+
+def _class_names(values: Any, spelled: str) -> list[str | None]:
+    values = values.values if isinstance(values, Changed) else values
+    names = ("" if each is None else str(each) for each in to_values(values))
+    return [(name.strip() if spelled else name) or None for name in names]
+
+
+def declare(
+    plan: Plan, types: Mapping[str, ColumnType], tokenizer: ColumnTokenizer | None, chosen: Container[str]
+) -> Plan:
+    """The plan with these types, and the tokenizer on the chosen columns."""
+    declared, classes = dict(plan.declared), list(plan.classes)
+    for name, type in types.items():
+        if type == ClassLabel():
+            classes.append(name)
+            continue
+        column = Column.declare(name, type, tokenizer if name in chosen else None)
+        declines = tokenizer is not None and column.tokenizer is None and isinstance(type, Text | Chat)
+        declared[name] = replace(column, own_tokenizer=True) if declines else column
+    return replace(plan, declared=declared, classes=classes)
+
+
+def to_tokenize(
+    plan: Plan, sample: Block, types: Mapping[str, ColumnType], tokenize: Sequence[str] | None, ask: bool = True
+) -> dict[str, ColumnType]:
+    """The columns that the tokenizer applies to, judged by the first block. Unless it may `ask`, in doubt all."""
+    found: dict[str, ColumnType] = {}
+    for name, values in flat_columns(sample.values, plan.wanted, types):
+        named = name in (tokenize or ("text",))
+        kind = Kind("text") if sample.spelled and named else plan.examined(name, values, sample.spelled)[0]
+        if kind.family != "null" or named:
+            # One stray value among strings is that row's fault, and is reported there.
+            stray = named and kind.family == "json" and any(isinstance(each, str) for each in values)
+            found[name] = Text() if stray else type_of(kind)
+    found |= types
+    texts = [name for name, type in found.items() if isinstance(type, Text | Chat)]
+    if not len(sample) and not texts:  # The input is empty or all broken, which is the better error.
+        return {}
+    if tokenize is None:
+        texts = [name for name in texts if getattr(found[name], "tokenizer", None) is None]
+        tokenize = ["text"] if "text" in texts else texts
+        if not tokenize or (ask and len(tokenize) > 1):
+            raise UsageError(
+                f"Which column should be tokenized? The text columns are: {', '.join(map(brief, texts)) or 'none'}. "
+                "Name one or more with tokenize=, or leave tokenizer out."
+            )
+    for name in tokenize:
+        if name not in found:
+            raise no_column("The start of the input", name, found)
+        if name not in texts:
+            raise SchemaError(
+                f"tokenize= names {name!r}, which is {found[name]}, not text or a chat. "
+                f"If it is text, say so with schema={{{name!r}: hub.schema.Text()}}."
+            )
+    return {name: found[name] for name in tokenize}

@@ -1,0 +1,1 @@
+"""Sources that are Python objects, and files that are read in place."""

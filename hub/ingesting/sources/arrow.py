@@ -1,0 +1,74 @@
+"""Arrow tables as blocks, with the classes and media that Hugging Face notes in their schema."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hub import schema as types
+from hub.errors import InputError, SchemaError, brief
+from hub.ingesting.block import Block
+from hub.ingesting.files.paths import unfollowed
+from hub.ingesting.flatten import choose
+from hub.schema import ClassLabel, ColumnType, Json
+
+MEDIA = ("Image", "Audio", "Video")
+
+
+def chosen_fields(schema: Any, wanted: Sequence[str] | None) -> list[str]:
+    """Without the index that pandas adds, unless it is asked for."""
+    return choose([name for name in schema.names if wanted or not name.startswith("__index_level_")], wanted)
+
+
+def declared_types(schema: Any) -> dict[str, ColumnType]:
+    found: dict[str, ColumnType] = {}
+    with suppress(msgspec.DecodeError, SchemaError, KeyError, TypeError, AttributeError):  # It is only a hint.
+        for name, feature in msgspec.json.decode(schema.metadata[b"huggingface"])["info"]["features"].items():
+            kind = feature.get("_type") if isinstance(feature, dict) and name in schema.names else None
+            if kind == "ClassLabel":
+                found[name] = ClassLabel(feature["names"])
+            elif kind in MEDIA:
+                found[name] = getattr(types, kind)()
+    for field in schema:
+        if getattr(field.type, "extension_name", None) == "arrow.json" and field.name not in found:
+            found[field.name] = Json()
+    return found
+
+
+def arrow_block(
+    table: Any, declared: Mapping[str, ColumnType], place: Callable[[int], str], local: bool = True
+) -> Block:
+    """Only a table that the user holds, a `local` one, may stand for other files by their paths."""
+    values = dict(zip(table.schema.names, table.columns))
+    if len(values) < table.num_columns:
+        raise InputError(f"the table repeats a name among {brief(table.schema.names)}. Rename its columns.")
+    declared = {name: type for name, type in declared.items() if name in values}
+    nbytes = sum(map(_decoded_bytes, values.values()))
+    for name, type in declared.items():
+        if isinstance(type, Json):
+            continue
+        given = values[name].to_pylist()
+        if isinstance(type, ClassLabel):
+            # By name, since another file may number them otherwise. -1 is Hugging Face's missing label.
+            names = dict(enumerate(type.names or ())) | {-1: None}
+            values[name] = [names.get(each, each) for each in given]
+        else:
+            values[name] = [_media(each, local) for each in unfollowed(given)]
+            nbytes += sum(1 << 18 for each in values[name] if isinstance(each, Path))
+    return Block(values, nbytes, place, types=declared)
+
+
+def _decoded_bytes(values: Any) -> int:
+    """A dictionary's value counts for each row that has it."""
+    if not hasattr(values.type, "index_type"):
+        return max(values.nbytes, len(values))
+    chunks = getattr(values, "chunks", [values])
+    return sum(len(chunk) * chunk.dictionary.nbytes // max(1, len(chunk.dictionary)) for chunk in chunks)
+
+
+def _media(value: Any, local: bool) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return value.get("bytes") or (Path(value["path"]) if local and value.get("path") else value)

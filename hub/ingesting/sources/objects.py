@@ -1,0 +1,151 @@
+"""Sources in Python: rows, dicts of columns, DataFrames, Arrow tables, and other datasets."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hub import cells
+from hub.batches.batch import BARE_NAME
+from hub.columns.inference import is_from
+from hub.errors import InputError, UsageError, brief
+from hub.ingesting.block import BLOCK_BYTES, BLOCK_ROWS, Block, Blocks, numbered, rows_for, same_length
+from hub.ingesting.files.paths import with_files
+from hub.ingesting.job.task import Advance
+from hub.ingesting.sources.arrow import arrow_block, declared_types
+from hub.schema import ColumnType
+from hub.schema.base import is_arrow
+from hub.schema.casting import as_array
+from hub.views.sources.external import owned
+
+IMMUTABLE = frozenset((str, int, float, bool, bytes, type(None)))
+
+
+@dataclass(frozen=True)
+class ReadObject:
+    source: Any
+    media: Sequence[str]
+
+    @property
+    def size(self) -> int | None:
+        return len(self.source) if hasattr(self.source, "__len__") and not isinstance(self.source, Mapping) else None
+
+    def blocks(self, advance: Advance) -> Blocks:
+        for block in _blocks(self.source):
+            yield from with_files(block, self.media, lambda path: Path(path).expanduser())
+            advance(len(block) if isinstance(block, Block) else 1)
+
+
+def _blocks(source: Any) -> Blocks:
+    if is_from(source, "datasets", "DatasetDict", "IterableDatasetDict"):
+        raise UsageError(
+            f"This holds the splits {brief(list(source))}. Ingest one, such as source[{next(iter(source))!r}]."
+        )
+    if is_from(source, "datasets", "Dataset", "IterableDataset") and source.features:
+        schema = source.features.arrow_schema
+        return _tables(source.with_format("arrow").iter(_hugging_face_rows(source)), declared_types(schema))
+    if is_from(source, "pyarrow", "Table", "RecordBatch", "RecordBatchReader"):
+        tables = [source] if hasattr(source, "num_rows") else source
+        return _tables(tables, declared_types(source.schema))
+    if is_from(source, "pandas", "DataFrame"):
+        return _frame(source)
+    if isinstance(source, Mapping):
+        return _columns(source)
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
+        import pyarrow as pa
+
+        return _blocks(pa.RecordBatchReader.from_stream(source))
+    if isinstance(source, np.ndarray) and source.ndim:
+        return _columns({name: source[name] for name in source.dtype.names or ()} or {BARE_NAME: source})
+    if isinstance(source, Iterable) and not isinstance(source, bytes | set):
+        return _rows(iter(source))
+    if hasattr(source, "__getitem__") and hasattr(source, "__len__") and not isinstance(source, bytes):
+        return _rows(source[index] for index in range(len(source)))
+    raise UsageError(f"hub cannot ingest {brief(source)}. Give files, a table, a dataset or an iterable of rows.")
+
+
+def _hugging_face_rows(source: Any) -> int:
+    data = getattr(source, "data", None)
+    return 64 if data is None else rows_for(data.nbytes, data.num_rows)
+
+
+def _tables(tables: Iterable[Any], types: Mapping[str, ColumnType]) -> Blocks:
+    first = 0
+    for table in tables:
+        yield arrow_block(table, types, numbered("row", first))
+        first += table.num_rows
+
+
+def _frame(frame: Any) -> Blocks:
+    import pyarrow as pa
+
+    def column(series: Any) -> Any:
+        if not isinstance(series.dtype, np.dtype) or series.dtype.kind == "M":
+            return pa.array(series)
+        if series.dtype.kind in "biufc":
+            return series.to_numpy()
+        return [None if null else value for value, null in zip(series.tolist(), series.isna().tolist())]
+
+    if any(frame.index.names):
+        frame = frame.reset_index()
+    if len({str(name) for name in frame.columns}) < len(frame.columns):
+        raise InputError(f"The DataFrame repeats a name among {brief(list(frame.columns))}. Rename its columns.")
+    for start in range(0, len(frame), BLOCK_ROWS):
+        values = {str(name): column(series) for name, series in frame.iloc[start : start + BLOCK_ROWS].items()}
+        yield Block(values, cells.nbytes(values), numbered("row", start))
+
+
+def _columns(given: Mapping[Any, Any]) -> Blocks:
+    def flat(given: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+        for name, values in given.items():
+            if isinstance(values, Mapping):
+                yield from flat(values, f"{prefix}{name}/")
+            elif isinstance(values, str | bytes) or not isinstance(values, Iterable):
+                raise InputError(
+                    f"column {name!r} is {brief(values)}, not a value for each row. For one row, pass [row]."
+                )
+            else:
+                values = as_array(values) if hasattr(values, "detach") else values
+                yield f"{prefix}{name}", values if isinstance(values, np.ndarray) or is_arrow(values) else list(values)
+
+    values = dict(flat(given, ""))
+    same_length({name: len(each) for name, each in values.items()})
+    yield Block(values, cells.nbytes(values), numbered("row", 0))
+
+
+def _rows(source: Iterator[Any]) -> Blocks:
+    """Each row is copied as it arrives, since a generator may reuse its dicts and arrays."""
+    rows: list[Any] = []
+    first = nbytes = 0
+    for row in source:
+        if type(row) is not dict:
+            row = _as_row(row)
+        copy = dict(row)
+        for name, value in row.items():
+            if type(value) is str:
+                nbytes += len(value)
+            elif type(value) not in IMMUTABLE or type(value) is bytes:
+                copy[name] = value = owned(value)
+                nbytes += _size(value)
+        rows.append(copy)
+        nbytes += 16 * len(copy)
+        if nbytes >= BLOCK_BYTES or len(rows) == BLOCK_ROWS:
+            yield Block(rows, nbytes, numbered("row", first))
+            rows, first, nbytes = [], first + len(rows), 0
+    yield Block(rows, nbytes, numbered("row", first))
+
+
+def _size(value: Any) -> int:
+    return 4 * value.width * value.height if hasattr(value, "getbands") else cells.nbytes(value)
+
+
+def _as_row(row: Any) -> Mapping[Any, Any]:
+    if isinstance(row, Mapping):
+        return row
+    if hasattr(row, "_asdict") or hasattr(row, "__dataclass_fields__"):
+        return {name: getattr(row, name) for name in getattr(row, "_fields", None) or row.__dataclass_fields__}
+    if isinstance(row, tuple):
+        return {str(index): value for index, value in enumerate(row)}
+    return {"text" if isinstance(row, str) else BARE_NAME: row}

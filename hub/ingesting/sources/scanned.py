@@ -1,0 +1,197 @@
+"""Files that can be read at any row, and the view's node over them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, override
+
+import numpy as np
+
+from hub import cells
+from hub.arrays.arrow import Tensors
+from hub.arrays.ragged import Ragged, offsets_of
+from hub.batches.batch import Bare, Batch
+from hub.columns.inference import kind_of, type_of
+from hub.columns.snapshot import LazyParts
+from hub.errors import HubError, InputError, SchemaError
+from hub.ingesting.block import same_length
+from hub.ingesting.files.listing import Entry
+from hub.ingesting.flatten import flat_columns
+from hub.ingesting.sources.arrow import arrow_block, chosen_fields, declared_types
+from hub.runtime import threads
+from hub.schema import ColumnType
+from hub.schema.base import BadCellError, Form, to_values
+from hub.views.node import UNKNOWN, Epoch, Info, Node
+
+HELD_BYTES = 256 << 20  # of decoded row groups, beyond the one in use
+
+
+class Scannable:
+    """A subclass sets `rows` and `types`, and gives values(). Each process opens the file for itself."""
+
+    rows: int
+    types: Mapping[str, ColumnType | None]
+
+    def __init__(self, entry: Entry) -> None:
+        self.entry = entry
+        self._open: dict[int, tuple[Any, threads.Lock]] = {}
+
+    @override
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_open": {}}
+
+    def connect(self) -> Any:
+        return None
+
+    def opened(self) -> tuple[Any, threads.Lock]:
+        return self._open.get(os.getpid()) or self._open.setdefault(os.getpid(), (self.connect(), threads.Lock()))
+
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
+        """Of rows that are sorted and distinct, as the column's type takes them."""
+        raise NotImplementedError
+
+    def place(self, row: int) -> str:
+        return f"{self.entry.url}, row {row + 1}"
+
+
+class ArrowFile(Scannable):
+    """Rows in groups, of which one column can be decoded alone."""
+
+    def __init__(self, entry: Entry, wanted: Sequence[str] | None) -> None:
+        super().__init__(entry)
+        schema, sizes = self.describe(self.opened()[0])
+        self._starts, self._declared = offsets_of(sizes), declared_types(schema)
+        self._held: dict[tuple[int, str], Any] = {}
+        self.rows, self._fields, types = int(self._starts[-1]), {}, {}
+        for field in chosen_fields(schema, wanted):
+            for name, values in flat_columns({field: schema.empty_table()[field]}, None, self._declared):
+                self._fields[name] = field
+                # Lists of lists may turn out uneven, and what Arrow gives as Python objects may be anything.
+                known = None not in values.shape[1:] if isinstance(values, Tensors) else not isinstance(values, list)
+                types[name] = self._declared.get(name) or (type_of(kind_of(values)) if known else None)
+        self.types = types
+
+    @override
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_held": {}}
+
+    def describe(self, source: Any) -> tuple[Any, list[int]]:
+        """The Arrow schema, and each group's rows."""
+        raise NotImplementedError
+
+    def group(self, source: Any, index: int, field: str) -> Any:
+        raise NotImplementedError
+
+    @override
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
+        import pyarrow as pa
+
+        taken, bounds = [], rows.searchsorted(self._starts)
+        for index in np.flatnonzero(np.diff(bounds)).tolist():
+            key = index, self._fields[name]
+            table = self._held.pop(key, None)
+            if table is None:
+                while sum(each.nbytes for each in self._held.values()) > HELD_BYTES:
+                    del self._held[next(iter(self._held))]
+                table = self.group(source, *key).combine_chunks()
+            self._held[key] = table
+            taken.append(table.take(rows[bounds[index] : bounds[index + 1]] - self._starts[index]))
+        block = arrow_block(pa.concat_tables(taken), self._declared, str, local=False)
+        return dict(flat_columns(block.values, [name], self._declared))[name]
+
+
+class ArrayFile(Scannable):
+    """connect() gives columns that have a length, and can be indexed by rows."""
+
+    def __init__(self, entry: Entry, wanted: Sequence[str] | None) -> None:
+        super().__init__(entry)
+        self.wanted = wanted
+        columns = self.opened()[0]
+        self.rows = same_length({name: len(each) for name, each in columns.items()})
+        first = {name: self.values(columns, name, np.arange(min(1, self.rows))) for name in columns}
+        self.types = {
+            name: type_of(kind)
+            if (kind := kind_of(values)).family == "text" or isinstance(values, np.ndarray)
+            else None
+            for name, values in first.items()
+        }
+
+    @override
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
+        return dict(flat_columns({name: source[name][rows]}, None, [name]))[name]
+
+
+@dataclass(eq=False)
+class Scanned(Node):
+    source: Scannable
+    forms: Mapping[str, Form]
+    alone: bool = False
+
+    @override
+    def __len__(self) -> int:
+        return self.source.rows
+
+    @cached_property
+    @override
+    def columns(self) -> Mapping[str, Info]:
+        types = self.source.types
+        return {name: Info(types[name], form=form) if types[name] else UNKNOWN for name, form in self.forms.items()}
+
+    @property
+    @override
+    def bare(self) -> bool:
+        return self.alone
+
+    @property
+    @override
+    def place(self) -> str:
+        return self.source.entry.url
+
+    @override
+    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
+        ordered = bool((rows[1:] > rows[:-1]).all())
+        distinct, order = (rows, rows) if ordered else np.unique(rows, return_inverse=True)
+        batch = {name: self._cells(name, form, distinct) for name, form in self.forms.items()}
+        return (Bare if self.alone else dict)(batch if ordered else cells.take(batch, order))
+
+    def _cells(self, name: str, form: Form, rows: np.ndarray) -> Any:
+        type, (source, lock) = self.source.types[name], self.source.opened()
+        try:
+            with lock:
+                values = self.source.values(source, name, rows) if len(rows) else []
+            if type is None:
+                return to_values(values)
+            parts = LazyParts(lambda part: Ragged.empty(len(rows)), False)
+            parts.update(type.encode_values(values))
+            found = dict(parts) if form == "parts" else type.decode(parts, form)
+        except BadCellError as error:
+            raise SchemaError(f"{self.source.place(int(rows[error.index]))}: column {name!r}: {error}") from None
+        except HubError:
+            raise
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self.place}: cannot read column {name!r} ({error}). Check that it is whole.") from error
+        return found.copy() if isinstance(found, np.ndarray) and not found.flags.writeable else found
+
+    @override
+    def select(self, names: Sequence[str], bare: bool = False) -> Node:
+        return Scanned(self.source, {name: self.forms[name] for name in names}, bare)
+
+    @override
+    def recast(self, name: str, form: Form) -> Node | None:
+        type = self.source.types[name]
+        if type is None or (form != "parts" and type.needs(form) is None):
+            return None
+        return replace(self, forms={**self.forms, name: form})
+
+    @override
+    def may_hold(self, flag: Form) -> bool:
+        return flag == "nulls"
+
+    @override
+    def identity(self) -> Any:
+        return [os.path.basename(self.source.entry.url), self.source.entry.size, len(self)]
+
+    @override
+    def origin(self, rows: np.ndarray) -> np.ndarray:
+        return rows

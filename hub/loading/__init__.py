@@ -1,1 +1,0 @@
-"""Feeds a view to a training loop."""

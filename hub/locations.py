@@ -1,0 +1,91 @@
+"""Where a tag points, and which datasets a root holds."""
+
+import os
+from collections.abc import Mapping
+from difflib import get_close_matches
+from itertools import compress
+from typing import Any
+
+from hub.errors import DatasetNotFoundError, HubError, UsageError
+from hub.runtime import threads
+from hub.storage.commits import log
+from hub.storage.format.layout import is_litter
+from hub.storage.stores.local import LocalStore
+from hub.storage.stores.store import Store, open_store
+
+Tag = str | os.PathLike[str]
+Options = Mapping[str, Any] | None
+
+ALWAYS_TAKEN = ("log", "pieces")  # a dataset's own folders, which are not worth a request
+
+
+def default_root() -> str:
+    import platformdirs
+
+    return os.path.expanduser(os.environ.get("HUB_ROOT") or platformdirs.user_data_dir("hub"))
+
+
+def is_name(tag: Tag) -> bool:
+    if not isinstance(tag, str) or "://" in tag or "\0" in tag or os.path.isabs(tag):
+        return False
+    return tag not in (".", "..") and not tag.replace(os.sep, "/").startswith(("./", "../", "~"))
+
+
+def resolve(tag: Tag, options: Options = None) -> Store:
+    if not is_name(tag):
+        return _store_at(tag, options)
+    parts = str(tag).removesuffix("/").split("/")
+    if len(parts) > 2 or any(part in ("", ".", "..") or "\\" in part for part in parts):
+        raise UsageError(f"{tag!r} is not a name or an owner/name. For a folder, write './{tag}'.")
+    store = _store_at("/".join([default_root().rstrip("/"), *parts]), options)
+    here = LocalStore(str(tag))
+    if here.url != store.url and log.latest(here):
+        raise UsageError(
+            f"{tag!r} could be the dataset {here.url} or the name {store.url}. Write './{tag}' or the full location."
+        )
+    return store
+
+
+def _store_at(place: Tag, options: Options) -> Store:
+    if not isinstance(place, str | os.PathLike) or "\0" in os.fspath(place):
+        raise UsageError(f"{place!r} is not a name, a folder or an s3:// URL. Pass a string or a Path.")
+    if not isinstance(place, str) and os.fspath(place).lower().startswith("s3:/"):
+        raise UsageError(f"{place} was made into a Path, which is a folder. Pass the s3:// URL as a string.")
+    store = open_store(os.path.expanduser(place), options)
+    store.require_order()
+    return store
+
+
+def list_datasets(root: Tag | None = None, storage_options: Options = None) -> list[str]:
+    """The names of the datasets under a folder or an s3:// URL, by default HUB_ROOT."""
+    store = _store_at(default_root() if root is None else root, storage_options)
+
+    def folders(folder: str) -> list[str]:
+        return [name for name in store.folders(folder) if not is_litter(name)]
+
+    def holds_one(name: str) -> bool:
+        return log.latest(store, f"{name}/") > 0
+
+    def datasets_in(folder: str) -> list[str]:
+        # A dataset can be an owner too, as "reviews" is of "reviews/train".
+        found = [folder] if holds_one(folder) else []
+        names = [f"{folder}/{name}" for name in folders(f"{folder}/") if not (found and name in ALWAYS_TAKEN)]
+        return found + list(compress(names, threads.requests.map(holds_one, names)))
+
+    return sorted(name for found in threads.requests.map(datasets_in, folders("")) for name in found)
+
+
+def not_found(tag: Tag, store: Store, options: Options) -> DatasetNotFoundError:
+    message = f"There is no dataset at {store.url}."
+    if isinstance(tag, str) and is_name(tag):
+        try:
+            names = list_datasets(None, options)
+        except HubError:
+            names = []
+        same_name = [name for name in names if name.rpartition("/")[2] == tag]
+        if near := dict.fromkeys(same_name + get_close_matches(tag, names)):
+            message += f" Did you mean {' or '.join(map(repr, near))}?"
+        message += (
+            f" To bring in a Hugging Face dataset: hub.ingest(datasets.load_dataset({tag!r}, split='train'), {tag!r})."
+        )
+    return DatasetNotFoundError(f"{message} To create one, pass a schema to hub.Dataset, or use hub.ingest.")

@@ -1,0 +1,103 @@
+"""Checks, compacts, vacuums, copies and deletes a whole dataset."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import partial
+from typing import NamedTuple
+
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import CorruptDataError, UsageError, brief
+from hub.runtime import threads
+from hub.runtime.progress import progress
+from hub.storage.commits import log, rewrite
+from hub.storage.commits.documents import Entry
+from hub.storage.format.layout import checkpoint_key, entry_key, tokenizer_key
+from hub.storage.maintenance import copy as copying
+from hub.storage.maintenance import vacuum as vacuuming
+from hub.storage.maintenance import verify as verifying
+from hub.storage.maintenance.verify import Damage
+from hub.storage.stores.store import Store
+from hub.storage.table.table import Put
+from hub.writing import lifecycle
+from hub.writing.handle import Handle
+
+
+def verify(handle: Handle) -> list[Damage]:
+    snapshot = handle.pinned()
+    with progress("verify", sum(piece.stored_bytes for piece in snapshot.table.pieces())) as advance:
+        found = verifying.verify(handle.store, snapshot.table, advance)
+    checked = threads.requests.map(_damage_to, _documents(handle, handle.snapshot.entry))
+    return found + [damage for damage in checked if damage]
+
+
+class _Document(NamedTuple):
+    key: str
+    read: Callable[[], object]
+    column: str | None = None
+
+
+def _documents(handle: Handle, entry: Entry) -> Iterator[_Document]:
+    """What a version needs besides its pieces."""
+    store = handle.store
+    for version in range(1, entry.version + 1):
+        yield _Document(entry_key(version), partial(log.read_entry, store, version))
+    if entry.checkpoint:
+        yield _Document(checkpoint_key(entry.checkpoint), partial(log.read_checkpoint, store, entry.checkpoint))
+    profiles = {column.tokenizer.profile: name for name, column in handle.columns.items() if column.tokenizer}
+    for profile, name in profiles.items():
+        if profile.stored:
+            yield _Document(tokenizer_key(profile.digest), ColumnTokenizer(profile, store).get, name)
+
+
+def _damage_to(document: _Document) -> Damage | None:
+    try:
+        document.read()
+    except CorruptDataError:
+        return Damage(document.key, "is missing or damaged", document.column, [])
+    return None
+
+
+def compact(handle: Handle) -> int:
+    with handle.lock:
+        handle.commit()
+        handle.refresh()
+        snapshot = handle.snapshot
+        stretches = list(rewrite.wasteful(snapshot.table))
+        with progress("compact", sum(stop - start for _, start, stop in stretches), " cells") as advance:
+
+            def copy(stretch: rewrite.Stretch) -> Put:
+                put = rewrite.rewrite(snapshot.reader, snapshot.table, stretch)
+                advance(stretch[2] - stretch[1])
+                return put
+
+            if puts := threads.compute.map(copy, stretches):
+                handle.edit(*puts)
+        return handle.commit("compact")
+
+
+def vacuum(handle: Handle, older_than: timedelta, dry_run: bool) -> vacuuming.Freed:
+    if not isinstance(older_than, timedelta) or older_than < timedelta(0):
+        raise UsageError(
+            f"older_than is {brief(older_than)}. Give a timedelta of zero or more, such as timedelta(days=7)."
+        )
+    with handle.lock:
+        if dry_run:
+            return vacuuming.vacuum(handle.snapshot.reader, older_than, dry_run)
+        handle.commit()
+        freed = vacuuming.vacuum(handle.snapshot.reader, older_than)
+        handle.refresh()
+        return freed
+
+
+def copy(handle: Handle, target: Store) -> None:
+    version = handle.commit() if handle.dirty else handle.snapshot.entry.version
+    lifecycle.commit_others(target, "a")
+    copying.copy(handle.store, target, version, partial(progress, "copy"))
+
+
+def delete(handle: Handle) -> None:
+    handle.check_writable()
+    for each in lifecycle.writers(handle.store):
+        each.discard()
+        each.close("the dataset was deleted.")
+    vacuuming.delete(handle.snapshot.reader)

@@ -1,0 +1,1 @@
+"""Turns a view into what a model takes, and feeds it to a training loop."""

@@ -1,0 +1,260 @@
+"""Loader: one epoch of padded batches for each pass, on each rank."""
+
+import hashlib
+import os
+import sys
+import weakref
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NoReturn, Self, override
+
+import msgspec
+
+from hub.batches.batch import Batch, shaped
+from hub.batches.collate import Padding
+from hub.errors import UsageError, brief
+from hub.runtime.pickling import Portable
+from hub.storage.read import cache
+from hub.training.checks import for_training
+from hub.training.feeder import Feeder
+from hub.training.order import Shuffle, Steps
+from hub.training.packing.pack import Pack
+from hub.training.position import Progress, Start
+from hub.training.ranks import Ranks
+from hub.training.workers import Workers
+from hub.views.node import Node
+from hub.views.ops.choose import whole_number
+from hub.views.permutation import key_of
+from hub.views.sources.stored import Stored
+
+
+class Running:
+    """A loader's thread and processes. They stop when the loader is dropped."""
+
+    def __init__(self) -> None:
+        self.feeder: Feeder | None = None
+        self.batches: Iterator[tuple[Batch, int]] | None = None
+        self.workers: Workers | None = None
+        self.pid = os.getpid()
+
+    def rewind(self, wait: float = 0) -> None:
+        if self.feeder:
+            self.feeder.stop(wait)
+        self.feeder = self.batches = None
+
+    def close(self) -> None:
+        if self.workers and self.pid == os.getpid():
+            self.workers.close()
+        self.rewind(wait=5)  # A thread that is still inside a library can crash the interpreter's exit.
+        self.workers, self.pid = None, os.getpid()
+
+
+class Loader:
+    """Made by View.loader(). Each pass is one epoch, and len() is the steps of a whole one."""
+
+    batch_sampler = None  # Lightning reads it from whatever has a `sampler`.
+
+    def __init__(
+        self,
+        node: Node,
+        batch_size: int,
+        shuffle: bool,
+        seed: int,
+        drop_last: bool,
+        rank: int | None,
+        world_size: int | None,
+        group: Any,
+        output: str,
+        device: Any,
+        workers: int | None,
+    ) -> None:
+        if output not in ("numpy", "torch"):
+            raise UsageError(f"output is {brief(output)}. Use 'numpy', which JAX takes too, or 'torch'.")
+        if device is not None and output != "torch":
+            raise UsageError("device= moves tensors, so it needs output='torch'.")
+        key_of(seed)
+        self.batch_size = whole_number("batch_size", batch_size)
+        self.workers = whole_number("workers", 0 if workers is None else workers, 0)
+        self._ranks = Ranks(rank, world_size, group)
+        self.shuffle, self.seed, self.drop_last = bool(shuffle), int(seed), bool(drop_last)
+        self.output, self.device = output, device
+        self._node = for_training(node)
+        self._narrow = self._node.narrowed()
+        self._rows = len(self._node)
+        packs = [each for each in self._narrow.walk() if isinstance(each, Pack) and each.narrow]
+        self._padding = Padding(
+            self._node, {name for pack in packs for name in pack.outputs}, for_torch=output == "torch"
+        )
+        self._progress = Progress()
+        if world_size is not None:
+            self._steps(0)  # raises if the rows cannot be shared out
+        if output == "torch":
+            import torch
+
+            self.device = None if device is None else torch.device(device)
+        if data := sys.modules.get("torch.utils.data"):
+            data.IterableDataset.register(Loader)
+
+    @cached_property
+    def _running(self) -> Running:
+        running = Running()
+        weakref.finalize(self, running.close)
+        return running
+
+    @property
+    def epoch(self) -> int:
+        """The epoch under way. It moves on when a pass ends, or else with the next pass's first batch."""
+        return self._progress.epoch
+
+    @property
+    def rank(self) -> int:
+        """This process's rank, as a pass that started now would find it."""
+        return self._ranks.rank
+
+    @property
+    def world_size(self) -> int:
+        """The number of ranks, as a pass that started now would find it."""
+        return self._ranks.world_size
+
+    @property
+    def sampler(self) -> Self:
+        """The loader itself, for trainers that call `loader.sampler.set_epoch`, as Lightning does."""
+        return self
+
+    def _steps(self, start: int) -> Steps:
+        return Steps(self._rows, start, self.batch_size, self.world_size, self.drop_last)
+
+    def __len__(self) -> int:
+        return len(self._steps(0))
+
+    def __iter__(self) -> Iterator[Any]:
+        data = sys.modules.get("torch.utils.data")
+        if data and data.get_worker_info() is not None:
+            raise UsageError(
+                "A loader cannot run in a DataLoader's workers: each would get a copy that never moves on to the next "
+                "epoch. Use num_workers=0 there, and view.loader(workers=n) for parallel transforms."
+            )
+        self._ranks.refuse_second_split()
+        return self._batches()
+
+    def _next_start(self) -> Start:
+        progress = self._progress
+        # Ranks that were found after the state was loaded may leave no step in its epoch.
+        if not progress.asked and self._finished(progress.next):
+            progress.load(progress.next, finished=True)
+        return progress.next
+
+    def _finished(self, start: Start) -> bool:
+        return start.position > 0 and not len(self._steps(start.position))
+
+    def _batches(self) -> Iterator[Any]:
+        # This runs at the first batch, not at iter(): Lightning sets the epoch between the two.
+        running, progress, pad = self._running, self._progress, self._padding.pad
+        rank, start = self.rank, self._next_start()
+        steps = self._steps(start.position)
+        position, last = start.position, len(steps) - 1
+        batches = None
+        if running.pid != os.getpid():
+            running.close()
+        if self.output == "torch":
+            from hub.training.tensors import to_device, to_tensor
+        for step in range(len(steps)):
+            try:
+                if batches is None or batches is not running.batches:  # after close(), or another pass's batch
+                    batches = self._start(start.epoch, replace(steps, start=position), rank)
+                batch, position = next(batches)
+                columns = pad(batch)
+                if self.output == "torch":
+                    columns = {name: to_tensor(cells) for name, cells in columns.items()}
+                    if self.device is not None:
+                        columns = {name: to_device(cells, self.device) for name, cells in columns.items()}
+            except BaseException:
+                running.close()
+                raise
+            # All before the yield: a state taken in the loop counts this batch, and a trainer may never ask again.
+            if step == last:
+                cache.settle()  # Other processes may count on it for their next epoch.
+            progress.hand_out(start, position, step == 0)
+            yield shaped(type(batch), columns)
+        progress.finish(start)
+
+    def _start(self, epoch: int, steps: Steps, rank: int) -> Iterator[tuple[Batch, int]]:
+        running = self._running
+        running.rewind()
+        if self.workers and running.workers is None:
+            running.workers = Workers(self._narrow, self.workers)
+        order = Shuffle(self._rows, self.seed, epoch) if self.shuffle and self._rows else None
+        running.feeder = Feeder(self._narrow, steps, order, rank, epoch, running.workers, self.seed)
+        running.batches = iter(running.feeder)
+        return running.batches
+
+    def set_epoch(self, epoch: int) -> None:
+        """Makes the next pass that epoch, from its start. A state just loaded from that epoch still resumes.
+
+        Args:
+            epoch: Which epoch, from 0.
+
+        Example:
+            >>> loader = hub.View(range(8)).loader(4, shuffle=True)
+            >>> loader.set_epoch(3)
+            >>> [loader.epoch for batch in loader]
+            [3, 3]
+        """
+        self._progress.set_epoch(whole_number("epoch", epoch, 0))
+
+    def close(self) -> None:
+        """Stops reading ahead, and ends the workers. Another pass starts them again."""
+        self._running.close()
+
+    @cached_property
+    def _data(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self._node.identity())).hexdigest()[:32]
+
+    def state_dict(self) -> dict[str, Any]:
+        """Where it stands, counting only the batches handed out. The same on every rank, and fit for JSON."""
+        versions = [each.source.pinned().entry.version for each in self._node.walk() if isinstance(each, Stored)]
+        return {
+            "epoch": self.epoch,
+            "position": self._progress.position,
+            "shuffle": self.shuffle,
+            "seed": self.seed,
+            "rows": self._rows,
+            "data": self._data,
+            "versions": list(dict.fromkeys(versions))[:16],
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next pass go on from the state's next unseen row, with any batch size, ranks and workers."""
+        if not isinstance(state, Mapping) or self.state_dict().keys() - state.keys():
+            raise UsageError(f"{brief(state)} is not a loader's state. Pass what state_dict() returned.")
+        if (state["rows"], state["data"]) != (self._rows, self._data):
+            raise UsageError(
+                f"{self._node.place}: this state is from other data: {state['rows']} rows at version "
+                f"{str(state['versions'])[1:-1] or 'none'}. Build the same view, opened with that version=."
+            )
+        if state["shuffle"] != self.shuffle or (self.shuffle and state["seed"] != self.seed):
+            raise UsageError(f"This state's order needs loader(shuffle={state['shuffle']}, seed={state['seed']}).")
+        epoch, position = whole_number("epoch", state["epoch"], 0), whole_number("position", state["position"], 0)
+        if position > self._rows:
+            raise UsageError(f"This state's position, {position}, is past the {self._rows} rows.")
+        start = Start(epoch, position)
+        self._progress.load(start, self._finished(start))
+
+    def __getitem__(self, index: Any) -> NoReturn:
+        raise UsageError("A loader is only iterated. To put it in a DataLoader, import torch before making it.")
+
+    @override
+    def __repr__(self) -> str:
+        from hub.notebook.display import loader_text
+
+        return loader_text(self)
+
+    def _repr_html_(self) -> str:
+        from hub.notebook.display import loader_html
+
+        return loader_html(self)
+
+    @override
+    def __getstate__(self) -> Portable:
+        return Portable({name: value for name, value in self.__dict__.items() if name != "_running"})

@@ -1,0 +1,33 @@
+"""Processes that read batches, for transforms too heavy for one thread."""
+
+from functools import cache
+
+import numpy as np
+
+from hub.batches.batch import Batch
+from hub.runtime.processes import Processes
+from hub.runtime.threads import Future
+from hub.training.seeding import Seeder
+from hub.views.node import Epoch, Node, keep_freed_memory
+
+
+class Workers:
+    def __init__(self, node: Node, count: int) -> None:
+        self.count = count
+        self._pool = Processes(count, node)
+
+    def submit(self, rows: np.ndarray, epoch: Epoch, key: tuple[int, ...]) -> Future[Batch]:
+        """Reads the rows with the global generators seeded from `key`, so it does not matter which worker does."""
+        return self._pool.submit(_read, rows, epoch, key)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+_seeder = cache(Seeder)
+
+
+def _read(node: Node, rows: np.ndarray, epoch: Epoch, key: tuple[int, ...]) -> Batch:
+    keep_freed_memory()
+    _seeder().seed(key)
+    return node.read(rows, epoch)

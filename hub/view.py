@@ -1,0 +1,402 @@
+"""View: the methods that users call. Each is thin, and hands its job to a module of its own."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
+from os import PathLike
+from typing import Any, override
+
+import numpy as np
+
+import hub
+from hub.batches.batch import to_rows
+from hub.batches.collate import Padding
+from hub.errors import SchemaError, UsageError
+from hub.runtime.pickling import Portable
+from hub.schema.base import null_rows
+from hub.training import model_inputs
+from hub.training.packing import pack
+from hub.views import indexing, lengths, swaps, text
+from hub.views.adapt import adapted
+from hub.views.assign import assign, targets
+from hub.views.node import FIRST_EPOCH, Node
+from hub.views.ops import choose
+from hub.views.ops.batched import Batched
+from hub.views.ops.concat import concatenated
+from hub.views.ops.map import Map, Transform
+from hub.views.ops.mix import mixed
+from hub.views.ops.take import take_rows
+from hub.views.ops.zip import zipped
+from hub.views.sources.external import External
+
+
+class View:
+    """A lazy selection of rows and columns, with its transforms. Its methods return new views.
+
+    hub.View(source) makes one of a list, a map-style dataset, or any object with __len__ and read(indices).
+    """
+
+    _node: Node
+    _before: View | None = None  # what it gives when assigned, once a swap has overwritten it
+
+    def __init__(self, source: Any) -> None:
+        self._node = source._node if isinstance(source, View) else External(source)
+
+    def _over(self, change: Callable[[Node], Node]) -> View:
+        """The view after a change that keeps each row where it is."""
+        return view_of(change(self._node))
+
+    def _selection(self) -> tuple[Node, int | None]:
+        return self._node, None
+
+    def __getitem__(self, key: Any) -> View:
+        node, row = indexing.index(*self._selection(), key)
+        return view_of(node) if row is None else Row(node, row)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        node, row = indexing.index(*self._selection(), key)
+        if isinstance(value, View):
+            source, value = value, value._for(targets(node))
+            swaps.keep_overwritten(node, row, source._node, self)
+        assign(node, row, value)
+
+    def _for(self, columns: Mapping[str, Any]) -> Any:
+        """Reads it as these columns of a dataset must get it."""
+        return (self if self._before is None else self._before)._over(lambda node: adapted(node, columns)).compute()
+
+    def __len__(self) -> int:
+        return len(self._node)
+
+    def __iter__(self) -> Iterator[Any]:
+        for batch in self._node.batches():
+            yield from to_rows(batch)
+
+    def __contains__(self, value: Any) -> bool:
+        """For several columns, a string asks for a column or a group of that name."""
+        if isinstance(value, str) and not self._node.bare:
+            return any(f"{name}/".startswith(f"{value}/") for name in self.columns)
+        return value in iter(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        value = self.compute()
+        if isinstance(value, list | np.ndarray | None) and null_rows([value] if value is None else value) is not None:
+            raise SchemaError(f"{self._node.place}: a plain array cannot hold a null. Use drop_nulls(), or compute().")
+        try:
+            if not isinstance(value, dict):
+                return np.asarray(value, dtype)
+        except ValueError:
+            pass
+        raise UsageError("Only one column whose rows have one shape makes an array. Use compute(), or loader() to pad.")
+
+    @override
+    def __eq__(self, other: object) -> bool:
+        raise UsageError("A view is lazy, so it cannot be compared. Compare view.compute(), or use filter().")
+
+    __hash__ = object.__hash__
+
+    @override
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (View,), Portable(_node=self._node.pinned())
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns' names. After a function that may add or drop some, it reads one row to know."""
+        node = self._node
+        return list(node.columns if node.known or not len(node) else node.read(np.arange(1), FIRST_EPOCH))
+
+    def compute(self) -> Any:
+        """Reads it: a value, a row or a batch. The result is the caller's to change."""
+        node = self._node
+        return Padding(node).present(node.read(np.arange(len(node)), FIRST_EPOCH))
+
+    def numpy(self) -> Any:
+        """The same as compute()."""
+        return self.compute()
+
+    def indices(self) -> np.ndarray:
+        """Its rows' numbers in the dataset."""
+        return self._node.origin(np.arange(len(self._node)))
+
+    def lengths(self, column: str | None = None) -> np.ndarray:
+        """Each row's tokens, characters or first axis. For ids and ragged arrays it reads no values."""
+        return lengths.lengths(self._node, column)
+
+    def text(self, *columns: str) -> View:
+        """The same view, giving strings for these columns: by default, every tokenized one."""
+        return self._over(lambda node: text.as_text(node, columns))
+
+    def tokens(self, tokenizer: Any = None) -> View:
+        """The same view, giving ids: the stored ones where the text is unchanged, else tokenized as it is read."""
+        return self._over(lambda node: text.as_tokens(node, tokenizer))
+
+    def transform(self, fn: Callable[..., Any] | None = None, on: str | None = None, **kwargs: Any) -> View:
+        """Calls fn(batch, **kwargs) as rows are read, or with column `on` alone. It must keep the row count."""
+        return self._over(lambda node: node if fn is None else Transform(node, fn, on, kwargs))
+
+    def map(self, fn: Callable[..., Any], on: str | None = None, seed: int | None = None) -> View:
+        """Calls fn(row) as rows are read. With a seed, fn(row, rng): a Generator keyed on seed, epoch and row."""
+        return self._over(lambda node: Map(node, fn, on, {}, seed))
+
+    def rename(self, names: dict[str, str]) -> View:
+        """The same view with columns under new names, given as {old: new}."""
+        return self._over(lambda node: indexing.renamed(node, self.columns, names))
+
+    def filter(self, fn: Callable[[Any], Any], on: str | None = None) -> View:
+        """The rows for which fn(row), or fn(value of column `on`), is true. Scans now."""
+        return view_of(choose.filtered(self._node, fn, on))
+
+    def drop_nulls(self, *columns: str) -> View:
+        """The rows that have no null in these columns: by default, in any. Scans now."""
+        return view_of(choose.without_nulls(self._node, columns))
+
+    def unique(self, column: str) -> View:
+        """The first row with each value. A tokenized column is compared by its text. Scans now."""
+        return view_of(choose.unique(self._node, column))
+
+    def sort(self, column: str, reverse: bool = False) -> View:
+        """The rows in the column's order, stable and with nulls last. Scans now."""
+        return view_of(choose.ordered(self._node, column, reverse))
+
+    def shuffle(self, seed: int = 0) -> View:
+        """The rows in one fixed random order. For training, loader(shuffle=True) varies by epoch and reads faster."""
+        return view_of(choose.shuffled(self._node, seed))
+
+    def batch(self, n: int, drop_last: bool = False) -> View:
+        """A view whose rows are batches of n rows."""
+        n, rows = choose.whole_number("n", n), len(self._node)
+        return view_of(Batched(self._node, n, rows - rows % n if drop_last else rows))
+
+    def split(self, *shares: float, seed: int = 0) -> tuple[View, ...]:
+        """Random, disjoint parts that cover it, each in stored order."""
+        return tuple(map(view_of, choose.split(self._node, shares, seed)))
+
+    def shard(self, index: int, count: int) -> View:
+        """One of `count` contiguous parts of nearly equal size."""
+        return view_of(choose.shard(self._node, index, count))
+
+    def zip(self, other: Any) -> View:
+        """Its columns and those of another view of the same length."""
+        return view_of(zipped(self._node, View(other)._node))
+
+    def model_inputs(
+        self,
+        column: str,
+        pair: str | None = None,
+        labels: str | None = None,
+        max_length: int | None = None,
+        pad_to_multiple_of: int | None = None,
+    ) -> View:
+        """What model(**batch) takes, as the tokenizer itself would give it. Rows are unpadded, batches padded."""
+        return self._over(
+            lambda node: model_inputs.model_inputs(node, column, pair, labels, max_length, pad_to_multiple_of)
+        )
+
+    def pack(self, length: int, column: str | None = None, strategy: str = "concat", separator: Any = None) -> View:
+        """Rows of `length` tokens, for model(**batch, use_cache=False). It commits, and keeps that version."""
+        return view_of(pack.pack(self._node, length, column, strategy, separator))
+
+    def loader(
+        self,
+        batch_size: int,
+        *,
+        shuffle: bool = False,
+        seed: int = 0,
+        drop_last: bool = False,
+        rank: int | None = None,
+        world_size: int | None = None,
+        group: Any = None,
+        output: str = "numpy",
+        device: Any = None,
+        workers: int | None = None,
+    ) -> hub.Loader:
+        """Padded batches for a training loop, shared out among ranks and resumable. Each pass is one epoch.
+
+        Args:
+            batch_size: The rows in each rank's batch.
+            shuffle: Whether each epoch has a random order of its own.
+            seed: Decides that order. It must be the same on every rank.
+            drop_last: Whether to leave out the rows that do not fill a last step.
+            rank: Which rank this is. By default each pass finds it, from torch.distributed, JAX or RANK.
+            world_size: How many ranks there are. By default it is found likewise, or from WORLD_SIZE.
+            group: In place of those two, the data-parallel process group or mesh dimension.
+            output: "numpy" or "torch".
+            device: Where to move torch batches.
+            workers: How many processes run the view's functions. By default one thread does.
+
+        Example:
+            >>> [batch.tolist() for batch in hub.View(range(5)).loader(2)]
+            [[0, 1], [2, 3], [4]]
+        """
+        return hub.Loader(
+            self._node, batch_size, shuffle, seed, drop_last, rank, world_size, group, output, device, workers
+        )
+
+    def to_pytorch(self, transform: Callable[[Any], Any] | None = None) -> Any:
+        """A map-style torch dataset, whose rows a stock DataLoader pads and batches.
+
+        Args:
+            transform: Gets each row, as numpy. What it returns is padded as well.
+
+        Example:
+            >>> from torch.utils.data import DataLoader
+            >>> next(iter(DataLoader(hub.View(range(5)).to_pytorch(), batch_size=2)))
+            tensor([0, 1])
+        """
+        from hub.exports.pytorch import TorchDataset
+
+        return TorchDataset(self._node, transform)
+
+    def collate(self, rows: Sequence[Any]) -> Any:
+        """Plain rows of this view, padded into a torch batch."""
+        from hub.exports.pytorch import collate
+
+        return collate(Padding(self._node, for_torch=True), rows)
+
+    def to_tensorflow(
+        self, batch_size: int | None = None, *, x: Any = None, y: Any = None, shuffle: bool = False, seed: int = 0
+    ) -> Any:
+        """A tf.data.Dataset, ordered and padded as by loader(). With x and y, it gives tuples for Keras."""
+        from hub.exports.tensorflow import to_tensorflow
+
+        return to_tensorflow(self._node, batch_size, x, y, shuffle, seed)
+
+    def to_arrow(self) -> Any:
+        """Reads it into a pyarrow Table."""
+        from hub.exports.arrow import to_arrow
+
+        return to_arrow(self._node)
+
+    def to_pandas(self) -> Any:
+        """Reads it into a DataFrame."""
+        from hub.exports.pandas import to_pandas
+
+        return to_pandas(self._node)
+
+    def to_huggingface(self) -> Any:
+        """Reads it into a datasets.Dataset."""
+        from hub.exports.huggingface import to_huggingface
+
+        return to_huggingface(self._node)
+
+    def to_ray(self) -> Any:
+        """A Ray dataset that reads this version's rows, in the view's columns alone."""
+        from hub.cluster.datasource import to_ray
+
+        return to_ray(self._node)
+
+    def export(self, path: str | PathLike[str], format: str | None = None, *, overwrite: bool = False) -> None:
+        """Streams it into a .parquet, .jsonl, .csv, .zarr or .bin file, or into format="megatron"."""
+        from hub.exports.files import export
+
+        export(self._node, path, format, overwrite)
+
+    def store(
+        self,
+        tag: str | PathLike[str],
+        *,
+        mode: str = "x",
+        schema: Mapping[str, Any] | None = None,
+        tokenizer: Any = None,
+        engine: str = "local",
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> Any:
+        """Streams its rows into a Dataset, which it returns. Nothing is committed unless all of it succeeds."""
+        from hub.ingesting.store import store
+
+        return store(self._node, tag, mode, schema, tokenizer, engine, storage_options)
+
+    def search(self, pattern: str, on: str | None = None, regex: bool = False) -> View:
+        """The rows whose text matches, in column `on` or in any. Scans now."""
+        from hub.views.ops.search import search
+
+        return view_of(search(self._node, pattern, on, regex))
+
+    def describe(self, max_length: int | None = None) -> Any:
+        """Statistics by column, and what `max_length` would cut: a mapping, which a notebook shows with plots."""
+        from hub.notebook.describe import describe
+
+        return describe(self._node, max_length)
+
+    def show(self, n: int = 20, start: int = 0) -> Any:
+        """A page of rows to look at."""
+        from hub.notebook.display import page
+
+        return page(self._node, n, start)
+
+    @override
+    def __repr__(self) -> str:
+        from hub.notebook.display import view_text
+
+        return view_text(self)
+
+    def _repr_html_(self) -> str:
+        from hub.notebook.display import view_html
+
+        return view_html(self)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self._node.columns)
+
+
+def view_of(node: Node) -> View:
+    view = View.__new__(View)
+    view._node = node
+    swaps.made(view)
+    return view
+
+
+class Row(View):
+    """One row of a view, or one cell. Reading many of these at random is common, so it builds no node until asked."""
+
+    def __init__(self, parent: Node, row: int) -> None:
+        self._parent = parent
+        self._row = row
+        swaps.made(self)
+
+    @cached_property
+    @override
+    def _node(self) -> Node:  # type: ignore[override]
+        return take_rows(self._parent, range(self._row, self._row + 1))
+
+    @override
+    def _over(self, change: Callable[[Node], Node]) -> View:
+        return Row(change(self._parent), self._row)
+
+    @override
+    def _selection(self) -> tuple[Node, int | None]:
+        return self._parent, self._row
+
+    @override
+    def compute(self) -> Any:
+        return self._parent.row(self._row)
+
+    @override
+    def __len__(self) -> int:
+        value = self.compute()
+        if not hasattr(value, "__len__"):
+            raise TypeError("This view is a single value, which has no length. Use compute().")
+        return len(value)
+
+    @override
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.compute())
+
+    @override
+    def __contains__(self, value: Any) -> bool:
+        return value in self.compute()
+
+    def __bool__(self) -> bool:
+        raise UsageError("A view is lazy, so it is neither true nor false. Test view.compute().")
+
+    @override
+    def __reduce__(self) -> tuple[Any, ...]:
+        return object.__new__, (Row,), Portable(_parent=self._parent.pinned(), _row=self._row)
+
+
+def concat(views: Sequence[Any]) -> View:
+    """The views' rows, one view after another. Columns that are tokenized differently are refused."""
+    return view_of(concatenated([View(each)._node for each in views]))
+
+
+def mix(views: Sequence[Any], weights: Sequence[float], seed: int = 0, length: int | None = None) -> View:
+    """Rows drawn from the views in these shares. One that runs out repeats; one that does not goes on next epoch."""
+    return view_of(mixed([View(each)._node for each in views], weights, seed, length))

@@ -1,0 +1,1 @@
+"""The operations on views. Each is a node, or a function that builds one."""

@@ -1,0 +1,62 @@
+"""Views mixed by weight."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, override
+
+import numpy as np
+
+from hub.errors import UsageError, brief
+from hub.views.node import Epoch, Node
+from hub.views.ops.choose import apportion
+from hub.views.ops.concat import Concat
+from hub.views.permutation import key_of, scramble
+
+
+@dataclass(eq=False)
+class Mix(Concat):
+    """Each part's draws spread evenly over the positions that earlier parts left, each at random in its share."""
+
+    lengths: Sequence[int]  # of the parts
+    seed: int
+    moves: bool = True
+
+    @override
+    def frozen(self) -> Node:
+        return replace(self, parts=tuple(part.frozen() for part in self.parts), moves=False)
+
+    @override
+    def _split(self, rows: np.ndarray, epoch: Epoch) -> Iterator[tuple[Node, np.ndarray, np.ndarray]]:
+        places, total = np.arange(len(rows)), len(self)
+        positions = rows.astype(object) if total >= 2**31 else rows  # Products would overflow int64.
+        for index, (part, size, length) in enumerate(zip(self.parts, self.sizes, self.lengths)):
+            if not size or not len(places):
+                continue
+            draws = positions * size // total
+            low, high = -(-draws * total // size), -(-(draws + 1) * total // size)
+            chosen = low + (scramble(draws, key_of(self.seed, index)) >> np.uint64(1)).astype(np.int64) % (high - low)
+            mine = positions == chosen
+            if mine.any():
+                yield (
+                    part,
+                    places[mine],
+                    ((draws[mine] + self.moves * epoch.number * size % length) % length).astype(np.int64),
+                )
+            positions, places, total = (positions - draws - (positions > chosen))[~mine], places[~mine], total - size
+
+    @override
+    def identity(self) -> Any:
+        return [super().identity(), self.sizes, int(self.seed)]
+
+
+def mixed(parts: Sequence[Node], weights: Sequence[float], seed: int, length: int | None) -> Node:
+    key_of(seed)
+    lengths = [len(part) for part in parts]
+    if length is not None and (not isinstance(length, int | np.integer) or length < 0):
+        raise UsageError(f"length is a number of rows, not {brief(length)}.")
+    sizes = apportion(weights, sum(lengths) if length is None else int(length), "weights")
+    if len(sizes) != len(parts):
+        raise UsageError(f"There are {len(parts)} views and {len(sizes)} weights. Give one for each.")
+    if any(size and not available for size, available in zip(sizes, lengths)):
+        raise UsageError("One of the views has no rows to draw. Leave it out, or give it weight 0.")
+    return Mix(tuple(parts), sizes, lengths, seed)

@@ -1,0 +1,144 @@
+"""The rows whose text matches. A pattern means what it means to Python's re; Arrow runs it wherever the two agree."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, override
+
+import numpy as np
+
+from hub.arrays.ragged import Strings
+from hub.batches.batch import Batch
+from hub.errors import UsageError, brief
+from hub.runtime import threads
+from hub.runtime.threads import Future
+from hub.schema import Chat, ClassLabel, Json, Text
+from hub.views.node import Node
+from hub.views.ops.choose import flagged, scan
+from hub.views.ops.take import Index, Rows
+from hub.views.text import as_text
+
+# Arrow's RE2 accepts these, and reads them otherwise.
+OTHER_SYNTAX = re.compile(r"\{,|\[:|\{0\d|,0\d")
+# With these, RE2 and re differ on unusual rows: those that are empty, end in a newline, or hold one of UNUSUAL.
+SENSITIVE = re.compile(r"\\[wWbBdDsS]|\$|\(\?[a-zA-Z-]")
+UNUSUAL = r"[\x0b\x1c-\x1f]|\n\z"
+
+
+@dataclass(eq=False)
+class Searched(Rows):
+    """The rows that match. It remembers the pattern, for a display to highlight."""
+
+    pattern: str
+    compiled: re.Pattern[str]
+    names: Sequence[str] | None  # None for any column
+
+    @override
+    def over(self, child: Node, index: Index) -> Rows:
+        return replace(self, child=child, index=index)
+
+    @override
+    def renamed(self, names: Mapping[str, str]) -> Node:
+        searched = None if self.names is None else [names[name] for name in self.names if name in names]
+        return replace(self, child=self.child.renamed(names), names=searched)
+
+
+def searches(node: Node) -> list[Searched]:
+    return [each for each in node.walk() if isinstance(each, Searched)]
+
+
+def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
+    if not isinstance(pattern, str):
+        raise UsageError(f"A pattern is a str, not {brief(pattern)}. For a regular expression, add regex=True.")
+    try:
+        compiled = re.compile(pattern if regex else re.escape(pattern))
+    except re.error as error:
+        raise UsageError(f"{brief(pattern)} is not a regular expression ({error}). Mend it, or drop regex=.") from None
+    names = _text_columns(node, on)
+    readable = [name for name in names or node.columns if _has_text_form(node, name)]
+    texts = node if names is None else node.select(names)
+    texts = as_text(texts, readable) if readable else texts
+    match = _matcher(compiled, pattern, regex)
+
+    def matching(batch: Batch) -> np.ndarray:
+        found = [_column_matches(match, cells, name == on) for name, cells in batch.items()]
+        return np.logical_or.reduce(found)
+
+    jobs: list[Future[np.ndarray]] = []
+    for _, batch in scan(texts, "search"):
+        jobs.append(threads.compute.submit(matching, batch))
+        if len(jobs) > threads.CORES:  # Reading stays only a few batches ahead.
+            jobs[-1 - threads.CORES].result()
+    return Searched(node.frozen(), flagged([job.result() for job in jobs]), pattern, compiled, names)
+
+
+def _has_text_form(node: Node, name: str) -> bool:
+    info = node.info(name)
+    return info.ids or isinstance(info.type, ClassLabel)
+
+
+def _text_columns(node: Node, on: str | None) -> list[str] | None:
+    """None where only reading can tell."""
+    if on is None and not node.known:
+        return None
+    kinds = Text | Chat if on is None else Text | Json | ClassLabel
+    infos = node.columns if on is None else {on: node.info(on)}
+    names = [name for name, info in infos.items() if info.ids or info.changed or isinstance(info.type, kinds)]
+    if not names:
+        problem = "no column holds text" if on is None else f"column {on!r} is {infos[on].type}, which has no text"
+        raise UsageError(f"{node.place}: {problem}. To choose rows by other values, use filter().")
+    return names
+
+
+def _column_matches(match: Callable[[Strings], np.ndarray], cells: Any, named: bool) -> np.ndarray:
+    if isinstance(cells, Strings):
+        return match(cells) if cells.nulls is None else match(Strings(cells.values, cells.offsets)) & ~cells.nulls
+    found = np.zeros(len(cells), bool)
+    texts = [
+        (row, text) for row, cell in enumerate(cells if type(cells) is list else ()) for text in _texts(cell, named)
+    ]
+    if texts:
+        rows, strings = zip(*texts)
+        found[np.array(rows)[match(Strings.from_bytes([each.encode(errors="replace") for each in strings]))]] = True
+    return found
+
+
+def _texts(cell: Any, named: bool) -> list[str]:
+    """A chat's are its messages' contents. Other JSON is searched as written, and only in a column that was named."""
+    if isinstance(cell, str):
+        return [cell]
+    if isinstance(cell, list) and cell and all(isinstance(each, dict) and "role" in each for each in cell):
+        return [each["content"] for each in cell if isinstance(each.get("content"), str)]
+    return [json.dumps(cell, ensure_ascii=False, default=str)] if named and isinstance(cell, dict | list) else []
+
+
+def _matcher(compiled: re.Pattern[str], pattern: str, regex: bool) -> Callable[[Strings], np.ndarray]:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    def flags(array: Any) -> np.ndarray:
+        bits = np.frombuffer(array.buffers()[1] or b"", np.uint8)  # to_numpy would import pandas
+        return np.unpackbits(bits, count=len(array), bitorder="little").view(bool)
+
+    def by_python(texts: Strings) -> np.ndarray:
+        return np.array([compiled.search(text) is not None for text in texts.to_list()], bool)
+
+    def by_arrow(texts: Strings) -> np.ndarray:
+        array = texts.to_arrow()
+        found = flags(pc.match_substring_regex(array, for_arrow))
+        if regex and SENSITIVE.search(pattern):
+            usual = flags(pc.string_is_ascii(array)) & ~flags(pc.match_substring_regex(array, UNUSUAL))
+            rows = np.flatnonzero(~usual | (texts.lengths == 0))
+            found[rows] = by_python(texts.take(rows))
+        return found
+
+    # RE2 skips ahead to a literal's first byte, so it beats Arrow's own substring search.
+    for_arrow = pattern if regex else "".join(f"\\x{{{ord(each):x}}}" for each in pattern)
+    if regex and (OTHER_SYNTAX.search(pattern) or ("(?" in pattern and (not pattern.isascii() or "\\x" in pattern))):
+        return by_python
+    try:
+        pc.match_substring_regex(Strings.from_list(["a"]).to_arrow(), for_arrow)
+    except pa.ArrowException, UnicodeError:  # RE2 has no lookaround and no backreferences.
+        return by_python
+    return by_arrow

@@ -1,0 +1,121 @@
+"""Reads the commit log."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from hub.errors import CorruptDataError, DatasetExistsError, DatasetNotFoundError
+from hub.runtime import threads
+from hub.storage.commits import documents
+from hub.storage.commits.documents import Checkpoint, Entry
+from hub.storage.commits.rebase import Footprint
+from hub.storage.format.layout import checkpoint_key, entry_key, entry_version, is_litter, is_own
+from hub.storage.stores.store import MissingObjectError, Store
+from hub.storage.table.table import Table, apply
+
+
+@dataclass(frozen=True)
+class Version:
+    entry: Entry
+    table: Table
+
+
+NOTHING = Version(
+    Entry(0, "", "", datetime.fromtimestamp(0, UTC), "", 0, None, [], Footprint(), [], [], {}, 0, "", 0), Table()
+)
+
+
+def latest(store: Store, folder: str = "") -> int:
+    """The newest version's number, or 0 where there is no dataset."""
+    for listed in store.list(f"{folder}log/", page=8):
+        key = listed.key[len(folder) :]
+        if version := entry_version(key):
+            return version
+        if key >= "log/:":  # past the digits; any amount of litter may sort before them
+            break
+    return 0
+
+
+def require_empty(store: Store) -> None:
+    """A place that holds only hub's uncommitted work, or litter, counts as empty."""
+    if os.path.isfile(store.url):
+        raise DatasetExistsError(f"{store.url} is a file, not a dataset. To read it into one, use hub.ingest().")
+    for listed in store.list():
+        if not is_own(listed.key) and not is_litter(listed.key):
+            raise DatasetExistsError(
+                f"{store.url} holds {listed.key!r} and is not a dataset, so hub leaves it alone. "
+                "Choose a new or empty place."
+            )
+
+
+def read_entry(store: Store, version: int) -> Entry:
+    entry = documents.read(store, entry_key(version), Entry)
+    with documents.understood(store, entry_key(version)):
+        if entry.version != version:
+            raise ValueError(f"it calls itself version {entry.version}")
+    return entry
+
+
+def read_summaries(store: Store, versions: Iterable[int]) -> list[Entry]:
+    """Entries without their edits, which are nearly all of their size, and which only read_version needs."""
+
+    def read(version: int) -> Entry:
+        return replace(read_entry(store, version), edits=[])
+
+    return list(map(read, versions)) if store.path("") else threads.requests.map(read, versions)
+
+
+def entries_after(store: Store, version: int) -> list[Entry]:
+    """Walks forward, which costs the same however long the log is. Only the last is sure to have its edits."""
+    found: list[Entry] = []
+    try:
+        while len(found) < 8:
+            found.append(read_entry(store, version + len(found) + 1))
+    except MissingObjectError:
+        return found
+    rest = range(version + len(found) + 1, latest(store) + 1)
+    return found + read_summaries(store, rest[:-1]) + [read_entry(store, last) for last in rest[-1:]]
+
+
+def read_version(store: Store, entry: Entry, known: Version = NOTHING) -> Version:
+    """Builds an entry's table, from a known earlier one where they share a checkpoint."""
+    done = len(known.entry.edits)
+    with documents.understood(store, entry_key(entry.version)):
+        if entry.checkpoint == known.entry.checkpoint and entry.edits[:done] == known.entry.edits:
+            table = apply(known.table, entry.edits[done:])
+        else:
+            table = apply(read_checkpoint(store, entry.checkpoint), entry.edits)
+        if table.rows != entry.rows or len({column.name for column in table.columns.values()}) < len(table.columns):
+            raise ValueError("its rows or columns do not add up")
+    return Version(entry, table)
+
+
+def read_checkpoint(store: Store, name: str | None) -> Table:
+    if name is None:
+        return Table()
+    with documents.understood(store, checkpoint_key(name)):
+        return documents.read(store, checkpoint_key(name), Checkpoint).table()
+
+
+def open_version(store: Store, wanted: int | str | None = None) -> Version:
+    """The version with this number or name. By default the latest, which is NOTHING where there is no dataset."""
+    if not (number := latest(store)):
+        return NOTHING
+    if isinstance(wanted, int) and 1 <= wanted < number:
+        try:
+            head = read_entry(store, number)
+        except CorruptDataError:  # An earlier version is the way out of a damaged latest one.
+            return read_version(store, read_entry(store, wanted))
+    else:
+        head = read_entry(store, number)
+    number = number if wanted is None else head.names.get(wanted, 0) if isinstance(wanted, str) else wanted
+    if not head.has(number):
+        names = f", and the names {', '.join(map(repr, head.names))}" if head.names else ""
+        gone = ": vacuum() dropped it" if 0 < number < head.oldest else ""
+        raise DatasetNotFoundError(
+            f"{store.url} has no version {wanted!r}{gone}. It has {max(head.oldest, 1)} to {head.version}{names}."
+        )
+    return read_version(store, head if number == head.version else read_entry(store, number))

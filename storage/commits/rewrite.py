@@ -1,0 +1,70 @@
+"""Copies stretches of small ranges into whole pieces, without knowing what their values mean."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hub.arrays.ragged import Ragged, offsets_of, runs
+from hub.storage.format import piece as pieces
+from hub.storage.format.piece import UNWRITTEN, write_piece
+from hub.storage.read.reader import ColumnReader, Reader
+from hub.storage.table.ranges import GAP, Ranges
+from hub.storage.table.table import Put, Spans, Table
+
+# A commit rewrites this many neighbouring ranges once each is this small, so it pays at most that much for each.
+SHRED_COUNT = 32
+SHRED_BYTES = 16 << 10
+GAP_ROW_BYTES = 8  # An unwritten row inside a piece takes offsets and a flag.
+
+Stretch = tuple[str, int, int]  # a column's id, and its rows from start to stop
+
+
+def shredded(table: Table, columns: set[str]) -> Iterator[Stretch]:
+    """What scattered writes or many small commits have left in crumbs."""
+    for id in sorted(columns & table.columns.keys()):
+        ranges = table.columns[id].ranges
+        if len(ranges.starts) > SHRED_COUNT:
+            weights = _weights(ranges)
+            yield from _stretches(id, ranges, weights, weights < SHRED_BYTES, SHRED_COUNT)
+
+
+def wasteful(table: Table) -> Iterator[Stretch]:
+    """What compact() rewrites: small neighbours, and pieces that have lost or no longer line up their rows."""
+    for id, column in table.columns.items():
+        ranges = column.ranges
+        weights = _weights(ranges)
+        piece, sizes = ranges.piece[:-1], np.array([each.rows for each in ranges.pieces] + [0])
+        partial = (piece != GAP) & (np.diff(ranges.starts) < sizes[piece])
+        small = weights < np.where(piece == GAP, SHRED_BYTES, pieces.PIECE_BYTES // 4)
+        yield from _stretches(id, ranges, weights, small | partial, 2, partial)
+
+
+def _weights(ranges: Ranges) -> np.ndarray:
+    """About how many bytes each range holds, the endless last one aside."""
+    row_bytes = np.array([piece.raw_bytes / piece.rows for piece in ranges.pieces] + [GAP_ROW_BYTES])
+    return np.diff(ranges.starts) * np.maximum(row_bytes, 1)[ranges.piece[:-1]]
+
+
+def _stretches(
+    id: str, ranges: Ranges, weights: np.ndarray, chosen: np.ndarray, least: int, always: np.ndarray | None = None
+) -> Iterator[Stretch]:
+    for first, count in zip(*runs(np.flatnonzero(chosen))):
+        if count >= least or (always is not None and always[first]):
+            totals = offsets_of(np.ceil(weights[first : first + count]).astype(np.int64))
+            marks = np.linspace(0, totals[-1], -(-totals[-1] // pieces.PIECE_BYTES) + 1)
+            cuts = np.unique(np.interp(marks, totals, ranges.starts[first : first + count + 1]).round()).astype(int)
+            yield from ((id, start, stop) for start, stop in zip(cuts[:-1].tolist(), cuts[1:].tolist()))
+
+
+def rewrite(reader: Reader, table: Table, stretch: Stretch) -> Put:
+    id, start, stop = stretch
+    column = ColumnReader(reader, table.columns[id].ranges)
+    rows = np.arange(start, stop)
+    sources = [column.ranges.pieces[each] for each in np.unique(column.ranges.locate(rows)[0]) if each != GAP]
+    names = dict.fromkeys(part for piece in sources for part in piece.parts if part != UNWRITTEN)
+    parts = {part: column.read(part, rows) for part in names}
+    if (unwritten := column.unwritten(rows)).any():
+        parts[UNWRITTEN] = Ragged.from_dense(unwritten)
+    compress = {array.name for piece in sources for array in piece.arrays if array.compressed}
+    piece = write_piece(reader.store, len(rows), parts, compress)
+    return Put(id, Spans([start], [len(rows)]), [piece], rewrite=True)

@@ -1,0 +1,1 @@
+"""Copies, checks and deletes a dataset's objects."""

@@ -1,0 +1,63 @@
+"""Copies a dataset and its history between stores, object by object."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from hub.errors import DatasetExistsError
+from hub.runtime import threads
+from hub.storage.commits import log
+from hub.storage.format.layout import entry_key, entry_version, name_in
+from hub.storage.maintenance.vacuum import needed
+from hub.storage.stores.store import Listed, MissingObjectError, Store
+
+BATCH_BYTES = 128 << 20
+
+Progress = Callable[[int], AbstractContextManager[Callable[[int], object]]]
+
+
+def copy(source: Store, target: Store, version: int, progress: Progress) -> None:
+    """Copies the versions up to this one. What the target already has of them is skipped."""
+    entries = log.read_summaries(source, range(1, version + 1))
+    head = log.read_entry(source, log.latest(source))
+    if found := log.latest(target):
+        if found > version or log.read_entry(target, found).id != entries[found - 1].id:
+            raise DatasetExistsError(f"{target.url} holds another dataset. Delete it, or copy to another tag.")
+    else:
+        log.require_empty(target)
+    names = needed(source, entries, min(max(head.oldest, 1), version))
+    present = {(listed.key, listed.size) for listed in target.list()}
+    objects = [
+        listed
+        for listed in source.list()
+        if (listed.key, listed.size) not in present
+        and (name_in(listed.key) in names or (listed.key.startswith("tokenizers/") and name_in(listed.key)))
+    ]
+    have = {name_in(key) for key, _ in present} | {name_in(listed.key) for listed in objects}
+    for piece in log.read_version(source, log.read_entry(source, version)).table.pieces():
+        if piece.name not in have:
+            raise MissingObjectError(source.url, f"pieces/{piece.name}")
+    with progress(sum(listed.size for listed in objects)) as advance:
+        for batch in _batches(objects):
+            keys = [listed.key for listed in batch]
+            target.put(dict(zip(keys, threads.requests.map(source.get, keys))))
+            advance(sum(listed.size for listed in batch))
+    # The newest entry goes first, so the copy never opens at an earlier version.
+    copied = {entry_version(key) for key, _ in present}
+    newest, *older = (entry_key(number) for number in range(version, 0, -1))
+    data = source.get(newest)
+    if version not in copied and not target.create(newest, data) and target.get(newest) != data:
+        raise DatasetExistsError(f"{target.url}: another writer committed there during the copy. Use another tag.")
+    older = [key for key in older if entry_version(key) not in copied]
+    threads.requests.map(lambda key: target.create(key, source.get(key)), older)
+
+
+def _batches(objects: list[Listed]) -> list[list[Listed]]:
+    batches: list[list[Listed]] = []
+    size = BATCH_BYTES
+    for listed in objects:
+        if size + listed.size > BATCH_BYTES or not batches or len(batches[-1]) == 1000:
+            batches.append([])
+            size = 0
+        batches[-1].append(listed)
+        size += listed.size
+    return batches

@@ -1,0 +1,95 @@
+"""Checks every object of a version against its checksums, straight from the store."""
+
+from collections.abc import Callable
+from typing import NamedTuple, override
+
+import numpy as np
+
+from hub.arrays.ragged import runs
+from hub.errors import CorruptDataError
+from hub.runtime import threads
+from hub.storage.format.piece import SHARD_CHUNKS, Array, Piece, zarr_metadata
+from hub.storage.read.part import PartReader
+from hub.storage.read.shard import Shard, load
+from hub.storage.stores.store import Store
+from hub.storage.table.ranges import Ranges
+from hub.storage.table.table import Table
+
+
+class Damage(NamedTuple):
+    key: str
+    problem: str
+    column: str | None
+    rows: list[range]
+
+    @override
+    def __str__(self) -> str:
+        shown = ", ".join(f"{each.start} to {each.stop - 1}" for each in self.rows[:5])
+        rows = f", rows {shown}{' and more' if len(self.rows) > 5 else ''}" if self.rows else ""
+        return f"{self.key} {self.problem}" + (f" (column {self.column!r}{rows})" if self.column is not None else "")
+
+
+def verify(store: Store, table: Table, advance: Callable[[int], object]) -> list[Damage]:
+    def check(job: tuple[str, Ranges, int]) -> list[Damage]:
+        column, ranges, index = job
+        piece = ranges.pieces[index]
+        found = [Damage(key, how, column, _rows(ranges, index, bad)) for key, how, bad in _check(store, piece)]
+        advance(piece.stored_bytes)
+        return found
+
+    jobs = [
+        (column.name, column.ranges, index)
+        for column in table.columns.values()
+        for index in column.ranges.used.tolist()
+    ]
+    return [damage for found in threads.compute.map(check, jobs) for damage in found]
+
+
+def _check(store: Store, piece: Piece) -> list[tuple[str, str, np.ndarray]]:
+    """Each damaged object, what is wrong with it, and the piece's rows that cannot be read for it."""
+    found = []
+    for key, document in zarr_metadata(piece).items():
+        try:
+            if store.get(key) != document:
+                found.append((key, "is damaged; only other Zarr readers need it", np.arange(0)))
+        except CorruptDataError:
+            found.append((key, "is missing; only other Zarr readers need it", np.arange(0)))
+    for array in piece.arrays:
+        for number in range(array.shards):
+            shard = None
+            try:
+                shard = Shard(store, None, piece.name, array, number)
+                shard.read_index()
+                load([(shard, np.arange(len(shard.ready)))])
+            except CorruptDataError as error:
+                key = f"pieces/{piece.name}/{array.name}/c.{number}"
+                how = str(error).partition(f"{key} ")[2].partition(". ")[0]
+                found.append((key, how, _affected(store, piece, array, number, shard)))
+    return found
+
+
+def _affected(store: Store, piece: Piece, array: Array, number: int, shard: Shard | None) -> np.ndarray:
+    rows = np.arange(piece.rows)
+    if shard is None or shard.bounds is None or array.name not in piece.parts:
+        return rows
+    bad = np.zeros(array.chunks + 1, np.int64)
+    for chunk in np.flatnonzero(~shard.ready).tolist():
+        try:
+            shard.read(chunk, chunk + 1)
+        except CorruptDataError:
+            bad[number * SHARD_CHUNKS + chunk + 1] = 1
+    try:
+        starts, lengths = PartReader(store, None, piece, array.name).places(rows)
+    except CorruptDataError:
+        return rows
+    before = bad.cumsum()
+    return rows[(lengths > 0) & (before[-(-(starts + lengths) // array.chunk)] > before[starts // array.chunk])]
+
+
+def _rows(ranges: Ranges, index: int, inner: np.ndarray) -> list[range]:
+    """Where a piece's rows are in the column."""
+    own = np.flatnonzero(ranges.piece == index)
+    which = own[np.maximum(ranges.first[own].searchsorted(inner, "right") - 1, 0)]
+    rows = inner - ranges.shift[which]
+    rows = rows[(rows >= ranges.starts[which]) & (rows < ranges.starts[which + 1])]
+    return [range(start, start + length) for start, length in zip(*(each.tolist() for each in runs(rows)))]

@@ -1,0 +1,1 @@
+"""The places that hold a dataset's objects: a folder, or S3."""

@@ -1,0 +1,247 @@
+"""A store under a prefix of an S3 bucket."""
+
+import base64
+import hashlib
+import os
+import random
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, override
+
+import boto3
+import botocore.session
+from botocore import UNSIGNED, exceptions
+from botocore.awsrequest import AWSRequest
+from botocore.config import Config
+from botocore.loaders import create_loader
+from urllib3.exceptions import HTTPError
+
+from hub.errors import AccessDeniedError, DatasetNotFoundError, StorageError, UsageError
+from hub.runtime import threads
+from hub.storage.format.layout import PROBE
+from hub.storage.stores.store import Listed, MissingObjectError, Store
+
+OPTIONS = ("endpoint_url", "profile", "anonymous", "session")
+ATTEMPTS = 9
+FIRST_PAUSE = 0.05
+TIMEOUT = 30
+RETRIED_CODES = {
+    "RequestTimeout",
+    "ConditionalRequestConflict",
+    "OperationAborted",
+    "IncompleteBody",
+    "BadDigest",
+    "SlowDown",
+}
+# An error whose body was cut off has only its status for a code.
+CUT_ERRORS = {"404": "NoSuchKey", "409": "OperationAborted", "412": "PreconditionFailed", "416": "InvalidRange"}
+BAD_CREDENTIALS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
+BROKEN = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError)
+
+# Parsing S3's service model is most of the cost of a client, and sessions can share the result.
+_loader = create_loader()
+_locks: dict[int, threads.Lock] = {}
+
+
+class S3Store(Store):
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        if unknown := sorted(set(options) - set(OPTIONS)):
+            raise UsageError(
+                f"storage_options has no {unknown[0]!r}; it takes {', '.join(OPTIONS)}. "
+                "Keys go in the environment, a profile or a boto3 session."
+            )
+        self.bucket, _, prefix = url.partition("://")[2].partition("/")
+        if not self.bucket or ":" in self.bucket or "@" in self.bucket:
+            raise UsageError("An S3 URL is s3://bucket/prefix, with no keys or port. Use storage_options for those.")
+        parts = [part for part in prefix.split("/") if part]
+        if {".", ".."} & set(parts):
+            raise UsageError(f"{url}: an S3 prefix cannot hold '.' or '..'. Spell it out.")
+        self.prefix = "".join(f"{part}/" for part in parts)
+        self.url = f"s3://{self.bucket}/{self.prefix}".rstrip("/")
+        self._options = dict(options)
+        self._clients: dict[int, Any] = {}
+        self._conditional = False
+
+    @override
+    def __reduce__(self) -> tuple[Any, ...]:
+        options = dict(self._options)
+        # A session may hold keys, so only its profile travels.
+        if (session := options.pop("session", None)) and session.profile_name != "default":
+            options["profile"] = session.profile_name
+        return S3Store, (self.url, options)
+
+    @property
+    @override
+    def identity(self) -> str:
+        endpoint = self.client.meta.endpoint_url
+        return self.url if endpoint.endswith(".amazonaws.com") else f"{endpoint} {self.url}"
+
+    @override
+    def require_order(self) -> None:
+        if self.bucket.endswith(("--x-s3", "--xa-s3")):  # the second is an access point of one
+            raise UsageError(
+                f"{self.url}: {self.bucket} is a directory bucket (S3 Express), which does not list keys in order "
+                "and so cannot hold a dataset. Use a general purpose bucket."
+            )
+
+    @property
+    def client(self) -> Any:
+        # Threads can share a client; processes cannot, and sessions are not thread safe.
+        pid = os.getpid()
+        if pid not in self._clients:
+            with _locks.setdefault(pid, threads.Lock()):
+                if pid not in self._clients:
+                    self._clients[pid] = self._connect()
+        return self._clients[pid]
+
+    def _connect(self) -> Any:
+        config = Config(
+            # Ours cover the body too, so botocore's own retries are off.
+            retries={"mode": "standard", "total_max_attempts": 1},
+            max_pool_connections=threads.requests.size + threads.stages.size,
+            connect_timeout=TIMEOUT / 3,
+            read_timeout=TIMEOUT,
+            # Some compatible stores reject these. Writes carry Content-MD5, and what is read has its own checksums.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
+            signature_version=UNSIGNED if self._options.get("anonymous") else None,
+        )
+        try:
+            if not (session := self._options.get("session")):
+                session = botocore.session.Session(profile=self._options.get("profile"))
+                session.register_component("data_loader", _loader)
+            connect = session.client if isinstance(session, boto3.Session) else session.create_client
+            client = connect("s3", endpoint_url=self._options.get("endpoint_url"), config=config)
+        except (exceptions.BotoCoreError, ValueError) as error:
+            raise UsageError(f"{self.url}: {error}. Check storage_options and the AWS_ variables.") from error
+        client.meta.events.register("before-sign.s3.DeleteObjects", _use_md5)
+        return client
+
+    @override
+    def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        if stop is not None and stop <= start:
+            return b""
+        span = {} if (start, stop) == (0, None) else {"Range": f"bytes={start}-{'' if stop is None else stop - 1}"}
+
+        def request() -> bytes:
+            return self.client.get_object(Bucket=self.bucket, Key=self.prefix + key, **span)["Body"].read()
+
+        return self._retried("s3:GetObject", key, request, {"InvalidRange": b""})
+
+    @override
+    def put(self, objects: Mapping[str, bytes]) -> None:
+        self._require_conditions()  # now, not after hours of writing
+        threads.requests.map(lambda key: self._put(key, objects[key]), objects)
+
+    @override
+    def create(self, key: str, data: bytes) -> bool:
+        self._require_conditions()
+        return self._put(key, data, IfNoneMatch="*")
+
+    def _require_conditions(self) -> None:
+        if not self._conditional:
+            if self._put(PROBE, b"", IfNoneMatch="*") and self._put(PROBE, b"", IfNoneMatch="*"):
+                raise StorageError(
+                    f"{self.url}: the server ignores If-None-Match, so two writers could overwrite each other's "
+                    "commits. Upgrade it, or write to a folder or to a server that has conditional writes."
+                )
+            self._conditional = True
+
+    def _put(self, key: str, data: bytes, **condition: str) -> bool:
+        digest = _md5(data)  # A bucket with Object Lock takes no object without a checksum.
+
+        def request() -> bool:
+            self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data, ContentMD5=digest, **condition)
+            return True
+
+        return self._retried("s3:PutObject", key, request, {"PreconditionFailed": False})
+
+    @override
+    def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
+        for reply in self._pages(folder, MaxKeys=page):
+            for entry in reply.get("Contents", ()):
+                # Consoles make empty objects that stand for folders.
+                if not entry["Key"].endswith("/"):
+                    yield Listed(entry["Key"][len(self.prefix) :], entry["Size"], entry["LastModified"].timestamp())
+
+    @override
+    def folders(self, folder: str = "") -> Sequence[str]:
+        found = (each for reply in self._pages(folder, Delimiter="/") for each in reply.get("CommonPrefixes", ()))
+        return [each["Prefix"][len(self.prefix + folder) : -1] for each in found]
+
+    def _pages(self, folder: str, **query: Any) -> Iterator[dict[str, Any]]:
+        query |= {"Bucket": self.bucket, "Prefix": self.prefix + folder}
+        while True:
+            reply = self._retried("s3:ListBucket", folder, lambda: self.client.list_objects_v2(**query))
+            yield reply
+            if not reply.get("IsTruncated"):
+                return
+            query.update(ContinuationToken=reply["NextContinuationToken"], MaxKeys=1000)
+
+    @override
+    def delete(self, keys: Sequence[str]) -> None:
+        def request(some: Sequence[str]) -> None:
+            objects = [{"Key": self.prefix + key} for key in some]
+            reply = self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": objects, "Quiet": True})
+            for failure in reply.get("Errors", ()):  # these come back inside a 200
+                if failure.get("Code") != "NoSuchKey":
+                    status = 403 if failure.get("Code") == "AccessDenied" else 500
+                    details = {"Error": failure, "ResponseMetadata": {"HTTPStatusCode": status}}
+                    raise exceptions.ClientError(details, "DeleteObjects")
+
+        for first in range(0, len(keys), 1000):
+            some = keys[first : first + 1000]
+            self._retried("s3:DeleteObject", some[0], lambda some=some: request(some))  # type: ignore[misc]
+
+    def _retried[T](self, permission: str, key: str, request: Callable[[], T], answers: Mapping[str, T] = {}) -> T:
+        """Runs a request, body and all, until it has an outcome. `answers` are the error codes that are one."""
+        for attempt in range(ATTEMPTS):
+            if attempt:
+                time.sleep(FIRST_PAUSE * 2 ** (attempt - 1) * random.SystemRandom().uniform(0.5, 1))
+            try:
+                return request()
+            except exceptions.ClientError as error:
+                code = error.response.get("Error", {}).get("Code", "")
+                status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+                code = CUT_ERRORS.get(code, code)
+                if code in answers:
+                    return answers[code]
+                if code not in RETRIED_CODES and status not in (408, 429, 500, 502, 503, 504):
+                    # The cause is left out: S3 quotes key ids and tokens in some errors.
+                    raise self._refusal(permission, key, code, status) from None
+                problem = f"{status} {code}"
+            except BROKEN as error:
+                problem = type(error).__name__
+            except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError) as error:
+                raise AccessDeniedError(
+                    f"{self.url}: no AWS credentials were found. Set them as for boto3, or pass "
+                    "storage_options={'anonymous': True} for a public bucket."
+                ) from error
+            except exceptions.BotoCoreError as error:
+                raise StorageError(f"{self.url}: {' '.join(str(error).split())}") from error
+        raise StorageError(
+            f"{self.url}: {permission} on {key!r} failed {ATTEMPTS} times, last with {problem}. "
+            "Check the endpoint and the network, and try again."
+        )
+
+    def _refusal(self, permission: str, key: str, code: str, status: int) -> Exception:
+        if code == "NoSuchKey":
+            return MissingObjectError(self.url, key)
+        if code == "NoSuchBucket":
+            return DatasetNotFoundError(f"{self.url}: there is no bucket {self.bucket!r}. Create it, or fix its name.")
+        if code in BAD_CREDENTIALS:
+            return AccessDeniedError(f"{self.url}: the server rejected the credentials ({code}). Check or renew them.")
+        if status in (401, 403):
+            return AccessDeniedError(f"{self.url}: access denied ({code}). Grant {permission} on it to this identity.")
+        return StorageError(f"{self.url}: the server refused {permission} on {key!r} with {status} {code}.")
+
+
+def _md5(data: bytes) -> str:
+    return base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
+
+
+def _use_md5(request: AWSRequest, **_: object) -> None:
+    """DeleteObjects must have a checksum. botocore sends a CRC32, which older stores do not take for one."""
+    for header in ("x-amz-checksum-crc32", "x-amz-sdk-checksum-algorithm", "Content-MD5"):
+        del request.headers[header]
+    request.headers["Content-MD5"] = _md5(request.data)

@@ -1,0 +1,78 @@
+"""A store maps keys to bytes, under one root."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from hub.errors import CorruptDataError, UsageError
+
+# URL scheme to class. They load on first use, since boto3 is slow to import.
+STORES = {
+    "": "hub.storage.stores.local:LocalStore",
+    "s3": "hub.storage.stores.s3:S3Store",
+}
+
+
+class MissingObjectError(CorruptDataError):
+    def __init__(self, url: str, key: str | None = None) -> None:
+        super().__init__(url if key is None else f"{url}: {key} is missing")
+
+
+class Listed(NamedTuple):
+    key: str
+    size: int
+    modified: float
+
+
+class Store(ABC):
+    url: str
+
+    @property
+    def identity(self) -> str:
+        """Equal for two stores that are the same place."""
+        return self.url
+
+    def path(self, key: str) -> str | None:
+        """The file that holds an object, in a store that has files. Other stores are read through the cache."""
+        return None
+
+    def require_order(self) -> None:
+        """Refuses a place that does not list keys in order, since its newest commit could not be found."""
+        return
+
+    def refusal(self) -> str | None:
+        """Why no commit could be safe here, if that can be told without leaving anything behind."""
+        return None
+
+    @abstractmethod
+    def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
+        """The object's bytes from start to stop; fewer where it ends sooner. Raises MissingObjectError."""
+
+    @abstractmethod
+    def put(self, objects: Mapping[str, bytes]) -> None:
+        """Writes each object whole or not at all. They are durable on return."""
+
+    @abstractmethod
+    def create(self, key: str, data: bytes) -> bool:
+        """Writes only if the key is free. False may be our own earlier try, so compare before giving up."""
+
+    @abstractmethod
+    def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
+        """Every object under a folder ("" or "name/"), in key order, the first `page` in one request."""
+
+    @abstractmethod
+    def folders(self, folder: str = "") -> Sequence[str]:
+        """The names of the folders directly inside one."""
+
+    @abstractmethod
+    def delete(self, keys: Sequence[str]) -> None:
+        """Deletes the objects. One that is absent counts as deleted."""
+
+
+def open_store(url: str, options: Mapping[str, Any] | None = None) -> Store:
+    scheme = url.partition("://")[0].lower() if "://" in url else ""
+    if scheme not in STORES:
+        raise UsageError(f"hub cannot store data at {scheme}://. Give a folder, a name or an s3:// URL.")
+    module, name = STORES[scheme].split(":")
+    return getattr(import_module(module), name)(url, options or {})
