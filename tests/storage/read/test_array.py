@@ -6,7 +6,6 @@ import weakref
 
 import numpy as np
 import pytest
-from tests.storage.format.test_piece import column_of
 
 import hub
 from hub.arrays.ragged import Ragged, joined
@@ -16,6 +15,7 @@ from hub.storage.read.reader import ColumnReader, Reader
 from hub.storage.read.shard import Shard
 from hub.storage.stores.local import LocalStore
 from tests.plain import letters, plain
+from tests.storage.format.test_piece import column_of
 
 
 @pytest.fixture

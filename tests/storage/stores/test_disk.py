@@ -9,11 +9,11 @@ import stat
 import sys
 
 import pytest
-from tests.storage.stores.test_store import race
 
 import hub
 from hub.storage.stores import disk
 from hub.storage.stores.local import LocalStore
+from tests.storage.stores.test_store import race
 
 
 def without_links(monkeypatch, code, on_disk):
