@@ -1,9 +1,11 @@
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import textwrap
 import uuid
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +19,7 @@ from hub.writing import assign
 from tests.servers import Relay, s3_environment, s3_server
 
 ROOT = Path(__file__).resolve().parents[1]
+FIRST_RELEASE = "fb651f5"  # the commit of 0.1.0
 
 # Nothing that a test starts may look for real credentials, a real endpoint or anyone to report to.
 for name in [name for name in os.environ if name.startswith("AWS_")] + ["RANK", "WORLD_SIZE"]:
@@ -129,11 +132,32 @@ def python(pytestconfig):
 def run(tmp_path, python):
     """Runs a script in a new process, and returns the finished process."""
 
-    def run(source, *arguments, check=True):
+    def run(source, *arguments, check=True, env=None):
         script = tmp_path / f"script_{uuid.uuid4().hex[:8]}.py"
         script.write_text(textwrap.dedent(source))
-        done = subprocess.run([*python, script, *map(str, arguments)], capture_output=True, text=True, timeout=240)
+        command = [*python, script, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=240, env=os.environ | (env or {}))
         assert not (check and done.returncode), done.stderr
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """A folder with the source of 0.1.0, out of git's history."""
+    command = ["git", "-C", ROOT, "archive", FIRST_RELEASE, "hub", "schema", "storage"]
+    try:
+        archive = subprocess.run(command, capture_output=True, check=True).stdout
+    except FileNotFoundError, subprocess.CalledProcessError:
+        pytest.skip(f"this checkout lacks commit {FIRST_RELEASE}")
+    folder = tmp_path_factory.mktemp("hub-0.1.0")
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(folder)
+    return folder
+
+
+@pytest.fixture
+def run_old(run, first_release):
+    """As `run`, but the script's `import hub` gives the real 0.1.0."""
+    return partial(run, env={"PYTHONPATH": str(first_release)})

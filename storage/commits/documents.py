@@ -17,7 +17,7 @@ from hub.storage.stores.store import Store
 from hub.storage.table.ranges import GAP, Ranges
 from hub.storage.table.table import Column, Edit, Table
 
-FORMAT = 1
+NEWEST_FORMAT = 2
 MAX_DOCUMENT_BYTES = 1 << 30
 
 
@@ -40,6 +40,7 @@ class Entry(msgspec.Struct, frozen=True):
     content: str  # the id of the last commit that was more than upkeep
     moved: Count  # the last version in which rows changed their numbers
     cells: str = ""  # the id of the last commit that changed rows or columns, where that is not `content`
+    format: Annotated[int, msgspec.Meta(ge=1, le=NEWEST_FORMAT)] = 1  # never lower than its parent's
 
     def has(self, version: int) -> bool:
         return max(self.oldest, 1) <= version <= self.version or version in self.names.values()
@@ -92,7 +93,12 @@ class Envelope(Header):
     body: msgspec.Raw
 
 
-def encode(document: Any) -> bytes:
+def required_format(table: Table) -> int:
+    """The oldest format that can hold a table. A column that format 1's readers would misread says so in its meta."""
+    return 2 if any(column.meta.get("format") == 2 for column in table.columns.values()) else 1
+
+
+def encode(document: object, format: int = 1) -> bytes:
     body = msgspec.json.encode(document)
     if len(body) + 64 > MAX_DOCUMENT_BYTES:  # It could be written, and never read.
         raise UsageError(
@@ -100,18 +106,19 @@ def encode(document: Any) -> bytes:
             "Divide the rows among several datasets, and join them with hub.concat()."
         )
     msgspec.json.decode(body, type=type(document))  # What could not be read must never be written.
-    return msgspec.json.encode(Envelope(FORMAT, int.from_bytes(checksum(body), "little"), msgspec.Raw(body)))
+    return msgspec.json.encode(Envelope(format, int.from_bytes(checksum(body), "little"), msgspec.Raw(body)))
 
 
 def read[T](store: Store, key: str, kind: type[T]) -> T:
     data = store.get(key, 0, MAX_DOCUMENT_BYTES)
     with understood(store, key):
-        if (found := msgspec.json.decode(data, type=Header).format) > FORMAT:
+        if (format := msgspec.json.decode(data, type=Header).format) > NEWEST_FORMAT:
             raise CorruptDataError(
-                f"{store.url} is in format version {found}, and this hub reads version {FORMAT}. Upgrade hub-datasets."
+                f"{store.url} is in format version {format}, and this hub reads up to version {NEWEST_FORMAT}. "
+                "Upgrade hub-datasets."
             )
         envelope = msgspec.json.decode(data, type=Envelope)
-        if found != FORMAT or envelope.crc32c != int.from_bytes(checksum(envelope.body), "little"):
+        if format < 1 or envelope.crc32c != int.from_bytes(checksum(envelope.body), "little"):
             raise ValueError("its checksum or format version is wrong")
         return msgspec.json.decode(envelope.body, type=kind)
 

@@ -210,12 +210,13 @@ class Transaction:
         draft = self.draft
         parent, touched, added = draft.base.entry, self._footprint(), self._added()
         checkpoint, edits, table = parent.checkpoint, [*parent.edits, *draft.edits], draft.table
+        format = max(parent.format, documents.required_format(table))
         restored = draft.start is not draft.base.table and draft.start.pieces()
         if draft.start is not draft.base.table:  # A new table is a few edits of an empty one, which saves a request.
             checkpoint, edits = None, [*describe(draft.start), *draft.edits]
         if restored or len(edits) > MAX_ENTRY_EDITS or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES:
             checkpoint, edits, document = new_name(), [], Checkpoint.of(table)
-            self.store.put({checkpoint_key(checkpoint): documents.encode(document)})
+            self.store.put({checkpoint_key(checkpoint): documents.encode(document, format)})
             table, added = document.table(), [*added, checkpoint]
         version, id = parent.version + 1, new_name()
         cells = parent.cells
@@ -241,10 +242,11 @@ class Transaction:
             content=id if touched.changes else parent.content,
             moved=version if touched.replaces or touched.deleted_from is not None else parent.moved,
             cells=cells,
+            format=format,
         )
         if edits or not checkpoint:
             log.read_version(self.store, entry, draft.base)  # raises if readers could not rebuild the table
-        return Sent(Version(entry, table), documents.encode(entry), len(draft.edits))
+        return Sent(Version(entry, table), documents.encode(entry, format), len(draft.edits))
 
     def _send(self) -> bool:
         """Whether an entry landed. While that is unknown, the same bytes go to the same key, so none lands twice."""

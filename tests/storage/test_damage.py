@@ -74,8 +74,8 @@ def test_verify_names_the_rows_that_cannot_be_read(store, tag):
 
 
 def test_a_newer_format_asks_for_an_upgrade(store, tag):
-    store.put({entry_key(2): b'{"format": 2, "something": "new"}'})
-    with pytest.raises(hub.CorruptDataError, match=r"format version 2.*Upgrade"):
+    store.put({entry_key(2): b'{"format": 3, "something": "new"}'})
+    with pytest.raises(hub.CorruptDataError, match=r"format version 3.*Upgrade"):
         hub.load_dataset(tag)
     assert len(hub.load_dataset(tag, version=1)) == 40
 
