@@ -56,8 +56,8 @@ def unpacked(data: bytes) -> Any:
     return cloudpickle.loads(data)
 
 
-def _work(plan: bytes, task: Task, note: str | None) -> bytes:
-    return msgspec.msgpack.encode(run_task(unpacked(plan), task, note))
+def _work(plan: bytes, task: Task, checkpoint: str | None) -> bytes:
+    return msgspec.msgpack.encode(run_task(unpacked(plan), task, checkpoint))
 
 
 @contextmanager

@@ -32,7 +32,7 @@ class Kind(msgspec.Struct, frozen=True, omit_defaults=True):
     shape: tuple[int | None, ...] = ()
     low: int = 0  # of its integers and 0
     high: int = 0
-    spelled: bool = False  # All of it came as text, to which it can go back.
+    from_text: bool = False  # All of it came as text, to which it can go back.
     classes: frozenset[str] = frozenset()
     fits: bool = True  # whether it suits the type that the column had before a function changed it
 
@@ -58,8 +58,8 @@ def join(a: Kind, b: Kind) -> Kind:
     if "null" in (a.family, b.family):
         return replace(b if a.family == "null" else a, fits=fits)
     if (found := _common(a, b) or _common(b, a)) is None:
-        found = Kind("text") if all(each.spelled or each.family == "text" for each in (a, b)) else JSON
-    return replace(found, spelled=a.spelled and b.spelled, fits=fits)
+        found = Kind("text") if all(each.from_text or each.family == "text" for each in (a, b)) else JSON
+    return replace(found, from_text=a.from_text and b.from_text, fits=fits)
 
 
 def _common(a: Kind, b: Kind) -> Kind | None:

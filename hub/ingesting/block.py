@@ -46,7 +46,7 @@ class Block:
     values: list[Any] | dict[str, Any]  # rows, or columns of one length
     nbytes: int
     place: Callable[[int], str]
-    spelled: str = ""  # Where every value is a string that may spell a number: the decimal mark, and any for thousands.
+    number_format: str = ""  # set where the values are unparsed text: the decimal, then any thousands separator
     types: Mapping[str, ColumnType] = field(default_factory=dict)  # those that the source itself declares
     skipped: Skipped = field(default_factory=Skipped)
 
@@ -113,7 +113,7 @@ def _divided(block: Block) -> Iterable[Block]:
 
 
 def _alike(a: Block, b: Block) -> bool:
-    if a.spelled != b.spelled or type(a.values) is not type(b.values):
+    if a.number_format != b.number_format or type(a.values) is not type(b.values):
         return False
     if isinstance(a.values, list) or isinstance(b.values, list):
         return True

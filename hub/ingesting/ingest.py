@@ -10,18 +10,18 @@ from hub.columns.inference import NULL, is_from, join, type_of
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.dataset import Dataset
 from hub.errors import UsageError, brief
-from hub.ingesting import readers
 from hub.ingesting.block import Block
+from hub.ingesting.file_tasks import ReadFiles, file_tasks
 from hub.ingesting.files.listing import list_files
-from hub.ingesting.files.survey import survey
-from hub.ingesting.files.tasks import ReadFiles, file_tasks
 from hub.ingesting.flatten import flat_columns, is_wanted
+from hub.ingesting.format_detection import detect_format
 from hub.ingesting.job.job import Job
 from hub.ingesting.job.plan import Plan, declare, to_tokenize
-from hub.ingesting.job.sample import Peeked
+from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Task
+from hub.ingesting.readers import registry
+from hub.ingesting.readers.csv.parsing import infer_kind
 from hub.ingesting.sources.objects import ReadObject
-from hub.ingesting.spelled import spelled_kind
 from hub.schema import ColumnType
 from hub.schema.columns import flatten
 from hub.schema.media import Media
@@ -60,7 +60,7 @@ def ingest(
         raise UsageError(f"on_error is {brief(on_error)}. Use 'raise' or 'skip'.")
     types = flatten(schema or {})
     wanted, chosen = _names("columns", columns), _names("tokenize", tokenize)
-    options = readers.checked(reader_options)
+    options = registry.check_options(reader_options)
     workers = None if workers is None else whole_number("workers", workers)
     shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
     if isinstance(source, View):
@@ -90,21 +90,21 @@ def ingest(
         job.source = os.fspath(paths[0]) + " and the rest" * (len(paths) > 1)
         found = _file_tasks(paths, job, plan, media, options, storage_options, engine == "ray")
         # A table's own size and time say nothing of the files that it names.
-        follows = found[0].reading.media
+        follows = found[0].settings.media
         tasks, unit, identities = list(found), "B", None if follows else [task.identity() for task in found]
-        plan = replace(plan, optional=["frame"] if found[0].reading.family == "image" and not wanted else ())
+        plan = replace(plan, optional=["frame"] if found[0].settings.family == "image" and not wanted else ())
     elif engine == "ray":
         raise UsageError("engine='ray' takes files, a view or a Ray dataset. This source is in one process's memory.")
     else:
         tasks = [ReadObject(source, media)]
     for index, task in enumerate(tasks):
-        peeked = Peeked(task, on_error)
-        tasks[index] = peeked if engine == "local" else task
-        if len(peeked.sample):
+        sampled = SampledTask(task, on_error)
+        tasks[index] = sampled if engine == "local" else task
+        if len(sampled.sample):
             break
-    plan = _planned(plan, peeked.sample, types, shared, chosen)
-    if tasks == [peeked] and (peeked.size or 0) <= HELD_BYTES:
-        plan = _with_floats(plan, peeked)
+    plan = _planned(plan, sampled.sample, types, shared, chosen)
+    if tasks == [sampled] and (sampled.size or 0) <= HELD_BYTES:
+        plan = _with_floats(plan, sampled)
     return job.finish(plan, job.run(plan, tasks, unit, identities), required)
 
 
@@ -132,39 +132,41 @@ def _file_tasks(
     ray: bool,
 ) -> list[ReadFiles]:
     entries = list_files(paths, storage, job.store.url)
-    reading = survey(entries, options.pop("format", None))
-    reading = replace(
-        reading,
+    settings = detect_format(entries, options.pop("format", None))
+    settings = replace(
+        settings,
         wanted=plan.wanted,
-        media=media if reading.family == "table" else (),
-        max_expansion=options.pop("max_expansion", reading.max_expansion),
+        media=media if settings.family == "table" else (),
+        max_expansion=options.pop("max_expansion", settings.max_expansion),
         options=options,
     )
     if not ray:
-        return file_tasks(entries, reading, LOCAL_TASK_BYTES, split=False)
+        return file_tasks(entries, settings, LOCAL_TASK_BYTES, split=False)
     from hub.cluster.connect import check_inputs
     from hub.cluster.engine import task_bytes
 
     check_inputs(entries)
-    return file_tasks(entries, reading, task_bytes(sum(entry.size for entry in entries)), split=True)
+    return file_tasks(entries, settings, task_bytes(sum(entry.size for entry in entries)), split=True)
 
 
-def _with_floats(plan: Plan, peeked: Peeked) -> Plan:
+def _with_floats(plan: Plan, sampled: SampledTask) -> Plan:
     """A CSV's floats are stored as text until the last is seen, then converted. One that is held whole saves that."""
-    sample = peeked.sample
-    if not sample.spelled or plan.closed:
+    sample = sampled.sample
+    if not sample.number_format or plan.closed:
         return plan
     inferred = [
         (name, each) for name, each in plan.columns_of(sample) if name not in plan.declared and name not in plan.classes
     ]
-    kinds = {name: NULL for name, values in inferred if spelled_kind(values[:16], sample.spelled).dtype == "float64"}
-    blocks = peeked.whole(HELD_BYTES) if kinds else None
-    if not blocks or not all(block.spelled for block in blocks):
+    kinds = {
+        name: NULL for name, values in inferred if infer_kind(values[:16], sample.number_format).dtype == "float64"
+    }
+    blocks = sampled.read_all(HELD_BYTES) if kinds else None
+    if not blocks or not all(block.number_format for block in blocks):
         return plan
     for block in blocks:
         for name, values in flat_columns(block.values, None, ()):
             if name in kinds:
-                kinds[name] = join(kinds[name], spelled_kind(values, block.spelled))
+                kinds[name] = join(kinds[name], infer_kind(values, block.number_format))
     return declare(plan, {name: type_of(kind) for name, kind in kinds.items() if kind.dtype == "float64"}, None, ())
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from hub import locations
 from hub.errors import HubError, InputError
-from hub.ingesting import readers
+from hub.ingesting.file_tasks import BROKEN
 from hub.ingesting.files.layers import plain_suffix
 from hub.ingesting.files.listing import Entry, list_files
-from hub.ingesting.files.survey import survey
-from hub.ingesting.files.tasks import BROKEN
+from hub.ingesting.format_detection import detect_format
+from hub.ingesting.readers import registry
 from hub.ingesting.readers.image import Folder
 from hub.ingesting.sources.scanned import Scannable, Scanned
 from hub.view import View, concat, view_of
@@ -23,22 +23,22 @@ def scan(
     `columns` chooses among a file's columns, which an HDF5 file needs where its arrays differ in length.
     """
     entries = list_files([path], storage_options)
-    reading = survey(entries, None)
-    entries = [entry for entry in entries if reading.opens(entry.url) or reading.format_of(entry.url, entry.found)]
+    settings = detect_format(entries, None)
+    entries = [entry for entry in entries if settings.opens(entry.url) or settings.format_of(entry.url, entry.found)]
     for entry in entries:
-        format = reading.format_of(entry.url, entry.found)
-        layered = reading.opens(entry.url) or not entry.url.lower().endswith(plain_suffix(entry.url))
-        if layered or format is None or not (format == "image" or readers.function(format, "scan")):
+        format = settings.format_of(entry.url, entry.found)
+        layered = settings.opens(entry.url) or not entry.url.lower().endswith(plain_suffix(entry.url))
+        if layered or format is None or not (format == "image" or registry.function(format, "scan")):
             raise InputError(f"{entry.url} can only be read from its start, so it cannot be scanned. Use hub.ingest().")
     wanted = [columns] if isinstance(columns, str) else columns
-    sources = [Folder(entries)] if reading.family == "image" else [_opened(entry, wanted) for entry in entries]
+    sources = [Folder(entries)] if settings.family == "image" else [_opened(entry, wanted) for entry in entries]
     views = [view_of(Scanned(source, dict.fromkeys(source.types, "value"))) for source in sources]
     views = views if wanted is None else [view[list(wanted)] for view in views]
     return views[0] if len(views) == 1 else concat(views)
 
 
 def _opened(entry: Entry, wanted: Sequence[str] | None) -> Scannable:
-    scannable = readers.function(readers.BY_SUFFIX[plain_suffix(entry.url)], "scan")
+    scannable = registry.function(registry.BY_SUFFIX[plain_suffix(entry.url)], "scan")
     assert scannable is not None
     try:
         return scannable(entry, wanted)

@@ -17,7 +17,7 @@ from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.changed import Changed
 from hub.ingesting.job.job import Job
 from hub.ingesting.job.plan import Plan, declare, to_tokenize
-from hub.ingesting.job.sample import Peeked
+from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Advance
 from hub.schema import Chat, ColumnType, Tensor, Text
 from hub.schema.columns import flatten
@@ -127,7 +127,7 @@ def _planned(
     """Columns keep their types and tokenizers, apart from those that the call names."""
     tokenized = [name for name, info in node.columns.items() if info.tokenizer and isinstance(info.type, Text | Chat)]
     if given:
-        sample = Peeked(
+        sample = SampledTask(
             ReadView(as_text(node, tokenized) if tokenized else node, 0, min(16, len(node))), "raise"
         ).sample
         known = {name: info.type for name, info in node.columns.items() if info.type and not info.changed}

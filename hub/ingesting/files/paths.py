@@ -16,7 +16,7 @@ AT_ONCE = 16
 Find = Callable[[str], bytes | Path]
 
 
-def with_files(block: Block | Skip, media: Sequence[str], find: Find) -> Blocks:
+def resolve_paths(block: Block | Skip, media: Sequence[str], find: Find) -> Blocks:
     """The block's rows, each as large as the files that it names, which are fetched if they are remote."""
     if not media or isinstance(block, Skip) or not len(block):
         yield block
@@ -31,7 +31,7 @@ def with_files(block: Block | Skip, media: Sequence[str], find: Find) -> Blocks:
                 yield replace(one, values=[found[0]], nbytes=one.nbytes + found[1])
 
 
-def unfollowed(values: Any) -> list[Any]:
+def as_path_records(values: Any) -> list[Any]:
     """For a column that only a file calls media, and which must not make hub read other files."""
     return [{"path": each} if isinstance(each, str) else each for each in to_values(values)]
 

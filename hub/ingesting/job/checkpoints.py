@@ -1,4 +1,4 @@
-"""Notes of an unfinished job's progress, kept beside its pieces."""
+"""Checkpoints of an unfinished job's progress, kept beside its pieces."""
 
 import hashlib
 from datetime import UTC, datetime, timedelta
@@ -17,7 +17,7 @@ from hub.storage.stores.store import Store
 TRUSTED_FOR = UNCOMMITTED_STAY - timedelta(days=1)
 
 
-class Note[T](msgspec.Struct):
+class Checkpoint[T](msgspec.Struct):
     began: datetime  # before its first piece was written
     work: T
 
@@ -27,14 +27,14 @@ def name_for(*identity: Any) -> str:
 
 
 def read[T](store: Store, name: str | None, kind: type[T]) -> tuple[T, datetime]:
-    """The noted work and when it began, or new work that begins now."""
+    """The saved work and when it began, or new work that begins now."""
     now = datetime.now(UTC)
     try:
-        note = documents.read(store, work_key(name), Note[kind]) if name else None  # type: ignore[valid-type]
+        saved = documents.read(store, work_key(name), Checkpoint[kind]) if name else None  # type: ignore[valid-type]
     except CorruptDataError:  # missing, or damaged
-        note = None
-    return (note.work, note.began) if note and now - note.began < TRUSTED_FOR else (kind(), now)
+        saved = None
+    return (saved.work, saved.began) if saved and now - saved.began < TRUSTED_FOR else (kind(), now)
 
 
 def write(store: Store, name: str, work: Any, began: datetime) -> None:
-    store.put({work_key(name): documents.encode(Note(began, work))})
+    store.put({work_key(name): documents.encode(Checkpoint(began, work))})

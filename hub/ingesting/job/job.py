@@ -48,7 +48,7 @@ class Job:
         self.appends = mode == "a" and self.handle.snapshot.entry.version > 0
         self.engine = run_here
         self.kept: list[Edit] = []  # attrs for the new contents
-        self._notes: list[str] = []
+        self._checkpoints: list[str] = []
         if engine == "ray":
             from hub.cluster.connect import check_target
             from hub.cluster.engine import run_on_ray
@@ -70,7 +70,7 @@ class Job:
         names: list[Any] = [None] * len(tasks)
         if identities is not None and (planned := plan.identity()) is not None:
             job = checkpoints.name_for(planned, self.handle.snapshot.entry.content)
-            names = self._notes = [checkpoints.name_for(job, each) for each in identities]
+            names = self._checkpoints = [checkpoints.name_for(job, each) for each in identities]
         with progress(self.label, sum(task.size or 0 for task in tasks) or None, unit) as advance:
             return self.engine(plan, tasks, names, advance)
 
@@ -100,7 +100,7 @@ class Job:
         self._commit(columns, rows, self.kept + self._attrs(skipped))
         used = {piece.name for _, pieces in columns for piece in pieces}
         spare = [piece for each in found.values() for run in each for piece in run.pieces if piece.name not in used]
-        _tidy(self.store, self._notes, spare)
+        _tidy(self.store, self._checkpoints, spare)
         if skipped.count:
             warnings.warn(
                 f"{self.store.url}: skipped {skipped.count:,} of the input's rows or files, listed in "
@@ -146,7 +146,7 @@ def _in_order(names: Collection[str], wanted: Sequence[str]) -> list[str]:
 
 
 def _tidy(store: Store, names: Sequence[str], spare: Sequence[Piece]) -> None:
-    """The commit has landed, so a failure here only leaves work for vacuum(). Notes go first: they name the pieces."""
+    """After the commit, a failure only leaves work for vacuum(). Checkpoints name pieces, so go first."""
     with suppress(StorageError):
         if keys := [*map(work_key, names), *(key for piece in spare for key in _keys(piece))]:
             store.delete(keys)

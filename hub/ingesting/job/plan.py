@@ -13,9 +13,9 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, UsageError, brief
 from hub.ingesting.block import Block
 from hub.ingesting.changed import Changed, suited
-from hub.ingesting.files.paths import unfollowed
+from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import Columns, flat_columns
-from hub.ingesting.spelled import plain_integers, spelled_kind
+from hub.ingesting.readers.csv.parsing import infer_kind, plain_integers
 from hub.schema import Chat, ClassLabel, ColumnType, Text
 from hub.schema.base import to_values
 from hub.storage.stores.store import Store
@@ -52,20 +52,20 @@ class Plan:
                     f"{block.place(0)}: {no_column(self.store.url, name, self.declared)} "
                     "Leave it out with columns=, or call add_column() first."
                 )
-            values = unfollowed(values) if name in self.embedded else values
-            yield name, _class_names(values, block.spelled) if name in self.classes else values
+            values = as_path_records(values) if name in self.embedded else values
+            yield name, _class_names(values, block.number_format) if name in self.classes else values
 
-    def examined(self, name: str, values: Any, spelled: str) -> tuple[Kind, Any, str]:
-        """The values' kind, the values to store, and whether those are still spelled."""
+    def examined(self, name: str, values: Any, number_format: str) -> tuple[Kind, Any, str]:
+        """The values' kind, the values to store, and whether those are still unparsed text."""
         if name in self.declared:
-            return NULL, values, spelled
+            return NULL, values, number_format
         if name in self.classes:
-            return Kind("class", classes=frozenset(values) - {None}), values, spelled
+            return Kind("class", classes=frozenset(values) - {None}), values, number_format
         if name in self.former:
-            return suited(self.former[name], values), values, spelled
-        if spelled and (numbers := plain_integers(values)) is not None:
-            return structs.replace(kind_of(numbers), spelled=True), numbers, ""
-        return spelled_kind(values, spelled) if spelled else kind_of(values), values, spelled
+            return suited(self.former[name], values), values, number_format
+        if number_format and (numbers := plain_integers(values)) is not None:
+            return structs.replace(kind_of(numbers), from_text=True), numbers, ""
+        return infer_kind(values, number_format) if number_format else kind_of(values), values, number_format
 
     def column(self, name: str, kind: Kind) -> Column:
         """The column for values of this kind."""
@@ -76,9 +76,9 @@ class Plan:
         column = Column.declare(name, type_of(kind), None)
         return replace(column, own_tokenizer=self._tokenizes and isinstance(column.type, Text | Chat))
 
-    def holder(self, name: str, kind: Kind, spelled: str) -> Column:
+    def holder(self, name: str, kind: Kind, number_format: str) -> Column:
         """The column that holds values until all are seen. Strings stay strings, since a number could not go back."""
-        as_text = name not in self.declared and (spelled or name in self.classes)
+        as_text = name not in self.declared and (number_format or name in self.classes)
         return self.column(name, Kind("text") if as_text else kind)
 
     def identity(self) -> Any:
@@ -88,10 +88,10 @@ class Plan:
         return [[column.edit() for column in self.declared.values()], self.classes, self.wanted, self.on_error]
 
 
-def _class_names(values: Any, spelled: str) -> list[str | None]:
+def _class_names(values: Any, number_format: str) -> list[str | None]:
     values = values.values if isinstance(values, Changed) else values
     names = ("" if each is None else str(each) for each in to_values(values))
-    return [(name.strip() if spelled else name) or None for name in names]
+    return [(name.strip() if number_format else name) or None for name in names]
 
 
 def declare(
@@ -116,7 +116,7 @@ def to_tokenize(
     found: dict[str, ColumnType] = {}
     for name, values in flat_columns(sample.values, plan.wanted, types):
         named = name in (tokenize or ("text",))
-        kind = Kind("text") if sample.spelled and named else plan.examined(name, values, sample.spelled)[0]
+        kind = Kind("text") if sample.number_format and named else plan.examined(name, values, sample.number_format)[0]
         if kind.family != "null" or named:
             # One stray value among strings is that row's fault, and is reported there.
             stray = named and kind.family == "json" and any(isinstance(each, str) for each in values)

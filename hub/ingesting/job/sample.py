@@ -7,7 +7,7 @@ from hub.ingesting.block import Block, Blocks, Skip, gathered
 from hub.ingesting.job.task import Advance, Task
 
 
-class Peeked:
+class SampledTask:
     def __init__(self, task: Task, on_error: str) -> None:
         self.size = task.size
         self._on_error = on_error
@@ -21,7 +21,7 @@ class Peeked:
             if len(block):
                 break
 
-    def whole(self, most_bytes: int) -> list[Block] | None:
+    def read_all(self, most_bytes: int) -> list[Block] | None:
         """All of its blocks, unless they take more than this."""
         blocks, nbytes = [], 0
         for block in gathered(chain(list(self._seen), self._kept()), self._on_error):

@@ -26,8 +26,8 @@ from hub.storage.format import piece
 from hub.storage.format.piece import Piece
 from hub.writing.stream import PieceWriter
 
-# Progress is noted after this much input, then after twice as much each time, up to the second figure.
-NOTE_BYTES, MOST_NOTE_BYTES = 16 << 20, 256 << 20
+# A checkpoint is saved after this much input, then after twice as much each time, up to the second figure.
+CHECKPOINT_BYTES, MAX_CHECKPOINT_BYTES = 16 << 20, 256 << 20
 MAX_GATHERED_PIECES = 4  # what all columns together may hold, in pieces
 BLOCKS_AHEAD = 4  # enough for the encoders to go on while a piece is waited for
 NULL_ROWS = 1 << 20
@@ -50,7 +50,7 @@ class Run(msgspec.Struct, array_like=True):
 
     rows: int
     kind: Kind = NULL
-    spelled: str = ""
+    number_format: str = ""
     pieces: list[Piece] = []
 
 
@@ -76,11 +76,11 @@ class ColumnRuns:
         self.runs = runs
         self.writer: PieceWriter | None = None
 
-    def add(self, column: Column, kind: Kind, spelled: str, parts: Parts, rows: int) -> None:
-        if self.writer is None or self.writer.column.id != column.id or self.runs[-1].spelled != spelled:
+    def add(self, column: Column, kind: Kind, number_format: str, parts: Parts, rows: int) -> None:
+        if self.writer is None or self.writer.column.id != column.id or self.runs[-1].number_format != number_format:
             self.finish()
             self.writer = PieceWriter(self.plan.store, column)
-            self.runs.append(Run(0, kind, spelled))
+            self.runs.append(Run(0, kind, number_format))
         self.runs[-1].rows += rows
         self.runs[-1].kind = kind
         self.writer.add(parts, rows)
@@ -127,20 +127,20 @@ class Work:
                     f"{block.place(0)}: a key and a nested key both give the column {name!r}. Rename one."
                 )
             try:
-                found, plain, spelled = self.plan.examined(name, values, block.spelled)
+                found, plain, number_format = self.plan.examined(name, values, block.number_format)
                 kind = self._kinds[name] = join(self._kinds.get(name, NULL), found)
             except SchemaError as error:
                 raise SchemaError(f"{block.place(0)}: column {name!r}: {error}") from None
             if len(self._kinds) > MAX_COLUMNS + len(self.plan.declared):
                 raise too_many_columns()
-            if kind.dtype != found.dtype:  # Only a column of nothing but integers can spell them again.
-                plain, spelled = values, block.spelled
-            if self._holders.get(name, (None,))[0] != (kind, spelled):
-                self._holders[name] = (kind, spelled), self.plan.holder(name, kind, spelled)
+            if kind.dtype != found.dtype:  # Only a column of nothing but integers can be turned back into its text.
+                plain, number_format = values, block.number_format
+            if self._holders.get(name, (None,))[0] != (kind, number_format):
+                self._holders[name] = (kind, number_format), self.plan.holder(name, kind, number_format)
             column = self._holders[name][1]
-            typed[name] = column, kind, spelled
-            if found.family != "null" or spelled or name in self.plan.declared:
-                given[name] = column, plain, spelled
+            typed[name] = column, kind, number_format
+            if found.family != "null" or number_format or name in self.plan.declared:
+                given[name] = column, plain, number_format
         return typed, self.encoders.submit(encode_block, self.plan, block, given)
 
     def add(self, typed: Typed, encoded: Encoded) -> None:
@@ -176,28 +176,28 @@ class Work:
             runs.finish()
 
 
-def run_task(plan: Plan, task: Task, note: str | None = None, advance: Advance = int) -> Done:
-    """With the name of a note, it goes on from the work that is noted there, and notes its own."""
-    done, began = checkpoints.read(plan.store, note, Done)
+def run_task(plan: Plan, task: Task, checkpoint: str | None = None, advance: Advance = int) -> Done:
+    """Given the name of a checkpoint, resumes from it and keeps it up to date."""
+    done, began = checkpoints.read(plan.store, checkpoint, Done)
     if done.finished:
         advance(task.size or 0)
         return done
-    work, unnoted, due = Work(plan, done), 0, NOTE_BYTES
+    work, unsaved, due = Work(plan, done), 0, CHECKPOINT_BYTES
     # Reading is quick beside tokenizing, so finished blocks are read again and dropped. That works for any format.
     whole = gathered(task.blocks(advance), plan.on_error)
     blocks = islice(chain.from_iterable(map(dense_enough, whole)), done.blocks, None)
     for typed, encoded in _overlapped(work, blocks):
         work.add(typed, encoded)
-        unnoted += encoded.input_bytes
-        # A note ends every column's piece, so it waits a while for one that has just ended by itself.
-        if note and unnoted >= (due if work.at_boundary() else 3 * due):
+        unsaved += encoded.input_bytes
+        # A checkpoint ends every column's piece, so it waits a while for one that has just ended by itself.
+        if checkpoint and unsaved >= (due if work.at_boundary() else 3 * due):
             work.finish()
-            checkpoints.write(plan.store, note, done, began)
-            unnoted, due = 0, min(2 * due, MOST_NOTE_BYTES)
+            checkpoints.write(plan.store, checkpoint, done, began)
+            unsaved, due = 0, min(2 * due, MAX_CHECKPOINT_BYTES)
     work.finish()
     done.finished = True
-    if note:
-        checkpoints.write(plan.store, note, done, began)
+    if checkpoint:
+        checkpoints.write(plan.store, checkpoint, done, began)
     return done
 
 

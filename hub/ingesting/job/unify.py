@@ -54,10 +54,10 @@ class Convert:
         for start in range(0, run.rows, step):
             rows = np.arange(start, min(start + step, run.rows))
             values = snapshot.read(self.holder, form, rows) if run.pieces else nulls(len(rows))  # type: ignore[arg-type]
-            if run.kind.spelled and not run.spelled and isinstance(self.final, Text):
+            if run.kind.from_text and not run.number_format and isinstance(self.final, Text):
                 values = [None if each is None else str(each) for each in to_values(values)]
-            spelled = "" if isinstance(self.final, Json) else run.spelled
-            yield Block({name: values}, 0, numbered(f"{self.store.url}: row", self.first + start), spelled)
+            number_format = "" if isinstance(self.final, Json) else run.number_format
+            yield Block({name: values}, 0, numbered(f"{self.store.url}: row", self.first + start), number_format)
             advance(len(rows))
 
 
@@ -88,7 +88,7 @@ def settle(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) ->
     for name, column in final.items():
         first, holders = 0, {}
         for index, run in enumerate(columns[name]):
-            if (key := (run.kind, run.spelled)) not in holders:
+            if (key := (run.kind, run.number_format)) not in holders:
                 holders[key] = plan.holder(name, *key)
             if holders[key].id != column.id or not run.pieces:
                 conversions[name, index] = Convert(plan.store, holders[key], run, first, column.type)

@@ -15,7 +15,8 @@ from hub.ingesting.block import Block, Blocks, Skip
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import File
 from hub.ingesting.flatten import is_wanted
-from hub.ingesting.readers import BY_SUFFIX, lines
+from hub.ingesting.readers import lines
+from hub.ingesting.readers.registry import BY_SUFFIX
 
 
 def key_of(path: str) -> str:

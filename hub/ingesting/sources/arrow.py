@@ -10,7 +10,7 @@ import msgspec
 from hub import schema as types
 from hub.errors import InputError, SchemaError, brief
 from hub.ingesting.block import Block
-from hub.ingesting.files.paths import unfollowed
+from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import choose
 from hub.schema import ClassLabel, ColumnType, Json
 
@@ -55,7 +55,7 @@ def arrow_block(
             names = dict(enumerate(type.names or ())) | {-1: None}
             values[name] = [names.get(each, each) for each in given]
         else:
-            values[name] = [_media(each, local) for each in unfollowed(given)]
+            values[name] = [_media(each, local) for each in as_path_records(given)]
             nbytes += sum(1 << 18 for each in values[name] if isinstance(each, Path))
     return Block(values, nbytes, place, types=declared)
 

@@ -12,7 +12,7 @@ from hub.batches.batch import BARE_NAME
 from hub.columns.inference import is_from
 from hub.errors import InputError, UsageError, brief
 from hub.ingesting.block import BLOCK_BYTES, BLOCK_ROWS, Block, Blocks, numbered, rows_for, same_length
-from hub.ingesting.files.paths import with_files
+from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
 from hub.ingesting.sources.arrow import arrow_block, declared_types
 from hub.schema import ColumnType
@@ -34,7 +34,7 @@ class ReadObject:
 
     def blocks(self, advance: Advance) -> Blocks:
         for block in _blocks(self.source):
-            yield from with_files(block, self.media, lambda path: Path(path).expanduser())
+            yield from resolve_paths(block, self.media, lambda path: Path(path).expanduser())
             advance(len(block) if isinstance(block, Block) else 1)
 
 

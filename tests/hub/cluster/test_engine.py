@@ -66,12 +66,12 @@ def test_an_error_names_its_line_in_the_whole_file(ray, tmp_path, bucket):
 def test_a_worker_that_dies_and_a_task_that_runs_twice(ray, source, bucket, tmp_path, monkeypatch):
     work, folder = engine._work, str(tmp_path)
 
-    def unreliable(plan, task, note):
+    def unreliable(plan, task, checkpoint):
         from hub.storage.stores.s3 import S3Store
 
-        first = note and task.span[0] == 0
+        first = checkpoint and task.span[0] == 0
         if (
-            note
+            checkpoint
             and (first or task.span[1] == task.entries[0].size)
             and not os.path.exists(marker := f"{folder}/{first}")
         ):
@@ -85,7 +85,7 @@ def test_a_worker_that_dies_and_a_task_that_runs_twice(ray, source, bucket, tmp_
             S3Store.put = put_half if first else put
             work(plan, task, None)
             os.kill(os.getpid(), signal.SIGKILL)
-        return work(plan, task, note)
+        return work(plan, task, checkpoint)
 
     monkeypatch.setattr(engine, "_work", unreliable)
     ds = hub.ingest(source, f"{bucket}/ds", engine="ray")
@@ -98,12 +98,12 @@ import pathlib, sys, time, hub
 from hub.cluster import engine
 source, tag, stuck = sys.argv[1:]
 engine.MOST_TASK_BYTES, work = 4000, engine._work
-def stalling(plan, task, note):
+def stalling(plan, task, checkpoint):
     if task.span[0] > 7000:
         work(plan, task, None)
         pathlib.Path(stuck).touch()
         time.sleep(600)
-    return work(plan, task, note)
+    return work(plan, task, checkpoint)
 engine._work = stalling
 hub.ingest(source, tag, engine="ray", mode="w", workers=1)
 """
@@ -117,8 +117,8 @@ def test_after_the_driver_is_killed_the_same_call_finishes(ray, source, bucket, 
             time.sleep(0.05)
         driver.kill()
     assert rows_of(hub.load_dataset(tag)) == [{"old": 1}]
-    notes = [json.loads(store.get(listed.key))["body"]["work"] for listed in store.list("work/")]
-    finished = {piece[0] for note in notes for run in note["runs"]["text"] for piece in run[-1]}
+    checkpoints = [json.loads(store.get(listed.key))["body"]["work"] for listed in store.list("work/")]
+    finished = {piece[0] for checkpoint in checkpoints for run in checkpoint["runs"]["text"] for piece in run[-1]}
     ds = hub.ingest(source, tag, engine="ray", mode="w")
     assert rows_of(ds) == ROWS and len(finished) == 3 and finished < pieces(ds)
     monkeypatch.setattr(vacuum, "UNCOMMITTED_STAY", timedelta(seconds=-5))

@@ -27,7 +27,7 @@ def encoded(monkeypatch, small_blocks):
         return encode(plan, block, columns)
 
     monkeypatch.setattr(task, "encode_block", watched)
-    monkeypatch.setattr(task, "NOTE_BYTES", 0)
+    monkeypatch.setattr(task, "CHECKPOINT_BYTES", 0)
     monkeypatch.setattr(ingest, "LOCAL_TASK_BYTES", 1)
     return seen
 
@@ -75,6 +75,6 @@ def test_work_that_cannot_be_trusted_is_done_again(source, tmp_path, encoded, mo
     if cause == "old":
         monkeypatch.setattr(checkpoints, "TRUSTED_FOR", timedelta(0))
     else:
-        for note in (tmp_path / "ds/work").iterdir():
-            note.write_bytes(note.read_bytes().replace(b'"rows":', b'"rows":1'))
+        for checkpoint in (tmp_path / "ds/work").iterdir():
+            checkpoint.write_bytes(checkpoint.read_bytes().replace(b'"rows":', b'"rows":1'))
     assert rows_of(hub.ingest(source, tmp_path / "ds")) == ROWS and len(encoded) == 12

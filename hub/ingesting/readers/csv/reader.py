@@ -14,9 +14,9 @@ from hub.ingesting import block
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
 from hub.ingesting.files.layers import File
 from hub.ingesting.flatten import choose
-from hub.ingesting.layout import DELIMITERS, SETTLE, Layout, find_layout
-from hub.ingesting.marks import Marks
 from hub.ingesting.readers import lines
+from hub.ingesting.readers.csv.dialect import DELIMITERS, SETTLE, Layout, find_layout
+from hub.ingesting.readers.csv.separators import Marks
 
 
 def read(

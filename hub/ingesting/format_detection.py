@@ -7,25 +7,25 @@ from contextlib import suppress
 from itertools import islice
 
 from hub.errors import InputError, UsageError, brief
+from hub.ingesting.file_tasks import BROKEN, ReadSettings
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import ARCHIVES, File, plain_suffix
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.tasks import BROKEN, Reading
-from hub.ingesting.readers import BY_SUFFIX, FORMATS
+from hub.ingesting.readers.registry import BY_SUFFIX, FORMATS
 from hub.ingesting.readers.webdataset import key_of
 
 # How far into the first archive it looks.
 MEMBERS, MEMBER_BYTES = 256, 64 << 20
 
 
-def survey(entries: Sequence[Entry], format: str | None) -> Reading:
+def detect_format(entries: Sequence[Entry], format: str | None) -> ReadSettings:
     """Without a format, the family of formats that has the most bytes is the data."""
     if format is not None and format not in FORMATS:
         raise UsageError(f"format is {brief(format)}. Use one of: {', '.join(FORMATS)}.")
     archives = [entry for entry in entries if plain_suffix(entry.url) in ARCHIVES]
     inside = list(islice(_inside(archives[0]), MEMBERS)) if archives else []
     if format == "webdataset" or (not format and archives and _is_webdataset(archives[0], inside)):
-        return Reading("webdataset", "webdataset")
+        return ReadSettings("webdataset", "webdataset")
     weight = sum(entry.size for entry in archives) / max(1, sum(size for _, size in inside))
     sizes: Counter[str] = Counter()
     for name, size in [(entry.url, entry.size) for entry in entries] + [(name, size * weight) for name, size in inside]:
@@ -33,20 +33,20 @@ def survey(entries: Sequence[Entry], format: str | None) -> Reading:
             sizes[FORMATS[own].family] += int(size) + 1
     if format is not None:
         family = FORMATS[format].family
-        return Reading(family, format, any_suffix=family not in sizes)
+        return ReadSettings(family, format, any_suffix=family not in sizes)
     if not sizes:
         if archives and not inside:  # Reading it will say what is wrong.
-            return Reading("table")
+            return ReadSettings("table")
         raise _unknown(f"{archives[0].url}/{inside[0][0]}" if archives else entries[0].url)
-    reading = Reading(sizes.most_common(1)[0][0])
+    settings = ReadSettings(sizes.most_common(1)[0][0])
     for entry in entries:
-        if entry.named and not reading.opens(entry.url) and not reading.format_of(entry.url, False):
+        if entry.named and not settings.opens(entry.url) and not settings.format_of(entry.url, False):
             if plain_suffix(entry.url) not in BY_SUFFIX:
                 raise _unknown(entry.url)
             raise InputError(
-                f"{entry.url} is no {reading.family} file, as others are. Ingest it apart, or pass format=."
+                f"{entry.url} is no {settings.family} file, as others are. Ingest it apart, or pass format=."
             )
-    return reading
+    return settings
 
 
 def _unknown(name: str) -> InputError:

@@ -8,7 +8,7 @@ from typing import Any
 
 from hub.errors import UsageError, brief
 from hub.ingesting.block import AmbiguousError
-from hub.ingesting.spelled import grouped
+from hub.ingesting.readers.csv.parsing import grouped
 
 NUMBERS = {
     ".": rf"(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|{grouped('.')}",
@@ -17,7 +17,7 @@ NUMBERS = {
 # These search a column that has a line for each value.
 NO_NUMBER = {mark: re.compile(rf"(?m)^(?! *-?({number}|inf|nan|NaN)? *$)") for mark, number in NUMBERS.items()}
 MARKED, WHOLE, PADDED = re.compile(r"(?m)^.*[.,].*"), re.compile(r"(?m)^ *-?\d+ *$"), re.compile(r"\.\d\d0")
-# As Block.spelled has them: the decimal mark, then the one that groups thousands.
+# As Block.number_format has them: the decimal mark, then the one that groups thousands.
 KNOWN = {".": ".,", ",": ",."}
 
 

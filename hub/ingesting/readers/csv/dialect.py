@@ -10,7 +10,7 @@ from hub.arrays.ragged import Strings
 from hub.errors import InputError, UsageError, brief
 from hub.exports import formulas
 from hub.ingesting.readers import lines
-from hub.ingesting.spelled import FLOAT
+from hub.ingesting.readers.csv.parsing import FLOAT
 
 DELIMITERS = ",\t;|"
 USUAL = {".csv": ",", ".tsv": "\t", ".tab": "\t"}

@@ -18,7 +18,7 @@ INTEGER = r"^-?(0|[1-9][0-9]*)$"
 FLOAT = r"^(-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|nan|NaN|-?inf)$"
 BOOL = r"^(true|false|True|False|TRUE|FALSE)$"
 THOUSANDS = {".": ",", ",": "[. \xa0\u202f]"}  # for each decimal mark
-TEXT = Kind("text", spelled=True)
+TEXT = Kind("text", from_text=True)
 
 
 def grouped(decimal: str) -> str:
@@ -56,8 +56,8 @@ def plain_integers(values: Any) -> Any:
     return as_numpy(numbers) if numbers.cast(values.type).equals(values) else None
 
 
-def spelled_kind(values: Any, marks: str) -> Kind:
-    if len(values) > 1024 and spelled_kind(values[:16], marks) == TEXT:  # Prose gives itself away at once.
+def infer_kind(values: Any, marks: str) -> Kind:
+    if len(values) > 1024 and infer_kind(values[:16], marks) == TEXT:  # Prose gives itself away at once.
         return TEXT
     return _kind(_trimmed(values, marks).drop_null())
 
@@ -79,18 +79,18 @@ def _kind(values: Any) -> Kind:
         except pa.ArrowInvalid:
             large = list(map(int, numbers.to_pylist()))
             found = integers(min(large), max(large))
-        found = TEXT if found.family == "json" else replace(found, spelled=True)
+        found = TEXT if found.family == "json" else replace(found, from_text=True)
     if not len(rest := values.filter(pc.invert(whole))):
         return found
     if pc.all(pc.match_substring_regex(rest, BOOL)).as_py():
-        return join(found, Kind("array", "bool", spelled=True))
+        return join(found, Kind("array", "bool", from_text=True))
     if not pc.all(pc.match_substring_regex(rest, FLOAT)).as_py():
         return TEXT
     overflowed = pc.and_not(pc.is_inf(rest.cast(pa.float64())), pc.ends_with(rest, "inf"))
-    return TEXT if pc.any(overflowed).as_py() else join(found, Kind("array", "float64", spelled=True))
+    return TEXT if pc.any(overflowed).as_py() else join(found, Kind("array", "float64", from_text=True))
 
 
-def parsed(values: Any, type: ColumnType, marks: str) -> Any:
+def parse(values: Any, type: ColumnType, marks: str) -> Any:
     """The strings as values for a column of this type. Raises BadCellError."""
     import pyarrow as pa
 

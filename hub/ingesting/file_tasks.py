@@ -15,13 +15,13 @@ from typing import Any
 import pyarrow as pa
 
 from hub.errors import HubError, InputError
-from hub.ingesting import readers
 from hub.ingesting.block import AmbiguousError, Block, Blocks, Skip
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import ARCHIVES, File, plain_suffix
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.paths import with_files
+from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
+from hub.ingesting.readers import registry
 from hub.runtime import threads
 
 SMALL_BYTES = 1 << 20  # Remote files up to this size are fetched many at a time.
@@ -33,7 +33,7 @@ BROKEN = (
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadSettings:
     """How a job reads its files."""
 
     family: str
@@ -46,12 +46,12 @@ class Reading:
 
     def format_of(self, name: str, found: bool) -> str | None:
         """None for a file that is passed over."""
-        own = readers.BY_SUFFIX.get(plain_suffix(name))
+        own = registry.BY_SUFFIX.get(plain_suffix(name))
         if self.format and (not found or self.any_suffix):
             return self.format
         if own is None:
             return self.format if self.family in ("table", "text") else None
-        return (self.format or own) if readers.FORMATS[own].family == self.family else None
+        return (self.format or own) if registry.FORMATS[own].family == self.family else None
 
     def opens(self, name: str) -> bool:
         return plain_suffix(name) in ARCHIVES and self.format != "webdataset"
@@ -60,26 +60,30 @@ class Reading:
 @dataclass(frozen=True)
 class ReadFiles:
     entries: Sequence[Entry]
-    reading: Reading
+    settings: ReadSettings
     size: int
     span: tuple[int, int] | None = None
 
     def identity(self) -> Any:
-        return [self.reading, self.span, [(each.url, each.size, each.modified, each.relative) for each in self.entries]]
+        return [
+            self.settings,
+            self.span,
+            [(each.url, each.size, each.modified, each.relative) for each in self.entries],
+        ]
 
     def blocks(self, advance: Advance) -> Blocks:
-        reading = self.reading
+        settings = self.settings
         for entry, data in _fetched(self.entries):
             size, counted = self.size if self.span else entry.size, 0
-            if not reading.opens(entry.url) and not reading.format_of(entry.url, entry.found):
-                yield _passed_over(entry.url, reading)
+            if not settings.opens(entry.url) and not settings.format_of(entry.url, entry.found):
+                yield _passed_over(entry.url, settings)
                 advance(size)
                 continue
             try:
                 with entry.open() if data is None else io.BufferedReader(io.BytesIO(data)) as stream:
-                    file = replace(File.of(entry, stream, reading.max_expansion), span=self.span)
-                    for block in _read(file, reading):
-                        yield from with_files(block, reading.media, entry.beside)
+                    file = replace(File.of(entry, stream, settings.max_expansion), span=self.span)
+                    for block in _read(file, settings):
+                        yield from resolve_paths(block, settings.media, entry.beside)
                         if size > SMALL_BYTES and not self.span and not stream.closed:
                             advance(step := max(0, stream.tell() - counted))
                             counted += step
@@ -97,31 +101,31 @@ def _fetched(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
         yield from zip(some, threads.requests.map(fetch, some) if some[0].bucket else [None] * len(some))
 
 
-def _read(file: File, reading: Reading) -> Blocks:
+def _read(file: File, settings: ReadSettings) -> Blocks:
     file, last = layers.decompressed(file), None
     try:
-        if not reading.opens(file.relative):
-            format = reading.format_of(file.relative, file.found)
+        if not settings.opens(file.relative):
+            format = settings.format_of(file.relative, file.found)
             assert format is not None
-            for block in readers.read(format, file, reading.wanted, reading.options):
+            for block in registry.read(format, file, settings.wanted, settings.options):
                 last = block if isinstance(block, Block) and len(block) else last
                 yield block
             return
         for member in layers.members(file):
-            if not reading.opens(member.path) and not reading.format_of(member.path, True):
-                yield _passed_over(member.name, reading)
+            if not settings.opens(member.path) and not settings.format_of(member.path, True):
+                yield _passed_over(member.name, settings)
                 continue
             try:
-                yield from _read(member.open(), reading)
+                yield from _read(member.open(), settings)
             except BROKEN as error:
                 yield _broken(member.name, error)
     except BROKEN as error:
         yield _broken(file.name, error, last)
 
 
-def _passed_over(name: str, reading: Reading) -> Skip:
+def _passed_over(name: str, settings: ReadSettings) -> Skip:
     return Skip(
-        name, f"it is no {reading.family} file, as the others are. To read it, give it alone or use format=.", False
+        name, f"it is no {settings.family} file, as the others are. To read it, give it alone or use format=.", False
     )
 
 
@@ -137,7 +141,7 @@ def _broken(name: str, error: Exception, last: Block | None = None) -> Skip:
     )
 
 
-def file_tasks(entries: Sequence[Entry], reading: Reading, size: int, split: bool) -> list[ReadFiles]:
+def file_tasks(entries: Sequence[Entry], settings: ReadSettings, size: int, split: bool) -> list[ReadFiles]:
     """Tasks of about `size` bytes. With `split`, a larger file is shared out where its format allows."""
     tasks: list[ReadFiles] = []
     group: list[Entry] = []
@@ -146,13 +150,13 @@ def file_tasks(entries: Sequence[Entry], reading: Reading, size: int, split: boo
     def close() -> None:
         nonlocal group, weight
         if group:
-            tasks.append(ReadFiles(group, reading, sum(entry.size for entry in group)))
+            tasks.append(ReadFiles(group, settings, sum(entry.size for entry in group)))
         group, weight = [], 0
 
     for entry in entries:
-        if split and entry.size > 1.5 * size and (spans := _spans(entry, reading, -(-entry.size // size))):
+        if split and entry.size > 1.5 * size and (spans := _spans(entry, settings, -(-entry.size // size))):
             close()
-            tasks += [ReadFiles([entry], reading, entry.size // len(spans), span) for span in spans]
+            tasks += [ReadFiles([entry], settings, entry.size // len(spans), span) for span in spans]
             continue
         group.append(entry)
         if (weight := weight + entry.size + FILE_BYTES) >= size:
@@ -161,10 +165,10 @@ def file_tasks(entries: Sequence[Entry], reading: Reading, size: int, split: boo
     return tasks
 
 
-def _spans(entry: Entry, reading: Reading, count: int) -> list[tuple[int, int]]:
-    format = None if reading.opens(entry.url) else reading.format_of(entry.url, entry.found)
+def _spans(entry: Entry, settings: ReadSettings, count: int) -> list[tuple[int, int]]:
+    format = None if settings.opens(entry.url) else settings.format_of(entry.url, entry.found)
     with suppress(*BROKEN), entry.open() as stream:  # The task that reads it will say what is wrong.
         file = File.of(entry, stream)
         if format and file.suffix == plain_suffix(file.relative):
-            return readers.split(format, file, count, reading.options)
+            return registry.split(format, file, count, settings.options)
     return []
