@@ -25,6 +25,7 @@ class Audio(Media):
     mixed down to `mono` as they are read. Floats run from -1 to 1. An array is taken to have that rate already.
     """
 
+    tag = "Audio"
     arguments = ("sample_rate", "mono", "dtype")
     parts = ("values", "shapes", "file")
 

@@ -19,7 +19,8 @@ Form = Literal[
 ]
 
 NULLS = "nulls"
-TYPES: dict[str, type[ColumnType]] = {}
+# Not keyed by tag: a class that reaches a worker by pickle gets its attributes only after it is registered.
+TYPES: list[type[ColumnType]] = []
 
 
 class BadCellError(SchemaError):
@@ -33,6 +34,8 @@ class BadCellError(SchemaError):
 class ColumnType:
     """A subclass gives `parts`, capture(), _encode() and _decode(), and keeps each argument under its own name."""
 
+    # The type's name in stored data. It is not inherited: a subclass that gives none gets its class name.
+    tag: ClassVar[str]
     parts: tuple[str, ...] = ("values",)
     compressed: tuple[str, ...] = ()
     arguments: ClassVar[tuple[str, ...]] = ()
@@ -43,8 +46,16 @@ class ColumnType:
 
     @override
     def __init_subclass__(cls, stored: bool = True) -> None:
+        # Hub's own types and this one's bases keep their tags. Any other may be redefined, as in a notebook.
+        taken = {each.tag for each in TYPES if issubclass(cls, each) or each.__module__.startswith("hub.schema.")}
+        if "tag" not in vars(cls):
+            cls.tag = cls.__name__
+            while cls.tag in taken:
+                cls.tag = f"{cls.__module__}.{cls.tag}"
+        elif cls.tag in taken:
+            raise SchemaError(f"{cls.__name__}: another column type has the tag {cls.tag!r}. Choose a new tag.")
         if stored:
-            TYPES[cls.__name__] = cls
+            TYPES.append(cls)
 
     def capture(self, value: Any) -> Any:
         """Checks a value other than None, and returns a private copy for encode(). Raises SchemaError."""
@@ -129,7 +140,7 @@ class ColumnType:
 
     def to_json(self) -> dict[str, Any]:
         found = {name: getattr(self, name) for name in self.arguments}
-        return {"type": type(self).__name__} | {name: _plain(value) for name, value in found.items()}
+        return {"type": self.tag} | {name: _plain(value) for name, value in found.items()}
 
     @override
     def __eq__(self, other: object) -> bool:
@@ -151,7 +162,8 @@ class ColumnType:
 
 
 def from_json(document: Mapping[str, Any]) -> ColumnType:
-    return TYPES[document["type"]](**{name: value for name, value in document.items() if name != "type"})
+    arguments = {name: value for name, value in document.items() if name != "type"}
+    return {each.tag: each for each in TYPES}[document["type"]](**arguments)
 
 
 def flags(part: Ragged) -> np.ndarray:

@@ -13,6 +13,7 @@ from hub.schema.opaque import Json, dump
 class Chat(Json):
     """A list of {"role", "content"} messages in each row, read as the chat template's ids under a tokenizer."""
 
+    tag = "Chat"
     cell_part = None  # type: ignore[assignment]
 
     def __init__(self, tokenizer: Any = None) -> None:

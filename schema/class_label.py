@@ -16,6 +16,7 @@ _NUMBER = Scalar("int64")
 class ClassLabel(ColumnType):
     """A class in each row: assigned by name or number, read as its number, or as its name after .text(column)."""
 
+    tag = "ClassLabel"
     arguments = ("names", "num_classes")
     cell_part = "values"
 

@@ -26,6 +26,8 @@ class Image(Media, Tensor):
     the declared channels: grey, grey with alpha, RGB or RGBA, or with None their own. An array must fit as it is.
     """
 
+    tag = "Image"
+
     def __init__(self, shape: Any = (None, None, 3), dtype: Any = "uint8", max_shape: Any = None) -> None:
         super().__init__(shape, dtype, max_shape)
         if len(self.shape) not in (2, 3) or self.dtype.kind not in "biuf":

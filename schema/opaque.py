@@ -18,6 +18,7 @@ MAX_DEPTH = 200
 class Bytes(ColumnType):
     """Bytes in each row."""
 
+    tag = "Bytes"
     cell_part = "values"
     step = 1
 
@@ -43,6 +44,7 @@ class Bytes(ColumnType):
 class Json(ColumnType):
     """Any JSON value in each row. A cell that was never written reads as None."""
 
+    tag = "Json"
     parts = compressed = ("text",)
     cell_part = "text"
 

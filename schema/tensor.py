@@ -15,6 +15,7 @@ from hub.schema.casting import MAX_CELL_BYTES, as_array, cast, check_shape, pars
 class Tensor(ColumnType):
     """An array in each row. None in `shape` is an axis that varies by row; `max_shape` is a limit, never padding."""
 
+    tag = "Tensor"
     arguments: ClassVar[tuple[str, ...]] = ("shape", "dtype", "max_shape")
 
     def __init__(self, shape: Any = (None,), dtype: Any = "float32", max_shape: Any = None) -> None:
@@ -96,6 +97,7 @@ class Tensor(ColumnType):
 class Scalar(Tensor):
     """One number or timestamp in each row. In a schema, the bare dtype stands for it."""
 
+    tag = "Scalar"
     arguments = ("dtype",)
 
     def __init__(self, dtype: Any) -> None:

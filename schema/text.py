@@ -19,6 +19,7 @@ class Text(ColumnType):
     `compress_ids=True` makes them about a third smaller and slower to read.
     """
 
+    tag = "Text"
     arguments = ("shape", "max_shape", "overflow", "keep_text", "compress_ids")
     parts = compressed = ("text",)
     cell_part = "text"

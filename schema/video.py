@@ -17,6 +17,7 @@ class Video(Media, Tensor):
     It takes an array of frames, height, width and 3, a path or a file's bytes. Files are kept byte for byte.
     """
 
+    tag = "Video"
     arguments = ()
     # With the index of its frames beside it, a range is read without going through the file.
     file_parts = ("file", "frames")
