@@ -1,0 +1,39 @@
+"""Seeds and saved loader states give the rows that they gave in 0.1.0. A split that moved would train on test rows."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import hub
+from tests.formats.make_v1_orders import ORDERS, VIEWS, resumed_rows, summary
+
+FOLDER = Path(__file__).parent / "v1_orders"
+STATES = json.loads((FOLDER / "states.json").read_text())
+SUMMARIES = json.loads((FOLDER / "orders.json").read_text())
+
+
+@pytest.fixture
+def ds():
+    return hub.load_dataset(FOLDER / "dataset")
+
+
+@pytest.mark.parametrize("name", STATES)
+def test_an_old_state_resumes_on_the_same_rows(ds, name):
+    assert resumed_rows(VIEWS[name](ds), STATES[name]["state"]) == STATES[name]["rows"]
+
+
+@pytest.mark.parametrize(
+    ("saved", "other"),
+    [("dataset", "shuffle"), ("slice of a shuffle", "shuffle of a slice"), ("list of values", "range")],
+)
+def test_an_old_state_is_refused_for_as_many_other_rows(ds, saved, other):
+    view, state = VIEWS[other](ds), STATES[saved]["state"]
+    assert len(view) == state["rows"]
+    with pytest.raises(hub.UsageError, match="other data"):
+        resumed_rows(view, state)
+
+
+@pytest.mark.parametrize("name", SUMMARIES)
+def test_a_seed_gives_the_same_order(name):
+    assert summary(ORDERS[name]()) == SUMMARIES[name]
