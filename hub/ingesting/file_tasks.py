@@ -1,23 +1,15 @@
-"""Tasks that read files: each is taken through its layers to its reader, and a failure is given its name."""
+"""Divides input files into tasks. A task unpacks each file, passes it to its reader, and names it in any failure."""
 
 import io
-import lzma
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from compression import zstd
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
-from typing import Any
-
-import pyarrow as pa
+from itertools import batched
 
 from hub.errors import HubError, InputError
 from hub.ingesting.block import AmbiguousError, Block, Blocks, Skip
 from hub.ingesting.files import layers
-from hub.ingesting.files.layers import ARCHIVES, File, plain_suffix
+from hub.ingesting.files.layers import ARCHIVES, READ_ERRORS, File, plain_suffix
 from hub.ingesting.files.listing import Entry
 from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
@@ -26,10 +18,6 @@ from hub.runtime import threads
 
 SMALL_BYTES = 1 << 20  # Remote files up to this size are fetched many at a time.
 FILE_BYTES = 4 << 10  # what opening a file costs, counted as bytes
-BROKEN = (
-    OSError, EOFError, ValueError, RuntimeError,
-    zlib.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowException,
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -38,57 +26,61 @@ class ReadSettings:
 
     family: str
     format: str | None = None  # None goes by each file's suffix.
-    any_suffix: bool = False  # whether files that were found are read even where their suffix says otherwise
+    any_suffix: bool = False  # whether a folder's files are read even where their suffix says otherwise
     wanted: Sequence[str] | None = None
     media: Sequence[str] = ()  # columns in which a string is the path of a file
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
     max_expansion: float = layers.MAX_EXPANSION
 
-    def format_of(self, name: str, found: bool) -> str | None:
-        """None for a file that is passed over."""
-        own = registry.BY_SUFFIX.get(plain_suffix(name))
-        if self.format and (not found or self.any_suffix):
+    def format_of(self, name: str, in_folder: bool) -> str | None:
+        """The format to read a file in, or None if it is passed over."""
+        by_suffix = registry.BY_SUFFIX.get(plain_suffix(name))
+        if self.format and (not in_folder or self.any_suffix):
             return self.format
-        if own is None:
+        if by_suffix is None:
             return self.format if self.family in ("table", "text") else None
-        return (self.format or own) if registry.FORMATS[own].family == self.family else None
+        return (self.format or by_suffix) if registry.READERS[by_suffix].family == self.family else None
 
-    def opens(self, name: str) -> bool:
+    def accepts(self, name: str, in_folder: bool) -> bool:
+        return self.is_archive(name) or self.format_of(name, in_folder) is not None
+
+    def is_archive(self, name: str) -> bool:
+        """Whether its members are read as files. A WebDataset's tar goes to its reader unopened."""
         return plain_suffix(name) in ARCHIVES and self.format != "webdataset"
 
 
 @dataclass(frozen=True)
 class ReadFiles:
+    """A task that reads some files, or a span of one."""
+
     entries: Sequence[Entry]
     settings: ReadSettings
     size: int
     span: tuple[int, int] | None = None
 
-    def identity(self) -> Any:
-        return [
-            self.settings,
-            self.span,
-            [(each.url, each.size, each.modified, each.relative) for each in self.entries],
-        ]
+    def identity(self) -> object:
+        files = [(each.url, each.size, each.modified, each.relative) for each in self.entries]
+        return [self.settings, self.span, files]
 
     def blocks(self, advance: Advance) -> Blocks:
         settings = self.settings
         for entry, data in _fetched(self.entries):
             size, counted = self.size if self.span else entry.size, 0
-            if not settings.opens(entry.url) and not settings.format_of(entry.url, entry.found):
+            if not settings.accepts(entry.url, entry.in_folder):
                 yield _passed_over(entry.url, settings)
                 advance(size)
                 continue
             try:
-                with entry.open() if data is None else io.BufferedReader(io.BytesIO(data)) as stream:
+                stream: io.BufferedReader = entry.open() if data is None else io.BufferedReader(io.BytesIO(data))
+                with stream:
                     file = replace(File.of(entry, stream, settings.max_expansion), span=self.span)
                     for block in _read(file, settings):
                         yield from resolve_paths(block, settings.media, entry.beside)
                         if size > SMALL_BYTES and not self.span and not stream.closed:
                             advance(step := max(0, stream.tell() - counted))
                             counted += step
-            except BROKEN as error:
-                yield _broken(entry.url, error)
+            except READ_ERRORS as error:
+                yield _failure(entry.url, error)
             advance(size - counted)
 
 
@@ -96,31 +88,30 @@ def _fetched(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
     def fetch(entry: Entry) -> bytes | None:
         return entry.bucket.get(entry.key) if entry.bucket and entry.size <= SMALL_BYTES else None
 
-    rest = iter(entries)
-    while some := list(islice(rest, 64)):
-        yield from zip(some, threads.requests.map(fetch, some) if some[0].bucket else [None] * len(some))
+    for batch in batched(entries, 64, strict=False):
+        yield from zip(batch, threads.requests.map(fetch, batch) if batch[0].bucket else [None] * len(batch))
 
 
 def _read(file: File, settings: ReadSettings) -> Blocks:
     file, last = layers.decompressed(file), None
     try:
-        if not settings.opens(file.relative):
-            format = settings.format_of(file.relative, file.found)
+        if not settings.is_archive(file.relative):
+            format = settings.format_of(file.relative, file.in_folder)
             assert format is not None
             for block in registry.read(format, file, settings.wanted, settings.options):
                 last = block if isinstance(block, Block) and len(block) else last
                 yield block
             return
         for member in layers.members(file):
-            if not settings.opens(member.path) and not settings.format_of(member.path, True):
+            if not settings.accepts(member.path, True):
                 yield _passed_over(member.name, settings)
                 continue
             try:
                 yield from _read(member.open(), settings)
-            except BROKEN as error:
-                yield _broken(member.name, error)
-    except BROKEN as error:
-        yield _broken(file.name, error, last)
+            except READ_ERRORS as error:
+                yield _failure(member.name, error)
+    except READ_ERRORS as error:
+        yield _failure(file.name, error, last)
 
 
 def _passed_over(name: str, settings: ReadSettings) -> Skip:
@@ -129,7 +120,7 @@ def _passed_over(name: str, settings: ReadSettings) -> Skip:
     )
 
 
-def _broken(name: str, error: Exception, last: Block | None = None) -> Skip:
+def _failure(name: str, error: Exception, last: Block | None = None) -> Skip:
     if isinstance(error, AmbiguousError) or (isinstance(error, HubError) and not isinstance(error, InputError)):
         raise error
     place = name if last is None else f"{last.place(len(last) - 1)}, or just after it"
@@ -166,8 +157,8 @@ def file_tasks(entries: Sequence[Entry], settings: ReadSettings, size: int, spli
 
 
 def _spans(entry: Entry, settings: ReadSettings, count: int) -> list[tuple[int, int]]:
-    format = None if settings.opens(entry.url) else settings.format_of(entry.url, entry.found)
-    with suppress(*BROKEN), entry.open() as stream:  # The task that reads it will say what is wrong.
+    format = None if settings.is_archive(entry.url) else settings.format_of(entry.url, entry.in_folder)
+    with suppress(*READ_ERRORS), entry.open() as stream:  # The task that reads it will say what is wrong.
         file = File.of(entry, stream)
         if format and file.suffix == plain_suffix(file.relative):
             return registry.split(format, file, count, settings.options)

@@ -7,40 +7,42 @@ from contextlib import suppress
 from itertools import islice
 
 from hub.errors import InputError, UsageError, brief
-from hub.ingesting.file_tasks import BROKEN, ReadSettings
+from hub.ingesting.file_tasks import ReadSettings
 from hub.ingesting.files import layers
-from hub.ingesting.files.layers import ARCHIVES, File, plain_suffix
+from hub.ingesting.files.layers import ARCHIVES, READ_ERRORS, File, plain_suffix
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.readers.registry import BY_SUFFIX, FORMATS
+from hub.ingesting.readers.registry import BY_SUFFIX, READERS
 from hub.ingesting.readers.webdataset import key_of
 
-# How far into the first archive it looks.
+# How much of the first archive is sampled.
 MEMBERS, MEMBER_BYTES = 256, 64 << 20
 
 
 def detect_format(entries: Sequence[Entry], format: str | None) -> ReadSettings:
     """Without a format, the family of formats that has the most bytes is the data."""
-    if format is not None and format not in FORMATS:
-        raise UsageError(f"format is {brief(format)}. Use one of: {', '.join(FORMATS)}.")
+    if format is not None and format not in READERS:
+        raise UsageError(f"format is {brief(format)}. Use one of: {', '.join(READERS)}.")
     archives = [entry for entry in entries if plain_suffix(entry.url) in ARCHIVES]
-    inside = list(islice(_inside(archives[0]), MEMBERS)) if archives else []
-    if format == "webdataset" or (not format and archives and _is_webdataset(archives[0], inside)):
+    members = list(islice(_member_sizes(archives[0]), MEMBERS)) if archives else []
+    if format == "webdataset" or (not format and archives and _is_webdataset(archives[0], members)):
         return ReadSettings("webdataset", "webdataset")
-    weight = sum(entry.size for entry in archives) / max(1, sum(size for _, size in inside))
+    weight = sum(entry.size for entry in archives) / max(1, sum(size for _, size in members))
     sizes: Counter[str] = Counter()
-    for name, size in [(entry.url, entry.size) for entry in entries] + [(name, size * weight) for name, size in inside]:
-        if own := BY_SUFFIX.get(plain_suffix(name)):
-            sizes[FORMATS[own].family] += int(size) + 1
+    for name, size in [(entry.url, entry.size) for entry in entries] + [
+        (name, size * weight) for name, size in members
+    ]:
+        if by_suffix := BY_SUFFIX.get(plain_suffix(name)):
+            sizes[READERS[by_suffix].family] += int(size) + 1
     if format is not None:
-        family = FORMATS[format].family
+        family = READERS[format].family
         return ReadSettings(family, format, any_suffix=family not in sizes)
     if not sizes:
-        if archives and not inside:  # Reading it will say what is wrong.
+        if archives and not members:  # Reading it will say what is wrong.
             return ReadSettings("table")
-        raise _unknown(f"{archives[0].url}/{inside[0][0]}" if archives else entries[0].url)
+        raise _unknown(f"{archives[0].url}/{members[0][0]}" if archives else entries[0].url)
     settings = ReadSettings(sizes.most_common(1)[0][0])
     for entry in entries:
-        if entry.named and not settings.opens(entry.url) and not settings.format_of(entry.url, False):
+        if entry.named and not settings.accepts(entry.url, False):
             if plain_suffix(entry.url) not in BY_SUFFIX:
                 raise _unknown(entry.url)
             raise InputError(
@@ -50,10 +52,10 @@ def detect_format(entries: Sequence[Entry], format: str | None) -> ReadSettings:
 
 
 def _unknown(name: str) -> InputError:
-    return InputError(f"{name}: its suffix does not say how to read it. Pass format=, one of: {', '.join(FORMATS)}.")
+    return InputError(f"{name}: its suffix does not say how to read it. Pass format=, one of: {', '.join(READERS)}.")
 
 
-def _inside(entry: Entry) -> Iterator[tuple[str, int]]:
+def _member_sizes(entry: Entry) -> Iterator[tuple[str, int]]:
     def walk(file: File) -> Iterator[tuple[str, int]]:
         for member in layers.members(layers.decompressed(file)):
             if plain_suffix(member.path) in ARCHIVES:
@@ -61,7 +63,7 @@ def _inside(entry: Entry) -> Iterator[tuple[str, int]]:
             else:
                 yield member.path, member.size
 
-    with suppress(*BROKEN), entry.open() as stream:
+    with suppress(*READ_ERRORS), entry.open() as stream:
         total = 0
         for name, size in walk(File.of(entry, stream)):
             yield name, size
@@ -69,11 +71,11 @@ def _inside(entry: Entry) -> Iterator[tuple[str, int]]:
                 return
 
 
-def _is_webdataset(archive: Entry, inside: Sequence[tuple[str, int]]) -> bool:
+def _is_webdataset(archive: Entry, members: Sequence[tuple[str, int]]) -> bool:
     """Neighbours that differ only in their suffix, and are not one table in two formats or numbered parts."""
-    names = [name for name, _ in inside[:2]]
+    names = [name for name, _ in members[:2]]
     if plain_suffix(archive.url) != ".tar" or len(names) < 2 or key_of(names[0]) != key_of(names[1]):
         return False
-    own = [BY_SUFFIX.get(plain_suffix(name)) for name in names]
-    tables = all(each and each not in ("json", "npy") and FORMATS[each].family == "table" for each in own)
+    formats = [BY_SUFFIX.get(plain_suffix(name)) for name in names]
+    tables = all(each and each not in ("json", "npy") and READERS[each].family == "table" for each in formats)
     return not tables and len({posixpath.splitext(name)[1] for name in names}) == 2

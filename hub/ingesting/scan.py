@@ -5,12 +5,11 @@ from collections.abc import Sequence
 
 from hub import locations
 from hub.errors import HubError, InputError
-from hub.ingesting.file_tasks import BROKEN
-from hub.ingesting.files.layers import plain_suffix
+from hub.ingesting.files.layers import READ_ERRORS, plain_suffix
 from hub.ingesting.files.listing import Entry, list_files
 from hub.ingesting.format_detection import detect_format
 from hub.ingesting.readers import registry
-from hub.ingesting.readers.image import Folder
+from hub.ingesting.readers.image import FolderScan
 from hub.ingesting.sources.scanned import Scannable, Scanned
 from hub.view import View, concat, view_of
 
@@ -24,25 +23,25 @@ def scan(
     """
     entries = list_files([path], storage_options)
     settings = detect_format(entries, None)
-    entries = [entry for entry in entries if settings.opens(entry.url) or settings.format_of(entry.url, entry.found)]
+    entries = [entry for entry in entries if settings.accepts(entry.url, entry.in_folder)]
     for entry in entries:
-        format = settings.format_of(entry.url, entry.found)
-        layered = settings.opens(entry.url) or not entry.url.lower().endswith(plain_suffix(entry.url))
-        if layered or format is None or not (format == "image" or registry.function(format, "scan")):
+        format = settings.format_of(entry.url, entry.in_folder)
+        layered = settings.is_archive(entry.url) or not entry.url.lower().endswith(plain_suffix(entry.url))
+        if layered or format is None or not (format == "image" or registry.READERS[format].scan):
             raise InputError(f"{entry.url} can only be read from its start, so it cannot be scanned. Use hub.ingest().")
     wanted = [columns] if isinstance(columns, str) else columns
-    sources = [Folder(entries)] if settings.family == "image" else [_opened(entry, wanted) for entry in entries]
+    sources = [FolderScan(entries)] if settings.family == "image" else [_opened(entry, wanted) for entry in entries]
     views = [view_of(Scanned(source, dict.fromkeys(source.types, "value"))) for source in sources]
     views = views if wanted is None else [view[list(wanted)] for view in views]
     return views[0] if len(views) == 1 else concat(views)
 
 
 def _opened(entry: Entry, wanted: Sequence[str] | None) -> Scannable:
-    scannable = registry.function(registry.BY_SUFFIX[plain_suffix(entry.url)], "scan")
+    scannable = registry.READERS[registry.BY_SUFFIX[plain_suffix(entry.url)]].scan
     assert scannable is not None
     try:
         return scannable(entry, wanted)
-    except BROKEN as error:
+    except READ_ERRORS as error:
         if isinstance(error, HubError) and not isinstance(error, ValueError):
             raise
         problem = error if isinstance(error, HubError) else f"cannot read it ({error}). Check that the file is whole."

@@ -1,4 +1,7 @@
-"""Compression and archives, which stack under every reader. Members are streamed, and never unpacked by name."""
+"""Opens compressed files and archives, however they nest, so that a reader sees a plain stream.
+
+An archive's members are streamed, and never unpacked to disk under their own names.
+"""
 
 import bz2
 import gzip
@@ -10,11 +13,15 @@ import sys
 import tarfile
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterator
+import zlib
+from collections.abc import Buffer, Callable, Iterator
 from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import IO, Any, Self, override
+from functools import partial
+from typing import IO, Self, override
+
+import pyarrow as pa
 
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES
@@ -29,6 +36,13 @@ COLUMNAR_FACTOR = 32
 STEP_BYTES = 64 << 10
 
 ALIASES = {".tgz": ".tar.gz", ".tbz2": ".tar.bz2", ".txz": ".tar.xz", ".tzst": ".tar.zst"}
+# What reading a damaged file can raise.
+READ_ERRORS = (
+    OSError, EOFError, ValueError, RuntimeError,
+    zlib.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError, pa.ArrowException,
+)  # fmt: skip
+
+type Opener = Callable[[], IO[bytes] | None]  # gives None for a link or a device
 
 
 @dataclass(frozen=True)
@@ -39,23 +53,23 @@ class File:
     name: str  # for messages
     relative: str  # without the suffixes of the layers that were taken off
     size: int
-    found: bool
-    stream: IO[bytes]
+    in_folder: bool
+    stream: io.BufferedReader
     allowed: list[float]  # for each depth of layers, how many more bytes may come out of it
     max_expansion: float
     depth: int = 0
-    span: tuple[int, int] | None = None  # the share of it to read, in its reader's own units
+    span: tuple[int, int] | None = None  # the part of it to read, in its reader's own units
 
     @classmethod
-    def of(cls, entry: Entry, stream: IO[bytes], max_expansion: float = MAX_EXPANSION) -> File:
+    def of(cls, entry: Entry, stream: io.BufferedReader, max_expansion: float = MAX_EXPANSION) -> File:
         allowed = [max(FREE_BYTES, entry.size * max_expansion)] * MAX_LAYERS
-        return cls(entry, entry.url, entry.relative, entry.size, entry.found, stream, allowed, max_expansion)
+        return cls(entry, entry.url, entry.relative, entry.size, entry.in_folder, stream, allowed, max_expansion)
 
     @property
     def suffix(self) -> str:
         return posixpath.splitext(self.relative)[1].lower()
 
-    def whole(self) -> bytes:
+    def read_all(self) -> bytes:
         """All its bytes, for a row that is a whole file."""
         plain = not self.depth and 0 < self.size <= MAX_ROW_BYTES
         data = self.stream.read() if plain else b"".join(self.chunks(MAX_ROW_BYTES + 1))
@@ -64,15 +78,14 @@ class File:
         return data
 
     def chunks(self, most: int = sys.maxsize) -> Iterator[bytes]:
-        """Up to `most` bytes as they come, so that a cut file gives all that it has before it raises."""
-        stream: Any = self.stream
-        while most > 0 and (chunk := stream.read1(min(most, STEP_BYTES if self.depth else 1 << 20))):
+        """Up to `most` bytes as they come, so that a truncated file gives all that it has before it raises."""
+        while most > 0 and (chunk := self.stream.read1(min(most, STEP_BYTES if self.depth else 1 << 20))):
             most -= len(chunk)
             yield chunk
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
-        """What comes out of a layer goes through a temporary file that has no name."""
+        """The stream, or a temporary copy of it if it comes out of compression or an archive."""
         if not self.depth:
             yield self.stream
             return
@@ -81,14 +94,20 @@ class File:
             copy.seek(0)
             yield copy
 
-    def inner(self, stream: Any, **changes: Any) -> File:
+    def inner(self, stream: io.Reader[bytes], name: str, relative: str, size: int, in_folder: bool) -> File:
+        """The file that lies one layer further in."""
         if self.depth == MAX_LAYERS:
             raise InputError(f"it has more than {MAX_LAYERS} layers of archives and compression. Unpack it first.")
-        return replace(self, stream=io.BufferedReader(Bounded(stream, self)), depth=self.depth + 1, **changes)
+        limited: io.BufferedReader = io.BufferedReader(_Limited(stream, self))
+        return File(
+            self.entry, name, relative, size, in_folder, limited, self.allowed, self.max_expansion, self.depth + 1
+        )
 
 
-class Bounded(io.RawIOBase):
-    def __init__(self, stream: Any, outer: File) -> None:
+class _Limited(io.RawIOBase):
+    """The output of a layer, which stops at the expansion limit."""
+
+    def __init__(self, stream: io.Reader[bytes], outer: File) -> None:
         self._read = stream.read1 if isinstance(stream, io.BufferedIOBase) else stream.read
         self._outer = outer
 
@@ -97,20 +116,21 @@ class Bounded(io.RawIOBase):
         return True
 
     @override
-    def readinto(self, buffer: Any) -> int:
-        data, outer = self._read(min(len(buffer), STEP_BYTES)), self._outer
+    def readinto(self, buffer: Buffer) -> int:
+        target = memoryview(buffer)
+        data, outer = self._read(min(len(target), STEP_BYTES)), self._outer
         outer.allowed[outer.depth] -= len(data)
         if outer.allowed[outer.depth] < 0:
             raise InputError(
                 f"it unpacks to more than {FREE_BYTES >> 20} MiB and max_expansion (by default {MAX_EXPANSION}) "
                 "times its size, as a decompression bomb does. If that is right, raise max_expansion=."
             )
-        buffer[: len(data)] = data
+        target[: len(data)] = data
         return len(data)
 
 
 def check_decoded(nbytes: int, size: int, max_expansion: float = MAX_EXPANSION) -> None:
-    """For a format that has compression inside it, whose file of `size` bytes decodes to `nbytes` or more."""
+    """Refuses a file of `size` bytes whose internal compression expands to `nbytes`, if that is past the limit."""
     if nbytes > (limit := COLUMNAR_FACTOR * max(FREE_BYTES, size * max_expansion)):
         raise InputError(
             f"its {size:,} bytes decode to {nbytes:,} or more, as a decompression bomb's do, and the limit is "
@@ -118,16 +138,16 @@ def check_decoded(nbytes: int, size: int, max_expansion: float = MAX_EXPANSION) 
         )
 
 
-def _zstd(stream: IO[bytes]) -> Any:
+def _zstd(stream: IO[bytes]) -> zstd.ZstdFile:
     # `zstd --long=31`, which large dumps are made with, needs a window past the default limit.
     return zstd.open(stream, options={zstd.DecompressionParameter.window_log_max: 31})
 
 
-def _zip(file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
+def _zip(file: File) -> Iterator[tuple[str, int, Opener]]:
     with file.seekable() as stream, zipfile.ZipFile(stream) as archive:
         for member in sorted(archive.infolist(), key=lambda member: member.filename.split("/")):
             if not member.is_dir():
-                yield member.filename, member.file_size, lambda member=member: archive.open(member)  # type: ignore[misc]
+                yield member.filename, member.file_size, partial(archive.open, member)
 
 
 class _Header(tarfile.TarInfo):
@@ -144,22 +164,22 @@ class _Header(tarfile.TarInfo):
             raise tarfile.ReadError(str(error)) from None
 
 
-def _tar(file: File) -> Iterator[tuple[str, int, Callable[[], Any]]]:
+def _tar(file: File) -> Iterator[tuple[str, int, Opener]]:
     with tarfile.open(fileobj=file.stream, mode="r|", tarinfo=_Header, stream=True) as archive:  # type: ignore[call-overload]
         while member := archive.next():
             if member.isfile():
-                yield member.name, member.size, lambda member=member: archive.extractfile(member)  # type: ignore[misc]
+                yield member.name, member.size, partial(archive.extractfile, member)
             elif not member.isdir():
-                yield member.name, 0, _not_a_file
+                yield member.name, 0, lambda: None
     for _ in file.chunks():  # The checksum of a compressed archive comes after its end.
         pass
 
 
-def _not_a_file() -> Any:
-    raise InputError("it is a link or a device, which hub does not follow. Make the archive with tar -h.")
-
-
-COMPRESSIONS: dict[str, Callable[[Any], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSIONS: dict[str, Callable[[IO[bytes]], io.Reader[bytes]]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 COMPRESSIONS |= dict.fromkeys([".zst", ".zstd"], _zstd)
 ARCHIVES = {".zip": _zip, ".tar": _tar}
 
@@ -176,31 +196,33 @@ def decompressed(file: File) -> File:
         if suffix in ALIASES:
             file = replace(file, relative=stem + ALIASES[suffix])
         else:
-            file = file.inner(COMPRESSIONS[suffix](file.stream), relative=stem)
+            file = file.inner(COMPRESSIONS[suffix](file.stream), file.name, stem, file.size, file.in_folder)
     return file
 
 
 @dataclass(frozen=True)
 class Member:
-    """Can be opened until the next one is asked for."""
+    """A file in an archive. It can be opened until the next member is asked for."""
 
     archive: File
     path: str
     size: int
-    _open: Callable[[], Any]
+    _open: Opener
 
     @property
     def name(self) -> str:
         return f"{self.archive.name}/{self.path if self.path.isprintable() else ascii(self.path)}"
 
     def open(self) -> File:
+        if (stream := self._open()) is None:
+            raise InputError("it is a link or a device, which hub does not follow. Make the archive with tar -h.")
         # An archive stands for the folder that it lies in.
         relative = posixpath.join(posixpath.dirname(self.archive.relative), self.path)
-        return self.archive.inner(self._open(), name=self.name, relative=relative, size=self.size, found=True)
+        return self.archive.inner(stream, self.name, relative, self.size, in_folder=True)
 
 
 def members(archive: File) -> Iterator[Member]:
-    """A zip's in sorted order, and a tar's as they are stored."""
+    """The archive's files: a zip's in sorted order, and a tar's as they are stored."""
     for path, size, opener in ARCHIVES[archive.suffix](archive):
         path = "/".join(part for part in path.split("/") if part not in ("", ".", ".."))
         if not HOUSEKEEPING.search(path):

@@ -1,15 +1,15 @@
-"""Which files a path, a folder, a glob or an s3:// URL stands for, and their bytes."""
+"""Lists the files that a path, a folder, a glob or an s3:// URL stands for, and opens them."""
 
 import glob
 import io
 import os
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Buffer, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import IO, Any, override
+from typing import override
 
 from hub import locations
 from hub.errors import InputError, InputNotFoundError
@@ -28,11 +28,13 @@ MAGIC = re.compile(r"[*?[]")
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """An input file, on disk or in a bucket."""
+
     url: str
     size: int
     modified: float
     relative: str  # below the folder that was given
-    found: bool  # in a folder, rather than named or matched
+    in_folder: bool  # listed from a folder, rather than named or matched by a glob
     bucket: Store | None = None
     named: bool = False  # by its own name, so it is never passed over
 
@@ -40,10 +42,10 @@ class Entry:
     def key(self) -> str:
         return self.url.split("/", 3)[3]
 
-    def open(self) -> IO[bytes]:
+    def open(self) -> io.BufferedReader:
         if self.bucket is None:
             return open(self.url, "rb")
-        return io.BufferedReader(Ranged(self), min(REMOTE_READ_BYTES, self.size + 1))
+        return io.BufferedReader(_RemoteFile(self.bucket, self.key, self.size), min(REMOTE_READ_BYTES, self.size + 1))
 
     def beside(self, path: str) -> bytes | Path:
         """The file at a path that this one gives, relative to its own folder."""
@@ -56,11 +58,11 @@ class Entry:
             raise FileNotFoundError(2, "No such object") from None
 
 
-class Ranged(io.RawIOBase):
-    """An object as a file."""
+class _RemoteFile(io.RawIOBase):
+    """An object in a bucket as a seekable file, read by range requests."""
 
-    def __init__(self, entry: Entry) -> None:
-        self.entry = entry
+    def __init__(self, bucket: Store, key: str, size: int) -> None:
+        self.bucket, self.key, self.size = bucket, key, size
         self.position = 0
 
     @override
@@ -71,22 +73,22 @@ class Ranged(io.RawIOBase):
 
     @override
     def seek(self, offset: int, whence: int = 0) -> int:
-        self.position = offset + (0, self.position, self.entry.size)[whence]
+        self.position = offset + (0, self.position, self.size)[whence]
         return self.position
 
     @override
     def readall(self) -> bytes:
-        return self._next(self.entry.size)
+        return self._next(self.size)
 
     @override
-    def readinto(self, buffer: Any) -> int:
-        data = self._next(len(buffer))
-        buffer[: len(data)] = data
+    def readinto(self, buffer: Buffer) -> int:
+        target = memoryview(buffer)
+        data = self._next(len(target))
+        target[: len(data)] = data
         return len(data)
 
     def _next(self, count: int) -> bytes:
-        assert self.entry.bucket is not None
-        data = self.entry.bucket.get(self.entry.key, self.position, min(self.position + count, self.entry.size))
+        data = self.bucket.get(self.key, self.position, min(self.position + count, self.size))
         self.position += len(data)
         return data
 
@@ -97,8 +99,8 @@ def list_files(sources: Sequence[str | os.PathLike[str]], options: locations.Opt
     for source in (os.fspath(each) for each in sources):
         if "://" in source and not source.lower().startswith("s3://"):
             raise InputError(f"hub reads files and s3:// URLs, not {source.partition('://')[0]}://. Download it first.")
-        found = _remote(source, options) if "://" in source else _local(os.path.expanduser(source))
-        kept = sorted((each for each in found if not each.url.startswith(f"{target}/") or not target), key=_order)
+        listed = _remote(source, options) if "://" in source else _local(os.path.expanduser(source))
+        kept = sorted((each for each in listed if not each.url.startswith(f"{target}/") or not target), key=_order)
         if not kept:
             problem = "is a folder with no files to read" if os.path.isdir(source) else "matches no file"
             texts = " If these strings are the rows, pass iter(strings)." * (len(sources) > 1)

@@ -1,19 +1,19 @@
-"""Media columns that hold paths, as a CSV of pictures and labels does."""
+"""Replaces the paths in media columns with the files that they name, as for a CSV of pictures and labels."""
 
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from hub.errors import StorageError, brief
 from hub.ingesting.block import Block, Blocks, Skip
 from hub.runtime import threads
 from hub.schema.base import to_values
 
-AT_ONCE = 16
+FETCH_ROWS = 16
 
-Find = Callable[[str], bytes | Path]
+type Row = dict[str, object]
+type Find = Callable[[str], bytes | Path]
 
 
 def resolve_paths(block: Block | Skip, media: Sequence[str], find: Find) -> Blocks:
@@ -21,28 +21,28 @@ def resolve_paths(block: Block | Skip, media: Sequence[str], find: Find) -> Bloc
     if not media or isinstance(block, Skip) or not len(block):
         yield block
         return
-    for start in range(0, len(block), AT_ONCE):
-        some = block.cut(start, start + AT_ONCE)
-        for index, found in enumerate(threads.requests.map(lambda row: _found(row, media, find), _rows(some.values))):
-            one = some.cut(index, index + 1)
-            if isinstance(found, str):
-                yield Skip(one.place(0), found)
+    for start in range(0, len(block), FETCH_ROWS):
+        batch = block.cut(start, start + FETCH_ROWS)
+        for index, resolved in enumerate(threads.requests.map(lambda row: _resolve(row, media, find), _rows(batch))):
+            one = batch.cut(index, index + 1)
+            if isinstance(resolved, str):
+                yield Skip(one.place(0), resolved)
             else:
-                yield replace(one, values=[found[0]], nbytes=one.nbytes + found[1])
+                yield replace(one, values=[resolved[0]], nbytes=one.nbytes + resolved[1])
 
 
-def as_path_records(values: Any) -> list[Any]:
-    """For a column that only a file calls media, and which must not make hub read other files."""
+def as_path_records(values: object) -> list[object]:
+    """Wraps each string, so that it is not opened: a file that declares a media column may not name other files."""
     return [{"path": each} if isinstance(each, str) else each for each in to_values(values)]
 
 
-def _rows(values: Any) -> list[Any]:
-    if isinstance(values, list):
+def _rows(block: Block) -> list[Row]:
+    if isinstance(values := block.values, list):
         return values
     return [dict(zip(values, row)) for row in zip(*map(to_values, values.values()))]
 
 
-def _found(row: dict[str, Any], media: Sequence[str], find: Find) -> tuple[dict[str, Any], int] | str:
+def _resolve(row: Row, media: Sequence[str], find: Find) -> tuple[Row, int] | str:
     """The row and the size of its files, or what is wrong with it."""
     row, nbytes = dict(row), 0
     for name in media:

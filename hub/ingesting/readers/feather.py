@@ -1,17 +1,18 @@
-"""Feather, which is Arrow's own file format, and Arrow streams such as Hugging Face saves."""
+"""Reads Feather, which is Arrow's own file format, and Arrow streams such as Hugging Face saves."""
 
 from collections.abc import Sequence
-from typing import Any, override
+from typing import IO, override
 
 import pyarrow as pa
 
 from hub.ingesting.block import Blocks, numbered
 from hub.ingesting.files.layers import File, check_decoded
+from hub.ingesting.readers.base import Reader
 from hub.ingesting.sources.arrow import arrow_block, chosen_fields, declared_types
 from hub.ingesting.sources.scanned import ArrowFile
 
 
-def _only(schema: Any, names: Sequence[str]) -> Any:
+def _only(schema: pa.Schema, names: Sequence[str]) -> pa.ipc.IpcReadOptions:
     return pa.ipc.IpcReadOptions(included_fields=[at for at, name in enumerate(schema.names) if name in names])
 
 
@@ -33,23 +34,23 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
             first += batch.num_rows
 
 
-class Batches(ArrowFile):
+class FeatherScan(ArrowFile):
     @override
-    def connect(self) -> Any:
+    def connect(self) -> IO[bytes] | pa.MemoryMappedFile:
         return self.entry.open() if self.entry.bucket else pa.memory_map(self.entry.url)
 
     @override
-    def describe(self, source: Any) -> tuple[Any, list[int]]:
+    def describe(self, source: IO[bytes] | pa.MemoryMappedFile) -> tuple[pa.Schema, list[int]]:
         self.schema = pa.ipc.open_file(source).schema
         narrowest = min(self.schema, key=lambda field: not pa.types.is_primitive(field.type)).name
         reader = pa.ipc.open_file(source, options=_only(self.schema, [narrowest]))
         return self.schema, [reader.get_batch(at).num_rows for at in range(reader.num_record_batches)]
 
     @override
-    def group(self, source: Any, index: int, field: str) -> Any:
+    def group(self, source: IO[bytes] | pa.MemoryMappedFile, index: int, field: str) -> pa.Table:
         batch = pa.ipc.open_file(source, options=_only(self.schema, [field])).get_batch(index)
         batch.validate(full=True)
         return pa.Table.from_batches([batch])
 
 
-scan = Batches
+READER = Reader("table", [".feather", ".arrow", ".ipc"], read, scan=FeatherScan)

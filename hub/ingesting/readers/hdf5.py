@@ -1,8 +1,8 @@
-"""HDF5: each array is a column, and its first axis is the rows."""
+"""Reads HDF5: each array is a column, and its first axis is the rows."""
 
 import math
 from collections.abc import Sequence
-from typing import Any, override
+from typing import TYPE_CHECKING, override
 
 import numpy as np
 
@@ -11,13 +11,17 @@ from hub.errors import InputError, brief, import_extra
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, numbered, rows_for, same_length
 from hub.ingesting.files.layers import File, check_decoded
 from hub.ingesting.flatten import is_wanted
+from hub.ingesting.readers.base import Reader
 from hub.ingesting.sources.scanned import ArrayFile
+
+if TYPE_CHECKING:
+    import h5py
 
 
 class Array:
     """One column: an array, or a field of an array of records."""
 
-    def __init__(self, array: Any, field: str | None) -> None:
+    def __init__(self, array: h5py.Dataset, field: str | None) -> None:
         self.array, self.field = array, field
         dtype = array.dtype if field is None else array.dtype[field]
         self.strings = import_extra("h5py", "hdf5").check_string_dtype(dtype)
@@ -28,23 +32,23 @@ class Array:
     def __len__(self) -> int:
         return len(self.array)
 
-    def __getitem__(self, rows: Any) -> Any:
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray | list[str]:
         values = (self.array if self.field is None else self.array.fields(self.field))[rows]
         return np.frompyfunc(bytes.decode, 1, 1)(values.astype(object)).tolist() if self.strings else values
 
 
-def _columns(root: Any, wanted: Sequence[str] | None) -> dict[str, Array]:
-    found: dict[str, Array] = {}
+def _columns(root: h5py.File, wanted: Sequence[str] | None) -> dict[str, Array]:
+    columns: dict[str, Array] = {}
     names = []
 
-    def visit(name: str, array: Any) -> None:
-        if getattr(array, "shape", None):  # A single value is a note, not a column.
+    def visit(name: str, array: h5py.Dataset | h5py.Group) -> None:
+        if getattr(array, "shape", None):  # A single value is metadata, not a column.
             for field in array.dtype.names or [None]:
                 names.append(column := name if field is None else f"{name}/{field}")
                 if is_wanted(column, wanted):
                     if array.external or array.is_virtual:
                         raise InputError(f"{name!r} lies in other files, which hub does not follow. Use h5repack.")
-                    found[column] = Array(array, field)
+                    columns[column] = Array(array, field)
                     if (size := math.prod(array.shape[1:]) * array.dtype.itemsize) > MAX_ROW_BYTES:
                         raise InputError(
                             f"a row of {name!r} has {size:,} bytes, past the limit of {MAX_ROW_BYTES:,}. "
@@ -52,9 +56,9 @@ def _columns(root: Any, wanted: Sequence[str] | None) -> dict[str, Array]:
                         )
 
     root.visititems(visit)
-    if not found:
+    if not columns:
         raise InputError(f"it has no array to read. Its arrays are {brief(names)}.")
-    return found
+    return columns
 
 
 def read(file: File, wanted: Sequence[str] | None) -> Blocks:
@@ -68,13 +72,13 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
             yield Block(values, cells.nbytes(values), numbered(f"{file.name}, row", start + 1))
 
 
-class Columns(ArrayFile):
+class Hdf5Scan(ArrayFile):
     @override
-    def connect(self) -> Any:
+    def connect(self) -> dict[str, Array]:
         entry = self.entry
         return _columns(
             import_extra("h5py", "hdf5").File(entry.open() if entry.bucket else entry.url, "r"), self.wanted
         )
 
 
-scan = Columns
+READER = Reader("table", [".h5", ".hdf5"], read, scan=Hdf5Scan)

@@ -1,8 +1,8 @@
-"""Pictures, kept byte for byte. An animation or a TIFF of several pages gives a row for each frame."""
+"""Reads an image, kept byte for byte. An animation or a TIFF of several pages gives a row for each frame."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from hub.errors import InputError, SchemaError
 from hub.ingesting.block import Blocks
 from hub.ingesting.files.layers import File
 from hub.ingesting.files.listing import Entry
+from hub.ingesting.readers.base import Reader
 from hub.ingesting.readers.one_row import file_block, label_of
 from hub.ingesting.sources.scanned import Scannable
 from hub.runtime import threads
@@ -22,17 +23,17 @@ JPEG = b"\xff\xd8"
 
 
 def read(file: File, wanted: Sequence[str] | None) -> Blocks:
-    data = file.whole()
+    data = file.read_all()
     try:
-        found = [data] if data.startswith(JPEG) else frames(data)
+        pictures = [data] if data.startswith(JPEG) else frames(data)
     except SchemaError as error:
         raise InputError(str(error)) from error.__cause__
-    for number, frame in enumerate(found):
+    for number, frame in enumerate(pictures):
         yield file_block(file, wanted, {"image": frame, "frame": number}, len(frame), TYPES)
 
 
-class Folder(Scannable):
-    """A row for each file, so of an animation only its first frame."""
+class FolderScan(Scannable):
+    """Scans image files, a row for each, so an animation gives only its first frame."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         first = entries[0]
@@ -42,7 +43,7 @@ class Folder(Scannable):
         self.types = {**TYPES, "label": type_of(Kind("class", classes=labels))} if labels else TYPES
 
     @override
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
+    def values(self, source: None, name: str, rows: np.ndarray) -> Sequence[str | bytes | None]:
         entries = [self.entries[row] for row in rows.tolist()]
         if name == "label":
             return [label_of(entry.relative) for entry in entries]
@@ -51,3 +52,8 @@ class Folder(Scannable):
     @override
     def place(self, row: int) -> str:
         return self.entries[row].url
+
+
+READER = Reader(
+    "image", [".jpg", ".jpeg", ".png", ".gif", ".tif", ".tiff", ".webp", ".bmp", ".ppm", ".pgm", ".avif"], read
+)

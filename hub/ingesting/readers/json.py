@@ -1,27 +1,30 @@
-"""JSON: an array of rows, streamed, or one object after another."""
+"""Reads JSON as a stream: an array of rows, or one object after another."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import IO
 
 from hub.errors import InputError, brief
 from hub.ingesting import block
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
 from hub.ingesting.files.layers import File
 from hub.ingesting.readers import lines
+from hub.ingesting.readers.base import Reader
 from hub.ingesting.readers.jsonl import not_json
 
 STEP = 1 << 20
-_SPACE = re.compile(r"[ \t\r\n\ufeff]*")
+_NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
 _decoder = json.JSONDecoder()
 
-
-class Broken(ValueError):
-    pass
+type Parsed = tuple[object, int, str]  # a value, its line and its text
 
 
-class Scanner:
+class _ParseError(ValueError):
+    """The text cannot be read past this point."""
+
+
+class _Scanner:
     """Takes values one at a time from the front of a text that it never holds whole."""
 
     def __init__(self, stream: IO[str]) -> None:
@@ -36,26 +39,28 @@ class Scanner:
 
     def _more(self) -> bool:
         if (held := len(self.text) - self.at) > MAX_ROW_BYTES:
-            raise Broken(f"a value is past the limit of {MAX_ROW_BYTES:,} bytes. For rows under a key, pass key=.")
+            raise _ParseError(f"a value is past the limit of {MAX_ROW_BYTES:,} bytes. For rows under a key, pass key=.")
         if more := self.stream.read(max(STEP, held)):
             self.text, self.at = self.text[self.at :] + more, 0
         return bool(more)
 
     def peek(self) -> str:
         while True:
-            self._move(_SPACE.match(self.text, self.at).end())  # type: ignore[union-attr]
+            token = _NOT_SPACE.search(self.text, self.at)
+            self._move(token.start() if token else len(self.text))
             if self.at < len(self.text) or not self._more():
                 return self.text[self.at : self.at + 1]
 
     def take(self, expected: str) -> str:
-        if not (found := self.peek()) or found not in expected:
+        if not (token := self.peek()) or token not in expected:
             wanted = " or ".join(map(repr, expected))
-            raise Broken(f"it is not JSON: expected {wanted}, got {brief(found) if found else 'the end'}. Correct it.")
+            raise _ParseError(
+                f"it is not JSON: expected {wanted}, got {brief(token) if token else 'the end'}. Correct it."
+            )
         self.at += 1
-        return found
+        return token
 
-    def value(self) -> tuple[Any, int, str]:
-        """The next value, its line and its text."""
+    def value(self) -> Parsed:
         self.peek()
         while True:
             try:
@@ -63,15 +68,15 @@ class Scanner:
                 if end < len(self.text) - 32 or not self._more():  # A number may go on.
                     break
             except json.JSONDecodeError as error:
-                cut = error.pos > len(self.text) - 32 or error.msg.startswith("Unterminated")
-                if not cut or not self._more():
+                truncated = error.pos > len(self.text) - 32 or error.msg.startswith("Unterminated")
+                if not truncated or not self._more():
                     self._move(error.pos)
                     raise
         line, text = self.line, self.text[self.at : end]
         self._move(end)
         return value, line, text
 
-    def array(self) -> Iterator[tuple[Any, int, str]]:
+    def array(self) -> Iterator[Parsed]:
         self.take("[")
         if self.peek() == "]":
             self.take("]")
@@ -80,9 +85,9 @@ class Scanner:
         while self.take(",]") == ",":
             yield self.value()
 
-    def under(self, key: str) -> Iterator[tuple[Any, int, str]]:
+    def array_under(self, key: str) -> Iterator[Parsed]:
         self.take("{")
-        keys: list[str] = []
+        keys: list[object] = []
         while not keys or self.take(",}") == ",":
             keys.append(self.value()[0])
             self.take(":")
@@ -91,25 +96,25 @@ class Scanner:
             else:
                 self.value()
         if key not in keys:
-            raise Broken(f"it has no key {key!r}, only {brief(keys)}.")
+            raise _ParseError(f"it has no key {key!r}, only {brief(keys)}.")
 
-    def rows(self, key: str | None) -> Iterator[tuple[Any, int, str]]:
+    def rows(self, key: str | None) -> Iterator[Parsed]:
         while start := self.peek():
-            yield from self.under(key) if key else self.array() if start == "[" else [self.value()]
+            yield from self.array_under(key) if key else self.array() if start == "[" else [self.value()]
 
 
 def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = None, key: str | None = None) -> Blocks:
-    scanner, place = Scanner(lines.decoded(file, encoding)), lines.placer(file)
-    rows: list[Any] = []
+    scanner, place = _Scanner(lines.decoded(file, encoding)), lines.line_place(file)
+    rows: list[dict[str, object]] = []
     numbers: list[int] = []
     nbytes, failure = 0, None
-    alone = not key and not file.found and scanner.peek() == "{"
+    single_object = not key and not file.in_folder and scanner.peek() == "{"
     try:
         for row, line, text in scanner.rows(key):
-            if alone and not scanner.peek():
+            if single_object and isinstance(row, dict) and not scanner.peek():
                 _refuse_wrapper(row)
-            alone = False
-            if lines.is_undecoded(text):
+            single_object = False
+            if lines.has_bad_bytes(text):
                 yield Skip(place(line), lines.wrong_encoding(encoding))
             elif not isinstance(row, dict | str):
                 yield Skip(place(line), f"expected an object or a string, got {brief(row)}. Correct it.")
@@ -117,23 +122,26 @@ def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = Non
                 rows.append(row if isinstance(row, dict) else {"text": row})
                 numbers.append(line)
                 if (nbytes := nbytes + len(text)) >= block.BLOCK_BYTES:
-                    yield Block(rows, nbytes, lines.at(place, numbers))
+                    yield Block(rows, nbytes, lines.row_place(place, numbers))
                     rows, numbers, nbytes = [], [], 0
-    except (Broken, json.JSONDecodeError, RecursionError) as error:
+    except (_ParseError, json.JSONDecodeError, RecursionError) as error:
         head = scanner.text[scanner.at : scanner.at + 2]
-        problem = str(error) if isinstance(error, Broken) else not_json(error)
-        undecoded = lines.is_undecoded(head) or "\0" in head
+        problem = str(error) if isinstance(error, _ParseError) else not_json(error)
+        undecoded = lines.has_bad_bytes(head) or "\0" in head
         failure = Skip(
             f"{place(scanner.line)} and all after it", lines.wrong_encoding(encoding) if undecoded else problem
         )
-    yield Block(rows, nbytes, lines.at(place, numbers))
+    yield Block(rows, nbytes, lines.row_place(place, numbers))
     if failure:
         yield failure
 
 
-def _refuse_wrapper(row: dict[str, Any]) -> None:
+def _refuse_wrapper(row: dict[str, object]) -> None:
     for key, value in row.items():
         if isinstance(value, list) and value and isinstance(value[0], dict) and "role" not in value[0]:
             raise InputError(f"it is one object. If its rows are those under {brief(key)}, pass key={brief(key)}.")
     if len(row) > 1 and all(isinstance(value, dict | list) for value in row.values()):
         raise InputError("it is one object, perhaps of columns. Save it as rows, as orient='records' does in pandas.")
+
+
+READER = Reader("table", [".json"], read)

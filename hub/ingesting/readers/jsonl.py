@@ -1,10 +1,9 @@
-"""JSON Lines: an object on each line."""
+"""Reads JSON Lines, which has an object on each line."""
 
 import codecs
 import json
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import Any
 
 import msgspec
 
@@ -13,6 +12,7 @@ from hub.ingesting import block
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
 from hub.ingesting.files.layers import File
 from hub.ingesting.readers import lines
+from hub.ingesting.readers.base import Reader
 
 _decoder = msgspec.json.Decoder(dict)
 
@@ -22,44 +22,48 @@ def split(file: File, count: int) -> list[tuple[int, int]]:
 
 
 def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = None) -> Blocks:
-    place, first = lines.placer(file), 1
-    chunks = lines.share(file).chunks()
+    place, first = lines.line_place(file), 1
+    chunks = lines.within_span(file).chunks()
     if encoding:
         chunks = codecs.iterencode(codecs.iterdecode(chunks, encoding, "surrogateescape"), "utf-8", "surrogateescape")
-    for data in _whole_lines(chunks):
+    for data in _line_chunks(chunks):
         data = data.removeprefix(codecs.BOM_UTF8)
         numbers = range(first, first + data.count(b"\n"))
         try:
             rows = _decoder.decode_lines(data)
             # With a row on every line, the block need not keep its bytes to name one.
-            full = len(rows) == len(numbers) and data.endswith(b"\n")
-            yield Block(rows, len(data), lines.at(place, numbers) if full else _placer(data, first, place))
+            one_per_line = len(rows) == len(numbers) and data.endswith(b"\n")
+            yield Block(
+                rows,
+                len(data),
+                lines.row_place(place, numbers) if one_per_line else _place_among_blank_lines(data, first, place),
+            )
         except ValueError, RecursionError, msgspec.DecodeError:
             yield from _line_by_line(data, first, place, encoding)
         first = numbers.stop
 
 
-def _whole_lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    held: list[bytes] = []
+def _line_chunks(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    pending: list[bytes] = []
     size = 0
     try:
         for chunk in chunks:
             size += len(chunk)
             if size >= block.BLOCK_BYTES and (end := chunk.rfind(b"\n") + 1):
-                data, held, size = b"".join([*held, memoryview(chunk)[:end]]), [chunk[end:]], len(chunk) - end
+                data, pending, size = b"".join([*pending, memoryview(chunk)[:end]]), [chunk[end:]], len(chunk) - end
                 yield data
             elif size > MAX_ROW_BYTES:
                 raise lines.too_long()
             else:
-                held.append(chunk)
-    except Exception:  # What came whole before a cut is still good.
-        ends = [index for index, chunk in enumerate(held) if b"\n" in chunk]
-        yield b"".join(held[: ends[-1] + 1] if ends else ()).rpartition(b"\n")[0]
+                pending.append(chunk)
+    except Exception:  # The complete rows of a truncated file are still good.
+        ends = [index for index, chunk in enumerate(pending) if b"\n" in chunk]
+        yield b"".join(pending[: ends[-1] + 1] if ends else ()).rpartition(b"\n")[0]
         raise
-    yield b"".join(held)
+    yield b"".join(pending)
 
 
-def _placer(data: bytes, first: int, place: Callable[[int], str]) -> Callable[[int], str]:
+def _place_among_blank_lines(data: bytes, first: int, place: Callable[[int], str]) -> Callable[[int], str]:
     @cache
     def numbers() -> list[int]:
         return [number for number, line in enumerate(data.split(b"\n"), first) if line.strip()]
@@ -69,7 +73,7 @@ def _placer(data: bytes, first: int, place: Callable[[int], str]) -> Callable[[i
 
 def _line_by_line(data: bytes, first: int, place: Callable[[int], str], encoding: str | None) -> Blocks:
     """Python's own parser also takes the NaN that Python writes."""
-    rows: list[Any] = []
+    rows: list[dict[str, object]] = []
     numbers = []
     for number, line in enumerate(data.split(b"\n"), first):
         if not line.strip():
@@ -87,10 +91,13 @@ def _line_by_line(data: bytes, first: int, place: Callable[[int], str], encoding
             if line.strip() in (b"[", b"{") or line.startswith(b"[{"):
                 problem += " For an array, or objects that span lines, pass format='json'."
         yield Skip(place(number), problem)
-    yield Block(rows, len(data), lines.at(place, numbers))
+    yield Block(rows, len(data), lines.row_place(place, numbers))
 
 
 def not_json(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"it is not JSON: {error.msg.removesuffix(' at')} at character {error.colno}. Correct it."
     return "it is nested too deeply. Flatten it." if isinstance(error, RecursionError) else f"{error}."
+
+
+READER = Reader("table", [".jsonl", ".ndjson", ".jsonlines"], read, split)

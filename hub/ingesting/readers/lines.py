@@ -1,11 +1,11 @@
-"""What the readers of text files share: decoding, shares of a file that end at line breaks, and line numbers."""
+"""What the readers of text files share: decoding, spans of a file that end at line breaks, and line numbers."""
 
 import io
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Buffer, Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import IO, Any, override
+from typing import IO, override
 
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES
@@ -25,11 +25,12 @@ def decoded(file: File, encoding: str | None, newline: str | None = "") -> IO[st
     """Bytes that are not of the encoding become lone surrogates, so that the row which has them can be named."""
     start = file.span[0] if file.span else 0
     return io.TextIOWrapper(
-        share(file).stream, encoding or ("utf-8" if start else "utf-8-sig"), "surrogateescape", newline
+        within_span(file).stream, encoding or ("utf-8" if start else "utf-8-sig"), "surrogateescape", newline
     )
 
 
-def is_undecoded(text: str) -> bool:
+def has_bad_bytes(text: str) -> bool:
+    """Whether decoded() met bytes in this text that are not of the encoding."""
     try:
         text.encode()
     except UnicodeEncodeError:
@@ -40,17 +41,19 @@ def is_undecoded(text: str) -> bool:
 def text_lines(stream: IO[str]) -> Iterator[str]:
     """As iterating over the stream, and nearly as quickly, but a line has a limit."""
 
-    def stretches() -> Iterator[IO[str]]:
+    def chunks() -> Iterator[IO[str]]:
         while text := stream.read(STEP_BYTES):
             if len(rest := stream.readline(MAX_ROW_BYTES)) == MAX_ROW_BYTES:
                 raise too_long()
             yield io.StringIO(text + rest, newline="")
 
-    return chain.from_iterable(stretches())
+    return chain.from_iterable(chunks())
 
 
-class _Share(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], start: int, stop: int) -> None:
+class _Span(io.RawIOBase):
+    """A range of a stream's bytes."""
+
+    def __init__(self, stream: io.BufferedReader, start: int, stop: int) -> None:
         self.stream, self.left = stream, stop - start
         stream.seek(start)
 
@@ -59,18 +62,18 @@ class _Share(io.RawIOBase):
         return True
 
     @override
-    def readinto(self, buffer: Any) -> int:
-        count = self.stream.readinto(memoryview(buffer)[: self.left])  # type: ignore[attr-defined]
+    def readinto(self, buffer: Buffer) -> int:
+        count = self.stream.readinto(memoryview(buffer)[: self.left])
         self.left -= count
         return count
 
 
-def share(file: File) -> File:
+def within_span(file: File) -> File:
     """The file, reading just the lines that begin in its span of bytes."""
     if file.span is None:
         return file
     start, stop = (_line_start(file.stream, offset) for offset in file.span)
-    return replace(file, stream=io.BufferedReader(_Share(file.stream, start, stop)), span=None)
+    return replace(file, stream=io.BufferedReader(_Span(file.stream, start, stop)), span=None)
 
 
 def _line_start(stream: IO[bytes], offset: int) -> int:
@@ -86,13 +89,13 @@ def even_spans(size: int, count: int) -> list[tuple[int, int]]:
     return list(pairwise(size * index // count for index in range(count + 1)))
 
 
-def placer(file: File) -> Callable[[int], str]:
+def line_place(file: File) -> Callable[[int], str]:
     """Names a line, numbered from 1 in the file's span. Those before the span are counted only when one is named."""
     name, entry, start = file.name, file.entry, file.span[0] if file.span else 0
     return lambda line: f"{name}, line {line + (_lines_before(entry, start) if start else 0)}"
 
 
-def at(place: Callable[[int], str], numbers: Sequence[int]) -> Callable[[int], str]:
+def row_place(place: Callable[[int], str], numbers: Sequence[int]) -> Callable[[int], str]:
     """Names a block's rows, which begin on these lines."""
     return lambda row: place(numbers[row])
 
@@ -100,5 +103,5 @@ def at(place: Callable[[int], str], numbers: Sequence[int]) -> Callable[[int], s
 @lru_cache(16)
 def _lines_before(entry: Entry, offset: int) -> int:
     with entry.open() as stream:
-        file = share(replace(File.of(entry, stream), span=(0, offset)))
+        file = within_span(replace(File.of(entry, stream), span=(0, offset)))
         return sum(chunk.count(b"\n") for chunk in file.chunks(entry.size))

@@ -1,8 +1,8 @@
-"""numpy's .npy: the column "value", or a column for each field of records. Pickled objects are refused."""
+"""Reads numpy's .npy as the column "value", or a column for each field of records. Pickled objects are refused."""
 
 import math
 from collections.abc import Sequence
-from typing import IO, Any, override
+from typing import IO, override
 
 import numpy as np
 from numpy.lib import format
@@ -12,18 +12,19 @@ from hub.batches.batch import BARE_NAME
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, numbered, rows_for
 from hub.ingesting.files.layers import File
+from hub.ingesting.readers.base import Reader
 from hub.ingesting.sources.scanned import ArrayFile
 
 
 class Rows:
-    """Reads rather than maps, so that neither memory nor the place of the file matters."""
+    """The rows of an array on disk. They are read rather than mapped, so the file may be remote or large."""
 
     def __init__(self, stream: IO[bytes], field: str | None = None) -> None:
         stream.seek(0)
         read_header = (
             format.read_array_header_1_0 if format.read_magic(stream) == (1, 0) else format.read_array_header_2_0
         )
-        self.shape, self.by_column, self.dtype = read_header(stream)
+        self.shape, self.fortran_order, self.dtype = read_header(stream)
         self.stream, self.start, self.field = stream, stream.tell(), field
         self.width = math.prod(self.shape[1:])
         if self.dtype.hasobject:
@@ -42,15 +43,15 @@ class Rows:
             raise EOFError("it ends too soon")
         return np.frombuffer(data, self.dtype)
 
-    def stretch(self, first: int, count: int) -> np.ndarray:
-        if not self.by_column:
+    def read(self, first: int, count: int) -> np.ndarray:
+        if not self.fortran_order:
             return self._flat(first * self.width, count * self.width).reshape(count, *self.shape[1:])
         columns = [self._flat(at * len(self) + first, count) for at in range(self.width)]
         return np.array(columns, self.dtype).reshape(*self.shape[:0:-1], count).T
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        found = np.concatenate([self.stretch(*run) for run in zip(*runs(rows))] or [self.stretch(0, 0)])
-        return found if self.field is None else found[self.field]
+        values = np.concatenate([self.read(*run) for run in zip(*runs(rows))] or [self.read(0, 0)])
+        return values if self.field is None else values[self.field]
 
 
 def read(file: File, wanted: Sequence[str] | None) -> Blocks:
@@ -58,16 +59,16 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
         rows = Rows(stream)
         step = rows_for(rows.width * rows.dtype.itemsize, 1)
         for start in range(0, len(rows), step):
-            some = rows.stretch(start, min(step, len(rows) - start))
-            values = {name: some[name] for name in rows.dtype.names or ()} or {BARE_NAME: some}
-            yield Block(values, some.nbytes, numbered(f"{file.name}, row", start + 1))
+            array = rows.read(start, min(step, len(rows) - start))
+            values = {name: array[name] for name in rows.dtype.names or ()} or {BARE_NAME: array}
+            yield Block(values, array.nbytes, numbered(f"{file.name}, row", start + 1))
 
 
-class Array(ArrayFile):
+class NpyScan(ArrayFile):
     @override
-    def connect(self) -> Any:
+    def connect(self) -> dict[str, Rows]:
         rows = Rows(stream := self.entry.open())
         return {name: Rows(stream, name) for name in rows.dtype.names or ()} or {BARE_NAME: rows}
 
 
-scan = Array
+READER = Reader("table", [".npy"], read, scan=NpyScan)

@@ -1,19 +1,24 @@
-"""Parquet, a few pages of the asked columns at a time."""
+"""Reads Parquet, a few pages of the chosen columns at a time."""
 
 from collections.abc import Collection, Sequence
-from typing import Any, override
+from typing import IO, TYPE_CHECKING, override
 
 from hub.ingesting.block import Blocks, numbered, rows_for
 from hub.ingesting.files.layers import File, check_decoded
+from hub.ingesting.readers.base import Reader
 from hub.ingesting.readers.lines import even_spans
 from hub.ingesting.sources.arrow import arrow_block, chosen_fields, declared_types
 from hub.ingesting.sources.scanned import ArrowFile
+
+if TYPE_CHECKING:
+    from pyarrow import Schema, Table
+    from pyarrow.parquet import ParquetFile, RowGroupMetaData
 
 BATCH_ROWS, BATCH_BYTES = 4096, 1 << 30
 VALUE_BYTES = {"BOOLEAN": 1, "INT32": 4, "FLOAT": 4}
 
 
-def _open(stream: Any) -> Any:
+def _open(stream: IO[bytes]) -> ParquetFile:
     from pyarrow import parquet
 
     return parquet.ParquetFile(stream, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True)
@@ -24,7 +29,7 @@ def split(file: File, count: int) -> list[tuple[int, int]]:
     return even_spans(groups, min(count, groups)) if groups else []
 
 
-def _sizes(group: Any, names: Collection[str]) -> tuple[int, int]:
+def _sizes(group: RowGroupMetaData, names: Collection[str]) -> tuple[int, int]:
     """From a row group's metadata: what these columns decode to at least, and the bytes of their dictionaries."""
     decoded = dictionaries = 0
     for chunk in map(group.column, range(group.num_columns)):
@@ -54,19 +59,19 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
                 first += batch.num_rows
 
 
-class Groups(ArrowFile):
+class ParquetScan(ArrowFile):
     @override
-    def connect(self) -> Any:
+    def connect(self) -> ParquetFile:
         return _open(self.entry.open())
 
     @override
-    def describe(self, source: Any) -> tuple[Any, list[int]]:
+    def describe(self, source: ParquetFile) -> tuple[Schema, list[int]]:
         return source.schema_arrow, [source.metadata.row_group(at).num_rows for at in range(source.num_row_groups)]
 
     @override
-    def group(self, source: Any, index: int, field: str) -> Any:
+    def group(self, source: ParquetFile, index: int, field: str) -> Table:
         check_decoded(_sizes(source.metadata.row_group(index), [field])[0], self.entry.size)
         return source.read_row_group(index, [field], use_threads=False)
 
 
-scan = Groups
+READER = Reader("table", [".parquet", ".pq"], read, split, ParquetScan)

@@ -1,10 +1,10 @@
-"""How a CSV file is laid out, from its first lines: the delimiter, the header and what lies above it."""
+"""Detects a CSV file's dialect from its first lines: the delimiter, the header, and any lines above the header."""
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, tee
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hub.arrays.ragged import Strings
 from hub.errors import InputError, UsageError, brief
@@ -12,20 +12,35 @@ from hub.exports import formulas
 from hub.ingesting.readers import lines
 from hub.ingesting.readers.csv.parsing import FLOAT
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 DELIMITERS = ",\t;|"
-USUAL = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
+DEFAULT_DELIMITERS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}
 SAMPLE_LINES = 64
-SETTLE = "For a title above the header pass skip_rows=, and for another separator delimiter=."
+DIALECT_HINT = "For a title above the header pass skip_rows=, and for another separator delimiter=."
 
 
-class Layout(NamedTuple):
-    dialect: dict[str, Any]
-    names: list[str]  # "" for a column that has to stay empty
-    above: int  # the lines before the first row
+class Dialect(NamedTuple):
+    delimiter: str
+    quote: str  # "" where quotes are plain text
+    padded: bool = False  # A space follows each delimiter.
+    names: Sequence[str] = ()  # "" for a column that has to stay empty
+    header_lines: int = 0  # the lines before the first row
     escaped: bool = False  # hub exported it, and guarded text that looks like a formula
 
+    def parser(self, text: Iterable[str], strict: bool = False) -> Reader:
+        return csv.reader(
+            text,
+            delimiter=self.delimiter,
+            quotechar=self.quote or None,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            skipinitialspace=self.padded,
+            strict=strict,
+        )
 
-def find_layout(
+
+def detect_dialect(
     suffix: str,
     text: Iterator[str],
     delimiter: str | None,
@@ -33,7 +48,7 @@ def find_layout(
     skip_rows: int,
     names: Sequence[str] | None,
     quote: str,
-) -> tuple[Layout, Iterator[str]]:
+) -> tuple[Dialect, Iterator[str]]:
     """Reads up to the first row, and gives back the lines from there on."""
     delimiter = {"\\t": "\t", "tab": "\t"}.get(delimiter or "", delimiter)
     if (
@@ -43,38 +58,37 @@ def find_layout(
         or skip_rows < 0
     ):
         raise UsageError("delimiter is one character, quote is one or none, and skip_rows is a number of lines.")
-    above = sum(1 for _ in islice(text, skip_rows))
+    skipped = sum(1 for _ in islice(text, skip_rows))
     for first in text:
         if hint := re.fullmatch(r'"?sep=(.)"?\s*', first):  # Excel's way to name the delimiter
             delimiter = delimiter or hint[1]
         elif first.strip(f" \r\n{DELIMITERS}"):
             break
-        above += 1
+        skipped += 1
     else:
-        return Layout({}, [], above), text
-    if lines.is_undecoded(first) or "\0" in first:
+        return Dialect(",", quote), text
+    if lines.has_bad_bytes(first) or "\0" in first:
         raise InputError(lines.wrong_encoding(encoding))
     head = [first, *islice(text, SAMPLE_LINES)]
-    dialect: dict[str, Any] = {"quotechar": quote} if quote else {"quoting": csv.QUOTE_NONE}
-    dialect["delimiter"] = delimiter or _delimiter(head, dialect, USUAL.get(suffix, ""))
+    delimiter = delimiter or _delimiter(head, quote, DEFAULT_DELIMITERS.get(suffix, ""))
     text, ahead = tee(chain(head, text))
     escaped = formulas.is_escaped(ahead)
     if names is not None:
-        return Layout(dialect | {"strict": True}, _named(list(names)), above, escaped), text
-    header = next(csv.reader(head, **dialect))
+        return Dialect(delimiter, quote, False, _column_names(list(names)), skipped, escaped), text
+    header = next(Dialect(delimiter, quote).parser(head))
     # A space after every delimiter of the header is part of the delimiter.
-    dialect["skipinitialspace"] = len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name)
-    reader = csv.reader(text, **dialect)
+    padded = len(header) > 1 and all(name.startswith(" ") for name in header[1:] if name)
+    reader = Dialect(delimiter, quote, padded).parser(text)
     header = next(reader)
     header = formulas.unescape(Strings.from_list(header).to_arrow()).to_pylist() if escaped else header
     header = [name.strip() for name in header]
     counting = [name for name in header if name] == [str(number) for number in range(sum(map(bool, header)))]
     if all(re.match(FLOAT, name) for name in header if name) and not counting:
         raise InputError(f"its first row, {brief(header)}, is numbers and not a header. Pass names=[...].")
-    return Layout(dialect | {"strict": True}, _named(header), above + reader.line_num, escaped), text
+    return Dialect(delimiter, quote, padded, _column_names(header), skipped + reader.line_num, escaped), text
 
 
-def _named(header: list[str]) -> list[str]:
+def _column_names(header: list[str]) -> list[str]:
     if len(header) > 1 and not header[0] and all(header[1:]):  # pandas leaves its index without a name
         header = ["index", *header[1:]]
     if len(set(named := [name for name in header if name])) < len(named):
@@ -82,24 +96,21 @@ def _named(header: list[str]) -> list[str]:
     return header
 
 
-def _delimiter(head: list[str], dialect: dict[str, Any], usual: str) -> str:
-    """The one that divides the header, and most of the first rows alike."""
-    scores = {}
-    for each in DELIMITERS:
-        widths = [len(row) for row in csv.reader(head, delimiter=each, **dialect) if row]
-        if widths[0] > 1:
-            scores[each] = widths.count(widths[0]) / len(widths)
+def _delimiter(head: list[str], quote: str, default: str) -> str:
+    """The delimiter that divides the header, and most of the first rows alike."""
+    all_widths = {each: [len(row) for row in Dialect(each, quote).parser(head) if row] for each in DELIMITERS}
+    scores = {each: widths.count(widths[0]) / len(widths) for each, widths in all_widths.items() if widths[0] > 1}
     best = [each for each, score in scores.items() if score == max(scores.values())]
-    if len(best) > 1 and usual not in best:
+    if len(best) > 1 and default not in best:
         raise InputError(f"its fields could be separated by {' or '.join(map(repr, best))}. Pass delimiter=.")
     if best:
-        return usual if usual in best else best[0]
+        return default if default in best else best[0]
     # A header of one field may be a title, above rows that are divided alike.
-    for each in DELIMITERS.replace(usual or ",", ""):
-        widths = [len(row) for row in csv.reader(head, delimiter=each, **dialect) if row][1:]
+    for each in DELIMITERS.replace(default or ",", ""):
+        widths = all_widths[each][1:]
         table = [width for width in widths[:4] if width > 1][:1] + widths[4:]
         if len(widths) > 1 and widths[-1] > 1 and set(table) == {widths[-1]} and widths[:4].count(widths[-1]) > 1:
             raise InputError(
-                f"its first line has one field, and {each!r} divides those below into {widths[-1]}. {SETTLE}"
+                f"its first line has one field, and {each!r} divides those below into {widths[-1]}. {DIALECT_HINT}"
             )
-    return usual or ","
+    return default or ","

@@ -1,8 +1,12 @@
-"""Values that a file can only spell out, as CSV does. One is a number only where no reader would miss the spelling."""
+"""Infers types for a CSV's strings, and parses them.
 
-from typing import Any
+A string is inferred to be a number only if nothing is lost by it, so that 007 and +44 stay text.
+"""
+
+from typing import TYPE_CHECKING
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from hub.arrays.arrow import as_numpy
@@ -13,11 +17,16 @@ from hub.schema import Bytes, ClassLabel, ColumnType, Json, Scalar, Tensor, Text
 from hub.schema.base import BadCellError, is_arrow, to_values
 from hub.schema.media import Media
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+type Texts = pa.Array | pa.ChunkedArray | Strings | list[str | None]
+
 # No leading zero or plus: those are postcodes and phone numbers.
 INTEGER = r"^-?(0|[1-9][0-9]*)$"
 FLOAT = r"^(-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|nan|NaN|-?inf)$"
 BOOL = r"^(true|false|True|False|TRUE|FALSE)$"
-THOUSANDS = {".": ",", ",": "[. \xa0\u202f]"}  # for each decimal mark
+THOUSANDS = {".": ",", ",": "[. \xa0\u202f]"}  # for each decimal separator
 TEXT = Kind("text", from_text=True)
 
 
@@ -26,25 +35,25 @@ def grouped(decimal: str) -> str:
     return rf"[1-9]\d?\d?({THOUSANDS[decimal]}\d\d\d)+(\{decimal}\d+)?"
 
 
-def _trimmed(values: Any, marks: str = ".") -> Any:
-    """As Arrow strings, with a null for each empty one, a point for the decimal mark, and none for thousands."""
+def _trimmed(values: Texts, number_format: str) -> pa.Array:
+    """As Arrow strings, with a null for each empty one, a point for the decimal separator, and none for thousands."""
     import pyarrow.compute as pc
 
     if isinstance(values, list):
         values = Strings.from_list([each or "" for each in values])
-    values = pc.utf8_trim_whitespace(values if is_arrow(values) else values.to_arrow())
-    if marks != ".":
-        decimal = marks[0]
+    values = pc.utf8_trim_whitespace(values.to_arrow() if isinstance(values, Strings) else values)
+    if number_format != ".":
+        decimal = number_format[0]
         if (groups := pc.match_substring_regex(values, f"^-?{grouped(decimal)}$")).true_count:
             values = pc.if_else(groups, pc.replace_substring_regex(values, THOUSANDS[decimal], ""), values)
-        if decimal == ",":  # A point that is left must not pass for the decimal mark.
+        if decimal == ",":  # A point that is left must not pass for the decimal separator.
             values = pc.replace_substring(pc.replace_substring(values, ".", "?"), ",", ".")
     trimmed = Strings.from_arrow(values)
     return Strings(trimmed.values, trimmed.offsets, trimmed.lengths == 0).to_arrow()
 
 
-def plain_integers(values: Any) -> Any:
-    """The strings as int64 where str() would spell each again just so. Else None."""
+def plain_integers(values: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+    """The strings as int64 where str() would give each back unchanged. Else None."""
     import pyarrow as pa
 
     if not is_arrow(values) or not len(values) or not values[0].as_py().lstrip("-").isdecimal():
@@ -56,41 +65,41 @@ def plain_integers(values: Any) -> Any:
     return as_numpy(numbers) if numbers.cast(values.type).equals(values) else None
 
 
-def infer_kind(values: Any, marks: str) -> Kind:
-    if len(values) > 1024 and infer_kind(values[:16], marks) == TEXT:  # Prose gives itself away at once.
+def infer_kind(values: pa.Array | pa.ChunkedArray | list[str | None], number_format: str) -> Kind:
+    if len(values) > 1024 and infer_kind(values[:16], number_format) == TEXT:  # Prose gives itself away at once.
         return TEXT
-    return _kind(_trimmed(values, marks).drop_null())
+    return _kind(_trimmed(values, number_format).drop_null())
 
 
-def _kind(values: Any) -> Kind:
+def _kind(values: pa.Array) -> Kind:
     import pyarrow as pa
     import pyarrow.compute as pc
 
     if not len(values):
         return NULL
-    whole = pc.match_substring_regex(values, INTEGER)
-    found = NULL
-    if len(numbers := values.filter(whole)):
+    is_integer = pc.match_substring_regex(values, INTEGER)
+    kind = NULL
+    if len(numbers := values.filter(is_integer)):
         if pc.max(pc.binary_length(numbers)).as_py() > 20:
             return TEXT
         try:
             bounds = as_numpy(numbers.cast(pa.int64()))
-            found = integers(int(bounds.min()), int(bounds.max()))
+            kind = integers(int(bounds.min()), int(bounds.max()))
         except pa.ArrowInvalid:
             large = list(map(int, numbers.to_pylist()))
-            found = integers(min(large), max(large))
-        found = TEXT if found.family == "json" else replace(found, from_text=True)
-    if not len(rest := values.filter(pc.invert(whole))):
-        return found
+            kind = integers(min(large), max(large))
+        kind = TEXT if kind.family == "json" else replace(kind, from_text=True)
+    if not len(rest := values.filter(pc.invert(is_integer))):
+        return kind
     if pc.all(pc.match_substring_regex(rest, BOOL)).as_py():
-        return join(found, Kind("array", "bool", from_text=True))
+        return join(kind, Kind("array", "bool", from_text=True))
     if not pc.all(pc.match_substring_regex(rest, FLOAT)).as_py():
         return TEXT
     overflowed = pc.and_not(pc.is_inf(rest.cast(pa.float64())), pc.ends_with(rest, "inf"))
-    return TEXT if pc.any(overflowed).as_py() else join(found, Kind("array", "float64", from_text=True))
+    return TEXT if pc.any(overflowed).as_py() else join(kind, Kind("array", "float64", from_text=True))
 
 
-def parse(values: Any, type: ColumnType, marks: str) -> Any:
+def parse(values: Texts, type: ColumnType, number_format: str) -> Texts | np.ndarray | list[object]:
     """The strings as values for a column of this type. Raises BadCellError."""
     import pyarrow as pa
 
@@ -98,31 +107,31 @@ def parse(values: Any, type: ColumnType, marks: str) -> Any:
         return values
     if isinstance(type, Bytes):
         return [None if each is None else each.encode() for each in to_values(values)]
-    values = _trimmed(values, marks if isinstance(type, Scalar) and type.dtype.kind in "iuf" else ".")
+    texts = _trimmed(values, number_format if isinstance(type, Scalar) and type.dtype.kind in "iuf" else ".")
     if isinstance(type, ClassLabel):
         names = set(type.names or ())
-        return [int(each) if each and each not in names and each.isdecimal() else each for each in values.to_pylist()]
+        return [int(each) if each and each not in names and each.isdecimal() else each for each in texts.to_pylist()]
     if isinstance(type, Scalar) and type.dtype.kind == "M":
-        return values.to_pylist()
+        return texts.to_pylist()
     if isinstance(type, Scalar) and type.dtype.kind != "c":
         try:
-            return as_numpy(values.cast({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[type.dtype.kind]))
+            return as_numpy(texts.cast({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[type.dtype.kind]))
         except pa.ArrowInvalid:  # The slow way finds the row, and reads 3.0 as 3.
             pass
     if not isinstance(type, Tensor | Json):
-        return values.to_pylist()
-    found: list[Any] = []
-    for text in values.to_pylist():
+        return texts.to_pylist()
+    parsed: list[object] = []
+    for text in texts.to_pylist():
         try:
-            found.append(None if text is None else _value(text, type))
+            parsed.append(None if text is None else _value(text, type))
         except ValueError, RecursionError:
             raise BadCellError(
-                f"{brief(text)} does not spell {type}. Correct it, or declare Text().", len(found)
+                f"{brief(text)} does not spell {type}. Correct it, or declare Text().", len(parsed)
             ) from None
-    return found
+    return parsed
 
 
-def _value(text: str, type: ColumnType) -> Any:
+def _value(text: str, type: ColumnType) -> object:
     if not isinstance(type, Scalar):
         return msgspec.json.decode(text)
     if type.dtype.kind == "b":

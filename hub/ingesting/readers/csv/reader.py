@@ -1,11 +1,12 @@
-"""CSV and TSV, by Python's own parser: it refuses the stray and unclosed quotes that faster ones misread."""
+"""Reads CSV and TSV with Python's own parser, which refuses the stray and unclosed quotes that faster ones misread."""
 
 import csv
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, islice, pairwise
 from operator import itemgetter
-from typing import Any
+
+import pyarrow as pa
 
 from hub.arrays.ragged import Strings
 from hub.errors import brief
@@ -15,8 +16,9 @@ from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
 from hub.ingesting.files.layers import File
 from hub.ingesting.flatten import choose
 from hub.ingesting.readers import lines
-from hub.ingesting.readers.csv.dialect import DELIMITERS, SETTLE, Layout, find_layout
-from hub.ingesting.readers.csv.separators import Marks
+from hub.ingesting.readers.base import Reader
+from hub.ingesting.readers.csv.dialect import DELIMITERS, DIALECT_HINT, Dialect, detect_dialect
+from hub.ingesting.readers.csv.separators import SeparatorDetector
 
 
 def read(
@@ -32,42 +34,44 @@ def read(
 ) -> Blocks:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
     text = lines.text_lines(lines.decoded(replace(file, span=(0, file.span[1])) if file.span else file, encoding))
-    layout, text = find_layout(file.suffix, text, delimiter, encoding, skip_rows, names, quote)
-    if not layout.names:
+    dialect, text = detect_dialect(file.suffix, text, delimiter, encoding, skip_rows, names, quote)
+    if not dialect.names:
         return
     if file.span and file.span[0]:
-        text, layout = lines.text_lines(lines.decoded(file, encoding)), layout._replace(above=0)
-    indices = {name: index for index, name in enumerate(layout.names) if name}
+        text, dialect = lines.text_lines(lines.decoded(file, encoding)), dialect._replace(header_lines=0)
+    indices = {name: index for index, name in enumerate(dialect.names) if name}
     chosen = {name: indices[name] for name in choose(list(indices), wanted)}
-    place, marks = lines.placer(file), Marks(decimal, layout.dialect["delimiter"])
+    place, separators = lines.line_place(file), SeparatorDetector(decimal, dialect.delimiter)
 
-    def columns_of(rows: list[Any]) -> dict[str, Any]:
-        found = {name: Strings.from_list(list(map(itemgetter(at), rows))).to_arrow() for name, at in chosen.items()}
-        return {name: formulas.unescape(values) for name, values in found.items()} if layout.escaped else found
+    def columns_of(rows: list[tuple[str, ...]]) -> dict[str, pa.Array]:
+        arrays = {name: Strings.from_list(list(map(itemgetter(at), rows))).to_arrow() for name, at in chosen.items()}
+        return {name: formulas.unescape(values) for name, values in arrays.items()} if dialect.escaped else arrays
 
-    for found in _records(file, text, layout):
-        if isinstance(found, Skip):
-            yield found
+    for records in _records(file, text, dialect):
+        if isinstance(records, Skip):
+            yield records
             continue
-        rows, numbers, size = found
+        rows, numbers, size = records
         try:
             columns = columns_of(rows)
         except UnicodeEncodeError:
-            good = [not lines.is_undecoded("".join(row)) for row in rows]
+            good = [not lines.has_bad_bytes("".join(row)) for row in rows]
             yield from (Skip(place(line), lines.wrong_encoding(encoding)) for line, ok in zip(numbers, good) if not ok)
             rows, numbers = list(compress(rows, good)), list(compress(numbers, good))
             columns = columns_of(rows)
-        row_place = lines.at(place, numbers)
-        yield Block(columns, size, row_place, marks.of(rows, chosen, row_place))
-    marks.check()
+        row_place = lines.row_place(place, numbers)
+        yield Block(columns, size, row_place, separators.number_format(rows, chosen, row_place))
+    separators.check()
 
 
-def _records(file: File, text: Iterator[str], layout: Layout) -> Iterator[tuple[list[Any], list[int], int] | Skip]:
+def _records(
+    file: File, text: Iterator[str], dialect: Dialect
+) -> Iterator[tuple[list[tuple[str, ...]], list[int], int] | Skip]:
     """A block's worth at a time: the rows, the lines on which they begin, and their size."""
-    place, width, reader = lines.placer(file), len(layout.names), csv.reader(text, **layout.dialect)
-    unnamed = [index for index, name in enumerate(layout.names) if not name]
+    place, width, reader = lines.line_place(file), len(dialect.names), dialect.parser(text, strict=True)
+    unnamed = [index for index, name in enumerate(dialect.names) if not name]
     # Spreadsheets add rows of empty fields. In hub's own export, such a row is data.
-    keeps_empty = width == 1 or layout.escaped
+    keeps_empty = width == 1 or dialect.escaped
     last, more = 0, True
     while more:
         rows, numbers, size, more = [], [], 0, False
@@ -75,42 +79,42 @@ def _records(file: File, text: Iterator[str], layout: Layout) -> Iterator[tuple[
             for row in reader:
                 if len(row) == width and (keeps_empty or any(row)) and not (unnamed and any(row[i] for i in unnamed)):
                     rows.append(tuple(row))  # which the garbage collector need not track
-                    numbers.append(layout.above + last + 1)
+                    numbers.append(dialect.header_lines + last + 1)
                     size += sum(map(len, row)) + 4 * width
                 elif "".join(row).strip():
-                    yield Skip(place(layout.above + last + 1), _misfit(row, layout))
+                    yield Skip(place(dialect.header_lines + last + 1), _mismatch(row, dialect))
                 last = reader.line_num
                 if more := size >= block.BLOCK_BYTES:
                     break
         except csv.Error as error:
-            span = f" to {layout.above + reader.line_num}" * (reader.line_num > last + 1 and not file.span)
+            span = f" to {dialect.header_lines + reader.line_num}" * (reader.line_num > last + 1 and not file.span)
             problem = f"its quotes are broken ({error}). If quotes are plain text here, pass quote=''."
-            yield Skip(place(layout.above + last + 1) + span, problem)
+            yield Skip(place(dialect.header_lines + last + 1) + span, problem)
             last, more = reader.line_num, True
-        except Exception:  # What came whole before a cut is still good.
+        except Exception:  # The complete rows of a truncated file are still good.
             yield rows, numbers, size
             raise
         yield rows, numbers, size
 
 
-def _misfit(row: list[str], layout: Layout) -> str:
-    if len(row) == len(layout.names):
-        return f"it has a value in a column to which the header gives no name. {SETTLE}"
+def _mismatch(row: list[str], dialect: Dialect) -> str:
+    if len(row) == len(dialect.names):
+        return f"it has a value in a column to which the header gives no name. {DIALECT_HINT}"
     return (
-        f"it has {len(row)} field{'s' * (len(row) != 1)}, and the header {brief(layout.names)} has "
-        f"{len(layout.names)}. Quote a value that holds {layout.dialect['delimiter']!r}. {SETTLE}"
+        f"it has {len(row)} field{'s' * (len(row) != 1)}, and the header {brief(dialect.names)} has "
+        f"{len(dialect.names)}. Quote a value that holds {dialect.delimiter!r}. {DIALECT_HINT}"
     )
 
 
 def split(file: File, count: int, *, quote: str = '"', skip_rows: int = 0) -> list[tuple[int, int]]:
     """Cuts at line breaks that have an even number of quotes before them, which takes one quick pass."""
-    cuts, quotes, position, mark = [0], 0, 0, quote.encode() or b"\0\0"
+    cuts, quotes, position, quote_bytes = [0], 0, 0, quote.encode() or b"\0\0"
     for _, target in lines.even_spans(file.size, count)[:-1] if not skip_rows else ():
         for chunk in file.chunks(target - position):
-            quotes += chunk.count(mark)
-        quotes += file.stream.readline(MAX_ROW_BYTES).count(mark)
+            quotes += chunk.count(quote_bytes)
+        quotes += file.stream.readline(MAX_ROW_BYTES).count(quote_bytes)
         for line in islice(file.stream, 1 << 16) if quotes % 2 else ():
-            if not (quotes := quotes + line.count(mark)) % 2:
+            if not (quotes := quotes + line.count(quote_bytes)) % 2:
                 break
         position = file.stream.tell()
         if quotes % 2 or not _starts_rows(file, quote):  # A quote inside a value has upset the count.
@@ -126,3 +130,6 @@ def _starts_rows(file: File, quote: str) -> bool:
     file.stream.seek(position)
     at = text.find(quote.encode()) if quote else -1
     return at <= 0 or chr(text[at - 1]) in f"\r\n {DELIMITERS}"
+
+
+READER = Reader("table", [".csv", ".tsv", ".tab"], read, split)
