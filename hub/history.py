@@ -1,4 +1,4 @@
-"""A dataset's history: commits, their log, names for them, and going back."""
+"""A dataset's version history: committing, listing commits, naming a version and restoring one."""
 
 from datetime import datetime
 from numbers import Integral
@@ -15,6 +15,8 @@ MAX_NAME_BYTES = 256
 
 
 class Commit(NamedTuple):
+    """One version of a dataset, as `Dataset.log` lists it."""
+
     version: int
     time: datetime
     message: str
@@ -53,12 +55,12 @@ def name_version(handle: Handle, name: str) -> int:
         )
     with handle.lock:
         version = handle.commit()
-        taken = handle.snapshot.entry.names.get(name)
-        if taken is None:
+        existing = handle.snapshot.entry.names.get(name)
+        if existing is None:
             handle.commit(f"name version {version} {name!r}", Upkeep(names={name: version}))
-        elif log.read_entry(handle.store, taken).content != handle.snapshot.entry.content:
-            raise ConflictError(f"{handle.url}: {name!r} already names version {taken}. Choose another name.")
-        return taken or version
+        elif log.read_entry(handle.store, existing).content != handle.snapshot.entry.content:
+            raise ConflictError(f"{handle.url}: {name!r} already names version {existing}. Choose another name.")
+        return existing or version
 
 
 def restore(handle: Handle, version: int | str) -> int:

@@ -1,10 +1,12 @@
-"""Where a tag points, and which datasets a root holds."""
+"""Resolves a dataset's tag (a name, a folder or an s3:// URL) to its store, and lists the datasets under a root."""
 
 import os
 from collections.abc import Mapping
 from difflib import get_close_matches
 from itertools import compress
 from typing import Any
+
+import platformdirs
 
 from hub.errors import DatasetNotFoundError, HubError, UsageError
 from hub.runtime import threads
@@ -16,12 +18,10 @@ from hub.storage.stores.store import Store, open_store
 Tag = str | os.PathLike[str]
 Options = Mapping[str, Any] | None
 
-ALWAYS_TAKEN = ("log", "pieces")  # a dataset's own folders, which are not worth a request
+DATASET_FOLDERS = ("log", "pieces")  # never datasets themselves, so not worth a request
 
 
 def default_root() -> str:
-    import platformdirs
-
     return os.path.expanduser(os.environ.get("HUB_ROOT") or platformdirs.user_data_dir("hub"))
 
 
@@ -46,12 +46,12 @@ def resolve(tag: Tag, options: Options = None) -> Store:
     return store
 
 
-def _store_at(place: Tag, options: Options) -> Store:
-    if not isinstance(place, str | os.PathLike) or "\0" in os.fspath(place):
-        raise UsageError(f"{place!r} is not a name, a folder or an s3:// URL. Pass a string or a Path.")
-    if not isinstance(place, str) and os.fspath(place).lower().startswith("s3:/"):
-        raise UsageError(f"{place} was made into a Path, which is a folder. Pass the s3:// URL as a string.")
-    store = open_store(os.path.expanduser(place), options)
+def _store_at(location: Tag, options: Options) -> Store:
+    if not isinstance(location, str | os.PathLike) or "\0" in os.fspath(location):
+        raise UsageError(f"{location!r} is not a name, a folder or an s3:// URL. Pass a string or a Path.")
+    if not isinstance(location, str) and os.fspath(location).lower().startswith("s3:/"):
+        raise UsageError(f"{location} was made into a Path, which is a folder. Pass the s3:// URL as a string.")
+    store = open_store(os.path.expanduser(location), options)
     store.require_order()
     return store
 
@@ -63,16 +63,16 @@ def list_datasets(root: Tag | None = None, storage_options: Options = None) -> l
     def folders(folder: str) -> list[str]:
         return [name for name in store.folders(folder) if not is_litter(name)]
 
-    def holds_one(name: str) -> bool:
+    def is_dataset(name: str) -> bool:
         return log.latest(store, f"{name}/") > 0
 
     def datasets_in(folder: str) -> list[str]:
         # A dataset can be an owner too, as "reviews" is of "reviews/train".
-        found = [folder] if holds_one(folder) else []
-        names = [f"{folder}/{name}" for name in folders(f"{folder}/") if not (found and name in ALWAYS_TAKEN)]
-        return found + list(compress(names, threads.requests.map(holds_one, names)))
+        datasets = [folder] if is_dataset(folder) else []
+        names = [f"{folder}/{name}" for name in folders(f"{folder}/") if not (datasets and name in DATASET_FOLDERS)]
+        return datasets + list(compress(names, threads.requests.map(is_dataset, names)))
 
-    return sorted(name for found in threads.requests.map(datasets_in, folders("")) for name in found)
+    return sorted(name for datasets in threads.requests.map(datasets_in, folders("")) for name in datasets)
 
 
 def not_found(tag: Tag, store: Store, options: Options) -> DatasetNotFoundError:
@@ -83,8 +83,8 @@ def not_found(tag: Tag, store: Store, options: Options) -> DatasetNotFoundError:
         except HubError:
             names = []
         same_name = [name for name in names if name.rpartition("/")[2] == tag]
-        if near := dict.fromkeys(same_name + get_close_matches(tag, names)):
-            message += f" Did you mean {' or '.join(map(repr, near))}?"
+        if suggestions := dict.fromkeys(same_name + get_close_matches(tag, names)):
+            message += f" Did you mean {' or '.join(map(repr, suggestions))}?"
         message += (
             f" To bring in a Hugging Face dataset: hub.ingest(datasets.load_dataset({tag!r}, split='train'), {tag!r})."
         )

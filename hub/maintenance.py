@@ -1,4 +1,4 @@
-"""Checks, compacts, vacuums, copies and deletes a whole dataset."""
+"""Maintenance of a stored dataset: verify, compact, vacuum, copy and delete."""
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -25,12 +25,14 @@ from hub.writing.handle import Handle
 def verify(handle: Handle) -> list[Damage]:
     snapshot = handle.pinned()
     with progress("verify", sum(piece.stored_bytes for piece in snapshot.table.pieces())) as advance:
-        found = verifying.verify(handle.store, snapshot.table, advance)
-    checked = threads.requests.map(_damage_to, _documents(handle, handle.snapshot.entry))
-    return found + [damage for damage in checked if damage]
+        damaged_pieces = verifying.verify(handle.store, snapshot.table, advance)
+    checked = threads.requests.map(_check, _documents(handle, handle.snapshot.entry))
+    return damaged_pieces + [damage for damage in checked if damage]
 
 
 class _Document(NamedTuple):
+    """A metadata file, and a function that reads it and raises if it is damaged."""
+
     key: str
     read: Callable[[], object]
     column: str | None = None
@@ -49,7 +51,7 @@ def _documents(handle: Handle, entry: Entry) -> Iterator[_Document]:
             yield _Document(tokenizer_key(profile.digest), ColumnTokenizer(profile, store).get, name)
 
 
-def _damage_to(document: _Document) -> Damage | None:
+def _check(document: _Document) -> Damage | None:
     try:
         document.read()
     except CorruptDataError:
@@ -62,15 +64,15 @@ def compact(handle: Handle) -> int:
         handle.commit()
         handle.refresh()
         snapshot = handle.snapshot
-        stretches = list(rewrite.wasteful(snapshot.table))
-        with progress("compact", sum(stop - start for _, start, stop in stretches), " cells") as advance:
+        ranges = list(rewrite.wasteful(snapshot.table))
+        with progress("compact", sum(stop - start for _, start, stop in ranges), " cells") as advance:
 
-            def copy(stretch: rewrite.Stretch) -> Put:
-                put = rewrite.rewrite(snapshot.reader, snapshot.table, stretch)
-                advance(stretch[2] - stretch[1])
+            def copy(cells: rewrite.Stretch) -> Put:
+                put = rewrite.rewrite(snapshot.reader, snapshot.table, cells)
+                advance(cells[2] - cells[1])
                 return put
 
-            if puts := threads.compute.map(copy, stretches):
+            if puts := threads.compute.map(copy, ranges):
                 handle.edit(*puts)
         return handle.commit("compact")
 

@@ -1,4 +1,4 @@
-"""The program that each of a pool's processes runs."""
+"""The main loop of a worker process: receives tasks from a socket, runs them and sends back their results."""
 
 import ctypes
 import os
@@ -19,7 +19,7 @@ PR_SET_PDEATHSIG = 1
 def main(descriptor: int, parent: int) -> None:
     if sys.platform == "linux":  # This works even while a task holds the GIL.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-    threading.Thread(target=_follow, args=(parent,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
     channel = socket.socket(fileno=descriptor)
     channel.setblocking(True)
     channel.set_inheritable(False)
@@ -28,7 +28,7 @@ def main(descriptor: int, parent: int) -> None:
     os._exit(1)  # A task may have left threads, which a normal exit would wait for.
 
 
-def _follow(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     # The socket's end is no sign to wait for, since the parent's forks hold it open.
     while os.getppid() == parent:
         time.sleep(0.5)
@@ -38,14 +38,14 @@ def _follow(parent: int) -> None:
 def _serve(channel: socket.socket) -> None:
     sys.argv = unpack(receive(channel))
     message = receive(channel)
-    state, refusal = None, None
+    state, load_error = None, None
     try:
         state = _load(message)
     except HubError as error:
-        refusal = pack((None, pack_error(error)))
+        load_error = pack((None, pack_error(error)))
     while True:
         message = receive(channel)
-        send(channel, refusal or _run(message, state))
+        send(channel, load_error or _run(message, state))
 
 
 def _load(message: Message) -> Any:
@@ -60,7 +60,7 @@ def _load(message: Message) -> Any:
         ) from error
 
 
-def _run(task: Message, state: Any) -> Message:
+def _run(task: Message, state: object) -> Message:
     try:
         fn, arguments = _load(task)
         return pack((fn(state, *arguments), None))

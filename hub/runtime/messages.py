@@ -1,4 +1,4 @@
-"""Values and errors on their way through a socket. Large arrays go beside the pickle, so it copies none."""
+"""Sends values and exceptions between processes over a socket, as pickles with out-of-band buffers."""
 
 import pickle
 import socket
@@ -14,7 +14,7 @@ import numpy as np
 from hub.runtime.pickling import dumps
 
 LARGE_BYTES = 1 << 16
-MOST_BUFFERS = 1024  # in one system call
+MAX_BUFFERS = 1024  # in one system call
 
 # A pickle, and then its large buffers.
 type Message = list[memoryview]
@@ -22,15 +22,15 @@ type Message = list[memoryview]
 type PackedError = tuple[list[bytes], str]
 
 
-def pack(value: Any) -> Message:
+def pack(value: object) -> Message:
     large: Message = []
 
-    def stays_inside(buffer: pickle.PickleBuffer) -> bool:
+    def in_band(buffer: pickle.PickleBuffer) -> bool:
         if (raw := buffer.raw()).nbytes >= LARGE_BYTES:
             large.append(raw)
         return raw.nbytes < LARGE_BYTES
 
-    return [memoryview(dumps(value, stays_inside)), *large]
+    return [memoryview(dumps(value, in_band)), *large]
 
 
 def unpack(message: Message) -> Any:
@@ -39,7 +39,7 @@ def unpack(message: Message) -> Any:
 
 def send(channel: socket.socket, message: Message) -> None:
     sizes = np.array([len(message), *map(len, message)], np.int64)
-    _move(lambda views: channel.sendmsg(views, (), socket.MSG_NOSIGNAL), [sizes.data, *message])
+    _transfer(lambda views: channel.sendmsg(views, (), socket.MSG_NOSIGNAL), [sizes.data, *message])
 
 
 def receive(channel: socket.socket) -> Message:
@@ -47,7 +47,7 @@ def receive(channel: socket.socket) -> Message:
 
     def fill(*arrays: np.ndarray) -> None:
         # MSG_WAITALL takes the GIL once, however many bytes come.
-        _move(lambda views: channel.recvmsg_into(views, 0, socket.MSG_WAITALL)[0], [each.data for each in arrays])
+        _transfer(lambda views: channel.recvmsg_into(views, 0, socket.MSG_WAITALL)[0], [each.data for each in arrays])
 
     fill(count := np.empty(1, np.int64))
     fill(sizes := np.empty(count[0], np.int64))
@@ -55,15 +55,15 @@ def receive(channel: socket.socket) -> Message:
     return [part.data for part in parts]
 
 
-def _move(call: Callable[[list[memoryview]], int], views: Iterable[memoryview]) -> None:
-    left = deque(view.cast("B") for view in views)
-    while left:
-        if not (moved := call(list(islice(left, MOST_BUFFERS)))):
+def _transfer(call: Callable[[list[memoryview]], int], views: Iterable[memoryview]) -> None:
+    pending = deque(view.cast("B") for view in views)
+    while pending:
+        if not (moved := call(list(islice(pending, MAX_BUFFERS)))):
             raise EOFError
-        while left and moved >= len(left[0]):
-            moved -= len(left.popleft())
+        while pending and moved >= len(pending[0]):
+            moved -= len(pending.popleft())
         if moved:
-            left[0] = left[0][moved:]
+            pending[0] = pending[0][moved:]
 
 
 def pack_error(error: BaseException | None) -> list[PackedError]:
@@ -73,7 +73,7 @@ def pack_error(error: BaseException | None) -> list[PackedError]:
         kind = type(error)
         pickles = []
         for recipe in (
-            (_itself, error, error.args),
+            (_with_args, error, error.args),
             (_without_init, kind, error.args, vars(error)),
             (_without_init, kind, (str(error),), {}),
             (RuntimeError, f"{kind.__name__}: {error}"),
@@ -100,12 +100,12 @@ def unpack_error(packed: list[PackedError]) -> BaseException:
     return errors[0]
 
 
-def _itself(error: BaseException, args: tuple[Any, ...]) -> BaseException:
+def _with_args(error: BaseException, args: tuple[object, ...]) -> BaseException:
     error.args = args  # Unpickling ran __init__ again, which may have built a message around the message.
     return error
 
 
-def _without_init(kind: type[BaseException], args: tuple[Any, ...], attributes: dict[str, Any]) -> BaseException:
+def _without_init(kind: type[BaseException], args: tuple[object, ...], attributes: dict[str, object]) -> BaseException:
     error = kind.__new__(kind)
     vars(error).update(attributes)
-    return _itself(error, args)
+    return _with_args(error, args)

@@ -24,7 +24,7 @@ class Portable(dict[str, Any]):
     """An object's state for __reduce__ or __getstate__, which any pickler can then carry with its functions."""
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         try:
             return pickle.loads, (dumps(self),)
         except UsageError:
@@ -34,12 +34,12 @@ class Portable(dict[str, Any]):
                     return pickle.loads, (dumps(self, main_by_name=True),)
             raise
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> dict[str, Any]:
+    def __deepcopy__(self, memo: dict[int, object]) -> dict[str, object]:
         return copy.deepcopy(dict(self), memo)
 
 
 def dumps(
-    value: Any, buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None, main_by_name: bool = False
+    value: object, buffer_callback: Callable[[pickle.PickleBuffer], bool] | None = None, main_by_name: bool = False
 ) -> bytes:
     """A pickle that pickle.loads reads. Raises UsageError for what cannot leave this process."""
     file = io.BytesIO()
@@ -68,7 +68,7 @@ class _Pickler(cloudpickle.Pickler):
         self._main_by_name = main_by_name
 
     @override
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> object:
         if type(value) is Portable:  # It stays in this pickle, since a function may refer to the view that holds it.
             return dict, (), None, None, iter(value.items())
         if type(value) is CodeType:  # cloudpickle drops the file's name, which a traceback needs.
@@ -82,12 +82,19 @@ class _Pickler(cloudpickle.Pickler):
             return NotImplemented
         # A receiver that has the same definition keeps its own, with its own globals. cloudpickle would make a second
         # function, and overwrite a class's methods.
-        make, arguments, state, _, _, fill = reduced
+        make, arguments, state, _, _, set_state = reduced
         name = value.__name__
-        return _own_or_new, (name, _line(value), make, arguments), (name, fill, state), None, None, _fill_new
+        return (
+            _existing_or_new,
+            (name, _line(value), make, arguments),
+            (name, set_state, state),
+            None,
+            None,
+            _set_state_if_new,
+        )
 
 
-def _in_main(name: str) -> Any:
+def _in_main(name: str) -> object:
     return vars(sys.modules["__main__"]).get(name)
 
 
@@ -95,19 +102,19 @@ def _line(value: type | FunctionType) -> int | None:
     return vars(value).get("__firstlineno__") if isinstance(value, type) else value.__code__.co_firstlineno
 
 
-def _own_or_new(name: str, line: int | None, make: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    own = _in_main(name)
-    if isinstance(own, type | FunctionType) and own not in _copies and _line(own) == line:
-        return own
+def _existing_or_new(name: str, line: int | None, make: Callable[..., object], arguments: tuple[object, ...]) -> object:
+    existing = _in_main(name)
+    if isinstance(existing, type | FunctionType) and existing not in _copies and _line(existing) == line:
+        return existing
     return make(*arguments)
 
 
-def _fill_new(value: Any, parts: tuple[str, Callable[[Any, Any], Any], Any]) -> None:
-    name, fill, state = parts
-    own = _in_main(name)
-    if value is not own:
-        fill(value, state)
+def _set_state_if_new(value: object, parts: tuple[str, Callable[[object, object], object], object]) -> None:
+    name, set_state, state = parts
+    existing = _in_main(name)
+    if value is not existing:
+        set_state(value, state)
         # A DataLoader's worker sends instances back by their class's name.
-        if isinstance(value, type) and (own is None or own in _copies):
+        if isinstance(value, type) and (existing is None or existing in _copies):
             _copies.add(value)
             setattr(sys.modules["__main__"], name, value)

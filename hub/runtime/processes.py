@@ -37,32 +37,32 @@ class Processes:
         11
     """
 
-    def __init__(self, count: int, state: Any = None) -> None:
+    def __init__(self, count: int, state: object = None) -> None:
         self.count = count
-        greeting = [pack(sys.argv), pack(state)]
-        self._crew = _Crew()
-        weakref.finalize(self, self._crew.close)
+        setup = [pack(sys.argv), pack(state)]
+        self._supervisor = _Supervisor()
+        weakref.finalize(self, self._supervisor.close)
         try:
             for _ in range(count):
-                self._crew.start(greeting)
+                self._supervisor.start(setup)
         except BaseException:
             self.close()
             raise
 
-    def submit[T](self, fn: Callable[..., T], *arguments: Any) -> Future[T]:
+    def submit[T](self, fn: Callable[..., T], *arguments: object) -> Future[T]:
         """Has the next free worker run `fn(state, *arguments)`. Arrays among them must not change until it is done."""
-        crew = self._crew
-        if crew.pid != os.getpid():
+        supervisor = self._supervisor
+        if supervisor.pid != os.getpid():
             raise UsageError("These workers belong to the process that this one was forked from. Start new ones.")
-        future: Future[T] = Future(partial(crew.exchange, pack((fn, arguments))))
-        crew.tasks.put(future)
-        if crew.failure:  # Checked last: a task that passes is ahead of the queue's end mark, and gets an answer.
-            raise crew.error()
+        future: Future[T] = Future(partial(supervisor.exchange, pack((fn, arguments))))
+        supervisor.tasks.put(future)
+        if supervisor.failure:  # Checked last: a task that passes is ahead of the queue's end mark, and gets an answer.
+            raise supervisor.error()
         return future
 
     def close(self) -> None:
         """Kills the workers, whatever they are doing. Unfinished tasks raise."""
-        self._crew.close()
+        self._supervisor.close()
 
     def __enter__(self) -> Self:
         return self
@@ -71,25 +71,25 @@ class Processes:
         self.close()
 
 
-class _Crew:
-    """The processes, and two threads for each. The threads hold this and not the pool, so the pool can be dropped.
+class _Supervisor:
+    """Owns the processes, and two threads for each. The threads refer to this, so the pool itself can be collected.
 
     It has no lock, since the garbage collector can close it on any thread, and Ctrl-C can come at any instruction.
     """
 
     def __init__(self) -> None:
         self.pid = os.getpid()
-        self.tasks: SimpleQueue[Future[Any] | None] = SimpleQueue()
+        self.tasks: SimpleQueue[Future[object] | None] = SimpleQueue()
         self.failure: HubError | None = None
         self._processes: list[subprocess.Popen[bytes]] = []
-        self._keepers: list[threading.Thread] = []
-        self._served = threading.local()  # the worker that a thread talks to
+        self._monitors: list[threading.Thread] = []
+        self._local = threading.local()  # the worker that a thread talks to
 
-    def start(self, greeting: list[Message]) -> None:
-        started = Future(partial(self._launch, list(greeting)))
-        keeper = threading.Thread(target=self._keep, args=(started,), name="hub-worker", daemon=True)
-        keeper.start()
-        self._keepers.append(keeper)
+    def start(self, setup: list[Message]) -> None:
+        started = Future(partial(self._launch, list(setup)))
+        monitor = threading.Thread(target=self._monitor, args=(started,), name="hub-worker", daemon=True)
+        monitor.start()
+        self._monitors.append(monitor)
         started.result()  # So the worker has this moment's environment and folder.
 
     def error(self) -> HubError:
@@ -99,9 +99,9 @@ class _Crew:
     def close(self) -> None:
         if self.pid == os.getpid():
             self._stop(UsageError("The workers were closed before this was done."))
-            if threading.current_thread() not in self._keepers and not sys.is_finalizing():
-                for keeper in self._keepers:
-                    keeper.join(END_SECONDS / len(self._keepers) + 0.5)
+            if threading.current_thread() not in self._monitors and not sys.is_finalizing():
+                for monitor in self._monitors:
+                    monitor.join(END_SECONDS / len(self._monitors) + 0.5)
 
     def _stop(self, failure: HubError) -> None:
         self.failure = self.failure or failure
@@ -109,15 +109,15 @@ class _Crew:
         for process in self._processes:
             process.kill()
 
-    def _launch(self, greeting: list[Message]) -> _Worker:
+    def _launch(self, setup: list[Message]) -> _Worker:
         worker = _Worker()
         self._processes.append(worker.process)
-        threading.Thread(target=self._talk, args=(worker, greeting), name="hub-worker-tasks", daemon=True).start()
+        threading.Thread(target=self._send_tasks, args=(worker, setup), name="hub-worker-tasks", daemon=True).start()
         if self.failure:
             worker.process.kill()
         return worker
 
-    def _keep(self, started: Future[_Worker]) -> None:
+    def _monitor(self, started: Future[_Worker]) -> None:
         """Starts a worker and waits for its end. Linux kills a worker when the thread that started it ends."""
         started.run()
         if started.failed():
@@ -134,12 +134,12 @@ class _Crew:
             worker.channel.shutdown(socket.SHUT_RDWR)
         worker.ended.set()
 
-    def _talk(self, worker: _Worker, greeting: list[Message]) -> None:
-        self._served.worker = worker
+    def _send_tasks(self, worker: _Worker, setup: list[Message]) -> None:
+        self._local.worker = worker
         with worker.channel:
             with suppress(OSError):
-                while greeting:
-                    send(worker.channel, greeting.pop(0))
+                while setup:
+                    send(worker.channel, setup.pop(0))
             while task := self.tasks.get():
                 task.run()
                 del task  # An idle thread would keep the last result in memory.
@@ -148,7 +148,7 @@ class _Crew:
 
     def exchange(self, task: Message) -> Any:
         """Runs a task on the worker that this thread talks to."""
-        worker: _Worker = self._served.worker
+        worker: _Worker = self._local.worker
         try:
             send(worker.channel, task)
             reply = receive(worker.channel)
@@ -163,6 +163,8 @@ class _Crew:
 
 
 class _Worker:
+    """One worker process, and the socket that leads to it."""
+
     def __init__(self) -> None:
         self.ended = threading.Event()
         self.channel, theirs = socket.socketpair()

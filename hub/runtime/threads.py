@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, override
+from typing import override
 
 CORES = os.process_cpu_count() or 1
 
@@ -84,13 +84,15 @@ class Future[T]:
         return self._value
 
 
-def cancel(futures: Iterable[Future[Any]]) -> None:
+def cancel(futures: Iterable[Future[object]]) -> None:
     """Drops the calls that have not started, and waits for the others. No result may be asked for after it."""
     for future in [future for future in futures if not future.cancel()]:
         future.wait()
 
 
 class Pool:
+    """Up to `size` daemon threads, started as they are needed."""
+
     def __init__(self, name: str, size: int) -> None:
         self.name = name
         self.size = size
@@ -98,13 +100,13 @@ class Pool:
         _pools.append(self)
 
     def _reset(self) -> None:
-        self._queue: SimpleQueue[Future[Any]] = SimpleQueue()
+        self._queue: SimpleQueue[Future[object]] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._idle: list[None] = []  # a token for each thread that waits for a call
-        self._busy: dict[int, Future[Any]] = {}  # by thread
+        self._busy: dict[int, Future[object]] = {}  # by thread
         self._starting = Lock()
 
-    def submit[T](self, fn: Callable[..., T], *args: Any) -> Future[T]:
+    def submit[T](self, fn: Callable[..., T], *args: object) -> Future[T]:
         future = Future(partial(fn, *args))
         # A call that waited for another on its own pool could wait forever.
         if threading.get_ident() in self._busy or sys.is_finalizing():
@@ -129,7 +131,7 @@ class Pool:
             if self._queue.empty() and len(self._idle) < len(self._threads):
                 self._idle.append(None)
 
-    def map[T](self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
+    def map[A, T](self, fn: Callable[[A], T], inputs: Iterable[A]) -> list[T]:
         """Returns fn of each input, in order. After a failure no job is left running."""
         inputs = list(inputs)
         if len(inputs) < 2:
@@ -141,11 +143,11 @@ class Pool:
             cancel(futures)
             raise
 
-    def share[T](self, fn: Callable[[Any], T], inputs: Iterable[Any]) -> list[T]:
+    def share[A, T](self, fn: Callable[[A], T], inputs: Iterable[A]) -> list[T]:
         """As map, for many short jobs: the caller works too, and each thread takes the next input as it gets free."""
-        inputs = list(inputs)
-        waiting = deque(range(len(inputs)))
-        results: list[Any] = [None] * len(inputs)
+        items = list(inputs)
+        waiting = deque(range(len(items)))
+        results: dict[int, T] = {}
         failures: dict[int, Exception] = {}
 
         def work() -> None:
@@ -153,11 +155,11 @@ class Pool:
                 while not failures:
                     index = waiting.popleft()
                     try:
-                        results[index] = fn(inputs[index])
+                        results[index] = fn(items[index])
                     except Exception as error:
                         failures[index] = error
 
-        helpers = [self.submit(work) for _ in range(min(self.size, len(inputs)) - 1)]
+        helpers = [self.submit(work) for _ in range(min(self.size, len(items)) - 1)]
         try:
             work()
         finally:
@@ -165,7 +167,7 @@ class Pool:
             cancel(helpers)
         if failures:
             raise failures[min(failures)]
-        return results
+        return [results[index] for index in range(len(items))]
 
 
 def _finish() -> None:

@@ -1,6 +1,6 @@
 """Turns text and chats into exactly the ids that the user's own tokenizer gives, only faster."""
 
-from hub.tokenizing.limits import MAX_WORD_BYTES
+from hub.tokenizing.engines.limits import MAX_WORD_BYTES
 from hub.tokenizing.profile import Profile, Template
 from hub.tokenizing.tokenizer import Tokenizer
 

@@ -1,4 +1,4 @@
-"""Array helpers that every engine shares."""
+"""Splits, dispatches and joins batches of texts and token ids, for the reference tokenizer and the engines."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain, pairwise
@@ -11,7 +11,7 @@ from hub.runtime.threads import CORES, compute
 Encode = Callable[[Strings], Tokens]
 
 # Each chunk in progress has its own scratch arrays, so memory must not grow with the machine.
-LANES = min(CORES, 4)
+THREADS = min(CORES, 4)
 
 
 def from_lists(rows: Sequence[Sequence[int]]) -> Tokens:
@@ -20,12 +20,13 @@ def from_lists(rows: Sequence[Sequence[int]]) -> Tokens:
 
 
 def narrow(ids: np.ndarray) -> np.ndarray:
+    """The ids as uint16 if they all fit, and otherwise as uint32."""
     fits = ids.dtype == np.uint16 or ids.max(initial=0) < 1 << 16
     return ids.astype(np.uint16 if fits else np.uint32, copy=False)
 
 
 def chunks[R: Ragged](rows: R, size: int, multiple: int = 1) -> list[R]:
-    """Runs of whole rows, of about equal cost and about `size` values at most. There is always one."""
+    """Ranges of rows, of about equal cost and about `size` values at most. There is always one."""
     costs = rows.offsets + 4 * np.arange(len(rows.offsets))  # an empty row is not free
     count = -(-int(costs[-1]) // (size * multiple)) * multiple
     if count < 2:
@@ -34,14 +35,16 @@ def chunks[R: Ragged](rows: R, size: int, multiple: int = 1) -> list[R]:
     return [rows.slice(start, stop) for start, stop in pairwise(bounds.tolist())]
 
 
-def spread[T](function: Callable[[Strings], T], texts: Strings, size: int) -> list[T]:
+def map_chunks[T](function: Callable[[Strings], T], texts: Strings, size: int) -> list[T]:
     """The function's result for each chunk, in order, worked out on several cores."""
-    parts = chunks(texts, size, LANES if len(texts.values) > size // 4 else 1)
-    lanes = compute.map(lambda lane: [function(part) for part in parts[lane::LANES]], range(min(LANES, len(parts))))
-    return [lanes[index % LANES][index // LANES] for index in range(len(parts))]
+    parts = chunks(texts, size, THREADS if len(texts.values) > size // 4 else 1)
+    results = compute.map(
+        lambda thread: [function(part) for part in parts[thread::THREADS]], range(min(THREADS, len(parts)))
+    )
+    return [results[index % THREADS][index // THREADS] for index in range(len(parts))]
 
 
-def route(texts: Strings, chosen: np.ndarray, for_chosen: Encode, for_rest: Encode) -> Tokens:
+def dispatch(texts: Strings, chosen: np.ndarray, for_chosen: Encode, for_rest: Encode) -> Tokens:
     """Encodes the chosen rows one way and the rest another, keeping their order."""
     if not chosen.any():
         return for_rest(texts)
@@ -67,5 +70,5 @@ def rows_of(rows: Ragged, positions: np.ndarray) -> np.ndarray:
     return mask
 
 
-def same(a: Ragged, b: Ragged) -> bool:
+def equal(a: Ragged, b: Ragged) -> bool:
     return np.array_equal(a.offsets, b.offsets) and np.array_equal(a.values, b.values)

@@ -1,24 +1,35 @@
-"""Takes whatever the user passed as a tokenizer, and makes a private reference, its content and its profile."""
+"""Copies whatever the user passed as a tokenizer into a reference tokenizer, a profile and storable content."""
 
 import json
 import os
 import sys
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from hub.errors import SchemaError, UsageError
-from hub.tokenizing import wrappers
-from hub.tokenizing.components import Components
-from hub.tokenizing.content import Content, digest_of
-from hub.tokenizing.engines import engine_name
-from hub.tokenizing.names import load_named, name_of
+from hub.tokenizing.engines.encoder import engine_name
+from hub.tokenizing.huggingface import wrappers
+from hub.tokenizing.huggingface.components import Components
+from hub.tokenizing.huggingface.content import Content, digest_of
+from hub.tokenizing.huggingface.pretrained import load_pretrained, name_of
 from hub.tokenizing.profile import FIRST, SECOND, Profile, Template, find_template
-from hub.tokenizing.reference import BackendReference, FunctionReference, Reference, WrapperReference, guarded, restore
+from hub.tokenizing.reference import (
+    BackendReference,
+    FunctionReference,
+    Reference,
+    TokenizerFunction,
+    WrapperReference,
+    call_tokenizer,
+    restore,
+)
 
-# A tokenizer that is code is told from others by its ids on these.
+if TYPE_CHECKING:
+    import tokenizers
+    from transformers import PreTrainedTokenizerBase
+
+# A tokenizer written in Python is identified by its ids for these texts.
 PROBES = ("", "a", "the quick brown fox", "Hello, World! It's 2048.", " two  spaces\tand\nlines ", "Café 東京 мир 🙂")
 
 
@@ -28,17 +39,16 @@ class Captured(NamedTuple):
     content: Content | None  # None where it cannot be stored
 
 
-def capture(given: Any) -> Captured:
+def capture(given: object) -> Captured:
     if isinstance(given, str | os.PathLike):
-        given = load_named(given)
+        given = load_pretrained(given)
     # An instance of a library's class means that the library is already imported.
-    if "transformers" in sys.modules and isinstance(given, sys.modules["transformers"].PreTrainedTokenizerBase):
+    if (library := sys.modules.get("transformers")) and isinstance(given, library.PreTrainedTokenizerBase):
         return _of_wrapper(given)
-    if "tokenizers" in sys.modules:
-        tokenizers = sys.modules["tokenizers"]
-        if isinstance(given, tokenizers.implementations.BaseTokenizer):
+    if library := sys.modules.get("tokenizers"):
+        if isinstance(given, library.implementations.BaseTokenizer):
             given = given._tokenizer
-        if isinstance(given, tokenizers.Tokenizer):
+        if isinstance(given, library.Tokenizer):
             return _of_backend(given)
     if callable(given) and not isinstance(given, type):
         return _of_function(given)
@@ -48,16 +58,16 @@ def capture(given: Any) -> Captured:
     )
 
 
-def _of_function(function: Callable[[str], Any]) -> Captured:
+def _of_function(function: TokenizerFunction) -> Captured:
     reference = FunctionReference(function)
     name = getattr(function, "__name__", type(function).__name__)
-    probed = _probe(reference)
-    digest = digest_of(probed if any(probed) else name)
+    probe_ids = _probe(reference)
+    digest = digest_of(probe_ids if any(probe_ids) else name)
     single, pair = ((FIRST, 0),), ((FIRST, 0), (SECOND, 0))
     return Captured(reference, Profile(digest, digest, name, False, "reference", single=single, pair=pair), None)
 
 
-def _of_backend(backend: Any) -> Captured:
+def _of_backend(backend: tokenizers.Tokenizer) -> Captured:
     components = Components.of_backend(backend, backend.encode_special_tokens)
     if components is None:
         raise UsageError(
@@ -69,8 +79,8 @@ def _of_backend(backend: Any) -> Captured:
     reference = BackendReference(content, components, backend.model)
     # A bare tokenizer does not name its special tokens: the last one that it puts after a text is the end.
     profile = _profile(reference, content, model["type"])
-    closing = profile.single[-1][0] if profile.single else FIRST
-    end_id = closing if closing >= 0 else None
+    last_id = profile.single[-1][0] if profile.single else FIRST
+    end_id = last_id if last_id >= 0 else None
     types = any(type_id for _, type_id in profile.pair or ()) and end_id is not None
     profile = replace(
         profile,
@@ -85,11 +95,11 @@ def _of_backend(backend: Any) -> Captured:
     return Captured(reference, profile, replace(content, digest=profile.digest))
 
 
-def _of_wrapper(wrapper: Any) -> Captured:
+def _of_wrapper(wrapper: PreTrainedTokenizerBase) -> Captured:
     components = wrappers.components_of(wrapper)
     stored = wrappers.is_standard(wrapper)
     content = Content(
-        split_special_tokens=bool(getattr(wrapper, "split_special_tokens", False)),
+        split_special_tokens=bool(wrapper.split_special_tokens),
         class_name=type(wrapper).__name__,
         settings=wrappers.settings_of(wrapper),
         options=wrappers.options_of(wrapper),
@@ -103,9 +113,9 @@ def _of_wrapper(wrapper: Any) -> Captured:
         model = wrapper.backend_tokenizer.model
         reference = BackendReference(content, components, model, None if stored else wrappers.clone(wrapper))
     else:
-        private = wrappers.clone(wrapper)
-        reference = WrapperReference(lambda: private)
-        restorable = _restorable(content, reference) if stored else None
+        copy = wrappers.clone(wrapper)
+        reference = WrapperReference(lambda: copy)
+        restorable = _restorable(content, copy) if stored else None
         content, stored = restorable or content, restorable is not None
 
     end_id = wrapper.sep_token_id if wrapper.eos_token_id is None else wrapper.eos_token_id
@@ -126,55 +136,55 @@ def _of_wrapper(wrapper: Any) -> Captured:
     return Captured(reference, profile, replace(content, digest=profile.digest) if stored else None)
 
 
-def _target_template(wrapper: Any, reference: Reference) -> Template | None:
+def _target_template(wrapper: PreTrainedTokenizerBase, reference: Reference) -> Template | None:
     """How text_target= surrounds a text. None where it gives the text other ids, as Marian does."""
     if not hasattr(wrapper, "_switch_to_target_mode") or getattr(wrapper, "tgt_lang", True) is None:
         return ()
-    private = wrappers.clone(wrapper)
+    copy = wrappers.clone(wrapper)
 
     def wrap(text: str) -> tuple[list[int], list[int]]:
-        ids = private(text_target=text)["input_ids"]
+        ids = copy(text_target=text)["input_ids"]
         return ids, [0] * len(ids)
 
     return find_template(reference.ids, wrap, 1)
 
 
-def _restorable(content: Content, reference: Reference) -> Content | None:
+def _restorable(content: Content, wrapper: PreTrainedTokenizerBase) -> Content | None:
     """Content from which a tokenizer that has to be called comes back the same, if there is any."""
-    wrapper = reference.wrapper()
     try:
         if not hasattr(wrapper, "backend_tokenizer"):
             content = replace(content, files=wrappers.files_of(wrapper), added_tokens=_added_tokens(wrapper))
         restored = restore(content)
-        alike = type(restored) is type(wrapper) and _called_digest(WrapperReference(lambda: restored))
-        return content if alike == _called_digest(reference) else None
+        equal = type(restored) is type(wrapper) and _probe_digest(restored) == _probe_digest(wrapper)
+        return content if equal else None
     except Exception:  # it needs files or options that are not safe to store
         return None
 
 
 def _profile(reference: Reference, content: Content, name: str) -> Profile:
     components = reference.components
-    ids_digest = components.ids_digest() if components else _called_digest(reference)
+    ids_digest = components.ids_digest() if components else _probe_digest(reference.wrapper())
     single, pair = (find_template(reference.ids, reference.with_special_tokens, count) for count in (1, 2))
     decoder = components.parts["decoder"] if components else None
     digest = digest_of(ids_digest, single, pair, decoder, content.class_name, content.settings)
     return Profile(digest, ids_digest, name, True, engine_name(components), single=single, pair=pair)
 
 
-def _called_digest(reference: Reference) -> str:
-    wrapper = reference.wrapper()
+def _probe_digest(wrapper: PreTrainedTokenizerBase) -> str:
+    """The digest of a tokenizer whose ids also depend on its Python code."""
     vocab = json.dumps(wrapper.get_vocab(), sort_keys=True)  # escaped, since one may hold surrogates
-    return digest_of(_probe(reference), vocab, _added_tokens(wrapper), wrapper.split_special_tokens)
+    probe_ids = _probe(WrapperReference(lambda: wrapper))
+    return digest_of(probe_ids, vocab, _added_tokens(wrapper), wrapper.split_special_tokens)
 
 
-def _added_tokens(wrapper: Any) -> list[dict[str, Any]]:
+def _added_tokens(wrapper: PreTrainedTokenizerBase) -> list[dict[str, object]]:
     return [{"id": id_, **token.__getstate__()} for id_, token in sorted(wrapper.added_tokens_decoder.items())]
 
 
 def _probe(reference: Reference) -> list[list[int] | None]:
     def ids(text: str) -> list[int] | None:
         try:
-            return guarded(reference.ids, text)
+            return call_tokenizer(reference.ids, text)
         except SchemaError:
             return None
 

@@ -15,6 +15,8 @@ SAMPLES = [("one two three", "four and then five"), ("a", "the cat is on it, 7 o
 
 
 class Profile(msgspec.Struct, frozen=True):
+    """A tokenizer's digests, special tokens and padding settings. It is stored with each column that uses it."""
+
     digest: str  # of everything that decides stored ids, and of the special-token settings
     ids_digest: str  # of only what decides the ids of plain text
     name: str
@@ -37,23 +39,23 @@ class Profile(msgspec.Struct, frozen=True):
 def find_template(encode: Callable[[str], list[int]], wrap: Wrap, count: int) -> Template | None:
     """How wrap surrounds `count` texts, or None if no one template explains every sample."""
     try:
-        found = {_template([encode(text) for text in texts[:count]], *wrap(*texts[:count])) for texts in SAMPLES}
+        templates = {_template([encode(text) for text in texts[:count]], *wrap(*texts[:count])) for texts in SAMPLES}
     except Exception:  # some tokenizers take no pairs, and one without an unk token may refuse the samples
         return None
-    return found.pop() if len(found) == 1 else None
+    return templates.pop() if len(templates) == 1 else None
 
 
 def _template(texts: list[list[int]], ids: Sequence[int], types: Sequence[int]) -> Template | None:
     template = []
-    waiting = list(zip((FIRST, SECOND), texts))
+    unmatched = list(zip((FIRST, SECOND), texts))
     at = 0
     while at < len(ids):
         token, size = ids[at], 1
-        if waiting and waiting[0][1] and list(ids[at : at + len(waiting[0][1])]) == waiting[0][1]:
-            token, text = waiting.pop(0)
+        if unmatched and unmatched[0][1] and list(ids[at : at + len(unmatched[0][1])]) == unmatched[0][1]:
+            token, text = unmatched.pop(0)
             size = len(text)
         if len(set(types[at : at + size])) != 1:
             return None
         template.append((token, types[at]))
         at += size
-    return None if waiting else tuple(template)
+    return None if unmatched else tuple(template)

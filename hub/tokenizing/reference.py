@@ -1,19 +1,27 @@
-"""The user's own tokenizer, whose ids every engine has to match. There is a class for each kind."""
+"""The reference tokenizer: the user's own, behind one interface. Every engine has to match its ids."""
 
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, override
+from functools import cache
+from typing import TYPE_CHECKING, override
 
 import numpy as np
 
 from hub.arrays.ragged import Strings, Tokens
 from hub.errors import HubError, SchemaError, UsageError
-from hub.tokenizing import wrappers
 from hub.tokenizing.batches import chunks, from_lists
-from hub.tokenizing.components import Components
-from hub.tokenizing.content import NO_BACKEND, Content, damaged
+from hub.tokenizing.huggingface import wrappers
+from hub.tokenizing.huggingface.components import Components
+from hub.tokenizing.huggingface.content import NO_BACKEND, Content, damaged
 
-Span = tuple[int, int, int]
+if TYPE_CHECKING:
+    import tokenizers
+    from tokenizers.models import Model
+    from transformers import PreTrainedTokenizerBase
+
+Span = tuple[int, int, int]  # a token's id, and its start and end in characters
+type TokenizerFunction = Callable[[str], object]
+type UserTokenizer = PreTrainedTokenizerBase | tokenizers.Tokenizer | TokenizerFunction
 
 # The tokenizers library holds over 100 bytes for each byte of a batch.
 CHUNK_BYTES = 256 << 10
@@ -27,6 +35,8 @@ FIRST_PROCESS = os.getpid()
 
 
 class Reference:
+    """The interface that hub uses for any kind of tokenizer."""
+
     components: Components | None = None  # set where they alone decide the ids
 
     @property
@@ -44,11 +54,11 @@ class Reference:
     def decode(self, rows: list[list[int]]) -> list[str]:
         raise NotImplementedError
 
-    def original(self) -> Any:
+    def original(self) -> UserTokenizer:
         """A tokenizer of the kind that the user passed, and theirs to change."""
         raise NotImplementedError
 
-    def wrapper(self) -> Any:
+    def wrapper(self) -> PreTrainedTokenizerBase | None:
         """A transformers tokenizer for hub's own use, or None."""
         return None
 
@@ -59,11 +69,15 @@ class Reference:
         return [self.ids(text) for text in texts]
 
     def encode(self, texts: Strings) -> Tokens:
-        return Tokens.concat([from_lists(guarded(self.batch, part.to_list())) for part in chunks(texts, CHUNK_BYTES)])
+        return Tokens.concat(
+            [from_lists(call_tokenizer(self.batch, part.to_list())) for part in chunks(texts, CHUNK_BYTES)]
+        )
 
 
 class FunctionReference(Reference):
-    def __init__(self, function: Callable[[str], Any]) -> None:
+    """A plain function from a string to its ids."""
+
+    def __init__(self, function: TokenizerFunction) -> None:
         self.function = function
 
     @override
@@ -81,22 +95,19 @@ class FunctionReference(Reference):
         raise UsageError("a plain function cannot turn ids back into text. Assign strings, with keep_text=True.")
 
     @override
-    def original(self) -> Any:
+    def original(self) -> UserTokenizer:
         return self.function
 
 
 class WrapperReference(Reference):
     """A transformers tokenizer that has to be called: it is written in Python, or adds to its backend's work."""
 
-    def __init__(self, build: Callable[[], Any]) -> None:
-        self._build = build
-        self._wrapper = None
+    def __init__(self, build: Callable[[], PreTrainedTokenizerBase]) -> None:
+        self._get_wrapper = cache(build)
 
     @override
-    def wrapper(self) -> Any:
-        if self._wrapper is None:
-            self._wrapper = self._build()
-        return self._wrapper
+    def wrapper(self) -> PreTrainedTokenizerBase:
+        return self._get_wrapper()
 
     @override
     def ids(self, text: str) -> list[int]:
@@ -112,7 +123,7 @@ class WrapperReference(Reference):
         return [self.wrapper().decode(row) for row in rows]
 
     @override
-    def original(self) -> Any:
+    def original(self) -> UserTokenizer:
         return wrappers.clone(self.wrapper())
 
 
@@ -121,19 +132,25 @@ class BackendReference(Reference):
 
     components: Components
 
-    def __init__(self, content: Content, components: Components, model: Any = None, wrapper: Any = None) -> None:
+    def __init__(
+        self,
+        content: Content,
+        components: Components,
+        model: Model | None = None,
+        wrapper: PreTrainedTokenizerBase | None = None,
+    ) -> None:
         """Borrows `model` if given, since copying a large one takes a second and 300 MB."""
         self.content = content
         self.components = components
         self._wrapper = wrapper
         self._own_class = wrapper is not None
         self._model = model if len(content.backend) > BORROW_ABOVE_BYTES else None
-        self._model_state = _state(self._model)
-        self._backend = None if self._model is None else components.around(model)
+        self._model_state = _model_state_of(self._model)
+        self._backend = None if self._model is None else components.with_model(model)
 
     @property
-    def backend(self) -> Any:
-        if self._backend is None or (self._model is not None and _state(self._model) != self._model_state):
+    def backend(self) -> tokenizers.Tokenizer:
+        if self._backend is None or (self._model is not None and _model_state_of(self._model) != self._model_state):
             backend = self.components.build()
             backend.post_processor = None  # it adds nothing here, and would trim offsets
             self._backend, self._model = backend, None
@@ -146,7 +163,7 @@ class BackendReference(Reference):
     @override
     def with_special_tokens(self, *texts: str) -> tuple[list[int], list[int]]:
         backend = self.backend
-        backend.post_processor = self.components.shell.post_processor
+        backend.post_processor = self.components.without_vocab.post_processor
         try:
             encoding = backend.encode(*texts)
         finally:
@@ -176,19 +193,17 @@ class BackendReference(Reference):
         return texts if exempt else [_clean_up(text) for text in texts]
 
     @override
-    def wrapper(self) -> Any:
+    def wrapper(self) -> PreTrainedTokenizerBase:
         if self._wrapper is None and self.content.settings:
-            self._wrapper = self.original()
+            self._wrapper = restore(self.content)
         return self._wrapper
 
     @override
-    def original(self) -> Any:
-        if self._own_class:
-            return wrappers.clone(self._wrapper)
-        return restore(self.content)
+    def original(self) -> UserTokenizer:
+        return wrappers.clone(self._wrapper) if self._own_class else restore(self.content)
 
 
-def restore(content: Content) -> Any:
+def restore(content: Content) -> PreTrainedTokenizerBase | tokenizers.Tokenizer:
     """A new tokenizer of the kind that the content was taken from."""
     backend = None if content.backend == NO_BACKEND else Components.of(content).build()
     try:
@@ -205,7 +220,8 @@ def reference_for(content: Content) -> Reference:
     return BackendReference(content, Components.of(content))
 
 
-def guarded(encode: Callable[[Any], Any], text: Any) -> Any:
+def call_tokenizer[T, R](encode: Callable[[T], R], text: T) -> R:
+    """Calls `encode`, and turns the tokenizer's own errors into SchemaError."""
     try:
         return encode(text)
     except HubError, MemoryError:
@@ -214,7 +230,7 @@ def guarded(encode: Callable[[Any], Any], text: Any) -> Any:
         raise SchemaError(f"the tokenizer raised {error!r:.300}. Change the text, or the tokenizer.") from error
 
 
-def _state(model: Any) -> list[Any]:
+def _model_state_of(model: Model | None) -> list[object]:
     """Changes when the owner of a borrowed model sets one of its options, or trains it again."""
     if model is None:
         return []
@@ -224,6 +240,6 @@ def _state(model: Any) -> list[Any]:
 
 def _clean_up(text: str) -> str:
     """transformers' clean_up_tokenization, which is not worth the seconds that importing it takes."""
-    for spaced in (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"):
-        text = text.replace(spaced, spaced.strip())
+    for pattern in (" .", " ?", " !", " ,", " ' ", " n't", " 'm", " 's", " 've", " 're"):
+        text = text.replace(pattern, pattern.strip())
     return text

@@ -1,7 +1,8 @@
-"""The one object through which the rest of hub tokenizes."""
+"""`Tokenizer`, through which the rest of hub encodes and decodes texts and chats."""
 
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
@@ -9,12 +10,13 @@ from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
 from hub.errors import UsageError
 from hub.tokenizing.batches import narrow
 from hub.tokenizing.capture import capture
-from hub.tokenizing.chat import ChatEncoder, Messages
-from hub.tokenizing.content import Content, dump, parse
-from hub.tokenizing.engines import Encoder
-from hub.tokenizing.most_tokens import MostTokens
+from hub.tokenizing.chat.encoder import ChatEncoder
+from hub.tokenizing.chat.turns import Messages
+from hub.tokenizing.engines.encoder import Encoder
+from hub.tokenizing.engines.token_bound import TokenBound
+from hub.tokenizing.huggingface.content import Content, dump, parse
 from hub.tokenizing.profile import Profile
-from hub.tokenizing.reference import Reference, Span, guarded, reference_for
+from hub.tokenizing.reference import Reference, Span, UserTokenizer, call_tokenizer, reference_for
 
 # Up to this many characters, a single text goes straight to the reference.
 SHORT_TEXT = 1 << 16
@@ -28,12 +30,10 @@ class Tokenizer:
         self._reference = reference
         self._content = content
         self._encoder = Encoder(reference)
-        self._chats: ChatEncoder | None = None
-        self._most_tokens: MostTokens | None = None
         self.may_fail = reference.may_fail
 
     @classmethod
-    def of(cls, tokenizer: Any) -> Tokenizer:
+    def of(cls, tokenizer: object) -> Tokenizer:
         """From a transformers tokenizer, a tokenizers.Tokenizer, a model name, a folder or a function."""
         return tokenizer if isinstance(tokenizer, Tokenizer) else cls(*capture(tokenizer))
 
@@ -49,7 +49,7 @@ class Tokenizer:
         return dump(self._content)
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         if self._content is None:
             return Tokenizer.of, (self.original(),)
         return Tokenizer.load, (self.to_bytes(), self.profile)
@@ -58,7 +58,7 @@ class Tokenizer:
     def __repr__(self) -> str:
         return f"Tokenizer({self.profile.name!r}, engine={self.profile.engine!r})"
 
-    def original(self) -> Any:
+    def original(self) -> UserTokenizer:
         """A new tokenizer of the kind that was passed. Changing it changes nothing here."""
         return self._reference.original()
 
@@ -71,37 +71,36 @@ class Tokenizer:
 
     def encode_one(self, text: str) -> np.ndarray:
         if len(text) > SHORT_TEXT:
-            return self.encode(guarded(Strings.from_list, [text])).values
-        return narrow(np.array(guarded(self._reference.ids, text), np.uint32))
+            return self.encode(call_tokenizer(Strings.from_list, [text])).values
+        return narrow(np.array(call_tokenizer(self._reference.ids, text), np.uint32))
 
     def check_size(self, text: bytes) -> None:
         """Raises the SchemaError that encode would for this text's size. Up to MAX_WORD_BYTES there is none."""
-        self._encoder.divide(Strings.from_bytes([text]))
+        self._encoder.split_long(Strings.from_bytes([text]))
 
     def most_tokens(self, text: bytes) -> int | None:
         """An upper bound on the text's tokens, or None where none is known."""
-        if self._most_tokens is None:
-            if self._reference.components is None:
-                return None
-            self._most_tokens = MostTokens(self._reference.components)
-        return self._most_tokens(text)
+        return self._token_bound(text) if self._token_bound else None
 
     def decode(self, ids: Tokens) -> list[str]:
         return self._reference.decode([ids.values[a:b].tolist() for a, b in pairwise(ids.offsets.tolist())])
 
     def spans(self, text: str) -> list[Span] | None:
         """(id, start, end) for each token, in characters, or None where offsets are unknown."""
-        return guarded(self._reference.spans, text)
+        return call_tokenizer(self._reference.spans, text)
 
     def check_chat(self, messages: Messages) -> None:
         """Raises the SchemaError that encoding the chat would, usually without tokenizing it."""
-        self._chat_encoder().check(messages)
+        self._chat_encoder.check(messages)
 
     def encode_chats(self, chats: list[Messages]) -> tuple[Tokens, Ragged]:
         """The chat template's ids, and a mask of each assistant turn's content and end-of-turn token."""
-        return self._chat_encoder().encode(chats)
+        return self._chat_encoder.encode(chats)
 
+    @cached_property
     def _chat_encoder(self) -> ChatEncoder:
-        if self._chats is None:
-            self._chats = ChatEncoder(self._reference, self.encode)
-        return self._chats
+        return ChatEncoder(self._reference, self.encode)
+
+    @cached_property
+    def _token_bound(self) -> TokenBound | None:
+        return TokenBound(self._reference.components) if self._reference.components else None

@@ -11,7 +11,8 @@ from transformers import AutoConfig, AutoTokenizer, BertTokenizer, BertTokenizer
 from benchmarks.exactness import mismatches, random_texts
 from hub.arrays.ragged import Strings
 from hub.errors import CorruptDataError, SchemaError, UsageError
-from hub.tokenizing import Tokenizer, content
+from hub.tokenizing import Tokenizer
+from hub.tokenizing.huggingface import content
 from tests.hub.tokenizing.variants import SMOL, edited, pretrained
 
 TEXTS = ["Hello , wörld ! It 's <mask> [SEP] </s>", "", "  東京 🙂\n", "-" * 37]

@@ -1,4 +1,4 @@
-"""How large a text may be, and how a large one is divided so that memory stays bounded."""
+"""The size limits on a text, and the splitting of long texts into parts so that memory stays bounded."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from hub.arrays.ragged import Strings
 from hub.errors import SchemaError
-from hub.tokenizing.cuts import Cutter
+from hub.tokenizing.engines.cuts import WordSplitter
 
 MAX_TEXT_BYTES = 64 << 20
 # The tokenizers library takes about 100 bytes of memory for each byte that it has to see at once.
@@ -16,10 +16,12 @@ LARGEST_PART = 2 * PART_BYTES
 WINDOW_BYTES = 4096
 
 
-def divide(texts: Strings, get_cutter: Callable[[], Cutter | None], whole: bool) -> tuple[Strings, np.ndarray | None]:
-    """The texts with long ones in parts, and each text's first part, or None if none was divided.
+def split_long(
+    texts: Strings, get_splitter: Callable[[], WordSplitter | None], check_only: bool
+) -> tuple[Strings, np.ndarray | None]:
+    """The texts with long ones in parts, and each text's first part, or None if none was split.
 
-    With `whole`, the tokenizer is the user's own code: it gets each text as it is.
+    `check_only` is for a tokenizer that is the user's own code, which must get each text as it is.
     """
     lengths = texts.lengths
     longest = int(lengths.max(initial=0))
@@ -27,13 +29,13 @@ def divide(texts: Strings, get_cutter: Callable[[], Cutter | None], whole: bool)
         raise SchemaError(
             f"a text of {longest:,} bytes is past the limit of {MAX_TEXT_BYTES:,}. Split it into several rows."
         )
-    if whole or longest <= LARGEST_PART:
+    if check_only or longest <= LARGEST_PART:
         return texts, None
     cuts = []
     for row in np.flatnonzero(lengths > LARGEST_PART).tolist():
         start, stop = texts.offsets[row : row + 2].tolist()
         while stop - start > LARGEST_PART:
-            size = first_cut(get_cutter(), texts.values[start:stop], PART_BYTES) or stop - start
+            size = first_cut(get_splitter(), texts.values[start:stop], PART_BYTES) or stop - start
             if size > MAX_WORD_BYTES + PART_BYTES:
                 raise SchemaError(
                     f"this text runs for over {MAX_WORD_BYTES:,} bytes, the limit, with no space at which "
@@ -42,18 +44,18 @@ def divide(texts: Strings, get_cutter: Callable[[], Cutter | None], whole: bool)
             start += size
             cuts.append(start)
     added = np.setdiff1d(cuts, texts.offsets)
-    firsts = np.arange(len(texts.offsets)) + np.searchsorted(added, texts.offsets)
-    return Strings(texts.values, np.sort(np.concatenate([texts.offsets, added]))), firsts
+    first_parts = np.arange(len(texts.offsets)) + np.searchsorted(added, texts.offsets)
+    return Strings(texts.values, np.sort(np.concatenate([texts.offsets, added]))), first_parts
 
 
-def first_cut(cutter: Cutter | None, text: np.ndarray, after: int) -> int | None:
+def first_cut(splitter: WordSplitter | None, text: np.ndarray, after: int) -> int | None:
     """A position soon after `after` at which the text can be cut."""
-    if cutter is None:
+    if splitter is None:
         return None
     for start in range(after, len(text), WINDOW_BYTES):
-        while text[start] & 0xC0 == 0x80:  # a window begins with a whole character
+        while text[start] & 0xC0 == 0x80:  # a window begins with a complete character
             start -= 1
-        cuts = np.flatnonzero(cutter.cuts(text[start : start + WINDOW_BYTES + 8]))
+        cuts = np.flatnonzero(splitter.cuts(text[start : start + WINDOW_BYTES + 8]))
         if len(cuts):
             return start + int(cuts[0])
     return None

@@ -1,15 +1,22 @@
-"""The parts of a tokenizer.json, from which every fast path is chosen."""
+"""Parses a tokenizer.json into its normalizers, pre-tokenizers, model and added tokens.
+
+Engines are chosen from these components, and a tokenizer's digest is computed from them.
+"""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
-from hub.tokenizing.content import Content, damaged, digest_of
+from hub.tokenizing.huggingface.content import Content, damaged, digest_of
 
-Step = dict[str, Any]
+if TYPE_CHECKING:
+    import tokenizers
 
-BULKY = ("vocab", "merges")
+# A JSON object of a tokenizer.json: a normalizer, a pre-tokenizer, the model or an added token.
+Config = dict[str, Any]
+
+LARGE_FIELDS = ("vocab", "merges")
 NO_EFFECT_ON_IDS = ("trim_offsets",)
 
 
@@ -18,12 +25,12 @@ class Components:
 
     def __init__(self, backend: bytes | msgspec.Raw, split_special_tokens: bool) -> None:
         self.split_special_tokens = split_special_tokens
-        self.parts: dict[str, Any] = _fields(backend, keep=("model",))
+        self.parts = _parse_fields(backend, unparsed=("model",))
         self.parts.update(truncation=None, padding=None)
-        self.model: Step = _fields(self.parts["model"], keep=BULKY)
-        self.added_tokens: list[Step] = self.parts["added_tokens"]
-        self.normalizers = _steps(self.parts["normalizer"], "normalizers")
-        self.pre_tokenizers = _steps(self.parts["pre_tokenizer"], "pretokenizers")
+        self.model = _parse_fields(self.parts["model"], unparsed=LARGE_FIELDS)
+        self.added_tokens: list[Config] = self.parts["added_tokens"]
+        self.normalizers = _flatten(self.parts["normalizer"], "normalizers")
+        self.pre_tokenizers = _flatten(self.parts["pre_tokenizer"], "pretokenizers")
 
     @classmethod
     def of(cls, content: Content) -> Self:
@@ -33,47 +40,47 @@ class Components:
             raise damaged(repr(error)) from error
 
     @classmethod
-    def of_backend(cls, backend: Any, split_special_tokens: bool) -> Self | None:
-        """None if there is no backend, or one of its components is written in Python."""
+    def of_backend(cls, backend: tokenizers.Tokenizer, split_special_tokens: bool) -> Self | None:
+        """None if one of the backend's components is written in Python."""
         try:
             text = backend.to_str()
         except Exception:
             return None
         return cls(text.encode(), split_special_tokens)
 
-    def to_json(self, **changes: Any) -> bytes:
+    def to_json(self, **changes: object) -> bytes:
         return msgspec.json.encode(self.parts | changes)
 
     @cached_property
-    def shell(self) -> Any:
+    def without_vocab(self) -> tokenizers.Tokenizer:
         """A tokenizers.Tokenizer with these components and no vocabulary."""
         import tokenizers
 
         model = {"type": "BPE", "vocab": {}, "merges": []}
         return tokenizers.Tokenizer.from_buffer(self.to_json(model=model, added_tokens=[]))
 
-    def around(self, model: Any) -> Any:
+    def with_model(self, model: tokenizers.models.Model) -> tokenizers.Tokenizer | None:
         """A tokenizers.Tokenizer that shares this model and has no post-processor. None if its ids would move."""
         import tokenizers
 
-        backend, shell, added = tokenizers.Tokenizer(model), self.shell, self.added_tokens
-        backend.normalizer, backend.pre_tokenizer = shell.normalizer, shell.pre_tokenizer
-        backend.decoder = shell.decoder
+        backend, source, added = tokenizers.Tokenizer(model), self.without_vocab, self.added_tokens
+        backend.normalizer, backend.pre_tokenizer = source.normalizer, source.pre_tokenizer
+        backend.decoder = source.decoder
         backend.encode_special_tokens = self.split_special_tokens
-        backend.add_tokens([tokenizers.AddedToken(**_essence(token, ("id",))) for token in added])
+        backend.add_tokens([tokenizers.AddedToken(**_set_fields(token, ("id",))) for token in added])
         return backend if all(backend.token_to_id(token["content"]) == token["id"] for token in added) else None
 
-    def build(self) -> Any:
+    def build(self) -> tokenizers.Tokenizer:
         """A new tokenizers.Tokenizer, equal to the one described."""
         import tokenizers
 
         try:
             if self.model["type"] == "Unigram":
                 # The library's JSON parser can move a score by one bit, which changes how ties are broken.
-                options = _essence(self.model, ("type", "vocab"))
-                backend = self.around(tokenizers.models.Unigram(self.scored_vocab(), **options))
+                options = _set_fields(self.model, ("type", "vocab"))
+                backend = self.with_model(tokenizers.models.Unigram(self.scored_vocab(), **options))
                 if backend is not None:
-                    backend.post_processor = self.shell.post_processor
+                    backend.post_processor = self.without_vocab.post_processor
                     return backend
             backend = tokenizers.Tokenizer.from_buffer(self.to_json())
         except MemoryError:
@@ -90,7 +97,7 @@ class Components:
         return msgspec.json.decode(self.model["vocab"], type=list[tuple[str, float]])
 
     def normalize(self, text: str) -> str:
-        return self.shell.normalizer.normalize_str(text) if self.normalizers else text
+        return self.without_vocab.normalizer.normalize_str(text) if self.normalizers else text
 
     def has_token(self, token: str) -> bool:
         """Whether the model's own vocabulary holds it."""
@@ -99,11 +106,11 @@ class Components:
         return any(bytes([first]) + text + end in bytes(self.model["vocab"]) for first in start)
 
     @cached_property
-    def added_with_whitespace(self) -> list[Step]:
+    def added_with_whitespace(self) -> list[Config]:
         """The added tokens that can match across a gap between words."""
         return [token for token in self.added_tokens if any(map(str.isspace, self.matched_as(token)))]
 
-    def matched_as(self, token: Step) -> str:
+    def matched_as(self, token: Config) -> str:
         return self.normalize(token["content"]) if token["normalized"] else token["content"]
 
     @property
@@ -122,26 +129,26 @@ class Components:
     def ids_digest(self) -> str:
         # Naming a known token as the pad token changes no ids, though it can set the token's `special` flag.
         ignored = ("special",) * (not self.split_special_tokens) + ("normalized",) * (not self.normalizers)
-        added = [_essence(token, ignored) for token in self.added_tokens]
-        steps = [_essence(step, NO_EFFECT_ON_IDS) for step in (*self.normalizers, *self.pre_tokenizers, self.model)]
+        added = [_set_fields(token, ignored) for token in self.added_tokens]
+        steps = [_set_fields(step, NO_EFFECT_ON_IDS) for step in (*self.normalizers, *self.pre_tokenizers, self.model)]
         return digest_of(self.split_special_tokens, added, steps)
 
 
-def kinds(steps: list[Step]) -> list[str]:
+def types_of(steps: list[Config]) -> list[str]:
     return [step["type"] for step in steps]
 
 
-def _fields(data: bytes | msgspec.Raw, keep: tuple[str, ...]) -> dict[str, Any]:
+def _parse_fields(data: bytes | msgspec.Raw, unparsed: tuple[str, ...]) -> Config:
     fields = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
-    return {key: value if key in keep else msgspec.json.decode(value) for key, value in fields.items()}
+    return {key: value if key in unparsed else msgspec.json.decode(value) for key, value in fields.items()}
 
 
-def _steps(step: Step | None, key: str) -> list[Step]:
+def _flatten(step: Config | None, key: str) -> list[Config]:
     if step is None:
         return []
-    return [each for part in step[key] for each in _steps(part, key)] if step["type"] == "Sequence" else [step]
+    return [each for part in step[key] for each in _flatten(part, key)] if step["type"] == "Sequence" else [step]
 
 
-def _essence(step: Step, ignored: tuple[str, ...]) -> Step:
+def _set_fields(step: Config, ignored: tuple[str, ...]) -> Config:
     """Leaves out unset fields, so that a release of tokenizers which adds one keeps the digest."""
     return {key: value for key, value in step.items() if key not in ignored and value is not None and value != ""}

@@ -9,7 +9,8 @@ import pytest
 
 from benchmarks.exactness import TOKENIZERS, code_point_texts, mismatches, random_texts
 from hub.arrays.ragged import Strings, Tokens
-from hub.tokenizing import Tokenizer, bpe, engines, memo, pipeline
+from hub.tokenizing import Tokenizer
+from hub.tokenizing.engines import bpe, encoder, memo, pipeline
 from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose
 
 HAS_FASTOKENS = importlib.util.find_spec("fastokens") is not None
@@ -18,8 +19,8 @@ HAS_FASTOKENS = importlib.util.find_spec("fastokens") is not None
 @pytest.fixture
 def eager(monkeypatch):
     """Every batch goes to an engine, in many chunks."""
-    monkeypatch.setattr(engines, "BUILD_AFTER_BYTES", 0)
-    monkeypatch.setattr(engines, "SMALL_BATCH_BYTES", 1)
+    monkeypatch.setattr(encoder, "BUILD_AFTER_BYTES", 0)
+    monkeypatch.setattr(encoder, "SMALL_BATCH_BYTES", 1)
     monkeypatch.setattr(memo, "TEXT_CHUNK", 50_000)
     monkeypatch.setattr(memo, "WORD_CHUNK", 50_000)
     monkeypatch.setattr(bpe, "CHUNK_BYTES", 50_000)
@@ -51,7 +52,7 @@ def test_the_engine_follows_from_the_components(name, eager, monkeypatch):
     assert tokenizer.profile.engine == (engine if HAS_FASTOKENS else engine.replace("fastokens", "word memo"))
     assert mismatches(tokenizer, wrapper, hostile(wrapper)) == []
     if engine == "fastokens":
-        monkeypatch.setattr(bpe, "suits", lambda components: False)
+        monkeypatch.setattr(bpe, "supports", lambda components: False)
         assert mismatches(Tokenizer.of(wrapper), wrapper, hostile(wrapper)) == []
 
 
@@ -91,7 +92,7 @@ def test_fastokens_starts_afresh_after_many_long_words(monkeypatch):
 
 def test_small_jobs_build_no_engine(monkeypatch):
     built = []
-    monkeypatch.setattr(engines, "build_engine", lambda *args: built.append(args))
+    monkeypatch.setattr(encoder, "build_engine", lambda *args: built.append(args))
     tokenizer = Tokenizer.of(pretrained("gpt2"))
     tokenizer.encode(Strings.from_list(prose()[:10]))
     assert not built

@@ -6,8 +6,8 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
 from hub.runtime.threads import compute
-from hub.tokenizing.batches import Encode, narrow, spread
-from hub.tokenizing.cuts import Cutter
+from hub.tokenizing.batches import Encode, map_chunks, narrow
+from hub.tokenizing.engines.cuts import WordSplitter
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -18,63 +18,64 @@ WORD_CHUNK = 192 << 10
 MEMO_WORDS, MEMO_WORD_BYTES = 1 << 17, 64
 
 
-class Indexed(NamedTuple):
-    """Texts as numbers into a list of their distinct words."""
+class DictionaryEncoded(NamedTuple):
+    """Texts as indices into a list of their distinct words."""
 
     words: Strings
-    numbers: np.ndarray
-    firsts: np.ndarray  # where each text begins in numbers
+    indices: np.ndarray
+    text_offsets: np.ndarray  # where each text begins in indices
 
 
 class WordMemo:
-    def __init__(self, cutter: Cutter, encode_words: Encode) -> None:
-        self._cutter = cutter
+    """An engine that caches the ids of frequent words between batches."""
+
+    def __init__(self, splitter: WordSplitter, encode_words: Encode) -> None:
+        self._splitter = splitter
         self._encode_words = encode_words
-        # Replaced whole and never changed, so threads need no lock for it.
+        # Replaced and never mutated, so threads need no lock for it.
         self._memo = Strings.empty(0), Tokens.empty(0, np.uint16)
 
     def encode(self, texts: Strings) -> Tokens:
-        parts = spread(self._index, texts, TEXT_CHUNK)
+        parts = map_chunks(self._dictionary_encode, texts, TEXT_CHUNK)
         known, known_ids = self._memo
         lists = [known, *(part.words for part in parts)]
-        words, numbers = _distinct(Strings.concat(lists))
-        new = spread(self._encode_words, words.slice(len(known), len(words)), WORD_CHUNK)
+        words, indices = _distinct(Strings.concat(lists))
+        new = map_chunks(self._encode_words, words.slice(len(known), len(words)), WORD_CHUNK)
         ids = Tokens.concat([known_ids, *new])
         ids = Tokens(narrow(ids.values), ids.offsets)
-        self._remember(words, ids, numbers)
-        jobs = zip(parts, np.split(numbers, offsets_of([len(each) for each in lists])[1:-1])[1:])
+        self._remember(words, ids, indices)
+        jobs = zip(parts, np.split(indices, offsets_of([len(each) for each in lists])[1:-1])[1:])
         return Tokens.concat(compute.map(lambda job: _assemble(ids, *job), jobs))
 
-    def _remember(self, words: Strings, ids: Tokens, numbers: np.ndarray) -> None:
+    def _remember(self, words: Strings, ids: Tokens, indices: np.ndarray) -> None:
         """Keeps the short words that came up most often."""
-        counts = np.minimum(np.bincount(numbers), 100).astype(np.int8) * (words.lengths <= MEMO_WORD_BYTES)
+        counts = np.minimum(np.bincount(indices), 100).astype(np.int8) * (words.lengths <= MEMO_WORD_BYTES)
         kept = np.argsort(-counts, kind="stable")[: min(MEMO_WORDS, np.count_nonzero(counts))].astype(np.int32)
         self._memo = _take(words, kept), _take(ids, kept)
 
-    def _index(self, texts: Strings) -> Indexed:
-        words, firsts = self._cutter.words(texts)
-        return Indexed(*_distinct(words), firsts)
+    def _dictionary_encode(self, texts: Strings) -> DictionaryEncoded:
+        words, text_offsets = self._splitter.words(texts)
+        return DictionaryEncoded(*_distinct(words), text_offsets)
 
 
-def _assemble(ids: Tokens, part: Indexed, numbers: np.ndarray) -> Tokens:
-    words = _take(_take(ids, numbers), part.numbers)
-    return Tokens(words.values, words.offsets[part.firsts])
+def _assemble(ids: Tokens, part: DictionaryEncoded, indices: np.ndarray) -> Tokens:
+    words = _take(_take(ids, indices), part.indices)
+    return Tokens(words.values, words.offsets[part.text_offsets])
 
 
 def _distinct(words: Strings) -> tuple[Strings, np.ndarray]:
-    """The distinct words in order of appearance, and each word's number among them."""
+    """The distinct words in order of appearance, and each word's index among them."""
     encoded = _call("dictionary_encode", _to_arrow(words))
-    return _from_arrow(encoded.dictionary, like=words), np.frombuffer(
-        encoded.indices.buffers()[1], np.int32, len(words)
-    )
+    indices = np.frombuffer(encoded.indices.buffers()[1], np.int32, len(words))
+    return _from_arrow(encoded.dictionary, like=words), indices
 
 
-def _take[R: Ragged](rows: R, numbers: np.ndarray) -> R:
+def _take[R: Ragged](rows: R, indices: np.ndarray) -> R:
     """Ragged.take in one call, without the GIL."""
     import pyarrow as pa
 
-    indices = pa.Array.from_buffers(pa.int32(), len(numbers), [None, pa.py_buffer(numbers)])
-    return _from_arrow(_call("take", _to_arrow(rows), indices), like=rows)
+    array = pa.Array.from_buffers(pa.int32(), len(indices), [None, pa.py_buffer(indices)])
+    return _from_arrow(_call("take", _to_arrow(rows), array), like=rows)
 
 
 def _call(function: str, *arrays: pa.Array) -> pa.Array:

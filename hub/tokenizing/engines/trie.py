@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from hub.arrays.ragged import Ragged, offsets_of
-from hub.tokenizing.characters import code_points
+from hub.tokenizing.engines.characters import code_points
 
 SYMBOL_BITS = 21
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
@@ -21,17 +21,17 @@ class Trie:
         self.root = 1 << bits
         self._shift = np.uint64(64 - bits)
         self._keys = np.full(self.root, EMPTY)
-        self._spilled = np.zeros(self.root, bool)  # an edge that belongs here lies further on
+        self._collided = np.zeros(self.root, bool)  # an edge that belongs here lies further on
         self._ids = np.full(self.root, EMPTY, np.int32)
 
-        live = np.flatnonzero(tokens.lengths)
-        at, nodes = tokens.offsets[live], np.full(len(live), self.root)
-        while len(live):
+        active = np.flatnonzero(tokens.lengths)
+        at, nodes = tokens.offsets[active], np.full(len(active), self.root)
+        while len(active):
             nodes = self._insert(nodes << SYMBOL_BITS | tokens.values[at])
             at += 1
-            done = at == tokens.offsets[live + 1]
-            self._ids[nodes[done]] = ids[live[done]]
-            live, at, nodes = live[~done], at[~done], nodes[~done]
+            done = at == tokens.offsets[active + 1]
+            self._ids[nodes[done]] = ids[active[done]]
+            active, at, nodes = active[~done], at[~done], nodes[~done]
 
     @classmethod
     def of(cls, tokens: Sequence[str], ids: np.ndarray) -> Self:
@@ -41,8 +41,8 @@ class Trie:
     def node(self, prefix: str) -> int | None:
         node = self.root
         for char in prefix:
-            found, nodes = self._step(np.array([node << SYMBOL_BITS | ord(char)]))
-            if not len(found):
+            matched, nodes = self._step(np.array([node << SYMBOL_BITS | ord(char)]))
+            if not len(matched):
                 return None
             node = int(nodes[0])
         return node
@@ -54,8 +54,8 @@ class Trie:
         """
         nodes: np.ndarray = np.array([node])
         while len(starts):
-            found, nodes = self._step(nodes << SYMBOL_BITS | symbols.take(starts))
-            starts, symbols = starts.take(found), symbols[1:]
+            matched, nodes = self._step(nodes << SYMBOL_BITS | symbols.take(starts))
+            starts, symbols = starts.take(matched), symbols[1:]
             ids = self._ids.take(nodes)
             complete = (ids != EMPTY).nonzero()[0]
             yield starts.take(complete), ids.take(complete)
@@ -67,23 +67,23 @@ class Trie:
 
     def _insert(self, keys: np.ndarray) -> np.ndarray:
         slots = self._slots(keys)
-        waiting = np.arange(len(keys))
-        while len(waiting):
-            free = waiting[self._keys[slots[waiting]] == EMPTY]
+        pending = np.arange(len(keys))
+        while len(pending):
+            free = pending[self._keys[slots[pending]] == EMPTY]
             self._keys[slots[free]] = keys[free]
-            waiting = waiting[self._keys[slots[waiting]] != keys[waiting]]
-            self._spilled[slots[waiting]] = True
-            slots[waiting] = (slots[waiting] + 1) % self.root
+            pending = pending[self._keys[slots[pending]] != keys[pending]]
+            self._collided[slots[pending]] = True
+            slots[pending] = (slots[pending] + 1) % self.root
         return slots
 
     def _step(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which of the edges exist, and the nodes that they lead to."""
         slots = self._slots(keys)
         hit = self._keys.take(slots) == keys
-        waiting = (self._spilled.take(slots) > hit).nonzero()[0]
-        while len(waiting):
-            slots[waiting] = further = (slots[waiting] + 1) & (self.root - 1)
-            hit[waiting] = here = self._keys[further] == keys[waiting]
-            waiting = waiting[self._spilled[further] > here]
-        found = hit.nonzero()[0]
-        return found, slots.take(found)
+        pending = (self._collided.take(slots) > hit).nonzero()[0]
+        while len(pending):
+            slots[pending] = further = (slots[pending] + 1) & (self.root - 1)
+            hit[pending] = here = self._keys[further] == keys[pending]
+            pending = pending[self._collided[further] > here]
+        matched = hit.nonzero()[0]
+        return matched, slots.take(matched)

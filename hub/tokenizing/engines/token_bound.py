@@ -1,36 +1,25 @@
-"""How many tokens a text can have at most, so that max_shape is seldom a reason to tokenize it at once."""
+"""An upper bound on a text's token count, so that checking `max_shape` seldom needs to tokenize it."""
 
-from hub.tokenizing.components import Components, kinds
-from hub.tokenizing.cuts import BLANKS
+from hub.tokenizing.engines.cuts import BLANKS, LOCAL_NORMALIZERS
+from hub.tokenizing.huggingface.components import Components, types_of
 
 # These turn an ASCII character into one character at most.
-ASCII_STEADY = {
-    "BertNormalizer",
-    "Lowercase",
-    "NFC",
-    "NFD",
-    "NFKC",
-    "NFKD",
-    "Nmt",
-    "Precompiled",
-    "Strip",
-    "StripAccents",
-}
+ONE_TO_ONE = LOCAL_NORMALIZERS | {"Strip"}
 # These only divide a text, or drop parts of it.
-DIVIDERS = {"BertPreTokenizer", "Digits", "Punctuation", "Split", "Whitespace", "WhitespaceSplit"}
+SPLITTERS = {"BertPreTokenizer", "Digits", "Punctuation", "Split", "Whitespace", "WhitespaceSplit"}
 ASCII = [chr(code) for code in range(128)]
 CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
-class MostTokens:
+class TokenBound:
     """An upper bound on a text's tokens: each covers at least one byte, or character, of what the model sees."""
 
     def __init__(self, components: Components) -> None:
-        normalizers, steps = kinds(components.normalizers), components.pre_tokenizers
+        normalizers, steps = types_of(components.normalizers), components.pre_tokenizers
         self._prefix = _prefix_tokens(components)
-        if not set(normalizers) <= ASCII_STEADY or any(len(components.normalize(char)) > 1 for char in ASCII):
+        if not set(normalizers) <= ONE_TO_ONE or any(len(components.normalize(char)) > 1 for char in ASCII):
             self._prefix = None
-        bert = normalizers == ["BertNormalizer"] and kinds(steps) == ["BertPreTokenizer"]
+        bert = normalizers == ["BertNormalizer"] and types_of(steps) == ["BertPreTokenizer"]
         bert = bert and components.model["type"] == "WordPiece"
         # Other normalizers can turn one character into eighteen.
         self._any_text = bert or not normalizers
@@ -48,15 +37,15 @@ class MostTokens:
 def _prefix_tokens(components: Components) -> int | None:
     """How many tokens the pre-tokenizers can add to one for each byte, if that is known."""
     steps, model = components.pre_tokenizers, components.model
-    rewriting = [step for step in steps if step["type"] not in DIVIDERS]
+    rewriting = [step for step in steps if step["type"] not in SPLITTERS]
     if model.get("byte_fallback") and (
         model.get("continuing_subword_prefix")
         or model.get("end_of_word_suffix")
         or not all(components.has_token(step.get("replacement", "")) for step in rewriting)
     ):
         return None
-    if not rewriting or (kinds(rewriting) == ["ByteLevel"] and not rewriting[0]["add_prefix_space"]):
+    if not rewriting or (types_of(rewriting) == ["ByteLevel"] and not rewriting[0]["add_prefix_space"]):
         return 0
     # A prefix also follows each added token, which has a byte to spare for it unless it is one byte long.
     spare = all(len(components.matched_as(token)) > 1 for token in components.added_tokens)
-    return 1 if spare and kinds(steps) in (["ByteLevel"], ["Metaspace"], ["WhitespaceSplit", "Metaspace"]) else None
+    return 1 if spare and types_of(steps) in (["ByteLevel"], ["Metaspace"], ["WhitespaceSplit", "Metaspace"]) else None

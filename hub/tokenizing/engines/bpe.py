@@ -1,4 +1,4 @@
-"""Byte-level BPE through fastokens."""
+"""The engine for byte-level BPE tokenizers, such as GPT-2's, built on the fastokens library."""
 
 import importlib.util
 import os
@@ -7,9 +7,9 @@ import sys
 import numpy as np
 
 from hub.arrays.ragged import Strings, Tokens
-from hub.tokenizing.batches import Encode, chunks, narrow, route, rows_of
-from hub.tokenizing.components import Components, kinds
-from hub.tokenizing.cuts import is_byte_level
+from hub.tokenizing.batches import Encode, chunks, dispatch, narrow, rows_of
+from hub.tokenizing.engines.cuts import is_byte_level
+from hub.tokenizing.huggingface.components import Components, types_of
 
 CHUNK_BYTES = 2 << 20
 # fastokens caches a fixed number of words, however long. After this many bytes of long ones it is started afresh.
@@ -28,13 +28,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
-def suits(components: Components) -> bool:
-    """False too in a forked child, where fastokens would wait forever for its parent's threads."""
+def supports(components: Components) -> bool:
+    """Whether fastokens is exact for this tokenizer.
+
+    False in a forked child, where fastokens would wait forever for its parent's threads.
+    """
     model = components.model
     return (
         model["type"] == "BPE"
         and not any(model.get(key) for key in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"))
-        and kinds(components.normalizers) in ([], ["NFC"])
+        and types_of(components.normalizers) in ([], ["NFC"])
         and is_byte_level(components)
         and not _threads_lost
         and importlib.util.find_spec("fastokens") is not None
@@ -42,6 +45,8 @@ def suits(components: Components) -> bool:
 
 
 class Fastokens:
+    """Encodes with fastokens, and leaves texts that hold a byte with no token to the reference tokenizer."""
+
     def __init__(self, components: Components, reference: Encode) -> None:
         self._components = components
         self._reference = reference
@@ -64,12 +69,12 @@ class Fastokens:
         return Tokens.concat([self._encode_chunk(chunk) for chunk in chunks(texts, CHUNK_BYTES)])
 
     def _encode_chunk(self, texts: Strings) -> Tokens:
-        untrusted = np.zeros(len(texts), bool)
+        unsupported = np.zeros(len(texts), bool)
         for byte in self._missing:
-            untrusted |= rows_of(texts, np.flatnonzero(texts.values == byte))
-        return route(texts, untrusted, self._reference, self._encode_trusted)
+            unsupported |= rows_of(texts, np.flatnonzero(texts.values == byte))
+        return dispatch(texts, unsupported, self._reference, self._encode_native)
 
-    def _encode_trusted(self, texts: Strings) -> Tokens:
+    def _encode_native(self, texts: Strings) -> Tokens:
         split = self._components.split_special_tokens
         ids, offsets = self._native.encode_batch_flat(texts.to_list(), split_special_tokens=split)
         return Tokens(narrow(np.frombuffer(ids, "<u4")), np.frombuffer(offsets, "<u8").astype(np.int64))

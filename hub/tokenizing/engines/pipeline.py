@@ -6,19 +6,19 @@ from typing import Self
 import numpy as np
 
 from hub.arrays.ragged import Ragged, Strings, Tokens, expand, offsets_of
-from hub.tokenizing.batches import Encode, fill, narrow, route, rows_of
-from hub.tokenizing.characters import CharacterTable, code_points, joins
-from hub.tokenizing.components import Components, kinds
-from hub.tokenizing.models import GAP, NONE, Unigram, WordPiece
-from hub.tokenizing.trie import Trie
+from hub.tokenizing.batches import Encode, dispatch, fill, narrow, rows_of
+from hub.tokenizing.engines.characters import CharacterTable, code_points, joins_grapheme
+from hub.tokenizing.engines.models import GAP, NONE, Unigram, WordPiece
+from hub.tokenizing.engines.trie import Trie
+from hub.tokenizing.huggingface.components import Components, types_of
 
 # What a character becomes is one number: where its symbols start in a pool, how many they are, and two flags.
 START_SHIFT, COUNT_SHIFT, COUNT_MASK = 8, 2, 0x3F
-UNSURE, JOINS = 1, 2
+FALLBACK, JOINS = 1, 2
 POOL_SIZE = 1 << 22
 # Viterbi takes a round of numpy calls for each character of the longest word.
 LONGEST_WORD, LONGEST_WORD_BYTES = 1024, 4096
-# A Precompiled normalizer looks up a whole grapheme if it has fewer bytes than this.
+# A Precompiled normalizer looks up a grapheme as one unit if it has fewer bytes than this.
 GRAPHEME_BYTES = 6
 
 
@@ -31,15 +31,15 @@ class Pipeline:
         self._reference = reference
         normalizer = components.normalizers[0] if components.normalizers else {"type": None}
         self._reads_graphemes = normalizer["type"] == "Precompiled"
-        self._reorders_marks = bool(normalizer.get("lowercase") or normalizer.get("strip_accents"))
+        self._reorders_accents = bool(normalizer.get("lowercase") or normalizer.get("strip_accents"))
         self._pool = np.zeros(POOL_SIZE, np.int32)
         self._pooled = 0
-        self._table = CharacterTable(self._learn)
+        self._table = CharacterTable(self._table_entry)
 
         added = Strings.from_list([token["content"] for token in components.added_tokens])
-        symbols, unsure = self._symbols(added)
+        symbols, fallback = self._symbols(added)
         rows = [np.trim_zeros(row - GAP) + GAP for row in symbols.to_list()]
-        self._knows_added = not unsure.any() and all(map(len, rows))
+        self._knows_added = not fallback.any() and all(map(len, rows))
         self._added = Trie(Ragged.from_rows(rows, np.int32), np.zeros(len(rows), np.int32))
         self._begins_added = np.zeros(GAP + 1, bool)
         self._begins_added[[row[0] for row in rows if len(row)]] = True
@@ -49,8 +49,8 @@ class Pipeline:
         """None unless the components are exactly those of one of the two pipelines."""
         if components.added_with_whitespace or components.may_fail:
             return None
-        model, steps, normalizers = components.model, components.pre_tokenizers, kinds(components.normalizers)
-        shape = (model["type"], *kinds(steps))
+        model, steps, normalizers = components.model, components.pre_tokenizers, types_of(components.normalizers)
+        shape = (model["type"], *types_of(steps))
         if shape == ("WordPiece", "BertPreTokenizer") and normalizers in ([], ["BertNormalizer"]):
             pipeline = cls(components, WordPiece(components), reference)
         elif (
@@ -65,17 +65,17 @@ class Pipeline:
 
     def encode(self, words: Strings) -> Tokens:
         too_long = (words.lengths > LONGEST_WORD_BYTES) & isinstance(self._model, Unigram)
-        return route(words, too_long, self._reference, self._encode)
+        return dispatch(words, too_long, self._reference, self._encode)
 
     def _encode(self, words: Strings) -> Tokens:
-        symbols, unsure = self._symbols(words)
+        symbols, fallback = self._symbols(words)
         stream = np.append(symbols.values, np.array([GAP, GAP + 1], np.int32))
         starts = np.flatnonzero(self._begins_added.take(symbols.values))
-        for found, _ in self._added.matches(stream, starts, self._added.root):
-            unsure |= rows_of(symbols, found)
+        for matched, _ in self._added.matches(stream, starts, self._added.root):
+            fallback |= rows_of(symbols, matched)
         if isinstance(self._model, Unigram):
-            unsure |= symbols.lengths > LONGEST_WORD
-        rows = np.flatnonzero(unsure)
+            fallback |= symbols.lengths > LONGEST_WORD
+        rows = np.flatnonzero(fallback)
         stream[expand(symbols.offsets[rows], symbols.lengths[rows])] = GAP
 
         placed = self._model(stream[:-1])
@@ -86,35 +86,35 @@ class Pipeline:
     def _symbols(self, words: Strings) -> tuple[Ragged, np.ndarray]:
         """Each word normalized and pre-tokenized, with a GAP first, and the words for which that may be wrong."""
         data = np.insert(words.values, words.offsets[:-1], ord(" "))
-        firsts = words.offsets + np.arange(len(words.offsets))
+        offsets = words.offsets + np.arange(len(words.offsets))
         codes = code_points(str(data.data, "utf-8"))
         if len(codes) < len(data):
-            firsts = offsets_of(np.add.reduceat(data.view(np.int8) >= -0x40, firsts[:-1], dtype=np.int32))
-        characters = Ragged(codes, firsts)
+            offsets = offsets_of(np.add.reduceat(data.view(np.int8) >= -0x40, offsets[:-1], dtype=np.int32))
+        characters = Ragged(codes, offsets)
         entries = self._table[codes]
 
-        flagged = np.flatnonzero(entries & (UNSURE | JOINS) != 0)
-        near = np.minimum(*(_size(codes.take(flagged + side, mode="clip")) for side in (-1, 1)))
-        doubtful = (entries[flagged] & UNSURE != 0) | (_size(codes[flagged]) + near < GRAPHEME_BYTES)
-        unsure = rows_of(characters, flagged[doubtful])
+        flagged = np.flatnonzero(entries & (FALLBACK | JOINS) != 0)
+        near = np.minimum(*(_utf8_size(codes.take(flagged + side, mode="clip")) for side in (-1, 1)))
+        inexact = (entries[flagged] & FALLBACK != 0) | (_utf8_size(codes[flagged]) + near < GRAPHEME_BYTES)
+        fallback = rows_of(characters, flagged[inexact])
 
         counts = entries >> COUNT_SHIFT & COUNT_MASK
         starts = entries >> START_SHIFT
         if (counts == 1).all():
-            return Ragged(self._pool.take(starts), firsts), unsure
-        lengths = np.add.reduceat(counts, firsts[:-1])
-        return Ragged(self._pool.take(expand(starts, counts)), offsets_of(lengths)), unsure
+            return Ragged(self._pool.take(starts), offsets), fallback
+        lengths = np.add.reduceat(counts, offsets[:-1])
+        return Ragged(self._pool.take(expand(starts, counts)), offsets_of(lengths)), fallback
 
-    def _learn(self, char: str) -> int:
+    def _table_entry(self, char: str) -> int:
         normalized = self._components.normalize(char)
         symbols = [symbol for each in normalized for symbol in self._pre_tokenize(each)]
         if NONE in symbols or len(symbols) > COUNT_MASK or self._pooled + len(symbols) > POOL_SIZE:
-            return UNSURE
-        flags = JOINS if self._reads_graphemes and joins(char) else 0
-        if self._reorders_marks and any(
+            return FALLBACK
+        flags = JOINS if self._reads_graphemes and joins_grapheme(char) else 0
+        if self._reorders_accents and any(
             unicodedata.combining(c) or unicodedata.category(c) == "Cn" for c in normalized
         ):
-            flags |= UNSURE
+            flags |= FALLBACK
         start = self._pooled
         self._pooled += len(symbols)
         self._pool[start : self._pooled] = symbols
@@ -124,7 +124,7 @@ class Pipeline:
         """A character is part of a word, a gap, or a word of its own."""
         if char == " ":
             return [GAP]
-        words = [word for word, _ in self._components.shell.pre_tokenizer.pre_tokenize_str(f"a{char}a")]
+        words = [word for word, _ in self._components.without_vocab.pre_tokenizer.pre_tokenize_str(f"a{char}a")]
         if len(words) == 1:
             return [ord(char)]
         if char == self._components.pre_tokenizers[-1].get("replacement"):
@@ -132,6 +132,6 @@ class Pipeline:
         return [GAP] if len(words) == 2 else [GAP, ord(char), GAP]
 
 
-def _size(codes: np.ndarray) -> np.ndarray:
-    """In UTF-8."""
+def _utf8_size(codes: np.ndarray) -> np.ndarray:
+    """The number of bytes in each character."""
     return np.searchsorted([0, 0x80, 0x800, 0x10000], codes, "right")

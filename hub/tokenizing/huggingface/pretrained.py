@@ -1,13 +1,17 @@
-"""From a model name, a folder or a file to a tokenizer, and from a tokenizer to the name that hub shows."""
+"""Loads a tokenizer from a model name, a folder or a file, and gives a tokenizer's display name."""
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hub.errors import UsageError
 
+if TYPE_CHECKING:
+    import tokenizers
+    from transformers import PreTrainedTokenizerBase
 
-def load_named(name: str | os.PathLike) -> Any:
+
+def load_pretrained(name: str | os.PathLike[str]) -> tokenizers.Tokenizer | PreTrainedTokenizerBase:
     path = Path(name).expanduser()
     local = not isinstance(name, str) or name.startswith(("/", ".", "~")) or path.exists()
     if local and not path.exists():
@@ -26,7 +30,8 @@ def load_named(name: str | os.PathLike) -> Any:
             f"cannot load the tokenizer {str(name)!r}: {cause}. "
             "Check the name, or load it yourself and pass the object."
         ) from error
-    if _is_blank(wrapper):
+    # Where the files are missing, transformers silently makes a tokenizer of special tokens and at most a space.
+    if len(wrapper) <= len(set(wrapper.all_special_ids)) + 1:
         raise UsageError(
             f"{str(name)!r} has a model's configuration and no vocabulary, so every word would be unknown. "
             "Name the model that it started from, or add the files with tokenizer.save_pretrained()."
@@ -34,13 +39,8 @@ def load_named(name: str | os.PathLike) -> Any:
     return wrapper
 
 
-def _is_blank(wrapper: Any) -> bool:
-    """What transformers makes, without complaint, where the files are missing: special tokens and at most a space."""
-    return len(wrapper) <= len(set(wrapper.all_special_ids)) + 1
-
-
-def name_of(wrapper: Any) -> str:
-    """Never a path, since it is stored."""
+def name_of(wrapper: PreTrainedTokenizerBase) -> str:
+    """The model's name. It is stored in datasets, so a local path is reduced to its last part."""
     name = str(wrapper.name_or_path)
     if name and (os.path.isabs(name) or name.startswith((".", "~")) or os.path.exists(name) or name.count("/") > 1):
         name = Path(name).resolve().name

@@ -4,13 +4,18 @@ import copy
 import json
 import re
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from hub.tokenizing.components import Components
-from hub.tokenizing.content import Content, Settings, damaged
+from hub.tokenizing.huggingface.components import Components
+from hub.tokenizing.huggingface.content import Content, Settings, damaged
+
+if TYPE_CHECKING:
+    import tokenizers
+    from transformers import PreTrainedTokenizerBase
 
 CONFIG = "tokenizer_config.json"
 # A constructor opens whatever path it is given, and some formats are pickles: only these may be stored or loaded.
@@ -23,7 +28,7 @@ ENCODING_METHODS = ("__call__", "_encode_plus", "_batch_encode_plus")
 DECODING_METHODS = ("decode", "_decode", "clean_up_tokenization")
 
 
-def settings_of(wrapper: Any) -> Settings:
+def settings_of(wrapper: PreTrainedTokenizerBase) -> Settings:
     values = {name: getattr(wrapper, name, None) for name in Settings.__struct_fields__}
     values["extra_special_tokens"] = sorted(set(values["extra_special_tokens"] or ()))
     values["special_tokens_map"] = values["special_tokens_map"] or {}
@@ -32,44 +37,46 @@ def settings_of(wrapper: Any) -> Settings:
     return msgspec.json.decode(msgspec.json.encode(values), type=Settings)
 
 
-def options_of(wrapper: Any) -> dict[str, Any]:
-    return _safe({key: getattr(wrapper, key, value) for key, value in wrapper.init_kwargs.items()})
+def options_of(wrapper: PreTrainedTokenizerBase) -> dict[str, object]:
+    return _safe_options({key: getattr(wrapper, key, value) for key, value in wrapper.init_kwargs.items()})
 
 
-def files_of(wrapper: Any) -> dict[str, bytes]:
+def files_of(wrapper: PreTrainedTokenizerBase) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         wrapper.save_pretrained(folder)
         return {path.name: path.read_bytes() for path in Path(folder).iterdir() if _is_vocabulary(path.name)}
 
 
-def is_standard(wrapper: Any) -> bool:
+def is_standard(wrapper: PreTrainedTokenizerBase) -> bool:
     """Whether transformers itself holds the class, so that its name is enough to get it back."""
-    return type(wrapper).__module__.startswith("transformers.") and _class(type(wrapper).__name__) is type(wrapper)
+    return type(wrapper).__module__.startswith("transformers.") and _tokenizer_class(type(wrapper).__name__) is type(
+        wrapper
+    )
 
 
-def overrides(wrapper: Any, methods: tuple[str, ...]) -> bool:
+def overrides(wrapper: PreTrainedTokenizerBase, methods: tuple[str, ...]) -> bool:
     from transformers import TokenizersBackend as base
 
     return any(getattr(type(wrapper), name, None) is not getattr(base, name, None) for name in methods)
 
 
-def components_of(wrapper: Any) -> Components | None:
+def components_of(wrapper: PreTrainedTokenizerBase) -> Components | None:
     backend = getattr(wrapper, "backend_tokenizer", None)
-    return Components.of_backend(backend, bool(getattr(wrapper, "split_special_tokens", False)))
+    return None if backend is None else Components.of_backend(backend, bool(wrapper.split_special_tokens))
 
 
-def clone(wrapper: Any) -> Any:
+def clone(wrapper: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
     # A plain deep copy would take the backend through the library's own, inexact JSON parser.
     components = components_of(wrapper)
     return copy.deepcopy(wrapper, {id(wrapper.backend_tokenizer): components.build()} if components else {})
 
 
-def rebuild(content: Content, backend: Any) -> Any:
-    """A new transformers tokenizer. It takes over `backend`, a tokenizers.Tokenizer or None."""
-    cls, settings = _class(content.class_name or ""), content.settings
+def rebuild(content: Content, backend: tokenizers.Tokenizer | None) -> PreTrainedTokenizerBase:
+    """A new transformers tokenizer. It takes ownership of `backend`."""
+    cls, settings = _tokenizer_class(content.class_name or ""), content.settings
     if cls is None or settings is None:
         raise damaged(f"transformers has no tokenizer class {content.class_name!r} (a newer release may)")
-    options = _safe(content.options | settings.special_tokens_map)
+    options = _safe_options(content.options | settings.special_tokens_map)
     wrapper = _from_files(cls, content, options) if backend is None else _from_backend(cls, backend, options)
     for name in wrapper.SPECIAL_TOKENS_ATTRIBUTES:
         setattr(wrapper, name, settings.special_tokens_map.get(name))
@@ -80,7 +87,9 @@ def rebuild(content: Content, backend: Any) -> Any:
     return wrapper
 
 
-def _from_backend(cls: Any, backend: Any, options: dict[str, Any]) -> Any:
+def _from_backend(
+    cls: type[PreTrainedTokenizerBase], backend: tokenizers.Tokenizer, options: dict[str, object]
+) -> PreTrainedTokenizerBase:
     import tokenizers
     from transformers import TokenizersBackend
 
@@ -94,7 +103,9 @@ def _from_backend(cls: Any, backend: Any, options: dict[str, Any]) -> Any:
     return wrapper
 
 
-def _from_files(cls: Any, content: Content, options: dict[str, Any]) -> Any:
+def _from_files(
+    cls: type[PreTrainedTokenizerBase], content: Content, options: dict[str, object]
+) -> PreTrainedTokenizerBase:
     with tempfile.TemporaryDirectory() as folder:
         for name, data in content.files.items():
             if not _is_vocabulary(name):
@@ -105,7 +116,7 @@ def _from_files(cls: Any, content: Content, options: dict[str, Any]) -> Any:
         return cls.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
 
 
-def _class(name: str) -> Any:
+def _tokenizer_class(name: str) -> type[PreTrainedTokenizerBase] | None:
     import transformers
 
     cls = getattr(transformers, name, None)
@@ -116,7 +127,7 @@ def _is_vocabulary(name: str) -> bool:
     return bool(FILE_NAME.fullmatch(name)) and not name.endswith(("config.json", "special_tokens_map.json"))
 
 
-def _safe(options: dict[str, Any]) -> dict[str, Any]:
+def _safe_options(options: Mapping[str, object]) -> dict[str, object]:
     return {
         key: value
         for key, value in options.items()

@@ -3,8 +3,9 @@ import pytest
 from benchmarks.exactness import mismatches, random_texts
 from hub.arrays.ragged import Strings
 from hub.errors import SchemaError
-from hub.tokenizing import Tokenizer, limits
-from hub.tokenizing.limits import MAX_TEXT_BYTES, MAX_WORD_BYTES
+from hub.tokenizing import Tokenizer
+from hub.tokenizing.engines import limits
+from hub.tokenizing.engines.limits import MAX_TEXT_BYTES, MAX_WORD_BYTES
 from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose
 
 
@@ -15,7 +16,7 @@ def test_dividing_long_texts_changes_no_ids(name, monkeypatch):
     wrapper = VARIANTS[name][1]()
     tokenizer = Tokenizer.of(wrapper)
     texts = ["", *random_texts(3, 400, list(wrapper.get_added_vocab())[-10:]), "", ""]
-    assert len(tokenizer._encoder.divide(Strings.from_list(texts))[0]) > len(texts) + 50
+    assert len(tokenizer._encoder.split_long(Strings.from_list(texts))[0]) > len(texts) + 50
     assert mismatches(tokenizer, wrapper, texts) == []
 
 

@@ -9,13 +9,13 @@ from itertools import pairwise
 import numpy as np
 
 from hub.arrays.ragged import expand, offsets_of
-from hub.tokenizing.components import Components
-from hub.tokenizing.trie import Trie
+from hub.tokenizing.engines.trie import Trie
+from hub.tokenizing.huggingface.components import Components
 
 GAP = 0x110000
 NONE = -1
 UNK_PENALTY = 10.0
-SEPARATE_TURNS = 4
+SEPARATE_STEPS = 4
 
 
 def word_bounds(symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -25,12 +25,12 @@ def word_bounds(symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 class WordPiece:
-    """Takes the longest token again and again. A word that gets stuck, or is too long, is one unk."""
+    """Greedy longest-match tokenization. A word that cannot be matched, or is too long, is one unk."""
 
     def __init__(self, components: Components) -> None:
         vocab, model = components.vocab(), components.model
         self._trie = Trie.of(list(vocab), np.fromiter(vocab.values(), np.int32, len(vocab)))
-        self._inside = self._trie.node(model["continuing_subword_prefix"])
+        self._continuation = self._trie.node(model["continuing_subword_prefix"])
         self._unk = vocab[model["unk_token"]]
         self._longest = model["max_input_chars_per_word"]
 
@@ -41,23 +41,23 @@ class WordPiece:
 
         def look_up(positions: np.ndarray, node: int | None) -> None:
             if node is not None:
-                for size, (found, tokens) in enumerate(self._trie.matches(symbols, positions, node), 1):
-                    longest[found], sizes[found] = tokens, size
+                for size, (matched, tokens) in enumerate(self._trie.matches(symbols, positions, node), 1):
+                    longest[matched], sizes[matched] = tokens, size
 
         unknown = ends - starts > self._longest
         words = np.flatnonzero(~unknown)
-        at, turn = starts[words], 0
+        at, step = starts[words], 0
         while len(words):
-            if turn < SEPARATE_TURNS:
-                look_up(at, self._inside if turn else self._trie.root)
-            elif turn == SEPARATE_TURNS:  # few words are left, so one search of all their rest beats many small ones
-                look_up(expand(at, ends[words] - at), self._inside)
+            if step < SEPARATE_STEPS:
+                look_up(at, self._continuation if step else self._trie.root)
+            elif step == SEPARATE_STEPS:  # few words are left, so one search of all their rest beats many small ones
+                look_up(expand(at, ends[words] - at), self._continuation)
             taken = sizes.take(at)
             ids[at] = longest.take(at)
             unknown[words[taken == 0]] = True
             at += taken
-            going = ((taken > 0) & (symbols.take(at) != GAP)).nonzero()[0]
-            words, at, turn = words.take(going), at.take(going), turn + 1
+            active = ((taken > 0) & (symbols.take(at) != GAP)).nonzero()[0]
+            words, at, step = words.take(active), at.take(active), step + 1
         ids[expand(starts[unknown], (ends - starts)[unknown])] = NONE
         ids[starts[unknown]] = self._unk
         return ids
@@ -102,28 +102,28 @@ class Unigram:
         # Ordered by their place in the word, the tokens of one step are a slice, and no two of them end together.
         by_length = np.argsort(starts - ends)
         counts = len(starts) - np.cumsum(np.bincount(ends - starts))[:-1]
-        firsts = starts[by_length]
-        positions = np.concatenate([firsts[:count] + place for place, count in enumerate(counts.tolist())])
+        sorted_starts = starts[by_length]
+        positions = np.concatenate([sorted_starts[:count] + place for place, count in enumerate(counts.tolist())])
         places = np.zeros(len(symbols), np.uint16)
         places[positions] = np.arange(len(counts), dtype=np.uint16).repeat(counts)
 
-        found = list(self._trie.matches(symbols, positions, self._trie.root))
+        matches = list(self._trie.matches(symbols, positions, self._trie.root))
         single = np.full(len(symbols), self._missing, np.int32)
-        single[found[0][0]] = found[0][1]
-        found[0] = positions, single.take(positions)
-        froms, ids = (np.concatenate(parts) for parts in zip(*found))
-        sizes = np.arange(1, len(found) + 1, dtype=np.uint16).repeat([len(part) for part, _ in found])
-        steps = places.take(froms)
+        single[matches[0][0]] = matches[0][1]
+        matches[0] = positions, single.take(positions)
+        sources, ids = (np.concatenate(parts) for parts in zip(*matches))
+        sizes = np.arange(1, len(matches) + 1, dtype=np.uint16).repeat([len(part) for part, _ in matches])
+        steps = places.take(sources)
         order = np.argsort(steps, kind="stable")
-        froms, ids, sizes = froms.take(order), ids.take(order), sizes.take(order)
-        tos, scores = froms + sizes, self._scores.take(ids)
+        sources, ids, sizes = sources.take(order), ids.take(order), sizes.take(order)
+        stops, scores = sources + sizes, self._scores.take(ids)
 
         best = np.full(len(symbols), -np.inf)
         winners = np.zeros(len(symbols), np.int64)
         for start, stop in pairwise(offsets_of(np.bincount(steps)).tolist()):
-            totals, targets = scores[start:stop], tos[start:stop]
+            totals, targets = scores[start:stop], stops[start:stop]
             if start:
-                totals += best.take(froms[start:stop])
+                totals += best.take(sources[start:stop])
             better = (totals > best.take(targets)).nonzero()[0]
             targets = targets.take(better)
             best[targets], winners[targets] = totals.take(better), better + start

@@ -1,7 +1,6 @@
-"""A tokenizer as plain data: what is hashed, stored in a dataset and pickled."""
+"""The serialized form of a tokenizer: checksummed JSON, which is stored in a dataset and sent to workers."""
 
 import hashlib
-from typing import Any
 
 import msgspec
 
@@ -27,25 +26,29 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 class Content(msgspec.Struct, frozen=True):
+    """Everything needed to rebuild a tokenizer. The field names are part of the stored format."""
+
     digest: str = ""
     split_special_tokens: bool = False
     backend: msgspec.Raw = NO_BACKEND  # a tokenizer.json
     class_name: str | None = None  # None for a bare tokenizers.Tokenizer
     settings: Settings | None = None
-    options: dict[str, Any] = {}  # for the class's constructor
+    options: dict[str, object] = {}  # for the class's constructor
     files: dict[str, bytes] = {}  # the vocabulary files of a class that has no backend
-    added_tokens: list[dict[str, Any]] = []  # likewise
+    added_tokens: list[dict[str, object]] = []  # likewise
     own_encode: bool = False  # the class does more than call its backend
     own_decode: bool = False
 
 
 class Envelope(msgspec.Struct):
+    """The stored file: a Content with its format version and checksum."""
+
     format: int
     checksum: str
     content: msgspec.Raw
 
 
-def digest_of(*parts: Any) -> str:
+def digest_of(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()[:32]
 
 

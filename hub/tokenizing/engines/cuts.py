@@ -1,4 +1,4 @@
-"""Where a text can be cut so that the ids of its parts, joined, are the ids of the whole."""
+"""Finds the word boundaries at which a text can be cut without changing its token ids."""
 
 import re
 import unicodedata
@@ -8,11 +8,11 @@ from typing import Self
 import numpy as np
 
 from hub.arrays.ragged import Strings
-from hub.tokenizing.characters import CharacterTable, joins
-from hub.tokenizing.components import Components, Step, kinds
+from hub.tokenizing.engines.characters import CharacterTable, joins_grapheme
+from hub.tokenizing.huggingface.components import Components, Config, types_of
 
 BLANKS = b" \t\n\r"
-# These never look past a blank.
+# Normalizers whose output for a word does not depend on the other words.
 LOCAL_NORMALIZERS = {"BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "Precompiled", "StripAccents"}
 LOCAL_REPLACEMENTS = {("Regex", " {2,}", " "), ("Regex", r"\s+", " "), ("String", "``", '"'), ("String", "''", '"')}
 DROP_BLANKS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
@@ -32,19 +32,19 @@ WORD_PATTERNS = {
 }
 
 
-class Cutter:
+class WordSplitter:
     """Cuts before a blank, so that a word keeps the one that leads it, and only after a character that allows it."""
 
     def __init__(self, components: Components, blanks: bytes) -> None:
         self._components = components
         self._blanks = blanks
         # Where blanks leave no trace, a run of them can also be cut from its word.
-        self.is_loose = drops_blanks(components) and not components.added_with_whitespace
+        self._ignores_blanks = drops_blanks(components) and not components.added_with_whitespace
         # An added token must not lose the blanks that it holds or swallows.
-        self._held = {step["replacement"] for step in components.pre_tokenizers if "replacement" in step}
+        self._protected = {step["replacement"] for step in components.pre_tokenizers if "replacement" in step}
         for token in components.added_tokens:
-            text = components.matched_as(token) + " " * (token["rstrip"] and not self.is_loose)
-            self._held |= {char for char, following in pairwise(text) if following.isspace()}
+            text = components.matched_as(token) + " " * (token["rstrip"] and not self._ignores_blanks)
+            self._protected |= {char for char, following in pairwise(text) if following.isspace()}
         self._allows = CharacterTable(self._allows_cut_after)
         self._ascii_allows = np.append(self._allows[np.arange(128)], [True] * 128).astype(bool)
 
@@ -55,7 +55,7 @@ class Cutter:
         if (
             not blanks
             or components.is_random
-            or not all(_is_local(step) for step in components.normalizers)
+            or not all(_is_word_local(step) for step in components.normalizers)
             or any(token["single_word"] for token in components.added_with_whitespace)
         ):
             return None
@@ -70,13 +70,13 @@ class Cutter:
         mask = np.zeros(len(data) + 1, bool)
         np.greater(blank[1:], blank[:-1], out=mask[1:-1])
         # A Precompiled normalizer reads graphemes, and a few characters form one with the blank after them.
-        if not self.is_loose or "Precompiled" in kinds(self._components.normalizers):
+        if not self._ignores_blanks or "Precompiled" in types_of(self._components.normalizers):
             at = np.flatnonzero(mask)
             last = data[at - 1]
             mask[at[~self._ascii_allows[last]]] = False
             wide = at[last >= 0x80]
             mask[wide] = self._allows[_code_points_before(data, wide)]
-        if self.is_loose:
+        if self._ignores_blanks:
             mask[1:-2] |= blank[:-2] & blank[1:-1] & ~blank[2:]
         return mask
 
@@ -89,14 +89,14 @@ class Cutter:
 
     def _allows_cut_after(self, char: str) -> bool:
         category = unicodedata.category(char)
-        if category[0] in "CZ" or (category == "Lo" and joins(char)):
+        if category[0] in "CZ" or (category == "Lo" and joins_grapheme(char)):
             return False
-        if self.is_loose:
+        if self._ignores_blanks:
             return True
-        if self._components.normalizers and joins(char):
+        if self._components.normalizers and joins_grapheme(char):
             return False
         end = self._components.normalize(char)[-1:]
-        return bool(end.strip()) and not {char, end} & self._held
+        return bool(end.strip()) and not {char, end} & self._protected
 
 
 def drops_blanks(components: Components) -> bool:
@@ -114,8 +114,8 @@ def is_byte_level(components: Components) -> bool:
     if last["type"] != "ByteLevel":
         return False
     if last["use_regex"]:
-        return kinds(before) in ([], ["Digits"])
-    split = before[0] if kinds(before) == ["Split"] else {}
+        return types_of(before) in ([], ["Digits"])
+    split = before[0] if types_of(before) == ["Split"] else {}
     isolates = split.get("behavior") == "Isolated" and not split["invert"]
     return isolates and split["pattern"].get("Regex") in WORD_PATTERNS and not last["add_prefix_space"]
 
@@ -126,13 +126,13 @@ def _safe_blanks(components: Components) -> bytes:
         return BLANKS
     if is_byte_level(components):
         return BLANKS if steps[-1]["use_regex"] and not steps[-1]["add_prefix_space"] else b" "
-    if kinds(steps) == ["Metaspace"] and (steps[0]["split"] or _merges_within_words(components, steps[0])):
+    if types_of(steps) == ["Metaspace"] and (steps[0]["split"] or _merges_within_words(components, steps[0])):
         return b" "
     return b""
 
 
-def _merges_within_words(components: Components, metaspace: Step) -> bool:
-    """Llama 2's kind: the model sees a whole text, but has no token that runs on into the next word."""
+def _merges_within_words(components: Components, metaspace: Config) -> bool:
+    """Llama 2's kind: the model sees the entire text, but has no token that runs on into the next word."""
     model, space = components.model, metaspace["replacement"]
     if model["type"] != "BPE" or not components.has_token(space):
         return False
@@ -142,7 +142,7 @@ def _merges_within_words(components: Components, metaspace: Step) -> bool:
     return (model["unk_token"] is not None) and not any(map(runs_on.search, components.vocab()))
 
 
-def _is_local(step: Step) -> bool:
+def _is_word_local(step: Config) -> bool:
     if step["type"] == "Replace":
         return (*step["pattern"], *step["pattern"].values(), step["content"]) in LOCAL_REPLACEMENTS
     if step["type"] == "Strip":

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hub.tokenizing.characters import code_points
-from hub.tokenizing.trie import Trie
+from hub.tokenizing.engines.characters import code_points
+from hub.tokenizing.engines.trie import Trie
 
 ALPHABET = "ab東🙂"
 

@@ -1,4 +1,4 @@
-"""Facts about single characters, worked out the first time that each is seen."""
+"""Unicode helpers, and a lazily filled lookup table of a property of each code point."""
 
 import unicodedata
 from collections.abc import Callable
@@ -8,11 +8,11 @@ import numpy as np
 from hub.runtime import threads
 
 CODE_POINTS = 0x110000
-# Letters that attach to a neighbour, as marks do. Above the first plane, everything is assumed to.
+# Letters that attach to a neighbour, as combining marks do. Above the first plane, everything is assumed to.
 JOINING_LETTERS = {0x0D4E, 0x0E33, 0x0EB3, 0xFF9E, 0xFF9F, *range(0x1100, 0x1200)}
 
 
-def joins(char: str) -> bool:
+def joins_grapheme(char: str) -> bool:
     """Whether it may form one grapheme with a neighbour. In doubt, it may."""
     category = unicodedata.category(char)
     return category[0] == "M" or category in ("Cf", "Cn") or ord(char) in JOINING_LETTERS or char > "\uffff"

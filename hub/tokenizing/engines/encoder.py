@@ -1,4 +1,4 @@
-"""Gives each batch to the fastest engine that is exact for the tokenizer, and checks on it."""
+"""Chooses the fastest exact engine for a tokenizer, and checks samples of its output against the reference."""
 
 import os
 import warnings
@@ -9,13 +9,13 @@ import numpy as np
 from hub.arrays.ragged import Strings, Tokens, gather, offsets_of
 from hub.errors import SchemaError
 from hub.runtime import threads
-from hub.tokenizing import bpe
-from hub.tokenizing.batches import Encode, chunks, route, same
-from hub.tokenizing.components import Components
-from hub.tokenizing.cuts import Cutter
-from hub.tokenizing.limits import LARGEST_PART, divide, first_cut
-from hub.tokenizing.memo import WordMemo
-from hub.tokenizing.pipeline import Pipeline
+from hub.tokenizing.batches import Encode, chunks, dispatch, equal
+from hub.tokenizing.engines import bpe
+from hub.tokenizing.engines.cuts import WordSplitter
+from hub.tokenizing.engines.limits import LARGEST_PART, first_cut, split_long
+from hub.tokenizing.engines.memo import WordMemo
+from hub.tokenizing.engines.pipeline import Pipeline
+from hub.tokenizing.huggingface.components import Components
 from hub.tokenizing.reference import Reference
 
 # The reference does about this much in the time that building an engine takes.
@@ -24,27 +24,27 @@ BUILD_AFTER_BYTES = 512 << 10
 SMALL_BATCH_BYTES = 32 << 10
 # An engine's scratch arrays are a few times this.
 BATCH_BYTES = 10 << 20
-# Each batch has a sample of this many bytes checked, in stretches no longer than that.
-SAMPLE_BYTES, SAMPLE_SHARE, STRETCH_BYTES = 2048, 1 / 1024, 1024
+# Each batch has a sample of this many bytes checked, in prefixes of rows no longer than PREFIX_BYTES.
+SAMPLE_BYTES, SAMPLE_SHARE, PREFIX_BYTES = 2048, 1 / 1024, 1024
 
 
 def engine_name(components: Components | None) -> str:
-    if components is None or Cutter.of(components) is None:
+    if components is None or WordSplitter.of(components) is None:
         return "reference"
-    return "fastokens" if bpe.suits(components) else "word memo"
+    return "fastokens" if bpe.supports(components) else "word memo"
 
 
-def build_engine(reference: Reference, cutter: Cutter | None) -> Encode | None:
+def build_engine(reference: Reference, splitter: WordSplitter | None) -> Encode | None:
     components = reference.components
-    if components is None or cutter is None:
+    if components is None or splitter is None:
         return None
-    if bpe.suits(components):
+    if bpe.supports(components):
         try:
             return bpe.Fastokens(components, reference.encode).encode
         except ValueError:  # it does not support something in this tokenizer
             pass
     pipeline = Pipeline.of(components, reference.encode)
-    return WordMemo(cutter, pipeline.encode if pipeline else reference.encode).encode
+    return WordMemo(splitter, pipeline.encode if pipeline else reference.encode).encode
 
 
 class Encoder:
@@ -53,7 +53,7 @@ class Encoder:
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
         self._seen = 0
-        self._distrusted = False
+        self._engine_failed = False
         self._reset()
 
     def _reset(self) -> None:
@@ -61,22 +61,22 @@ class Encoder:
         self._lock = threads.Lock()
         self._built = False
         self._engine: Encode | None = None
-        vars(self).pop("_cutter", None)
+        vars(self).pop("_splitter", None)
 
     @cached_property
-    def _cutter(self) -> Cutter | None:
-        return None if self._reference.components is None else Cutter.of(self._reference.components)
+    def _splitter(self) -> WordSplitter | None:
+        return None if self._reference.components is None else WordSplitter.of(self._reference.components)
 
-    def divide(self, texts: Strings) -> tuple[Strings, np.ndarray | None]:
+    def split_long(self, texts: Strings) -> tuple[Strings, np.ndarray | None]:
         if self._process != os.getpid():  # a thread of the parent may have held any of the locks
             self._reset()
-        return divide(texts, lambda: self._cutter, whole=self._reference.components is None)
+        return split_long(texts, lambda: self._splitter, check_only=self._reference.components is None)
 
     def encode(self, texts: Strings) -> Tokens:
-        parts, firsts = self.divide(texts)
-        # What could not be divided takes much memory, so it goes one part at a time.
-        ids = route(parts, parts.lengths > LARGEST_PART, self._encode_singly, self._encode_batches)
-        return ids if firsts is None else Tokens(ids.values, ids.offsets[firsts])
+        parts, first_parts = self.split_long(texts)
+        # What could not be split takes much memory, so it goes one part at a time.
+        ids = dispatch(parts, parts.lengths > LARGEST_PART, self._encode_singly, self._encode_batches)
+        return ids if first_parts is None else Tokens(ids.values, ids.offsets[first_parts])
 
     def _encode_singly(self, texts: Strings) -> Tokens:
         return Tokens.concat([self._encode_batch(texts.slice(row, row + 1)) for row in range(len(texts))])
@@ -96,7 +96,7 @@ class Encoder:
                 raise
             except Exception as error:
                 cause = f"raised {error!r}"
-            self._distrusted = True
+            self._engine_failed = True
             warnings.warn(
                 f"hub's fast engine {cause}. The batch is redone, and the rest will be done, by the tokenizer itself, "
                 "which is slower. Please report this, naming the tokenizer.",
@@ -106,25 +106,25 @@ class Encoder:
         return self._reference.encode(texts)
 
     def _engine_for(self, size: int) -> Encode | None:
-        if size < SMALL_BATCH_BYTES or self._distrusted:
+        if size < SMALL_BATCH_BYTES or self._engine_failed:
             return None
         with self._lock:
             self._seen += size
             if not self._built and self._seen >= BUILD_AFTER_BYTES:
-                self._engine, self._built = build_engine(self._reference, self._cutter), True
+                self._engine, self._built = build_engine(self._reference, self._splitter), True
             return self._engine
 
     def _spot_check(self, texts: Strings, ids: Tokens) -> bool:
         """Compares the beginnings of random rows with the reference."""
         budget = SAMPLE_BYTES + SAMPLE_SHARE * len(texts.values)
         rows = np.random.default_rng(self._seen).integers(len(texts), size=256)
-        rows = rows[: np.searchsorted(np.cumsum(np.minimum(texts.lengths[rows], STRETCH_BYTES)), budget) + 1]
-        starts, keep = texts.offsets[rows], texts.offsets[rows + 1] - texts.offsets[rows]
-        whole = keep <= STRETCH_BYTES
-        for index in np.flatnonzero(~whole).tolist():
-            row = texts.values[starts[index] : starts[index] + keep[index]]
-            keep[index] = first_cut(self._cutter, row[: 4 * STRETCH_BYTES], STRETCH_BYTES // 2) or 0
-        expected = self._reference.encode(Strings(gather(texts.values, starts, keep), offsets_of(keep)))
+        rows = rows[: np.searchsorted(np.cumsum(np.minimum(texts.lengths[rows], PREFIX_BYTES)), budget) + 1]
+        starts, sizes = texts.offsets[rows], texts.offsets[rows + 1] - texts.offsets[rows]
+        complete = sizes <= PREFIX_BYTES
+        for index in np.flatnonzero(~complete).tolist():
+            row = texts.values[starts[index] : starts[index] + sizes[index]]
+            sizes[index] = first_cut(self._splitter, row[: 4 * PREFIX_BYTES], PREFIX_BYTES // 2) or 0
+        expected = self._reference.encode(Strings(gather(texts.values, starts, sizes), offsets_of(sizes)))
         lengths = ids.offsets[rows + 1] - ids.offsets[rows]
-        lengths = np.where(whole, lengths, np.minimum(lengths, expected.lengths))
-        return same(expected, Tokens(gather(ids.values, ids.offsets[rows], lengths), offsets_of(lengths)))
+        lengths = np.where(complete, lengths, np.minimum(lengths, expected.lengths))
+        return equal(expected, Tokens(gather(ids.values, ids.offsets[rows], lengths), offsets_of(lengths)))

@@ -1,0 +1,1 @@
+"""Fast batch tokenizers that give exactly the reference tokenizer's ids. `encoder` chooses among them."""
