@@ -79,7 +79,7 @@ class _Supervisor:
 
     def __init__(self) -> None:
         self.pid = os.getpid()
-        self.tasks: SimpleQueue[Future[object] | None] = SimpleQueue()
+        self.tasks: SimpleQueue[Future[Any] | None] = SimpleQueue()
         self.failure: HubError | None = None
         self._processes: list[subprocess.Popen[bytes]] = []
         self._monitors: list[threading.Thread] = []

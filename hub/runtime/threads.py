@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from queue import SimpleQueue
-from typing import override
+from typing import Any, override
 
 CORES = os.process_cpu_count() or 1
 
@@ -84,7 +84,7 @@ class Future[T]:
         return self._value
 
 
-def cancel(futures: Iterable[Future[object]]) -> None:
+def cancel[T](futures: Iterable[Future[T]]) -> None:
     """Drops the calls that have not started, and waits for the others. No result may be asked for after it."""
     for future in [future for future in futures if not future.cancel()]:
         future.wait()
@@ -100,7 +100,7 @@ class Pool:
         _pools.append(self)
 
     def _reset(self) -> None:
-        self._queue: SimpleQueue[Future[object]] = SimpleQueue()
+        self._queue: SimpleQueue[Future[Any]] = SimpleQueue()
         self._threads: list[threading.Thread] = []
         self._idle: list[None] = []  # a token for each thread that waits for a call
         self._busy: dict[int, Future[object]] = {}  # by thread
