@@ -3,14 +3,12 @@
 from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
-from typing import NamedTuple
 
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import CorruptDataError, UsageError, brief
 from hub.runtime import threads
 from hub.runtime.progress import progress
 from hub.storage.commits import log, rewrite
-from hub.storage.commits.documents import Entry
 from hub.storage.format.layout import checkpoint_key, entry_key, tokenizer_key
 from hub.storage.maintenance import copy as copying
 from hub.storage.maintenance import vacuum as vacuuming
@@ -26,36 +24,28 @@ def verify(handle: Handle) -> list[Damage]:
     snapshot = handle.pinned()
     with progress("verify", sum(piece.stored_bytes for piece in snapshot.table.pieces())) as advance:
         damaged_pieces = verifying.verify(handle.store, snapshot.table, advance)
-    checked = threads.requests.map(_check, _documents(handle, handle.snapshot.entry))
+    checked = threads.requests.map(lambda check: check(), _metadata_checks(handle))
     return damaged_pieces + [damage for damage in checked if damage]
 
 
-class _Document(NamedTuple):
-    """A metadata file, and a function that reads it and raises if it is damaged."""
-
-    key: str
-    read: Callable[[], object]
-    column: str | None = None
-
-
-def _documents(handle: Handle, entry: Entry) -> Iterator[_Document]:
-    """What a version needs besides its pieces."""
-    store = handle.store
+def _metadata_checks(handle: Handle) -> Iterator[Callable[[], Damage | None]]:
+    """A check of each file that the version needs besides its pieces."""
+    store, entry = handle.store, handle.snapshot.entry
     for version in range(1, entry.version + 1):
-        yield _Document(entry_key(version), partial(log.read_entry, store, version))
+        yield partial(_check, entry_key(version), partial(log.read_entry, store, version))
     if entry.checkpoint:
-        yield _Document(checkpoint_key(entry.checkpoint), partial(log.read_checkpoint, store, entry.checkpoint))
+        yield partial(_check, checkpoint_key(entry.checkpoint), partial(log.read_checkpoint, store, entry.checkpoint))
     profiles = {column.tokenizer.profile: name for name, column in handle.columns.items() if column.tokenizer}
     for profile, name in profiles.items():
         if profile.stored:
-            yield _Document(tokenizer_key(profile.digest), ColumnTokenizer(profile, store).get, name)
+            yield partial(_check, tokenizer_key(profile.digest), ColumnTokenizer(profile, store).get, name)
 
 
-def _check(document: _Document) -> Damage | None:
+def _check(key: str, read: Callable[[], object], column: str | None = None) -> Damage | None:
     try:
-        document.read()
+        read()
     except CorruptDataError:
-        return Damage(document.key, "is missing or damaged", document.column, [])
+        return Damage(key, "is missing or damaged", column, [])
     return None
 
 

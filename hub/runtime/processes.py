@@ -8,11 +8,11 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, Self
+from typing import Any, override
 
 from hub.errors import HubError, UsageError
 from hub.runtime.messages import Message, pack, receive, send, unpack, unpack_error
@@ -28,7 +28,7 @@ class WorkerDiedError(HubError, RuntimeError):
     """A worker ended on its own, or was killed. That stops its whole pool."""
 
 
-class Processes:
+class Processes(AbstractContextManager["Processes"]):
     """`count` workers, each with a copy of `state`. They end when the pool is closed or dropped, or the process ends.
 
     Example:
@@ -64,9 +64,7 @@ class Processes:
         """Kills the workers, whatever they are doing. Unfinished tasks raise."""
         self._supervisor.close()
 
-    def __enter__(self) -> Self:
-        return self
-
+    @override
     def __exit__(self, *error: object) -> None:
         self.close()
 

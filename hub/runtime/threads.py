@@ -98,6 +98,8 @@ class Pool:
         self.size = size
         self._reset()
         _pools.append(self)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)
 
     def _reset(self) -> None:
         self._queue: SimpleQueue[Future[Any]] = SimpleQueue()
@@ -177,15 +179,8 @@ def _finish() -> None:
             busy[0].wait()
 
 
-def _after_fork() -> None:
-    for pool in _pools:
-        pool._reset()
-
-
 _pools: list[Pool] = []
 atexit.register(_finish)
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
 
 # A job on `stages` may wait for the other two pools, and one on `compute` for `requests`; never the reverse.
 stages = Pool("stages", 16)

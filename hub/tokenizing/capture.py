@@ -12,7 +12,7 @@ from hub.errors import SchemaError, UsageError
 from hub.tokenizing.engines.encoder import engine_name
 from hub.tokenizing.huggingface import wrappers
 from hub.tokenizing.huggingface.components import Components
-from hub.tokenizing.huggingface.content import Content, digest_of
+from hub.tokenizing.huggingface.content import NO_BACKEND, Content, digest_of
 from hub.tokenizing.huggingface.pretrained import load_pretrained, name_of
 from hub.tokenizing.profile import FIRST, SECOND, Profile, Template, find_template
 from hub.tokenizing.reference import (
@@ -27,7 +27,7 @@ from hub.tokenizing.reference import (
 
 if TYPE_CHECKING:
     import tokenizers
-    from transformers import PreTrainedTokenizerBase
+    from transformers import PreTrainedTokenizerBase as Wrapper
 
 # A tokenizer written in Python is identified by its ids for these texts.
 PROBES = ("", "a", "the quick brown fox", "Hello, World! It's 2048.", " two  spaces\tand\nlines ", "Café 東京 мир 🙂")
@@ -61,7 +61,7 @@ def capture(given: object) -> Captured:
 def _of_function(function: TokenizerFunction) -> Captured:
     reference = FunctionReference(function)
     name = getattr(function, "__name__", type(function).__name__)
-    probe_ids = _probe(reference)
+    probe_ids = [_probe(reference, text) for text in PROBES]
     digest = digest_of(probe_ids if any(probe_ids) else name)
     single, pair = ((FIRST, 0),), ((FIRST, 0), (SECOND, 0))
     return Captured(reference, Profile(digest, digest, name, False, "reference", single=single, pair=pair), None)
@@ -95,19 +95,18 @@ def _of_backend(backend: tokenizers.Tokenizer) -> Captured:
     return Captured(reference, profile, replace(content, digest=profile.digest))
 
 
-def _of_wrapper(wrapper: PreTrainedTokenizerBase) -> Captured:
+def _of_wrapper(wrapper: Wrapper) -> Captured:
     components = wrappers.components_of(wrapper)
     stored = wrappers.is_standard(wrapper)
     content = Content(
         split_special_tokens=bool(wrapper.split_special_tokens),
+        backend=msgspec.Raw(components.to_json()) if components else NO_BACKEND,
         class_name=type(wrapper).__name__,
         settings=wrappers.settings_of(wrapper),
         options=wrappers.options_of(wrapper),
         own_encode=components is None or wrappers.overrides(wrapper, wrappers.ENCODING_METHODS),
         own_decode=wrappers.overrides(wrapper, wrappers.DECODING_METHODS),
     )
-    if components:
-        content = replace(content, backend=msgspec.Raw(components.to_json()))
     reference: Reference
     if components and not content.own_encode:
         model = wrapper.backend_tokenizer.model
@@ -136,7 +135,7 @@ def _of_wrapper(wrapper: PreTrainedTokenizerBase) -> Captured:
     return Captured(reference, profile, replace(content, digest=profile.digest) if stored else None)
 
 
-def _target_template(wrapper: PreTrainedTokenizerBase, reference: Reference) -> Template | None:
+def _target_template(wrapper: Wrapper, reference: Reference) -> Template | None:
     """How text_target= surrounds a text. None where it gives the text other ids, as Marian does."""
     if not hasattr(wrapper, "_switch_to_target_mode") or getattr(wrapper, "tgt_lang", True) is None:
         return ()
@@ -149,7 +148,7 @@ def _target_template(wrapper: PreTrainedTokenizerBase, reference: Reference) -> 
     return find_template(reference.ids, wrap, 1)
 
 
-def _restorable(content: Content, wrapper: PreTrainedTokenizerBase) -> Content | None:
+def _restorable(content: Content, wrapper: Wrapper) -> Content | None:
     """Content from which a tokenizer that has to be called comes back the same, if there is any."""
     try:
         if not hasattr(wrapper, "backend_tokenizer"):
@@ -170,22 +169,19 @@ def _profile(reference: Reference, content: Content, name: str) -> Profile:
     return Profile(digest, ids_digest, name, True, engine_name(components), single=single, pair=pair)
 
 
-def _probe_digest(wrapper: PreTrainedTokenizerBase) -> str:
+def _probe_digest(wrapper: Wrapper) -> str:
     """The digest of a tokenizer whose ids also depend on its Python code."""
     vocab = json.dumps(wrapper.get_vocab(), sort_keys=True)  # escaped, since one may hold surrogates
-    probe_ids = _probe(WrapperReference(lambda: wrapper))
+    probe_ids = [_probe(WrapperReference(lambda: wrapper), text) for text in PROBES]
     return digest_of(probe_ids, vocab, _added_tokens(wrapper), wrapper.split_special_tokens)
 
 
-def _added_tokens(wrapper: PreTrainedTokenizerBase) -> list[dict[str, object]]:
+def _added_tokens(wrapper: Wrapper) -> list[dict[str, object]]:
     return [{"id": id_, **token.__getstate__()} for id_, token in sorted(wrapper.added_tokens_decoder.items())]
 
 
-def _probe(reference: Reference) -> list[list[int] | None]:
-    def ids(text: str) -> list[int] | None:
-        try:
-            return call_tokenizer(reference.ids, text)
-        except SchemaError:
-            return None
-
-    return [ids(text) for text in PROBES]
+def _probe(reference: Reference, text: str) -> list[int] | None:
+    try:
+        return call_tokenizer(reference.ids, text)
+    except SchemaError:
+        return None

@@ -17,11 +17,11 @@ from hub.tokenizing.huggingface.content import NO_BACKEND, Content, damaged
 if TYPE_CHECKING:
     import tokenizers
     from tokenizers.models import Model
-    from transformers import PreTrainedTokenizerBase
+    from transformers import PreTrainedTokenizerBase as Wrapper
 
 Span = tuple[int, int, int]  # a token's id, and its start and end in characters
 type TokenizerFunction = Callable[[str], object]
-type UserTokenizer = PreTrainedTokenizerBase | tokenizers.Tokenizer | TokenizerFunction
+type UserTokenizer = Wrapper | tokenizers.Tokenizer | TokenizerFunction
 
 # The tokenizers library holds over 100 bytes for each byte of a batch.
 CHUNK_BYTES = 256 << 10
@@ -58,7 +58,7 @@ class Reference:
         """A tokenizer of the kind that the user passed, and theirs to change."""
         raise NotImplementedError
 
-    def wrapper(self) -> PreTrainedTokenizerBase | None:
+    def wrapper(self) -> Wrapper | None:
         """A transformers tokenizer for hub's own use, or None."""
         return None
 
@@ -102,11 +102,11 @@ class FunctionReference(Reference):
 class WrapperReference(Reference):
     """A transformers tokenizer that has to be called: it is written in Python, or adds to its backend's work."""
 
-    def __init__(self, build: Callable[[], PreTrainedTokenizerBase]) -> None:
+    def __init__(self, build: Callable[[], Wrapper]) -> None:
         self._get_wrapper = cache(build)
 
     @override
-    def wrapper(self) -> PreTrainedTokenizerBase:
+    def wrapper(self) -> Wrapper:
         return self._get_wrapper()
 
     @override
@@ -127,25 +127,21 @@ class WrapperReference(Reference):
         return wrappers.clone(self.wrapper())
 
 
-class BackendReference(Reference):
+class BackendReference(WrapperReference):
     """A tokenizers.Tokenizer, alone or as all there is to a transformers tokenizer."""
 
     components: Components
 
     def __init__(
-        self,
-        content: Content,
-        components: Components,
-        model: Model | None = None,
-        wrapper: PreTrainedTokenizerBase | None = None,
+        self, content: Content, components: Components, model: Model | None = None, wrapper: Wrapper | None = None
     ) -> None:
         """Borrows `model` if given, since copying a large one takes a second and 300 MB."""
+        super().__init__(lambda: restore(content) if wrapper is None else wrapper)
         self.content = content
         self.components = components
-        self._wrapper = wrapper
         self._own_class = wrapper is not None
         self._model = model if len(content.backend) > BORROW_ABOVE_BYTES else None
-        self._model_state = _model_state_of(self._model)
+        self._model_state = None if self._model is None else _model_state_of(self._model)
         self._backend = None if self._model is None else components.with_model(model)
 
     @property
@@ -184,26 +180,23 @@ class BackendReference(Reference):
     @override
     def decode(self, rows: list[list[int]]) -> list[str]:
         if self.content.own_decode:
-            return [self.wrapper().decode(row) for row in rows]
+            return super().decode(rows)
         backend, settings = self.backend, self.content.settings
         texts = [backend.decode(row, skip_special_tokens=False) for row in rows]
-        if not (settings and settings.clean_up_tokenization_spaces):
-            return texts
         exempt = self.components.model["type"] == "BPE" and not self.content.options.get(CLEAN_UP_BPE)
-        return texts if exempt else [_clean_up(text) for text in texts]
+        cleans = settings and settings.clean_up_tokenization_spaces and not exempt
+        return [_clean_up(text) for text in texts] if cleans else texts
 
     @override
-    def wrapper(self) -> PreTrainedTokenizerBase:
-        if self._wrapper is None and self.content.settings:
-            self._wrapper = restore(self.content)
-        return self._wrapper
+    def wrapper(self) -> Wrapper:
+        return super().wrapper() if self.content.settings else None
 
     @override
     def original(self) -> UserTokenizer:
-        return wrappers.clone(self._wrapper) if self._own_class else restore(self.content)
+        return super().original() if self._own_class else restore(self.content)
 
 
-def restore(content: Content) -> PreTrainedTokenizerBase | tokenizers.Tokenizer:
+def restore(content: Content) -> Wrapper | tokenizers.Tokenizer:
     """A new tokenizer of the kind that the content was taken from."""
     backend = None if content.backend == NO_BACKEND else Components.of(content).build()
     try:
@@ -230,10 +223,8 @@ def call_tokenizer[T, R](encode: Callable[[T], R], text: T) -> R:
         raise SchemaError(f"the tokenizer raised {error!r:.300}. Change the text, or the tokenizer.") from error
 
 
-def _model_state_of(model: Model | None) -> list[object]:
+def _model_state_of(model: Model) -> list[object]:
     """Changes when the owner of a borrowed model sets one of its options, or trains it again."""
-    if model is None:
-        return []
     options = [getattr(model, name) for name in MODEL_SETTINGS if hasattr(type(model), name)]
     return [*options, *map(model.id_to_token, (7, 300, 1000, 20000))]
 

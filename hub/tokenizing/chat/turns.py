@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from hub.errors import SchemaError
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
+    from transformers import PreTrainedTokenizerBase as Wrapper
 
 Messages = list[dict[str, Any]]
 Turn = tuple[int, int]  # where an assistant's turn starts and ends in the rendered text
@@ -23,7 +23,7 @@ TAG = re.compile(r"\A<[^<>\s]+>")
 class TurnLocator:
     """Finds turns by rendering placeholder messages, so a template needs no `{% generation %}` tags."""
 
-    def __init__(self, wrapper: PreTrainedTokenizerBase) -> None:
+    def __init__(self, wrapper: Wrapper) -> None:
         self._wrapper = wrapper
         self._skeleton = lru_cache(1024)(self._render_skeleton)
         self._end_of_turn = self._end_of_turn_pattern()

@@ -1,12 +1,12 @@
 """An upper bound on a text's token count, so that checking `max_shape` seldom needs to tokenize it."""
 
-from hub.tokenizing.engines.cuts import BLANKS, LOCAL_NORMALIZERS
+from hub.tokenizing.engines.cuts import BLANKS, DROP_BLANKS, LOCAL_NORMALIZERS, SUBDIVIDE
 from hub.tokenizing.huggingface.components import Components, types_of
 
 # These turn an ASCII character into one character at most.
 ONE_TO_ONE = LOCAL_NORMALIZERS | {"Strip"}
 # These only divide a text, or drop parts of it.
-SPLITTERS = {"BertPreTokenizer", "Digits", "Punctuation", "Split", "Whitespace", "WhitespaceSplit"}
+SPLITTERS = DROP_BLANKS | SUBDIVIDE | {"Split"}
 ASCII = [chr(code) for code in range(128)]
 CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 

@@ -8,10 +8,10 @@ from hub.errors import UsageError
 
 if TYPE_CHECKING:
     import tokenizers
-    from transformers import PreTrainedTokenizerBase
+    from transformers import PreTrainedTokenizerBase as Wrapper
 
 
-def load_pretrained(name: str | os.PathLike[str]) -> tokenizers.Tokenizer | PreTrainedTokenizerBase:
+def load_pretrained(name: str | os.PathLike[str]) -> tokenizers.Tokenizer | Wrapper:
     path = Path(name).expanduser()
     local = not isinstance(name, str) or name.startswith(("/", ".", "~")) or path.exists()
     if local and not path.exists():
@@ -39,7 +39,7 @@ def load_pretrained(name: str | os.PathLike[str]) -> tokenizers.Tokenizer | PreT
     return wrapper
 
 
-def name_of(wrapper: PreTrainedTokenizerBase) -> str:
+def name_of(wrapper: Wrapper) -> str:
     """The model's name. It is stored in datasets, so a local path is reduced to its last part."""
     name = str(wrapper.name_or_path)
     if name and (os.path.isabs(name) or name.startswith((".", "~")) or os.path.exists(name) or name.count("/") > 1):

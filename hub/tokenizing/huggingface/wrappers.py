@@ -15,7 +15,7 @@ from hub.tokenizing.huggingface.content import Content, Settings, damaged
 
 if TYPE_CHECKING:
     import tokenizers
-    from transformers import PreTrainedTokenizerBase
+    from transformers import PreTrainedTokenizerBase as Wrapper
 
 CONFIG = "tokenizer_config.json"
 # A constructor opens whatever path it is given, and some formats are pickles: only these may be stored or loaded.
@@ -28,7 +28,7 @@ ENCODING_METHODS = ("__call__", "_encode_plus", "_batch_encode_plus")
 DECODING_METHODS = ("decode", "_decode", "clean_up_tokenization")
 
 
-def settings_of(wrapper: PreTrainedTokenizerBase) -> Settings:
+def settings_of(wrapper: Wrapper) -> Settings:
     values = {name: getattr(wrapper, name, None) for name in Settings.__struct_fields__}
     values["extra_special_tokens"] = sorted(set(values["extra_special_tokens"] or ()))
     values["special_tokens_map"] = values["special_tokens_map"] or {}
@@ -37,41 +37,41 @@ def settings_of(wrapper: PreTrainedTokenizerBase) -> Settings:
     return msgspec.json.decode(msgspec.json.encode(values), type=Settings)
 
 
-def options_of(wrapper: PreTrainedTokenizerBase) -> dict[str, object]:
+def options_of(wrapper: Wrapper) -> dict[str, object]:
     return _safe_options({key: getattr(wrapper, key, value) for key, value in wrapper.init_kwargs.items()})
 
 
-def files_of(wrapper: PreTrainedTokenizerBase) -> dict[str, bytes]:
+def files_of(wrapper: Wrapper) -> dict[str, bytes]:
     with tempfile.TemporaryDirectory() as folder:
         wrapper.save_pretrained(folder)
         return {path.name: path.read_bytes() for path in Path(folder).iterdir() if _is_vocabulary(path.name)}
 
 
-def is_standard(wrapper: PreTrainedTokenizerBase) -> bool:
+def is_standard(wrapper: Wrapper) -> bool:
     """Whether transformers itself holds the class, so that its name is enough to get it back."""
     return type(wrapper).__module__.startswith("transformers.") and _tokenizer_class(type(wrapper).__name__) is type(
         wrapper
     )
 
 
-def overrides(wrapper: PreTrainedTokenizerBase, methods: tuple[str, ...]) -> bool:
+def overrides(wrapper: Wrapper, methods: tuple[str, ...]) -> bool:
     from transformers import TokenizersBackend as base
 
     return any(getattr(type(wrapper), name, None) is not getattr(base, name, None) for name in methods)
 
 
-def components_of(wrapper: PreTrainedTokenizerBase) -> Components | None:
+def components_of(wrapper: Wrapper) -> Components | None:
     backend = getattr(wrapper, "backend_tokenizer", None)
     return None if backend is None else Components.of_backend(backend, bool(wrapper.split_special_tokens))
 
 
-def clone(wrapper: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
+def clone(wrapper: Wrapper) -> Wrapper:
     # A plain deep copy would take the backend through the library's own, inexact JSON parser.
     components = components_of(wrapper)
     return copy.deepcopy(wrapper, {id(wrapper.backend_tokenizer): components.build()} if components else {})
 
 
-def rebuild(content: Content, backend: tokenizers.Tokenizer | None) -> PreTrainedTokenizerBase:
+def rebuild(content: Content, backend: tokenizers.Tokenizer | None) -> Wrapper:
     """A new transformers tokenizer. It takes ownership of `backend`."""
     cls, settings = _tokenizer_class(content.class_name or ""), content.settings
     if cls is None or settings is None:
@@ -87,9 +87,7 @@ def rebuild(content: Content, backend: tokenizers.Tokenizer | None) -> PreTraine
     return wrapper
 
 
-def _from_backend(
-    cls: type[PreTrainedTokenizerBase], backend: tokenizers.Tokenizer, options: dict[str, object]
-) -> PreTrainedTokenizerBase:
+def _from_backend(cls: type[Wrapper], backend: tokenizers.Tokenizer, options: dict[str, object]) -> Wrapper:
     import tokenizers
     from transformers import TokenizersBackend
 
@@ -103,9 +101,7 @@ def _from_backend(
     return wrapper
 
 
-def _from_files(
-    cls: type[PreTrainedTokenizerBase], content: Content, options: dict[str, object]
-) -> PreTrainedTokenizerBase:
+def _from_files(cls: type[Wrapper], content: Content, options: dict[str, object]) -> Wrapper:
     with tempfile.TemporaryDirectory() as folder:
         for name, data in content.files.items():
             if not _is_vocabulary(name):
@@ -116,7 +112,7 @@ def _from_files(
         return cls.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
 
 
-def _tokenizer_class(name: str) -> type[PreTrainedTokenizerBase] | None:
+def _tokenizer_class(name: str) -> type[Wrapper] | None:
     import transformers
 
     cls = getattr(transformers, name, None)
