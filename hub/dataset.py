@@ -19,7 +19,9 @@ from hub.view import Row, View
 from hub.views import indexing
 from hub.views.assign import extend
 from hub.views.node import Node
+from hub.views.projection import one_column
 from hub.views.sources.stored import Stored
+from hub.views.tree import leaves, tokenizer_of
 from hub.writing import assign, lifecycle, opening, reshape
 from hub.writing.attrs import Attrs
 from hub.writing.handle import Handle
@@ -69,7 +71,7 @@ class Dataset(View):
             if name in self._made_from and 0 <= row < self._handle.rows:
                 node = self._bare.get(name)
                 if node is None:
-                    node = self._bare[name] = whole.select([name], True)
+                    node = self._bare[name] = one_column(whole, name)
                 return Row(node, int(row))
         return super().__getitem__(key)
 
@@ -91,7 +93,7 @@ class Dataset(View):
 
     def _own_rows(self, view: View) -> np.ndarray:
         node = view._node
-        if node.bare or {each.source for each in node.walk() if isinstance(each, Stored)} != {self._handle}:
+        if node.known_schema.bare or {leaf.source for leaf in leaves(node)} != {self._handle}:
             raise UsageError(
                 f"{self.url}: del takes a view of this handle's whole rows. "
                 "For any other, say what you mean: its indices(), or its values with compute()."
@@ -138,7 +140,7 @@ class Dataset(View):
     @property
     def tokenizer(self) -> Any:
         """The stored tokenizer, as the kind of object that was passed, or None."""
-        found = shared_tokenizer(self._handle.columns) or self._handle.tokenizer or self._node.tokenizer
+        found = shared_tokenizer(self._handle.columns) or self._handle.tokenizer or tokenizer_of(self._node)
         return found and found.original()
 
     @property

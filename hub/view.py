@@ -1,6 +1,7 @@
 """View: the methods that users call. Each is thin, and hands its job to a module of its own."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from os import PathLike
 from typing import Any, override
@@ -8,25 +9,26 @@ from typing import Any, override
 import numpy as np
 
 import hub
-from hub.batches.batch import to_rows
-from hub.batches.collate import Padding
-from hub.errors import SchemaError, UsageError
+from hub.arguments import whole_number
+from hub.arrays.convert import to_cells
+from hub.batches.present import conformed, present, to_rows
+from hub.errors import HubError, SchemaError, UsageError
 from hub.runtime.pickling import Portable
-from hub.schema.base import null_rows
 from hub.training import model_inputs
-from hub.training.packing import pack
-from hub.views import indexing, lengths, swaps, text
+from hub.training.packing import pack as packing
+from hub.views import indexing, lengths, swaps, text, tree
 from hub.views.adapt import adapted
 from hub.views.assign import assign, targets
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.ops import choose
 from hub.views.ops.batched import Batched
 from hub.views.ops.concat import concatenated
-from hub.views.ops.map import Map, Transform
+from hub.views.ops.map import Map, Transform, declared_fields
 from hub.views.ops.mix import mixed
-from hub.views.ops.take import take_rows
+from hub.views.ops.take import take
 from hub.views.ops.zip import zipped
-from hub.views.sources.external import External
+from hub.views.projection import names_of
+from hub.views.sources.external import source_node
 
 
 class View:
@@ -39,7 +41,7 @@ class View:
     _before: View | None = None  # what it gives when assigned, once a swap has overwritten it
 
     def __init__(self, source: Any) -> None:
-        self._node = source._node if isinstance(source, View) else External(source)
+        self._node = source._node if isinstance(source, View) else source_node(source)
 
     def _over(self, change: Callable[[Node], Node]) -> View:
         """The view after a change that keeps each row where it is."""
@@ -67,18 +69,18 @@ class View:
         return len(self._node)
 
     def __iter__(self) -> Iterator[Any]:
-        for batch in self._node.batches():
+        for batch in tree.batches(self._node):
             yield from to_rows(batch)
 
     def __contains__(self, value: Any) -> bool:
         """For several columns, a string asks for a column or a group of that name."""
-        if isinstance(value, str) and not self._node.bare:
+        if isinstance(value, str) and not self._node.known_schema.bare:
             return any(f"{name}/".startswith(f"{value}/") for name in self.columns)
         return value in iter(self)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         value = self.compute()
-        if isinstance(value, list | np.ndarray | None) and null_rows([value] if value is None else value) is not None:
+        if value is None or (isinstance(value, list | np.ma.MaskedArray) and to_cells(value).null_rows() is not None):
             raise SchemaError(f"{self._node.place}: a plain array cannot hold a null. Use drop_nulls(), or compute().")
         try:
             if not isinstance(value, dict):
@@ -95,18 +97,21 @@ class View:
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (View,), Portable(_node=self._node.pinned())
+        return object.__new__, (View,), Portable(_node=tree.pinned(self._node))
 
     @property
     def columns(self) -> list[str]:
         """The columns' names. After a function that may add or drop some, it reads one row to know."""
-        node = self._node
-        return list(node.columns if node.known or not len(node) else node.read(np.arange(1), FIRST_EPOCH))
+        return names_of(self._node)
 
     def compute(self) -> Any:
         """Reads it: a value, a row or a batch. The result is the caller's to change."""
         node = self._node
-        return Padding(node).present(node.read(np.arange(len(node)), FIRST_EPOCH))
+        batch = node.read(np.arange(len(node)), FIRST_EPOCH)
+        if not node.known_schema.declared:
+            with suppress(HubError):  # The rows that a function fails on may be outside this view.
+                batch = conformed(batch, node.schema)
+        return present(batch, node.place)
 
     def numpy(self) -> Any:
         """The same as compute()."""
@@ -114,7 +119,7 @@ class View:
 
     def indices(self) -> np.ndarray:
         """Its rows' numbers in the dataset."""
-        return self._node.origin(np.arange(len(self._node)))
+        return tree.origin(self._node, np.arange(len(self._node)))
 
     def lengths(self, column: str | None = None) -> np.ndarray:
         """Each row's tokens, characters or first axis. For ids and ragged arrays it reads no values."""
@@ -128,17 +133,23 @@ class View:
         """The same view, giving ids: the stored ones where the text is unchanged, else tokenized as it is read."""
         return self._over(lambda node: text.as_tokens(node, tokenizer))
 
-    def transform(self, fn: Callable[..., Any] | None = None, on: str | None = None, **kwargs: Any) -> View:
+    def transform(
+        self, fn: Callable[..., Any] | None = None, on: str | None = None, *, schema: object = None, **kwargs: object
+    ) -> View:
         """Calls fn(batch, **kwargs) as rows are read, or with column `on` alone. It must keep the row count."""
-        return self._over(lambda node: node if fn is None else Transform(node, fn, on, kwargs))
+        return self._over(
+            lambda node: node if fn is None else Transform(node, fn, on, kwargs, declared_fields(node, on, schema))
+        )
 
-    def map(self, fn: Callable[..., Any], on: str | None = None, seed: int | None = None) -> View:
+    def map(
+        self, fn: Callable[..., Any], on: str | None = None, seed: int | None = None, *, schema: object = None
+    ) -> View:
         """Calls fn(row) as rows are read. With a seed, fn(row, rng): a Generator keyed on seed, epoch and row."""
-        return self._over(lambda node: Map(node, fn, on, {}, seed))
+        return self._over(lambda node: Map(node, fn, on, {}, declared_fields(node, on, schema), seed))
 
     def rename(self, names: dict[str, str]) -> View:
         """The same view with columns under new names, given as {old: new}."""
-        return self._over(lambda node: indexing.renamed(node, self.columns, names))
+        return self._over(lambda node: indexing.renamed(node, names))
 
     def filter(self, fn: Callable[[Any], Any], on: str | None = None) -> View:
         """The rows for which fn(row), or fn(value of column `on`), is true. Scans now."""
@@ -162,7 +173,7 @@ class View:
 
     def batch(self, n: int, drop_last: bool = False) -> View:
         """A view whose rows are batches of n rows."""
-        n, rows = choose.whole_number("n", n), len(self._node)
+        n, rows = whole_number("n", n), len(self._node)
         return view_of(Batched(self._node, n, rows - rows % n if drop_last else rows))
 
     def split(self, *shares: float, seed: int = 0) -> tuple[View, ...]:
@@ -190,9 +201,15 @@ class View:
             lambda node: model_inputs.model_inputs(node, column, pair, labels, max_length, pad_to_multiple_of)
         )
 
-    def pack(self, length: int, column: str | None = None, strategy: str = "concat", separator: Any = None) -> View:
+    def pack(
+        self,
+        length: int,
+        column: str | None = None,
+        strategy: packing.Strategy = "concat",
+        separator: packing.Separator | None = None,
+    ) -> View:
         """Rows of `length` tokens, for model(**batch, use_cache=False). It commits, and keeps that version."""
-        return view_of(pack.pack(self._node, length, column, strategy, separator))
+        return view_of(packing.pack(self._node, length, column, strategy, separator))
 
     def loader(
         self,
@@ -249,7 +266,7 @@ class View:
         """Plain rows of this view, padded into a torch batch."""
         from hub.exports.pytorch import collate
 
-        return collate(Padding(self._node, for_torch=True), rows)
+        return collate(self._node, rows)
 
     def to_tensorflow(
         self, batch_size: int | None = None, *, x: Any = None, y: Any = None, shuffle: bool = False, seed: int = 0
@@ -334,7 +351,7 @@ class View:
         return view_html(self)
 
     def _ipython_key_completions_(self) -> list[str]:
-        return list(self._node.columns)
+        return list(self._node.known_schema)
 
 
 def view_of(node: Node) -> View:
@@ -355,7 +372,7 @@ class Row(View):
     @cached_property
     @override
     def _node(self) -> Node:  # type: ignore[override]
-        return take_rows(self._parent, range(self._row, self._row + 1))
+        return take(self._parent, range(self._row, self._row + 1))
 
     @override
     def _over(self, change: Callable[[Node], Node]) -> View:
@@ -389,7 +406,7 @@ class Row(View):
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (Row,), Portable(_parent=self._parent.pinned(), _row=self._row)
+        return object.__new__, (Row,), Portable(_parent=tree.pinned(self._parent), _row=self._row)
 
 
 def concat(views: Sequence[Any]) -> View:

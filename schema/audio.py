@@ -9,7 +9,7 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError, brief, import_extra
-from hub.schema.base import Cells, Form, Parts, is_arrow
+from hub.schema.base import Decoded, Form, Parts, is_arrow
 from hub.schema.casting import as_array, cast, parse_dtype
 from hub.schema.containers import first_stream, packets
 from hub.schema.media import MAX_DECODED_BYTES, File, Media
@@ -70,7 +70,7 @@ class Audio(Media):
         }
 
     @override
-    def decode_arrays(self, parts: Parts) -> Cells:
+    def decode_arrays(self, parts: Parts) -> Decoded:
         values = Ragged(parts["values"].values.astype(self.dtype, copy=False), parts["values"].offsets)
         return [
             cell.reshape(shape if len(shape) else 0) for cell, shape in zip(values.to_list(), parts["shapes"].to_list())
@@ -82,7 +82,7 @@ class Audio(Media):
         return samples[:, 0] if samples.shape[1] == 1 else samples
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         cells: Any = super()._decode(parts, form)
         # As a Ragged they are padded and masked in every batch, also in one whose rows are equally long.
         ragged = form == "value" and all(cell.ndim == 1 for cell in cells)

@@ -1,24 +1,26 @@
 """What every column type does, and the handling of nulls that they share."""
 
-import sys
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import IO, Any, ClassVar, Literal, override
 
 import numpy as np
 
+from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.convert import is_arrow as is_arrow
+from hub.arrays.convert import to_cells
+from hub.arrays.parts import NULLS as NULLS
+from hub.arrays.parts import Parts as Parts
+from hub.arrays.parts import flags as flags
 from hub.arrays.ragged import Ragged, offsets_of
 from hub.errors import SchemaError
 
-# Some rows of one column as they are stored: named parts, each with a row for each row. An empty row is unwritten.
-Parts = dict[str, Ragged]
-# The same rows as they are read. Nulls are masked, flagged in the Ragged, or None.
-Cells = np.ndarray | Ragged | list[Any]
+# What a type decodes its parts to: an array with a row for each row, a Ragged, or a list.
+Decoded = np.ndarray | Cells | list[Any]
 # How a column is read. A type knows the first six; the others mean the same for every type.
 Form = Literal[
     "value", "text", "assigned", "mask", "ended", "file", "undecoded", "parts", "lengths", "nulls", "unwritten"
 ]
 
-NULLS = "nulls"
 # Not keyed by tag: a class that reaches a worker by pickle gets its attributes only after it is registered.
 TYPES: list[type[ColumnType]] = []
 
@@ -68,7 +70,7 @@ class ColumnType:
         """The quick way for a numpy array, a Ragged or an Arrow array without nulls. None if there is none."""
         return None
 
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         raise NotImplementedError
 
     def decode_cell(self, values: np.ndarray | None) -> Any:
@@ -117,6 +119,7 @@ class ColumnType:
 
     def encode_values(self, values: Any) -> Parts:
         """Encodes a list, a numpy or Arrow array, or a Ragged, whose memory it may share. Raises BadCellError."""
+        values = plain(values)
         if not isinstance(values, list) and len(values):
             present, nulls = _without_nulls(values)
             try:
@@ -128,14 +131,10 @@ class ColumnType:
         return self.encode(self.capture_all(values))
 
     def decode(self, parts: Parts, form: Form = "value") -> Cells:
-        cells = self._decode(parts, form)
+        decoded = self._decode(parts, form)
+        cells = Fixed(decoded) if type(decoded) is np.ndarray else to_cells(decoded)
         if NULLS in parts and (nulls := flags(parts[NULLS])).any():
-            if isinstance(cells, np.ndarray):
-                mask = np.broadcast_to(nulls.reshape(-1, *[1] * (cells.ndim - 1)), cells.shape)
-                return np.ma.MaskedArray(cells, mask.copy())
-            if isinstance(cells, Ragged):
-                return type(cells)(cells.values, cells.offsets, nulls)
-            return [None if null else cell for cell, null in zip(cells, nulls.tolist())]
+            return cells.with_nulls(nulls)
         return cells
 
     def to_json(self) -> dict[str, Any]:
@@ -166,21 +165,17 @@ def from_json(document: Mapping[str, Any]) -> ColumnType:
     return {each.tag: each for each in TYPES}[document["type"]](**arguments)
 
 
-def flags(part: Ragged) -> np.ndarray:
-    return part.dense(1, bool)[:, 0]
-
-
-def is_arrow(values: Any) -> bool:
-    arrow = sys.modules.get("pyarrow")
-    # Another thread may be half-way through importing it.
-    return arrow is not None and isinstance(values, (getattr(arrow, "Array", ()), getattr(arrow, "ChunkedArray", ())))
+def plain(cells: Any) -> Any:
+    if isinstance(cells, Fixed):
+        return cells.to_array()
+    return cells.values if isinstance(cells, Objects) else cells
 
 
 def to_values(cells: Any) -> list[Any]:
     """A Python object for each row, None for a null."""
     if isinstance(cells, list):
         return cells
-    if isinstance(cells, Ragged):
+    if isinstance(cells, Cells):
         return cells.to_list()
     if is_arrow(cells):
         return cells.to_pylist()
@@ -193,7 +188,7 @@ def to_values(cells: Any) -> list[Any]:
 
 def null_rows(cells: Any) -> np.ndarray | None:
     """Which rows are null, or None if none is."""
-    if isinstance(cells, Ragged):
+    if isinstance(cells, Cells):
         nulls = cells.nulls
     elif isinstance(cells, list):
         nulls = np.array([cell is None for cell in cells], bool)

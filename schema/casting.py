@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.convert import as_array as as_array
 from hub.errors import SchemaError, brief
 
 Shape = tuple[int | None, ...]
@@ -54,21 +55,6 @@ def check_shape(found: tuple[int, ...], shape: Shape, max_shape: Shape | None) -
         )
     if max_shape and any(most is not None and size > most for most, size in zip(max_shape, found)):
         raise SchemaError(f"shape {found} exceeds max_shape {max_shape}. Shorten the value, or raise max_shape.")
-
-
-def as_array(value: Any) -> np.ndarray:
-    if hasattr(value, "detach"):  # a torch tensor, on any device
-        value = value.detach().cpu()
-        value = (value.float() if "bfloat16" in str(value.dtype) else value).numpy()
-    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
-        raise SchemaError("part of the value is masked, and only a whole cell can be null. Fill it in first.")
-    try:
-        array = np.asarray(value)
-    except (ValueError, TypeError) as error:
-        raise SchemaError(f"{brief(value)} is not a rectangular array. Give each axis one length.") from error
-    if array.dtype.kind == "f" and isinstance(value, list | tuple) and (np.abs(array) >= 2**53).any():
-        return np.asarray(value, object)  # numpy may have rounded large integers on the way in
-    return array
 
 
 def cast(array: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, override
 import numpy as np
 
 from hub.errors import SchemaError, brief
-from hub.schema.base import Cells, Form, Parts
+from hub.schema.base import Decoded, Form, Parts
 from hub.schema.opaque import Json, dump
 
 
@@ -38,5 +38,5 @@ class Chat(Json):
         return self.parts if form in ("value", "text") else None
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         return [messages or [] for messages in super()._decode(parts, form)]  # type: ignore[union-attr]

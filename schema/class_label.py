@@ -7,7 +7,7 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError, brief
-from hub.schema.base import Cells, ColumnType, Form, Parts, is_arrow
+from hub.schema.base import ColumnType, Decoded, Form, Parts, is_arrow
 from hub.schema.tensor import Scalar
 
 _NUMBER = Scalar("int64")
@@ -72,7 +72,7 @@ class ClassLabel(ColumnType):
         return self.parts if form in ("value", "text") else None
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         numbers = parts["values"].dense(1, np.int64)[:, 0]
         return numbers if form == "value" else [self.name(number) for number in numbers.tolist()]
 

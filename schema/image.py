@@ -6,7 +6,7 @@ import numpy as np
 
 from hub.errors import SchemaError
 from hub.schema import image_files
-from hub.schema.base import Cells, Form, Parts, to_values
+from hub.schema.base import Decoded, Form, Parts, to_values
 from hub.schema.casting import as_array, check_shape
 from hub.schema.media import File, Media
 from hub.schema.tensor import Tensor
@@ -82,7 +82,7 @@ class Image(Media, Tensor):
         return self.parts if form == "undecoded" and self.dtype == np.uint8 else super().needs(form)
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         files = parts["file"]
         if form != "undecoded" or not len(files.values):
             return super()._decode(parts, form)

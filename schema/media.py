@@ -10,7 +10,7 @@ import numpy as np
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import CorruptDataError, SchemaError, brief
 from hub.runtime import threads
-from hub.schema.base import BadCellError, Cells, ColumnType, Form, Parts, among, is_arrow, to_values
+from hub.schema.base import BadCellError, ColumnType, Decoded, Form, Parts, among, is_arrow, to_values
 from hub.schema.casting import MAX_CELL_BYTES
 
 # A larger file is mapped, not read. No write buffer holds this much, so it is stored before the assignment returns.
@@ -38,7 +38,7 @@ class Media(ColumnType, stored=False):
     def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
         return super()._encode(captured)
 
-    def decode_arrays(self, parts: Parts) -> Cells:
+    def decode_arrays(self, parts: Parts) -> Decoded:
         """Rows that are files come out blank."""
         return super()._decode(parts, "value")
 
@@ -93,7 +93,7 @@ class Media(ColumnType, stored=False):
         return self.parts if form in ("value", "file") else None
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         cells: Any = self.decode_arrays(parts)
         if form == "file":
             return [file or self.to_file(cell) for file, cell in zip(parts["file"].to_bytes(), to_values(cells))]

@@ -9,7 +9,7 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError, brief
-from hub.schema.base import Cells, ColumnType, Form, Parts
+from hub.schema.base import ColumnType, Decoded, Form, Parts
 from hub.schema.text import utf8
 
 MAX_DEPTH = 200
@@ -33,7 +33,7 @@ class Bytes(ColumnType):
         return {"values": Ragged.from_bytes(captured)}
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         return parts["values"].to_bytes()
 
     @override
@@ -57,7 +57,7 @@ class Json(ColumnType):
         return {"text": Ragged.from_bytes(captured)}
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         return msgspec.json.decode(b"[%b]" % b",".join([text or b"null" for text in parts["text"].to_bytes()]))
 
     @override

@@ -8,7 +8,7 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError
-from hub.schema.base import Cells, ColumnType, Form, Parts, is_arrow
+from hub.schema.base import ColumnType, Decoded, Form, Parts, is_arrow
 from hub.schema.casting import MAX_CELL_BYTES, as_array, cast, check_shape, parse_dtype, parse_shapes
 
 
@@ -71,7 +71,7 @@ class Tensor(ColumnType):
         return parts
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         values = parts["values"]
         if self.fixed:
             return values.dense(self._width, self._stored).view(self.dtype).reshape(len(values), *self._blank)

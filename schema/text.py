@@ -7,7 +7,7 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError, brief
-from hub.schema.base import Cells, ColumnType, Form, Parts, is_arrow
+from hub.schema.base import ColumnType, Decoded, Form, Parts, is_arrow
 from hub.schema.casting import parse_shapes
 
 
@@ -83,7 +83,7 @@ class Text(ColumnType):
         return self.parts if form in ("value", "text") else None
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         return Strings(parts["text"].values, parts["text"].offsets)
 
     @override

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Self, override
 
 import numpy as np
 
+from hub.arrays.cells import Cells, blanked
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -170,10 +172,11 @@ def _values(array: pa.Array, dtype: np.dtype) -> np.ndarray:
     return np.frombuffer(data or b"", dtype, np.frombuffer(offsets, np.int64)[len(array)] // dtype.itemsize)
 
 
-class Ragged:
+class Ragged(Cells):
     """Row i is values[offsets[i]:offsets[i + 1]]. Offsets are int64, from 0 to len(values). A null row is empty."""
 
     __slots__ = ("nulls", "offsets", "values")
+    nulls: np.ndarray | None
 
     def __init__(self, values: np.ndarray, offsets: np.ndarray, nulls: np.ndarray | None = None) -> None:
         self.values = values
@@ -213,6 +216,7 @@ class Ragged:
         values = np.concatenate([part.values for part in parts if len(part.values)] or [parts[0].values])
         return cls(values, offsets_of(np.concatenate([part.lengths for part in parts])), nulls)
 
+    @override
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -221,15 +225,18 @@ class Ragged:
         return self.offsets[1:] - self.offsets[:-1]
 
     @property
+    @override
     def nbytes(self) -> int:
         return self.values.nbytes + self.offsets.nbytes
 
+    @override
     def slice(self, start: int, stop: int) -> Self:
         """Rows start to stop, sharing this one's values."""
         offsets = self.offsets[start : stop + 1]
         nulls = None if self.nulls is None else self.nulls[start:stop]
         return type(self)(self.values[offsets[0] : offsets[-1]], offsets - offsets[0], nulls)
 
+    @override
     def take(self, rows: np.ndarray) -> Self:
         starts = self.offsets[rows]
         lengths = self.offsets[rows + 1] - starts
@@ -260,27 +267,16 @@ class Ragged:
         data = self.values.tobytes()
         return [data[a:b] for a, b in pairwise(self.offsets.tolist())]
 
-    def to_list(self) -> list[Any]:
-        """A Python object for each row, None for a null. They are the caller's to change."""
-        rows = self._rows()
-        if self.nulls is not None:
-            for row in np.flatnonzero(self.nulls).tolist():
-                rows[row] = None
-        return rows
-
-    def _rows(self, dtype: Any = None) -> list[Any]:
-        values = np.array(self.values, dtype)
-        return [values[a:b] for a, b in pairwise(self.offsets.tolist())]
-
-
-class Tokens(Ragged):
-    """Token ids. They stay narrow inside hub, and widen to int64 once, on the way out."""
-
-    __slots__ = ()
+    @override
+    def with_nulls(self, nulls: np.ndarray) -> Self:
+        emptied = self.cut(self.lengths * ~nulls)
+        return type(self)(emptied.values, emptied.offsets, self.null_flags() | nulls)
 
     @override
-    def _rows(self, dtype: Any = np.int64) -> list[Any]:
-        return super()._rows(dtype)
+    def to_list(self, dtype: np.dtype | None = None, subclass: type[np.ndarray] = np.ndarray) -> list[Any]:
+        """The rows share one copy of the values, so they are the caller's to change."""
+        values = np.array(self.values, dtype).view(subclass)
+        return blanked([values[a:b] for a, b in pairwise(self.offsets.tolist())], self.nulls)
 
 
 class Strings(Ragged):
@@ -316,5 +312,6 @@ class Strings(Ragged):
         return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
 
     @override
-    def _rows(self, dtype: Any = None) -> list[Any]:
-        return self.to_arrow().to_pylist() if len(self) > FEW_ROWS else [row.decode() for row in self.to_bytes()]
+    def to_list(self, dtype: np.dtype | None = None, subclass: type[np.ndarray] = np.ndarray) -> list[Any]:
+        rows = self.to_arrow().to_pylist() if len(self) > FEW_ROWS else [row.decode() for row in self.to_bytes()]
+        return blanked(rows, self.nulls)

@@ -1,145 +1,157 @@
-"""Turns a batch into rectangular arrays, for a model."""
+"""Collation: turns a batch into rectangular arrays, for a model. The view's schema alone decides how."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings, Tokens, longest
-from hub.batches.batch import Batch, shaped, stack, to_user
+from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.convert import NUMBERS, as_array, stack
+from hub.arrays.ragged import Ragged, Strings, longest
 from hub.batches.boundaries import boundaries
-from hub.errors import SchemaError
-from hub.schema import Json, Tensor
-from hub.schema.base import null_rows
-from hub.schema.casting import as_array
-from hub.tokenizing import Profile
-from hub.training.packing.labels import IGNORED_LABEL, Labels
-from hub.views.node import Node
+from hub.batches.field import IGNORED_LABEL, INT64, Field, Schema
+from hub.batches.results import infer_field
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.errors import SchemaError, TransformError, brief
+from hub.schema.casting import Shape, cast
 
 
-class Padding:
-    """What padding needs to know of a view. It is small, so that it can travel with each row of a DataLoader."""
+class Padding(NamedTuple):
+    """What collation needs of a field. It holds no tokenizer, since it travels with each row of a DataLoader."""
 
-    def __init__(self, node: Node, narrow: Container[str] = (), *, for_torch: bool = False) -> None:
-        """`narrow` names the columns that may come in a smaller dtype than their int64."""
-        self.packed = for_torch and node.packed
-        self.narrow = narrow
-        self.place = node.place
-        self.names = list(node.columns)
-        self.profile = node.tokenizer.profile if node.tokenizer else None
-        self.profiles = {
-            name: each.tokenizer.profile for name, each in node.columns.items() if each.tokenizer and each.ids
-        }
-        self.ragged = set(self.profiles) | {
-            name for name, info in node.columns.items() if type(info.type) is Tensor and info.type.shape == (None,)
-        }
-        self.shapes = {name: getattr(info.type, "shape", None) for name, info in node.columns.items()}
-        self.opaque = {name for name, info in node.columns.items() if isinstance(info.type, Json)}
-        self.multiple = max((info.padded for info in node.columns.values()), default=0)
+    dtype: np.dtype | None
+    shape: Shape | None
+    fill: int
+    side: str | None  # None: that of the ids whose rows are as long, else the right
+    multiple: int
+    masked: bool  # It gets a column <name>_mask.
+    all_ones: bool  # It is the mask of a model's inputs.
+    declared: bool
+    unknown: bool
 
-    def pad(self, batch: Batch) -> dict[str, Any]:
-        """An array for each column that can be one, with a mask for each that was ragged. Refuses nulls."""
-        columns = {}
-        ragged: list[tuple[str, Ragged, Profile | None, bytes]] = []
-        # Whatever has a value for each token is padded on the same side as the tokens.
+
+class Collator:
+    def __init__(
+        self, schema: Schema, place: str, tokenizer: ColumnTokenizer | None = None, *, for_torch: bool = False
+    ) -> None:
+        """`tokenizer` is the view's, for ids that a function made."""
+        self.place, self.layout = place, schema.layout
+        self._profile = tokenizer.profile if tokenizer else None
+        self._masks = schema.layout in ("dict", "packed") and not any(
+            field.role == "mask" and not field.multiple for field in schema.values()
+        )
+        positions = [name for name, field in schema.items() if field.role == "position"]
+        self._positions = positions[0] if positions and for_torch and schema.layout == "packed" else None
+        # The columns of a tuple have no names to go by, and ids come first.
+        ragged = [name for name, field in schema.items() if field.shape == (None,)]
+        leading = ragged[0] if ragged and schema.layout in ("bare", "tuple") else None
+        self.paddings = {name: self._padding(field, name == leading) for name, field in schema.items()}
+
+    def _padding(self, field: Field, leading: bool = False) -> Padding:
+        dtype, declared = field.dtype, field.basis == "declared"
+        whole = dtype is not None and dtype.kind in "biu"
+        profile = field.tokenizer.profile if field.tokenizer and field.ids else None
+        if profile is None and whole and (field.role == "ids" or (leading and field.basis == "inferred")):
+            profile = self._profile
+        fill = IGNORED_LABEL if field.role == "labels" else profile.pad_id if profile else 0
+        return Padding(
+            INT64 if whole and field.shape == (None,) and (fill or profile) else dtype,
+            field.shape,
+            fill,
+            profile.padding_side if profile else None,
+            field.multiple or 1,
+            self._masks and not field.multiple,
+            field.role == "mask" and declared and bool(field.multiple),
+            declared,
+            field.basis == "unknown",
+        )
+
+    def pad(self, columns: Mapping[str, Cells]) -> dict[str, Any]:
+        """An array for each column that can be one, with a mask for each that is ragged. Refuses nulls."""
+        arrays: dict[str, Any] = {}
+        ragged: list[tuple[str, Ragged, Padding, bytes]] = []
         sides: dict[bytes, str] = {}
-        for name, cells in batch.items():
-            if type(cells) is not Tokens or cells.nulls is not None:
-                cells = self._regular(name, cells)
-            columns[name] = cells
-            if isinstance(cells, Ragged):
-                profile, shape = (
-                    self._profile(name, cells, not ragged and type(batch) is not dict),
-                    cells.offsets.tobytes(),
-                )
-                ragged.append((name, cells, profile, shape))
-                if profile:
-                    sides[shape] = profile.padding_side
-        masked = type(batch) is dict and not self.multiple and "attention_mask" not in batch
+        for name, cells in columns.items():
+            padding = self.paddings.get(name)
+            if not (padding and padding.declared and type(cells) in (Fixed, Ragged) and cells.nulls is None):
+                cells, padding = self._regular(name, cells, padding)
+            if type(cells) is Ragged:
+                arrays[name] = None  # keeps its place
+                ragged.append((name, cells, padding, offsets := cells.offsets.tobytes()))
+                if padding.side:
+                    sides[offsets] = padding.side
+            else:
+                arrays[name] = np.asarray(cells.values, padding.dtype) if isinstance(cells, Fixed) else cells.to_list()
         masks = last = None
-        for name, cells, profile, shape in ragged:
-            side = profile.padding_side if profile else sides.get(shape, "right")
-            if masks is None or last != (shape, side):
-                masks, last = Masks(cells.lengths, self.multiple or 1, side), (shape, side)
-            if self.multiple and name == "attention_mask" and type(cells) is Tokens:
-                columns[name] = masks.of(np.int64)
+        for name, cells, padding, offsets in ragged:
+            side = padding.side or sides.get(offsets, "right")
+            if masks is None or last != (offsets, side, padding.multiple):
+                masks, last = Masks(cells.lengths, padding.multiple, side), (offsets, side, padding.multiple)
+            if padding.all_ones:
+                arrays[name] = masks.of(np.int64)
                 continue
-            fill = IGNORED_LABEL if name == "labels" else profile.pad_id if profile else 0
-            wide = type(cells) is Tokens or (cells.values.dtype.kind in "biu" and (fill or profile))
             mask = masks.of(np.bool_)
-            columns[name] = array = np.empty(mask.shape, np.int64 if wide else cells.values.dtype)
-            array.fill(fill)
+            arrays[name] = array = np.empty(mask.shape, padding.dtype or cells.values.dtype)
+            array.fill(padding.fill)
             array[mask] = cells.values
-            if masked and f"{name}_mask" not in batch:
-                columns[f"{name}_mask"] = masks.of(np.int64)
-        if self.packed and type(batch) is dict:
-            positions = batch.get("position_ids")  # quicker to go through while they are narrow
-            found = boundaries(positions if type(positions) is np.ndarray else columns.get("position_ids"))
-            return columns | found | columns  # Columns come first, and win over a key of the same name.
-        return columns
+            if padding.masked and f"{name}_mask" not in columns:
+                arrays[f"{name}_mask"] = masks.of(np.int64)
+        if self._positions:
+            positions = columns.get(self._positions)  # quicker to go through while they are narrow
+            keys = boundaries(positions.values if type(positions) is Fixed else arrays.get(self._positions))
+            return arrays | keys | arrays  # Columns come first, and win over a key of the same name.
+        return arrays
 
-    def present(self, batch: Batch) -> Any:
-        """A batch as compute() gives it and a transform gets it. Only model inputs come padded."""
-        return shaped(type(batch), self.pad(batch)) if self.multiple else to_user(batch)
-
-    def _profile(self, name: str, cells: Ragged, leading: bool) -> Profile | None:
-        """The tokenizer whose ids a column holds, if it does. Ids lead a tuple, whose columns have no names."""
-        if self.multiple or name in self.profiles:
-            return self.profiles.get(name)
-        ids = name == "input_ids" or isinstance(cells, Tokens) or (leading and cells.values.dtype.kind in "iu")
-        return self.profile if ids else None
-
-    def _regular(self, name: str, cells: Any) -> Any:
-        """An array, a Ragged of numbers, or a list of what cannot be either."""
-        if type(cells) is np.ndarray:
-            return cells.astype(np.int64, copy=False) if name in self.narrow and cells.dtype.kind in "iu" else cells
-        if type(cells) is Labels:
-            return cells[:]
+    def _regular(self, name: str, cells: Cells, padding: Padding | None) -> tuple[Cells, Padding]:
+        """The cells as Fixed or Ragged where they are numbers, checked against the schema."""
         refuse_nulls(self.place, name, cells)
-        if isinstance(cells, Strings):
-            return cells.to_list()
-        if not isinstance(cells, list):
-            return np.ma.getdata(cells) if isinstance(cells, np.ndarray) else cells
-        cells = stack(cells)
-        opaque = name in self.opaque and not any(isinstance(cell, np.ndarray) for cell in cells)
-        arrays = _arrays(cells) if isinstance(cells, list) and not opaque else None
-        if arrays is None:
+        if padding is None or padding.unknown:
+            cells = stack(cells.values) if isinstance(cells, Objects) else cells
+            own = self._padding(infer_field(cells))
+            padding = own if padding is None or padding.shape is None else padding._replace(dtype=own.dtype)
+        if padding.shape is None or (padding.dtype is None and not padding.shape) or isinstance(cells, Strings):
+            return Objects(cells.to_list()), padding
+        try:
+            if isinstance(cells, Objects):
+                cells = self._joined(name, cells.values, padding)
+            if isinstance(cells, Fixed) and padding.dtype and not padding.declared:
+                return Fixed(cast(cells.values, padding.dtype)), padding
+            if isinstance(cells, Ragged) and padding.dtype and not padding.declared:
+                return Ragged(cast(cells.values, padding.dtype), cells.offsets), padding
+        except TransformError as error:
+            raise SchemaError(f"{self.place}: column {name!r} {error}") from None
+        except SchemaError as error:
+            raise TransformError(
+                f"{self.place}: column {name!r} is {padding.dtype} in the first row, and later {error} "
+                "To give a function's results one type, pass schema= to map() or transform()."
+            ) from None
+        return cells, padding
+
+    def _joined(self, name: str, values: list[Any], padding: Padding) -> Cells:
+        if not isinstance(cells := stack(values), Objects):
             return cells
+        arrays = [as_array(value) for value in cells.values]
+        if any(array.size and array.dtype.kind not in NUMBERS for array in arrays):
+            raise SchemaError(f"it holds {brief(values)}.")
+        dtype = np.result_type(*{array.dtype for array in arrays if array.size} or [padding.dtype or INT64])
         shapes = {array.shape for array in arrays}
-        if shapes == {self.shapes.get(name)}:  # Rows of a declared shape, such as packed ones, need no mask.
-            return np.stack(arrays)
-        if all(len(shape) == 1 for shape in shapes):
-            joined = Ragged.from_rows(
-                arrays, np.result_type(*{each.dtype for each in arrays if len(each)} or [arrays[0].dtype])
-            )
-            # Ids get their mask in every batch, also in one whose rows happen to be equally long.
-            if len(shapes) > 1 or name in self.ragged or (self.profile and joined.values.dtype.kind in "iu"):
-                return joined
-        elif len(shapes) > 1:
+        if padding.shape == (None,) and all(len(shape) == 1 for shape in shapes):
+            return Ragged.from_rows([array if array.size else array.astype(dtype) for array in arrays], dtype)
+        if len(shapes) > 1:
             one, other = sorted(shapes)[:2]
-            raise SchemaError(
-                f"{self.place}: column {name!r} has rows of shapes {one} and {other}, which cannot be stacked. "
+            advice = (
                 f"Make them equal first, for pictures with transform(hub.processing.resize, on={name!r}, size=...)."
+                if len(one) > 1
+                else "To have them padded, give the function schema= with Tensor((None,), dtype)."
             )
-        return np.stack(arrays)
+            raise TransformError(f"has rows of shapes {one} and {other}, which cannot be stacked. {advice}")
+        return Fixed(np.stack(arrays)) if arrays else cells
 
 
-def refuse_nulls(place: str, name: str, cells: Any) -> None:
-    if null_rows(cells) is not None:
+def refuse_nulls(place: str, name: str, cells: Cells) -> None:
+    if cells.null_rows() is not None:
         raise SchemaError(f"{place}: column {name!r} holds a null, which a model cannot take. Use drop_nulls().")
-
-
-def _arrays(cells: list[Any]) -> list[np.ndarray] | None:
-    if not cells or not all(isinstance(cell, np.ndarray | list) for cell in cells):
-        return None
-    try:
-        arrays = [
-            as_array(cell) if len(cell) or not isinstance(cell, list) else np.zeros(0, np.int64) for cell in cells
-        ]
-    except SchemaError:
-        return None
-    return arrays if all(array.dtype.kind in "biufcM" for array in arrays) else None
 
 
 class Masks:

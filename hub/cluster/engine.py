@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.cluster.connect import connect
 from hub.errors import HubError, StorageError
 from hub.ingesting.job.plan import Plan

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -19,6 +19,9 @@ from hub.storage.stores.store import Store
 from hub.storage.table.table import SetColumn, Table
 from hub.tokenizing import Profile
 
+# What a column is to a model, which decides how it is padded.
+Role = Literal["ids", "labels", "mask", "position"]
+
 
 @dataclass(frozen=True, eq=False)
 class Column:
@@ -27,6 +30,7 @@ class Column:
     type: ColumnType
     tokenizer: ColumnTokenizer | None = None
     own_tokenizer: bool = False  # Its type chose or declined a tokenizer, so the dataset's does not apply.
+    role: Role | None = None
 
     @classmethod
     def declare(cls, name: str, type: ColumnType, shared: ColumnTokenizer | None, id: str | None = None) -> Column:

@@ -1,7 +1,6 @@
 """Infers what a column holds. Kinds join in any order, so blocks that were read apart agree on the result."""
 
 import datetime
-import sys
 from collections.abc import Sequence
 from functools import reduce
 from itertools import chain
@@ -12,10 +11,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from hub.arrays.arrow import Tensors
+from hub.arrays.convert import is_arrow
+from hub.arrays.convert import is_from as is_from
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError
 from hub.schema import Bytes, Chat, ClassLabel, ColumnType, Image, Json, Scalar, Tensor, Text
-from hub.schema.base import is_arrow
+from hub.schema.base import plain
 from hub.schema.casting import MAX_AXES
 from hub.schema.image_files import own_channels
 
@@ -96,13 +97,9 @@ def integers(low: int, high: int) -> Kind:
     return Kind("array", dtype, (), low, high) if dtype else JSON
 
 
-def is_from(value: Any, module: str, *names: str) -> bool:
-    """isinstance, without importing the module. Another thread may be half-way through that, and lack the names."""
-    return isinstance(value, tuple(getattr(sys.modules.get(module), name, ()) for name in names))
-
-
 def kind_of(values: Any) -> Kind:
     """Of a list, a numpy array, a Ragged, or an Arrow array as flat_columns gives it."""
+    values = plain(values)
     if is_arrow(values):
         return _of_arrow(values)
     if isinstance(values, np.ndarray):

@@ -6,10 +6,12 @@ from typing import Any, NoReturn, override
 import msgspec
 import numpy as np
 
+from hub.arrays.cells import Cells, Fixed
+from hub.arrays.parts import NULLS, Parts, StoredParts, flags
 from hub.arrays.ragged import Flat, Ragged
 from hub.columns.column import Column
 from hub.errors import ColumnNotFoundError, CorruptDataError, DatasetNotFoundError, HubError, TooLargeError
-from hub.schema.base import NULLS, ColumnType, Form, Parts, flags, to_values
+from hub.schema.base import ColumnType, Form
 from hub.storage.commits import log
 from hub.storage.commits.documents import Entry
 from hub.storage.format.piece import UNWRITTEN
@@ -36,14 +38,27 @@ class LazyParts(dict[str, Ragged]):
         return found
 
 
-def decode(column: Column, form: Form, parts: Parts, rows: int) -> Any:
+def _decode(codec: ColumnType, form: Form, parts: Parts, rows: int) -> Cells:
     if form == "parts":
-        return {name: parts[name] for name in (*column.codec.parts, NULLS, UNWRITTEN)}
+        return StoredParts({name: parts[name] for name in (*codec.parts, NULLS, UNWRITTEN)}, rows)
     if form == "nulls":
-        return flags(parts[NULLS]) if NULLS in parts else np.zeros(rows, bool)
+        return Fixed(flags(parts[NULLS]) if NULLS in parts else np.zeros(rows, bool))
     if form == "lengths":
-        return parts["values"].lengths // (column.codec.step or 1)
-    return column.codec.decode(parts, form)
+        return Fixed(parts["values"].lengths // (codec.step or 1))
+    return codec.decode(parts, form)
+
+
+def decode_parts(codec: ColumnType, form: Form, parts: Parts, rows: int) -> Cells:
+    """Decodes parts that were just encoded, as if they had been stored. The cells are the caller's to change."""
+    every = LazyParts(lambda part: Ragged.empty(rows), False)
+    every.update(parts)
+    cells = _decode(codec, form, every, rows)
+    return Fixed(cells.values.copy(), cells.nulls) if isinstance(cells, Fixed) else cells
+
+
+def only_value(column: Column, cells: Cells) -> Any:
+    """The value of cells that are one row."""
+    return cells.to_list(np.dtype(np.int64) if column.tokenizer else None)[0]
 
 
 class Snapshot:
@@ -83,17 +98,17 @@ class Snapshot:
             found = self._readers[column.id] = ColumnReader(self.reader, self.table.columns[column.id].ranges)
         return found
 
-    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int = NO_LIMIT) -> Any:
+    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int = NO_LIMIT) -> Cells:
         reader = self._readers.get(column.id) or self.column_reader(column)
         try:
             if form == "unwritten":
-                return reader.unwritten(rows)
+                return Fixed(reader.unwritten(rows))
             if form == "lengths":
-                return reader.lengths("values", rows) // (column.codec.step or 1)
+                return Fixed(reader.lengths("values", rows) // (column.codec.step or 1))
             parts = LazyParts(lambda part: reader.read(part, rows, limit), NULLS in reader.dtypes)
             if form == "parts" and (unwritten := reader.unwritten(rows)).any():
                 parts[UNWRITTEN] = Ragged.from_dense(unwritten)
-            return decode(column, form, parts, len(rows))
+            return _decode(column.codec, form, parts, len(rows))
         except UNREADABLE as error:
             self._explain(column, rows, error)
 
@@ -103,7 +118,7 @@ class Snapshot:
         if form == "text":
             codec = column.codec.text_type(reader.dtypes)
         if form not in ("value", "text") or codec is None or not codec.cell_part:
-            return to_values(self.read(column, form, np.array([row])))[0]
+            return only_value(column, self.read(column, form, np.array([row])))
         try:
             if NULLS in reader.dtypes and (null := reader.cell(NULLS, row)) is not None and null.any():
                 return None

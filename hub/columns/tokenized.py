@@ -6,12 +6,12 @@ from typing import Any, override
 import msgspec
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings, Tokens
-from hub.cells import merge
+from hub.arrays.combine import merge
+from hub.arrays.ragged import Ragged, Strings
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, brief
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import Cells, Form, Parts, flags
+from hub.schema.base import Decoded, Form, Parts, flags, plain
 from hub.schema.casting import as_array, cast
 from hub.schema.text import as_strings, utf8
 from hub.tokenizing import MAX_WORD_BYTES
@@ -44,10 +44,10 @@ class Tokenized(ColumnType, stored=False):
         return parts
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         if form == "ended":
             return parts[ENDED].dense(1, np.uint32)[:, 0]
-        return Tokens(parts["values"].values, parts["values"].offsets)
+        return Ragged(parts["values"].values, parts["values"].offsets)
 
     @override
     def decode_cell(self, values: np.ndarray | None) -> np.ndarray:
@@ -102,7 +102,7 @@ class TokenizedText(Tokenized, stored=False):
             return self._parts(texts, self._tokenize(texts))
         waiting = np.array([isinstance(each, bytes) for each in captured])
         texts = Strings.from_bytes([each if isinstance(each, bytes) else each[0] or b"" for each in captured])
-        ids: Any = Tokens.from_rows([each[1] for each in captured if not isinstance(each, bytes)], np.uint32)
+        ids: Any = Ragged.from_rows([each[1] for each in captured if not isinstance(each, bytes)], np.uint32)
         if waiting.any():
             ids = merge(waiting, self._tokenize(texts.take(np.flatnonzero(waiting))), ids)
         parts = self._parts(texts, ids)
@@ -110,8 +110,8 @@ class TokenizedText(Tokenized, stored=False):
             parts[NO_TEXT] = Ragged.from_dense(np.array(bare))
         return parts
 
-    def _tokenize(self, texts: Strings) -> Tokens:
-        ids = self.tokenizer.get().encode(texts) if len(texts) else Tokens.empty(0)
+    def _tokenize(self, texts: Strings) -> Ragged:
+        ids = self.tokenizer.get().encode(texts) if len(texts) else Ragged.empty(0)
         if self.text.limit is not None and self.text.overflow == "truncate":
             return ids.cut(np.minimum(ids.lengths, self.text.limit))
         return ids
@@ -122,6 +122,7 @@ class TokenizedText(Tokenized, stored=False):
     @override
     def encode_values(self, values: Any) -> Parts:
         # Strings go the quick way even from a list, which checks max_shape on the ids of all at once.
+        values = plain(values)
         if isinstance(values, list) and set(map(type, values)) == {str}:
             try:
                 values = Strings.from_list(values)
@@ -132,11 +133,20 @@ class TokenizedText(Tokenized, stored=False):
     @override
     def _encode_array(self, values: Any) -> Parts | None:
         if (texts := as_strings(values)) is None:
-            return None
+            return self._encode_ids(values)
         ids = self._tokenize(texts)
         for row in (ids.lengths.argmin(), ids.lengths.argmax()):
             self.text.fit(int(ids.lengths[row]), "tokens")
         return self._parts(texts, ids)
+
+    def _encode_ids(self, values: object) -> Parts | None:
+        ids = Ragged.from_dense(values) if type(values) is np.ndarray and values.ndim == 2 else values
+        if not isinstance(ids, Ragged):
+            return None
+        ids = Ragged(self._assigned_ids(ids.values), ids.offsets)
+        self.text.fit(int(ids.lengths.min()), "tokens")
+        ids = ids.cut(np.minimum(ids.lengths, self.text.fit(int(ids.lengths.max()), "tokens")))
+        return self.id_parts(ids) | {NO_TEXT: Ragged.from_dense(np.ones(len(ids), bool))}
 
     @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
@@ -144,7 +154,7 @@ class TokenizedText(Tokenized, stored=False):
         return {"value": ("values",), "text": text, "assigned": text, "ended": (ENDED,)}.get(form)
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         """The form "assigned" is the text where a row has its own, and else its ids."""
         if form not in ("text", "assigned"):
             ids = super()._decode(parts, form)
@@ -155,18 +165,14 @@ class TokenizedText(Tokenized, stored=False):
         texts = Strings(parts["text"].values, parts["text"].offsets)
         if not (bare := flags(parts[NO_TEXT])).any():
             return texts
-        return merge(
-            bare,
-            self._without_text(parts["values"].take(np.flatnonzero(bare)), form),
-            texts.take(np.flatnonzero(~bare)),
-        )
+        others = self._without_text(parts["values"].take(np.flatnonzero(bare)), form)
+        return merge(bare, others, texts.take(np.flatnonzero(~bare)))
 
     @override
     def text_type(self, stored: Container[str]) -> ColumnType | None:
         return self.text if self.text.keep_text and NO_TEXT not in stored else None
 
     def _without_text(self, ids: Ragged, form: Form) -> Ragged:
-        ids = Tokens(ids.values, ids.offsets)
         return Strings.from_list(self.tokenizer.get().decode(ids)) if form == "text" else ids
 
 
@@ -206,7 +212,7 @@ class TokenizedChat(Tokenized, stored=False):
         return {"value": ("values",), "text": ("text",), "mask": ("mask",), "ended": (ENDED,)}.get(form)
 
     @override
-    def _decode(self, parts: Parts, form: Form) -> Cells:
+    def _decode(self, parts: Parts, form: Form) -> Decoded:
         if form == "text":
             return self.chat._decode(parts, form)
         if form == "mask":

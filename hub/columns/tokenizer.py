@@ -83,6 +83,12 @@ class ColumnTokenizer:
         """For a column of model inputs, which must not get special tokens a second time."""
         return ColumnTokenizer(replace(self.profile, wrapped=True), self.store, self.loaded)
 
+    def unwrapped(self) -> ColumnTokenizer:
+        """For plain ids, which have no special tokens yet."""
+        if not self.profile.wrapped:
+            return self
+        return ColumnTokenizer(replace(self.profile, wrapped=False), self.store, self.loaded)
+
     @override
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker that reads ids needs only the profile, and must not fail for a function that it cannot import.

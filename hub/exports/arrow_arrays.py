@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.schema.base import null_rows, to_values
 from hub.schema.casting import cast
 from hub.schema.opaque import dump
@@ -47,7 +47,7 @@ def arrow_array(cells: Any, kind: pa.DataType | None = None) -> pa.Array:
         return pa.StructArray.from_arrays(fields, fields=list(FILE), mask=None if nulls is None else pa.array(nulls))
     if isinstance(cells, Ragged):
         flat = _numbers(cells.values)
-        return _lists(flat.cast(pa.int64()) if isinstance(cells, Tokens) else flat, cells.lengths[:, None], nulls, kind)
+        return _lists(flat.cast(pa.int64()) if isinstance(cells, Ragged) else flat, cells.lengths[:, None], nulls, kind)
     if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufcM":
         values = np.ma.getdata(cells)
         if cells.ndim == 1:

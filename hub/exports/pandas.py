@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.arrays.ragged import Strings
 from hub.batches.batch import stack
 from hub.errors import import_extra

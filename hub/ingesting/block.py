@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.errors import InputError, brief
 from hub.schema import ColumnType
 from hub.schema.base import is_arrow

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.arrays.ragged import Ragged
 from hub.columns.column import Column
 from hub.columns.inference import Kind, kind_of, type_of

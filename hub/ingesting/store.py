@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hub import cells, locations
+from hub import locations
+from hub.arrays import untyped as cells
 from hub.columns.column import Column
 from hub.columns.inference import Kind, kind_of
 from hub.columns.tokenizer import ColumnTokenizer

@@ -7,7 +7,7 @@ from typing import Any, override
 
 import numpy as np
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.arrays.ragged import Ragged, Strings, expand
 from hub.batches.batch import stack
 from hub.notebook import figures, media, report

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from hub.arrays.ragged import Tokens
 from hub.errors import HubError
 from hub.notebook import media
 from hub.notebook.cell import Cell

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hub.arrays.ragged import Tokens
 from hub.errors import HubError
 from hub.notebook.cell import Cell
 from hub.notebook.figures import unknown_id

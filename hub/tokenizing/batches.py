@@ -5,18 +5,18 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.runtime.threads import CORES, compute
 
-Encode = Callable[[Strings], Tokens]
+Encode = Callable[[Strings], Ragged]
 
 # Each chunk in progress has its own scratch arrays, so memory must not grow with the machine.
 THREADS = min(CORES, 4)
 
 
-def from_lists(rows: Sequence[Sequence[int]]) -> Tokens:
+def from_lists(rows: Sequence[Sequence[int]]) -> Ragged:
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
-    return Tokens(np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets)
+    return Ragged(np.fromiter(chain.from_iterable(rows), np.uint32, offsets[-1]), offsets)
 
 
 def narrow(ids: np.ndarray) -> np.ndarray:
@@ -44,7 +44,7 @@ def map_chunks[T](function: Callable[[Strings], T], texts: Strings, size: int) -
     return [results[index % THREADS][index // THREADS] for index in range(len(parts))]
 
 
-def dispatch(texts: Strings, chosen: np.ndarray, for_chosen: Encode, for_rest: Encode) -> Tokens:
+def dispatch(texts: Strings, chosen: np.ndarray, for_chosen: Encode, for_rest: Encode) -> Ragged:
     """Encodes the chosen rows one way and the rest another, keeping their order."""
     if not chosen.any():
         return for_rest(texts)
@@ -55,12 +55,12 @@ def dispatch(texts: Strings, chosen: np.ndarray, for_chosen: Encode, for_rest: E
     return fill(for_rest(rest), rows, for_chosen(texts.take(rows)))
 
 
-def fill(ids: Tokens, rows: np.ndarray, patch: Tokens) -> Tokens:
+def fill(ids: Ragged, rows: np.ndarray, patch: Ragged) -> Ragged:
     """Puts the rows of patch into the given rows of ids, which are empty."""
     values = ids.values.astype(np.promote_types(ids.values.dtype, narrow(patch.values).dtype), copy=False)
     lengths = ids.lengths
     lengths[rows] = patch.lengths
-    return Tokens(np.insert(values, ids.offsets[rows].repeat(patch.lengths), patch.values), offsets_of(lengths))
+    return Ragged(np.insert(values, ids.offsets[rows].repeat(patch.lengths), patch.values), offsets_of(lengths))
 
 
 def rows_of(rows: Ragged, positions: np.ndarray) -> np.ndarray:

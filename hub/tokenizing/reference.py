@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, override
 
 import numpy as np
 
-from hub.arrays.ragged import Strings, Tokens
+from hub.arrays.ragged import Ragged, Strings
 from hub.errors import HubError, SchemaError, UsageError
 from hub.tokenizing.batches import chunks, from_lists
 from hub.tokenizing.huggingface import wrappers
@@ -68,8 +68,8 @@ class Reference:
     def batch(self, texts: list[str]) -> list[list[int]]:
         return [self.ids(text) for text in texts]
 
-    def encode(self, texts: Strings) -> Tokens:
-        return Tokens.concat(
+    def encode(self, texts: Strings) -> Ragged:
+        return Ragged.concat(
             [from_lists(call_tokenizer(self.batch, part.to_list())) for part in chunks(texts, CHUNK_BYTES)]
         )
 

@@ -6,7 +6,7 @@ from typing import override
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.errors import UsageError
 from hub.tokenizing.batches import narrow
 from hub.tokenizing.capture import capture
@@ -62,12 +62,12 @@ class Tokenizer:
         """A new tokenizer of the kind that was passed. Changing it changes nothing here."""
         return self._reference.original()
 
-    def encode(self, texts: Strings) -> Tokens:
+    def encode(self, texts: Strings) -> Ragged:
         """Each text's ids, without special tokens. A null stays a null."""
         present = texts.offsets if texts.nulls is None else texts.offsets[np.append(~texts.nulls, True)]
         ids = self._encoder.encode(Strings(texts.values, present))
         offsets = ids.offsets if texts.nulls is None else ids.offsets[offsets_of(~texts.nulls)]
-        return Tokens(narrow(ids.values), offsets, texts.nulls)
+        return Ragged(narrow(ids.values), offsets, texts.nulls)
 
     def encode_one(self, text: str) -> np.ndarray:
         if len(text) > SHORT_TEXT:
@@ -82,7 +82,7 @@ class Tokenizer:
         """An upper bound on the text's tokens, or None where none is known."""
         return self._token_bound(text) if self._token_bound else None
 
-    def decode(self, ids: Tokens) -> list[str]:
+    def decode(self, ids: Ragged) -> list[str]:
         return self._reference.decode([ids.values[a:b].tolist() for a, b in pairwise(ids.offsets.tolist())])
 
     def spans(self, text: str) -> list[Span] | None:
@@ -93,7 +93,7 @@ class Tokenizer:
         """Raises the SchemaError that encoding the chat would, usually without tokenizing it."""
         self._chat_encoder.check(messages)
 
-    def encode_chats(self, chats: list[Messages]) -> tuple[Tokens, Ragged]:
+    def encode_chats(self, chats: list[Messages]) -> tuple[Ragged, Ragged]:
         """The chat template's ids, and a mask of each assistant turn's content and end-of-turn token."""
         return self._chat_encoder.encode(chats)
 

@@ -1,42 +1,40 @@
 """What every export to a training framework does first."""
 
-import warnings
-
 from hub.errors import SchemaError
-from hub.schema.base import Form
-from hub.views.node import Node, keep_freed_memory
+from hub.views.node import Node
+from hub.views.ops.mix import moving_mixes
+from hub.views.projection import one_column
+from hub.views.tree import batches, is_stored, keep_freed_memory, may_hold, pinned, unwritten_cells
 
 
 def for_training(node: Node, allow_nulls: bool = False) -> Node:
-    """Pins the view, refuses the nulls that can be found without running a function, and warns of unwritten cells."""
+    """Pins the view. Refuses unwritten cells, and the nulls that can be found without running a function."""
     keep_freed_memory()
-    node = node.pinned()
-    if not allow_nulls and (found := _find(node, "nulls")):
-        raise SchemaError(f"{node.place}: {found} is null, which a model cannot take. Use drop_nulls().")
-    if found := _find(node, "unwritten"):
-        warnings.warn(
-            f"{node.place}: {found} is unwritten: it was never written, so it trains as zeros or as empty. "
-            "describe() counts such cells; write them, or leave their rows out.",
-            stacklevel=4,
-        )
+    node = pinned(node)
+    if not allow_nulls:
+        _refuse_nulls(node)
+    refuse_unwritten(node)
     return node
 
 
-def _find(node: Node, flag: Form) -> str | None:
-    if not node.may_hold(flag):
-        return None
-    opaque = not node.known
-    for name in node.columns:
-        column = node.select([name], True) if flag == "nulls" else node.untransformed(name)
-        flags = None if column is None else column.recast(name, flag)
-        opaque |= flags is None
-        if flags is not None and flags.may_hold(flag):
-            start = 0
-            for batch in flags.batches():
-                if batch[name].any():
-                    return f"column {name!r}, row {start + batch[name].argmax()}"
-                start += len(batch[name])
-    # A function may well deal with nulls, but cannot tell that a cell is unwritten.
-    if flag == "unwritten" and opaque and all(node.untransformed(name) is None for name in node.columns):
-        return next(filter(None, (_find(child, flag) for child in node.children)), None)
-    return None
+def refuse_unwritten(node: Node) -> None:
+    """A function may well deal with nulls, but cannot tell that a cell is unwritten."""
+    # In later epochs, a mix reaches any row of its parts.
+    for each in (node, *(part for mix in moving_mixes(node) for part, size in zip(mix.parts, mix.sizes) if size)):
+        for column, _, rows in unwritten_cells(each):
+            raise SchemaError(
+                f"{each.place}: column {column.name!r}, row {rows[0]} was never written, and would train as zeros or "
+                "as empty. Write such unwritten cells, leave their rows out with drop_nulls(), or select other columns."
+            )
+
+
+def _refuse_nulls(node: Node) -> None:
+    for name in node.known_schema if may_hold(node, "nulls") and not node.known_schema.open else ():
+        flags, start = one_column(node, name, "nulls"), 0
+        for batch in batches(flags) if is_stored(flags) and may_hold(flags, "nulls") else ():
+            if batch.array.any():
+                raise SchemaError(
+                    f"{node.place}: column {name!r}, row {start + batch.array.argmax()} is null, which a model cannot "
+                    "take. Use drop_nulls()."
+                )
+            start += len(batch)

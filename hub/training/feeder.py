@@ -10,17 +10,17 @@ from queue import Empty, SimpleQueue
 
 import numpy as np
 
-from hub import cells
 from hub.arrays.ragged import offsets_of
-from hub.batches.batch import Batch
+from hub.batches.batch import Columns
 from hub.errors import TransformError, UsageError
 from hub.runtime.processes import WorkerDiedError
 from hub.runtime.threads import Future
 from hub.training.order import Shuffle, Steps
 from hub.training.read_ahead import ReadAhead
 from hub.training.workers import Workers
-from hub.views.node import READ_BYTES, READ_ROWS, Epoch, Node
+from hub.views.node import Epoch, Node
 from hub.views.permutation import key_of
+from hub.views.tree import READ_BYTES, READ_ROWS, is_remote
 
 AHEAD = 2
 PLANNED_READS = 16  # A node is told of so many reads at once.
@@ -29,7 +29,7 @@ STOPPED = "The loader was closed or moved while this pass was reading from it. S
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
 # The same, with the rows read or being read.
-Read = tuple[Batch | Future[Batch], list[int], list[int]]
+Read = tuple[Columns | Future[Columns], list[int], list[int]]
 
 
 class Feeder:
@@ -42,7 +42,8 @@ class Feeder:
         self.workers = workers
         self._key = key_of(seed), epoch, rank
         # A user's function, a worker and a remote store each get rows only as they are due.
-        self._planned = node.mergeable and not node.remote and not workers
+        self._remote = is_remote(node)
+        self._planned = node.mergeable and not self._remote and not workers
         self.pid = os.getpid()
         # Unlike a bounded Queue, these have no lock for Ctrl-C or the garbage collector to catch half taken.
         self._ready: SimpleQueue[Read | BaseException | None] = SimpleQueue()
@@ -53,7 +54,7 @@ class Feeder:
         self._thread = threading.Thread(target=self._run, name="hub-loader", daemon=True)
         self._thread.start()
 
-    def __iter__(self) -> Iterator[tuple[Batch, int]]:
+    def __iter__(self) -> Iterator[tuple[Columns, int]]:
         try:
             while read := self._next():
                 batch, cuts, positions = _result(read[0]), read[1], read[2]
@@ -61,7 +62,7 @@ class Feeder:
                     yield batch, positions[0]
                 else:
                     for (start, stop), position in zip(pairwise(cuts), positions):
-                        yield cells.cut(batch, start, stop), position
+                        yield {name: cells.slice(start, stop) for name, cells in batch.items()}, position
         except WorkerDiedError as error:
             raise TransformError(f"{self.node.place}: {error} Try workers=0 to see why.") from None
 
@@ -114,12 +115,12 @@ class Feeder:
             edges = [*range(0, len(positions), per_read), len(positions)]
             batches = self._start(rows, [cuts[edge] for edge in edges], positions[::per_read])
             for first, stop in pairwise(edges):
-                if self.node.remote:
+                if self._remote:
                     ahead.reach(step + stop)
                 batch = next(batches)
                 if not step:  # It is measured before the training loop, which may change it, gets it.
                     batch = _result(batch)
-                    sizes = [cells.nbytes(each) for each in batch.values()]
+                    sizes = [each.nbytes for each in batch.values()]
                     # The largest column is held to half a read, since it is often made by way of a copy.
                     row_bytes = max(sum(sizes), 2 * max(sizes, default=0)) // len(rows) + 1
                 yield batch, [cut - cuts[first] for cut in cuts[first : stop + 1]], positions[first:stop]
@@ -129,13 +130,13 @@ class Feeder:
                 per_span = per_read * (min(reads, PLANNED_READS) if self._planned else reads)
             step += len(positions)
 
-    def _start(self, rows: np.ndarray, cuts: list[int], positions: list[int]) -> Iterator[Future[Batch] | Batch]:
+    def _start(self, rows: np.ndarray, cuts: list[int], positions: list[int]) -> Iterator[Future[Columns] | Columns]:
         if self._planned:
-            return self.node.reads(rows, cuts, self.epoch)
+            return (batch.columns for batch in self.node.reads(rows, cuts, self.epoch))
         parts = (rows[start:stop] for start, stop in pairwise(cuts))
         if workers := self.workers:
             return (workers.submit(part, self.epoch, (*self._key, at)) for part, at in zip(parts, positions))
-        return (self.node.read(part, self.epoch) for part in parts)
+        return (self.node.read(part, self.epoch).columns for part in parts)
 
     def _steps_in(self, rows: int) -> int:
         return max(1, rows // self.steps.batch_size)
@@ -147,5 +148,5 @@ class Feeder:
         return rows, offsets_of(counts).tolist(), bounds[1:].tolist()
 
 
-def _result(read: Batch | Future[Batch]) -> Batch:
+def _result(read: Columns | Future[Columns]) -> Columns:
     return read.result() if isinstance(read, Future) else read

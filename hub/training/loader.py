@@ -11,22 +11,22 @@ from typing import Any, NoReturn, Self, override
 
 import msgspec
 
-from hub.batches.batch import Batch, shaped
-from hub.batches.collate import Padding
+from hub.arguments import whole_number
+from hub.batches.batch import Columns
+from hub.batches.collate import Collator
+from hub.batches.present import arranged
 from hub.errors import UsageError, brief
 from hub.runtime.pickling import Portable
 from hub.storage.read import cache
 from hub.training.checks import for_training
 from hub.training.feeder import Feeder
 from hub.training.order import Shuffle, Steps
-from hub.training.packing.pack import Pack
 from hub.training.position import Progress, Start
 from hub.training.ranks import Ranks
 from hub.training.workers import Workers
 from hub.views.node import Node
-from hub.views.ops.choose import whole_number
 from hub.views.permutation import key_of
-from hub.views.sources.stored import Stored
+from hub.views.tree import leaves, tokenizer_of
 
 
 class Running:
@@ -34,7 +34,7 @@ class Running:
 
     def __init__(self) -> None:
         self.feeder: Feeder | None = None
-        self.batches: Iterator[tuple[Batch, int]] | None = None
+        self.batches: Iterator[tuple[Columns, int]] | None = None
         self.workers: Workers | None = None
         self.pid = os.getpid()
 
@@ -80,12 +80,8 @@ class Loader:
         self.shuffle, self.seed, self.drop_last = bool(shuffle), int(seed), bool(drop_last)
         self.output, self.device = output, device
         self._node = for_training(node)
-        self._narrow = self._node.narrowed()
         self._rows = len(self._node)
-        packs = [each for each in self._narrow.walk() if isinstance(each, Pack) and each.narrow]
-        self._padding = Padding(
-            self._node, {name for pack in packs for name in pack.outputs}, for_torch=output == "torch"
-        )
+        self._collator: Collator | None = None
         self._progress = Progress()
         if world_size is not None:
             self._steps(0)  # raises if the rows cannot be shared out
@@ -150,7 +146,7 @@ class Loader:
 
     def _batches(self) -> Iterator[Any]:
         # This runs at the first batch, not at iter(): Lightning sets the epoch between the two.
-        running, progress, pad = self._running, self._progress, self._padding.pad
+        running, progress = self._running, self._progress
         rank, start = self.rank, self._next_start()
         steps = self._steps(start.position)
         position, last = start.position, len(steps) - 1
@@ -164,7 +160,8 @@ class Loader:
                 if batches is None or batches is not running.batches:  # after close(), or another pass's batch
                     batches = self._start(start.epoch, replace(steps, start=position), rank)
                 batch, position = next(batches)
-                columns = pad(batch)
+                collator = self._collator or self._make_collator()
+                columns = collator.pad(batch)
                 if self.output == "torch":
                     columns = {name: to_tensor(cells) for name, cells in columns.items()}
                     if self.device is not None:
@@ -176,18 +173,24 @@ class Loader:
             if step == last:
                 cache.settle()  # Other processes may count on it for their next epoch.
             progress.hand_out(start, position, step == 0)
-            yield shaped(type(batch), columns)
+            yield arranged(collator.layout, columns)
         progress.finish(start)
 
-    def _start(self, epoch: int, steps: Steps, rank: int) -> Iterator[tuple[Batch, int]]:
+    def _start(self, epoch: int, steps: Steps, rank: int) -> Iterator[tuple[Columns, int]]:
         running = self._running
         running.rewind()
         if self.workers and running.workers is None:
-            running.workers = Workers(self._narrow, self.workers)
+            running.workers = Workers(self._node, self.workers)
         order = Shuffle(self._rows, self.seed, epoch) if self.shuffle and self._rows else None
-        running.feeder = Feeder(self._narrow, steps, order, rank, epoch, running.workers, self.seed)
+        running.feeder = Feeder(self._node, steps, order, rank, epoch, running.workers, self.seed)
         running.batches = iter(running.feeder)
         return running.batches
+
+    def _make_collator(self) -> Collator:
+        node, workers = self._node, self._running.workers
+        schema = workers.schema().result() if workers and not node.known_schema.declared else node.schema
+        self._collator = Collator(schema, node.place, tokenizer_of(node), for_torch=self.output == "torch")
+        return self._collator
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass that epoch, from its start. A state just loaded from that epoch still resumes.
@@ -209,11 +212,11 @@ class Loader:
 
     @cached_property
     def _data(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self._node.identity())).hexdigest()[:32]
+        return hashlib.sha256(msgspec.json.encode(self._node.fingerprint())).hexdigest()[:32]
 
     def state_dict(self) -> dict[str, Any]:
         """Where it stands, counting only the batches handed out. The same on every rank, and fit for JSON."""
-        versions = [each.source.pinned().entry.version for each in self._node.walk() if isinstance(each, Stored)]
+        versions = [leaf.source.pinned().entry.version for leaf in leaves(self._node)]
         return {
             "epoch": self.epoch,
             "position": self._progress.position,

@@ -1,81 +1,41 @@
 """Stored ids as a model takes them: wrapped in special tokens, truncated, and with their masks and labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Tokens, longest, offsets_of
-from hub.batches.batch import Bare, Batch
+from hub.arguments import whole_number
+from hub.arrays.cells import Cells, Fixed
+from hub.arrays.convert import as_array
+from hub.arrays.ragged import Ragged, longest, offsets_of
+from hub.batches.batch import Batch
 from hub.batches.collate import refuse_nulls
+from hub.batches.field import IGNORED_LABEL, Field, Schema
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
-from hub.schema import Chat, Tensor, Text
-from hub.schema.base import to_values
+from hub.schema import Chat, ClassLabel, Scalar, Tensor, Text
+from hub.schema.casting import cast
 from hub.tokenizing import Profile, Template
-from hub.tokenizing.profile import FIRST, SECOND
-from hub.training.packing.labels import IGNORED_LABEL
-from hub.views.checked import KeptMask
-from hub.views.decode import as_ids
-from hub.views.node import FIRST_EPOCH, Epoch, Info, Node, RowWise
-from hub.views.ops.choose import whole_number
+from hub.tokenizing.profile import SECOND
+from hub.training.ids import as_ragged, has_chat_mask, id_columns, profile_of, template_of
+from hub.views.derived import HIDDEN, Derived
+from hub.views.node import Epoch, Node, Pick
+from hub.views.projection import field_of, in_forms
 from hub.views.text import as_tokens
-from hub.views.tokenize import has_text
 
-PLAIN: Template = ((FIRST, 0),)
-
-
-def id_columns(node: Node, names: Sequence[str], call: str) -> tuple[Node, list[Info]]:
-    """The view with these columns as ids, and what is known of each. The tokenizer of each is set."""
-    if any(_is_text(node, name) for name in names):
-        node = as_tokens(node, None)
-    infos = [node.info(name) for name in names]
-    for name, info in zip(names, infos):
-        if not info.tokenizer and not (node.tokenizer and info.type is None):
-            raise UsageError(
-                f"{node.place}: {call} needs token ids, and column {name!r} has none. Use .tokens(tokenizer) first."
-            )
-    return node, [replace(info, tokenizer=info.tokenizer or node.tokenizer) for info in infos]
+MASK = f"{HIDDEN}mask"  # a chat's assistant tokens
+PER_TOKEN = Tensor((None,), "int64")
 
 
-def _is_text(node: Node, name: str) -> bool:
-    """Whether a column is text that the view has a tokenizer for. Of one that a function made, a read tells."""
-    info = node.info(name)
-    if info.type is None and not info.tokenizer and node.tokenizer and len(node):
-        return has_text(node.read(np.arange(1), FIRST_EPOCH).get(name))
-    return info.form == "text" and info.tokenizer is not None
-
-
-def template_of(info: Info, pair: bool = False) -> Template:
-    assert info.tokenizer is not None
-    profile = info.tokenizer.profile
-    # A chat template, model_inputs or pack has already put in all that belongs.
-    wrapped = profile.wrapped or isinstance(info.type, Chat | Tensor)
-    template = profile.pair if pair else PLAIN if wrapped else profile.single
-    if template is None:
+def _target_template(field: Field) -> Template:
+    if (template := profile_of(field).target) is None:
         raise UsageError(
-            f"hub cannot tell how the tokenizer {profile.name!r} adds special tokens. Add them in a map()."
-        )
-    return template
-
-
-def _target_template(info: Info) -> Template:
-    assert info.tokenizer is not None
-    if (template := info.tokenizer.profile.target) is None:
-        raise UsageError(
-            f"The tokenizer {info.tokenizer!r} gives a target text other ids than the stored ones. Store the labels "
+            f"The tokenizer {field.tokenizer!r} gives a target text other ids than the stored ones. Store the labels "
             "as Text(tokenizer=lambda text: tokenizer(text_target=text)['input_ids'])."
         )
-    plain_text = isinstance(info.type, Text) and not info.tokenizer.profile.wrapped
-    return template if template and plain_text else template_of(info)
-
-
-def as_ragged(node: Node, name: str, cells: Any) -> Ragged:
-    if type(cells) in (Tokens, Ragged) and cells.nulls is None:
-        return cells
-    refuse_nulls(node.place, name, cells)
-    return Ragged.from_rows([as_ids(node.place, name, cell) for cell in to_values(cells)], np.int64)
+    return template if template and not field.has_special_tokens else template_of(field)
 
 
 def wrap(template: Template, texts: Sequence[Ragged], fill: int | None = None) -> Ragged:
@@ -126,60 +86,47 @@ def _kept(lengths: list[np.ndarray], room: int) -> list[np.ndarray]:
 
 
 @dataclass(eq=False)
-class ModelInputs(RowWise):
-    texts: Mapping[str, Info]  # the first column, and that of the pair
-    names: Sequence[str]  # the same, where both are one column too
-    labels: str | None
-    mask: Node | None  # a chat's assistant tokens
+class ModelInputs(Derived):
+    """Its child has just the columns that it needs."""
+
+    names: Sequence[str]  # the first column, and that of the pair
+    labels: str | None  # a column, or MASK
+    given: Schema  # the child's
     max_length: int | None
-    multiple: int
-    outputs: Sequence[str]
-    alone: bool = False
+    outputs: Schema
 
-    known = True
+    _keeps_forms = False
 
-    @property
     @override
-    def bare(self) -> bool:
-        return self.alone
-
-    @cached_property
-    @override
-    def columns(self) -> Mapping[str, Info]:
-        ids = Info(Tensor(dtype="int64"), self.texts[self.names[0]].tokenizer, changed=True, padded=self.multiple)
-        other = replace(ids, tokenizer=None)
-        labels = self.child.info(self.labels) if self.labels else other
-        labels = replace(ids, tokenizer=labels.tokenizer) if labels.tokenizer else replace(labels, changed=True)
-        return {name: {"input_ids": ids, "labels": labels}.get(name, other) for name in self.outputs}
-
-    @cached_property
-    @override
-    def tokenizer(self) -> Any:
-        return self.texts[self.names[0]].tokenizer
+    def _expected(self, schema: Schema) -> Schema:
+        return self.outputs
 
     @cached_property
     def _template(self) -> Template:
-        return template_of(self.texts[self.names[0]], len(self.names) == 2)
+        return template_of(self.given[self.names[0]], len(self.names) == 2)
+
+    @cached_property
+    def _profile(self) -> Profile:
+        return profile_of(self.given[self.names[0]])
 
     @override
-    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        batch = self.child.read(rows, epoch) if len(rows) else {name: [] for name in (*self.names, self.labels or "")}
-        texts = [as_ragged(self, name, batch[name]) for name in self.names]
-        kept = self._truncated(texts, self._template, self.tokenizer.profile)
+    def _derive(self, batch: Batch, rows: np.ndarray, epoch: Epoch) -> Batch:
+        texts = [as_ragged(self.place, name, batch.columns[name]) for name in self.names]
+        kept = self._truncated(texts, self._template, self._profile)
         ids = wrap(self._template, kept)
-        found = Bare() if self.alone else {}
+        columns: dict[str, Cells] = {}
         for name in self.outputs:
             if name == "labels":
-                found[name] = self._labels(batch, rows, epoch, texts, ids)
+                columns[name] = self._labels(batch, rows, texts, ids)
             elif name == "input_ids":
-                found[name] = Tokens(ids.values, ids.offsets)
+                columns[name] = ids
             elif name == "attention_mask":
-                found[name] = Tokens(np.ones(len(ids.values), np.uint8), ids.offsets)
+                columns[name] = Ragged(np.ones(len(ids.values), np.uint8), ids.offsets)
             else:
                 kinds = [kind for _, kind in self._template]
                 values = _by_slot(kinds, self._template, kept) if any(kinds) else np.zeros(len(ids.values), np.uint8)
-                found[name] = Tokens(values, ids.offsets)
-        return found
+                columns[name] = Ragged(values, ids.offsets)
+        return Batch(columns, self.outputs)
 
     def _truncated(self, texts: list[Ragged], template: Template, profile: Profile) -> list[Ragged]:
         if self.max_length is None:
@@ -190,35 +137,26 @@ class ModelInputs(RowWise):
         kept = _kept([text.lengths for text in texts], room)
         return [text.cut(keep, profile.truncation_side) for text, keep in zip(texts, kept)]
 
-    def _labels(self, batch: Batch, rows: np.ndarray, epoch: Epoch, texts: list[Ragged], ids: Ragged) -> Any:
-        profile, template = self.tokenizer.profile, self._template
-        if self.mask is not None:
-            [cells] = self.mask.read(rows, epoch).values()
-            [mask] = self._truncated([self._per_token(as_ragged(self, "mask", cells), texts, rows)], template, profile)
-            return Tokens(np.where(mask.values, ids.values.astype(np.int64), IGNORED_LABEL), ids.offsets)
+    def _labels(self, batch: Batch, rows: np.ndarray, texts: list[Ragged], ids: Ragged) -> Cells:
         assert self.labels is not None
-        info, cells = self.child.info(self.labels), batch[self.labels]
-        if self.labels == self.names[0]:
-            return Tokens(ids.values, ids.offsets)
-        if info.tokenizer:
-            own = _target_template(info)
-            target = wrap(own, self._truncated([as_ragged(self, self.labels, cells)], own, info.tokenizer.profile))
-            return Tokens(target.values, target.offsets)
-        refuse_nulls(self.place, self.labels, cells)
-        if has_text(cells):
-            raise SchemaError(
-                f"{self.place}: column {self.labels!r} holds text, and labels are numbers. "
-                "Store it as a ClassLabel, or give it a tokenizer."
-            )
-        if isinstance(cells, list) and len(cells) and not _may_be_tags(info, cells):
-            cells = np.stack(cells)
-        if isinstance(cells, np.ndarray):
-            # Losses take int64 classes and float32 targets.
-            return np.asarray(cells, np.int64 if cells.dtype.kind in "biu" else np.float32)
-        tags = [self._per_token(as_ragged(self, self.labels, cells), texts, rows)]
+        name, template = self.labels, self._template
+        field, cells, output = self.given[name], batch.columns[name], self.outputs["labels"]
+        if name == self.names[0]:
+            return ids
+        if name == MASK:
+            [mask] = self._truncated([as_ragged(self.place, self.names[0], cells)], template, self._profile)
+            return Ragged(np.where(mask.values, ids.values.astype(np.int64), IGNORED_LABEL), ids.offsets)
+        if field.ids:
+            own = _target_template(field)
+            return wrap(own, self._truncated([as_ragged(self.place, name, cells)], own, profile_of(field)))
+        if output.shape != (None,):
+            refuse_nulls(self.place, name, cells)
+            values = cells.values if isinstance(cells, Fixed) else as_array(cells.to_list())
+            floats = output.dtype == np.float32
+            return Fixed(values.astype(np.float32) if floats else cast(values, np.dtype(np.int64)))
+        tags = [self._per_token(as_ragged(self.place, name, cells), texts, rows)]
         tags += [Ragged(np.full(len(each.values), IGNORED_LABEL), each.offsets) for each in texts[1:]]
-        tagged = wrap(template, self._truncated(tags, template, profile), IGNORED_LABEL)
-        return Tokens(tagged.values, tagged.offsets)
+        return wrap(template, self._truncated(tags, template, self._profile), IGNORED_LABEL)
 
     def _per_token(self, labels: Ragged, texts: list[Ragged], rows: np.ndarray) -> Ragged:
         if len(wrong := np.flatnonzero(labels.lengths != texts[0].lengths)):
@@ -228,70 +166,65 @@ class ModelInputs(RowWise):
             )
         return labels
 
-    @override
-    def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return replace(self, outputs=list(names), alone=bare)
 
-    @override
-    def untransformed(self, name: str) -> Node | None:
-        return None
+def _ids_field(field: Field) -> Field:
+    assert field.tokenizer is not None
+    return Field(Text(keep_text=False), field.tokenizer.wrapped(), role="ids")
 
 
-def _may_be_tags(labels: Info, cells: list[Any]) -> bool:
-    """After a function, labels of a fixed shape come as a list too."""
-    fixed = getattr(labels.type, "fixed", False) and labels.type.shape  # type: ignore[union-attr]
-    return len({np.shape(cell) for cell in cells}) > 1 or not (fixed or np.asarray(cells[0]).dtype.kind == "f")
-
-
-def _has_own_length(labels: Info) -> bool:
-    return not labels.changed and labels.type is not None and not labels.type.step
-
-
-def chat_mask(node: Node, name: str, info: Info) -> Node | None:
-    """The assistant's tokens, where the column is a chat."""
-    ids = node.select([name], True)
-    chats = (each.ids and isinstance(each.type, Chat) for below in ids.walk() for each in below.columns.values())
-    if not isinstance(info.type, Chat) and (info.type is not None or not any(chats)):
-        return None
-    if isinstance(info.type, Chat):
-        if (mask := ids.recast(name, "mask")) is not None:
-            return mask
-        before = node.untransformed(name)
-        if before is not None and before.info(name).ids and (mask := before.recast(name, "mask")) is not None:
-            return KeptMask(ids, before, mask)
-    raise UsageError(
-        f"{node.place}: column {name!r} comes from chats, and the assistant's tokens in it are not known. Change chats "
-        "by their messages, with .text().map(fn, on=...).tokens(), and pack them before mixing them with text."
-    )
+def _labels_field(place: str, name: str, field: Field) -> Field:
+    """Losses take int64 classes and float32 targets."""
+    if field.ids:
+        return replace(_ids_field(field), role="labels")
+    if field.shape is None:
+        holds = "text" if isinstance(field.type, Text | Chat) else field.type
+        raise SchemaError(
+            f"{place}: column {name!r} holds {holds}, and labels are numbers. "
+            "Store it as a ClassLabel, or give it a tokenizer."
+        )
+    floats = field.dtype is not None and field.dtype.kind == "f"
+    if field.shape == (None,) and not floats:
+        return Field(PER_TOKEN, role="labels")
+    if isinstance(field.type, ClassLabel) and field.basis == "declared":
+        return Field(field.type)
+    dtype = "float32" if floats else "int64"
+    if None in field.shape:  # They are stacked as they come, since no value could pad them.
+        return Field(Tensor(field.shape, dtype), arrays=(np.dtype(dtype), (0,) * len(field.shape)))
+    return Field(Tensor(field.shape, dtype) if field.shape else Scalar(dtype))
 
 
 def model_inputs(
     node: Node, column: str, pair: str | None, labels: str | None, max_length: int | None, multiple: int | None
 ) -> Node:
     names = [column] if pair is None else [column, pair]
-    node, infos = id_columns(node, names, "model_inputs")
-    if labels is not None and node.info(labels).form == "text":
-        node = as_tokens(node, None) if node.info(labels).tokenizer else node.recast(labels, "value") or node
-    first = infos[0].tokenizer
+    node, fields = id_columns(node, names, "model_inputs")
+    if labels is not None and (field := field_of(node, labels)).form == "text":
+        node = as_tokens(node, None) if field.tokenizer else in_forms(node, {labels: "value"})
+    first = fields[0].tokenizer
     assert first is not None
-    if not first.same_ids(infos[-1].tokenizer):
+    if not first.same_ids(fields[-1].tokenizer):
         raise TokenizerMismatchError(
             f"{node.place}: columns {column!r} and {pair!r} have different tokenizers. Use .tokens(one)."
         )
-    specials = len(template_of(infos[0], pair is not None)) - len(names)
+    specials = len(template_of(fields[0], pair is not None)) - len(names)
     if max_length is not None:
         max_length = whole_number("max_length, which counts special tokens too,", max_length, max(specials, 1))
     multiple = 1 if multiple is None else whole_number("pad_to_multiple_of", multiple)
     if max_length and max_length % multiple:
         raise UsageError(f"max_length={max_length} is not a multiple of {multiple}, so padding would exceed it.")
-    mask = chat_mask(node, column, infos[0]) if labels in (None, column) and pair is None else None
-    wanted = {"input_ids", "token_type_ids", "attention_mask"}
-    outputs = [name for name in first.profile.input_names if name in wanted] + ["labels"] * bool(
-        labels or mask is not None
-    )
-    child = node.select(list(dict.fromkeys([*names, *filter(None, [labels])])))
+    plain = Field(PER_TOKEN)
+    known = {"input_ids": _ids_field(fields[0]), "token_type_ids": plain, "attention_mask": replace(plain, role="mask")}
+    outputs = {name: known[name] for name in first.profile.input_names if name in known}
+    picks, given = {name: Pick(name) for name in names}, dict(zip(names, fields))
+    if labels in (None, column) and pair is None and has_chat_mask(node, column):
+        labels, picks[MASK], given[MASK] = MASK, Pick(column, "mask"), plain
+        outputs["labels"] = replace(plain, role="labels")
+    elif labels is not None:
+        picks[labels], given[labels] = Pick(labels), field_of(node, labels)
+        outputs["labels"] = _labels_field(node.place, labels, given[labels])
     # Labels for each token are checked against all of a row's ids.
-    per_token = mask is not None or (labels is not None and not _has_own_length(node.info(labels)))
+    per_token = "labels" in outputs and outputs["labels"].type is PER_TOKEN
     if max_length and pair is None and not per_token and first.profile.truncation_side == "right":
-        child = child.clipped(column, max(1, max_length - specials))
-    return ModelInputs(child, dict(zip(names, infos)), names, labels, mask, max_length, multiple, outputs)
+        picks[column] = Pick(column, limit=max(1, max_length - specials))
+    schema = Schema({name: replace(field, multiple=multiple) for name, field in outputs.items()})
+    return ModelInputs(node.project(picks, "dict"), names, labels, Schema(given), max_length, schema)

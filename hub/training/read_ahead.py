@@ -10,6 +10,7 @@ from hub.runtime import threads
 from hub.runtime.threads import Future
 from hub.training.order import Shuffle, Steps
 from hub.views.node import Epoch, Node
+from hub.views.tree import prefetch, row_bytes
 
 SPAN_BYTES = 64 << 20
 SPAN_ROWS = 1 << 14
@@ -22,7 +23,7 @@ class ReadAhead:
         self, node: Node, steps: Steps, order: Shuffle | None, epoch: Epoch, rows_of: Callable[[int, int], np.ndarray]
     ) -> None:
         self.node, self.steps, self.epoch, self.rows_of = node, steps, epoch, rows_of
-        rows = int(SPAN_BYTES / max(1, node.row_bytes))
+        rows = int(SPAN_BYTES / max(1, row_bytes(node)))
         # A window that is small enough is fetched whole: its first steps would need most of its chunks anyway.
         self.window = order.window if order and order.window <= rows * steps.world_size else None
         self.span = max(1, min(rows // 2, SPAN_ROWS) // steps.batch_size)
@@ -48,4 +49,4 @@ class ReadAhead:
         else:
             stop = first + self.span if first else 1
         self.asked = stop = min(stop, len(steps))
-        return threads.stages.submit(lambda: self.node.prefetch(self.rows_of(first, stop), self.epoch))
+        return threads.stages.submit(lambda: prefetch(self.node, self.rows_of(first, stop), self.epoch))

@@ -2,37 +2,39 @@
 
 from collections.abc import Mapping
 
+from hub.batches.field import Field
 from hub.columns.column import Column
-from hub.errors import SchemaError
-from hub.schema import Chat, ClassLabel, ColumnType, Text
+from hub.schema import Chat, Text
+from hub.schema.base import Form
 from hub.views.node import Node
-from hub.views.text import as_text
+from hub.views.ops.concat import require_same_numbers, require_same_special_tokens
+from hub.views.projection import in_forms
+from hub.views.tree import unwritten_as_null
 
 
-def adapted(node: Node, targets: Mapping[str, Column]) -> Node:
-    """`targets` are by the view's column names. A bare column goes to the only one, whatever that is called."""
-    for name, info in node.columns.items():
-        target = next(iter(targets.values())) if node.bare and len(targets) == 1 else targets.get(name)
-        if target is None or info.form != "value":
-            continue
-        if info.tokenizer and isinstance(target.type, Text | Chat):
-            same = isinstance(target.type, Text) and info.tokenizer.same_ids(target.tokenizer)
-            node = as_text(node, [name], "assigned" if same else "text")
-        elif getattr(info.type, "names", None) and info.changed:
-            require_same_numbers(name, info.type, target.type)
-        elif getattr(info.type, "names", None) and (
-            isinstance(target.type, Text) or getattr(target.type, "names", None)
-        ):
-            node = as_text(node, [name])
-    return node
+def adapted(node: Node, targets: Mapping[str, Column], copy_parts: bool = False) -> Node:
+    """`targets` are by the view's column names. A bare column goes to the only one, whatever that is called.
+
+    With `copy_parts`, a column that is stored as its target is comes as its parts.
+    """
+    schema, forms = node.schema, {}
+    for name, field in schema.items():
+        target = next(iter(targets.values())) if schema.bare and len(targets) == 1 else targets.get(name)
+        if target is not None and (form := _form_for(name, field, target, copy_parts)):
+            forms[name] = form
+    return unwritten_as_null(in_forms(node, forms))
 
 
-def require_same_numbers(name: str, one: ColumnType | None, other: ColumnType | None) -> None:
-    """A function may or may not have renumbered the classes, so it is not safe to go by either name or number."""
-    if isinstance(one, ClassLabel) and isinstance(other, ClassLabel):
-        numbers = {each: number for number, each in enumerate(one.names or ())}
-        if any(numbers.get(each, number) != number for number, each in enumerate(other.names or ())):
-            raise SchemaError(
-                f"Column {name!r} numbers its classes as {one} on one side and as {other} on the other. "
-                f"Go by their names: use .text({name!r})."
-            )
+def _form_for(name: str, field: Field, target: Column, copy_parts: bool) -> Form | None:
+    if field.ids:
+        require_same_special_tokens(name, field, Field.of(target))
+    if copy_parts and field.basis == "declared" and target.stores_like(field.column):
+        return "parts"
+    if field.tokenizer and field.ids and isinstance(target.type, Text | Chat):
+        return "assigned" if isinstance(target.type, Text) and field.tokenizer.same_ids(target.tokenizer) else "text"
+    if field.classes and getattr(field.type, "names", None):
+        if field.basis != "declared":
+            require_same_numbers(name, field.type, target.type)
+        elif isinstance(target.type, Text) or getattr(target.type, "names", None):
+            return "text"
+    return None

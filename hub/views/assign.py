@@ -6,13 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from hub import cells
+from hub.arrays.parts import StoredParts
 from hub.columns.column import Column
-from hub.errors import SchemaError, brief
+from hub.errors import ReadOnlyError, SchemaError, brief
+from hub.schema.base import plain
 from hub.views.adapt import adapted
 from hub.views.node import FIRST_EPOCH, Node
-from hub.views.ops.choose import scan
 from hub.views.ops.inside import Inside
+from hub.views.ops.take import Take
+from hub.views.sources.stored import Stored
+from hub.views.tree import may_hold, origin, scan
 from hub.writing import assign as writing
 from hub.writing.handle import Handle
 from hub.writing.stream import PieceWriter
@@ -20,18 +23,27 @@ from hub.writing.stream import PieceWriter
 FEW_ROWS = 64  # They go through the buffer, so that a loop of small views makes no piece for each.
 
 
+def _target(node: Node) -> tuple[Handle, dict[str, Column]]:
+    while isinstance(node, Take):
+        node = node.child
+    if not isinstance(node, Stored) or not isinstance(node.source, Handle):
+        raise ReadOnlyError(
+            f"{node.place}: this view does more than select, so it cannot be assigned to. Write to the dataset."
+        )
+    return node.source, {name: output.column for name, output in node.outputs.items()}
+
+
 def targets(node: Node) -> dict[str, Column]:
     """The dataset's columns that an assignment to this view writes to, by the view's names for them."""
-    stored = (node.child if isinstance(node, Inside) else node).target()
-    return {name: column for name, (column, _) in stored.outputs.items()}
+    return _target(node.child if isinstance(node, Inside) else node)[1]
 
 
 def assign(node: Node, row: int | None, value: Any) -> None:
     key, node = (node.key, node.child) if isinstance(node, Inside) else (None, node)
-    handle, columns = node.target().source, targets(node)
+    handle, columns = _target(node)
     handle.check_writable()
-    rows = node.origin(np.arange(len(node)) if row is None else np.array([row]))
-    if not node.bare:
+    rows = origin(node, np.arange(len(node)) if row is None else np.array([row]))
+    if not node.known_schema.bare:
         if row is None:
             writing.write_columns(handle, _by_column(handle.url, columns, value), rows)
         else:
@@ -77,24 +89,19 @@ def _extend_from(handle: Handle, node: Node) -> None:
     """A column that is stored alike is copied as it is."""
     handle.check_writable()
     total = len(node)
-    if total <= FEW_ROWS and not node.may_hold("unwritten"):
+    if total <= FEW_ROWS and not may_hold(node, "unwritten"):
         batch = adapted(node, handle.columns).read(np.arange(total), FIRST_EPOCH)
-        writing.write_columns(handle, writing.match(handle.url, handle.columns, batch), None)
+        writing.write_columns(handle, writing.match(handle.url, handle.columns, batch.columns), None)
         return
-    for name, info in node.columns.items():
-        column = handle.columns.get(name)
-        if column and info.type and column.stores_like(Column("", name, info.type, info.tokenizer)):
-            recast = node.recast(name, "parts")
-            node = node if recast is None else recast
     writers: dict[Column, PieceWriter] = {}
-    for number, (start, batch) in enumerate(scan(adapted(node, handle.columns), "extend")):
-        matched = writing.match(handle.url, handle.columns, batch)
+    for number, (start, batch) in enumerate(scan(adapted(node, handle.columns, copy_parts=True), "extend")):
+        matched = writing.match(handle.url, handle.columns, batch.columns)
         if number and matched.keys() != writers.keys():
             raise SchemaError(f"{node.place}: row {start} has other columns than those before it. Give all the same.")
         for column, values in matched.items():
             writer = writers.setdefault(column, PieceWriter(handle.store, column))
-            if isinstance(values, dict):
-                writer.add(values, cells.count(values))
+            if isinstance(values, StoredParts):
+                writer.add(values.parts, len(values))
             else:
-                writing.add_values(handle.url, writer, values, range(handle.rows + start, handle.rows + total))
+                writing.add_values(handle.url, writer, plain(values), range(handle.rows + start, handle.rows + total))
     writing.land(handle, list(writers.values()), total)

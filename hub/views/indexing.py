@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.convert import as_array
 from hub.columns.column import no_column
 from hub.errors import RowIndexError, UsageError, brief
 from hub.schema import Json
-from hub.schema.casting import as_array
 from hub.schema.columns import check_names
-from hub.views.node import Node
+from hub.views.node import Node, Pick
 from hub.views.ops.inside import Inside
-from hub.views.ops.take import take_rows
+from hub.views.ops.take import take
+from hub.views.projection import known_field, one_column, select
 
 
 def index(node: Node, row: int | None, key: Any) -> tuple[Node, int | None]:
@@ -24,41 +25,43 @@ def index(node: Node, row: int | None, key: Any) -> tuple[Node, int | None]:
         if isinstance(each, str) and not (indexed and _is_json(node, each)):
             node = column(node, each)
         elif isinstance(each, list) and each and all(isinstance(name, str) for name in each):
-            node = node.select(list(dict.fromkeys(found for name in each for found in named(node, name))))
+            node = select(node, [column for name in each for column in named(node, name)])
         elif indexed:
             inside.append(each)
         else:
             indexed, chosen = True, rows(node, each)
-            node, row = (node, chosen) if isinstance(chosen, int) else (take_rows(node, chosen), None)
+            node, row = (node, chosen) if isinstance(chosen, int) else (take(node, chosen), None)
     if inside:
-        if not node.bare:
+        if not (schema := node.schema if node.known_schema.open else node.known_schema).bare:
             raise RowIndexError(
                 f"{node.place}: {brief(inside[0])} would index inside a cell, so name one column first."
             )
-        node = Inside(node, tuple(inside))
+        node = Inside(node, next(iter(schema)), tuple(inside))
     return node, row
 
 
 def _is_json(node: Node, key: str) -> bool:
-    return node.bare and key not in node.columns and any(isinstance(info.type, Json) for info in node.columns.values())
+    schema = node.known_schema
+    return schema.bare and key not in schema and isinstance(schema.only.type, Json)
 
 
 def named(node: Node, name: str) -> list[str]:
     """A column, or the columns of a group."""
-    if not isinstance(name, str) or name in node.columns:
-        node.info(name)
+    schema = node.known_schema
+    if not isinstance(name, str) or name in schema:
+        known_field(node, name)
         return [name]
-    group = [each for each in node.columns if each.startswith(f"{name}/")]
-    if not group and node.known:
-        raise no_column(node.place, name, node.columns)
+    group = [each for each in schema if each.startswith(f"{name}/")]
+    if not group and not schema.open:
+        raise no_column(node.place, name, schema)
     return group or [name]
 
 
 def column(node: Node, name: str) -> Node:
     names = named(node, name)
     if names == [name]:
-        return node.select(names, bare=True)
-    return node.select(names).renamed({each: each.removeprefix(f"{name}/") for each in names})
+        return one_column(node, name)
+    return node.project({each.removeprefix(f"{name}/"): Pick(each) for each in names}, "dict")
 
 
 def rows(node: Node, key: Any) -> int | range | np.ndarray:
@@ -96,9 +99,11 @@ def _within(node: Node, row: int, count: int) -> int:
     return row % count
 
 
-def renamed(node: Node, columns: list[str], names: Mapping[str, str]) -> Node:
+def renamed(node: Node, names: Mapping[str, str]) -> Node:
+    schema = node.schema if node.known_schema.open else node.known_schema
     for old in names:
-        if old not in columns:
-            raise no_column(node.place, old, columns)
-    check_names([names.get(name, name) for name in columns])
-    return (node if node.known else node.select(columns)).renamed({name: names.get(name, name) for name in columns})
+        if old not in schema:
+            raise no_column(node.place, old, schema)
+    check_names([names.get(name, name) for name in schema])
+    layout = "dict" if schema.layout == "tuple" else schema.layout
+    return node.project({names.get(name, name): Pick(name) for name in schema}, layout)

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 
 from hub.runtime import threads
-from hub.views.node import Node, RowWise
-from hub.views.ops.take import Rows
+from hub.views.derived import Derived
+from hub.views.node import Node
+from hub.views.ops.select import SwapTokenizer
+from hub.views.ops.take import Take
 from hub.views.sources.stored import Stored
+from hub.views.tree import leaves, origin, with_leaves
 
 FEW = 256
 
@@ -41,7 +44,7 @@ def _living() -> list[Any]:
 def keep_overwritten(target: Node, row: int | None, value: Node, indexed: Any) -> None:
     """Call it before `value` is assigned to `target`, which was made by indexing the view `indexed`."""
     written = _leaf(target)
-    if written is None or not any(isinstance(each, Stored) and each.source is written.source for each in value.walk()):
+    if written is None or not any(leaf.source is written.source for leaf in leaves(value)):
         return
     rows, columns = _rows(target, row), _ids(written)
     for view in _living():
@@ -52,23 +55,19 @@ def keep_overwritten(target: Node, row: int | None, value: Node, indexed: Any) -
         if view._before is None and _ids(leaf) <= columns and (own_row is not None or len(node) <= len(rows)):
             own = _rows(node, own_row)
             if (own[0] in rows) if len(own) == 1 else np.isin(own, rows).all():
-                view._before = view._over(lambda node, own=own: _as_of_now(node, own))
+                view._before = view._over(lambda node, own=own: with_leaves(node, lambda leaf: leaf.as_of_now(own)))
 
 
 def _leaf(node: Node) -> Stored | None:
     """The dataset's columns that a view shows, if each of its rows is one of the dataset's."""
-    while isinstance(node, Rows | RowWise) and len(node.children) == 1:
+    while isinstance(node, Take | Derived | SwapTokenizer):
         node = node.child
     return node if isinstance(node, Stored) else None
 
 
 def _ids(leaf: Stored) -> set[str]:
-    return {column.id for column, _ in leaf.outputs.values()}
+    return {column.id for column, _ in leaf.forms}
 
 
 def _rows(node: Node, row: int | None) -> np.ndarray:
-    return node.origin(np.arange(len(node)) if row is None else np.array([row]))
-
-
-def _as_of_now(node: Node, rows: np.ndarray) -> Node:
-    return node.as_of_now(rows) if isinstance(node, Stored) else node.rebuilt(lambda child: _as_of_now(child, rows))
+    return origin(node, np.arange(len(node)) if row is None else np.array([row]))

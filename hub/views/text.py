@@ -1,88 +1,115 @@
-"""Switches a view's columns between text and token ids: to what is stored where it can, else through a node."""
+"""Switches a view's columns between text and token ids."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
-import numpy as np
-
+from hub.batches.field import Field, Schema
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError
 from hub.schema import Chat, ClassLabel, Text
 from hub.schema.base import Form
-from hub.views.decode import Decode
-from hub.views.node import FIRST_EPOCH, Node
-from hub.views.tokenize import Tokenize, has_text
+from hub.views.node import Node
+from hub.views.ops.batched import Batched
+from hub.views.ops.select import Retype, SwapTokenizer
+from hub.views.projection import field_of, in_forms
+from hub.views.tree import tokenizer_of
 
 
 def as_text(node: Node, names: Sequence[str], form: Form = "text") -> Node:
     """With the form "assigned", rows that have no text of their own keep their ids."""
+    if isinstance(node, Batched):
+        return replace(node, child=as_text(node.child, names, form))
     if not names:
-        names = [
-            name for name, info in node.columns.items() if info.ids or (node.bare and isinstance(info.type, ClassLabel))
-        ]
+        schema = node.schema
+        names = [name for name, field in schema.items() if field.ids or (schema.bare and field.classes)]
+    node = as_ids(node, names)
+    forms = {}
     for name in names:
-        info = node.info(name)
-        if info.form == "text" or (isinstance(info.type, Text | Chat) and not info.tokenizer):
-            continue
-        if (recast := node.recast(name, form)) is not None:
-            node = recast
-        elif isinstance(info.type, ClassLabel) or info.tokenizer or (info.type is None and node.tokenizer):
-            before = node.untransformed(name)
-            text = None if before is None or not before.info(name).ids else before.recast(name, form)
-            node = Decode(node, name, form, *((before, text) if text is not None else (None, None)))
-        else:
-            raise UsageError(f"{node.place}: column {name!r} is {info.type}, which has no text.")
-    return node
+        field = field_of(node, name)
+        if field.ids or field.classes:
+            forms[name] = form if field.ids else "text"
+        elif field.basis != "unknown" and not isinstance(field.type, Text | Chat | ClassLabel):
+            raise UsageError(f"{node.place}: column {name!r} is {field.type}, which has no text.")
+    return in_forms(node, forms)
+
+
+def as_ids(node: Node, names: Sequence[str]) -> Node:
+    """Takes the lists of whole numbers that a function made in these columns for ids of the view's tokenizer."""
+    fields = {name: field for name in names if _may_be_ids(field := field_of(node, name))}
+    if not fields or (tokenizer := tokenizer_of(node)) is None:
+        return node
+    plain = tokenizer.unwrapped()
+    return Retype(
+        node,
+        {
+            name: replace(field, type=Text(), tokenizer=plain, basis="inferred", arrays=None)
+            for name, field in fields.items()
+        },
+    )
+
+
+def _may_be_ids(field: Field) -> bool:
+    whole = field.dtype is None or field.dtype.kind in "biu"
+    return field.basis in ("inferred", "unknown") and not field.tokenizer and len(field.shape or ()) == 1 and whole
 
 
 def readable(node: Node) -> Node:
     """The view with the text of each stored column that has its own, and with the names of its classes."""
-    for name, info in node.columns.items():
-        if (info.ids and getattr(info.type, "keep_text", True)) or getattr(info.type, "names", None):
-            recast = node.recast(name, "text")
-            node = node if recast is None else recast
-    return node
+    forms: dict[str, Form] = {
+        name: "text"
+        for name, field in node.known_schema.items()
+        if field.basis == "declared"
+        and (
+            (field.ids and getattr(field.type, "keep_text", True))
+            or (field.classes and getattr(field.type, "names", None))
+        )
+    }
+    return in_forms(node, forms)
 
 
-def as_tokens(node: Node, tokenizer: Any) -> Node:
+def as_tokens(node: Node, tokenizer: object) -> Node:
+    if isinstance(node, Batched):
+        return replace(node, child=as_tokens(node.child, tokenizer))
     given = None if tokenizer is None else ColumnTokenizer.of(tokenizer)
-    wanted: dict[str, Any] = {}
-    for name, info in node.columns.items():
-        if not (info.tokenizer or (given and isinstance(info.type, Text | Chat))):
-            continue
-        if given is None or (
-            info.tokenizer and given.profile == info.tokenizer.profile and given.same_ids(info.tokenizer)
-        ):
-            if info.ids:
-                continue
-            if (recast := node.recast(name, "value")) is not None and recast.info(name).ids:
-                node = recast
-                continue
-        node = as_text(node, [name])
-        wanted[name] = given or info.tokenizer
-    default = given or node.tokenizer
+    default = given or tokenizer_of(node)
     if default is None:
         raise UsageError(f"{node.place} has no tokenizer. Pass one: tokens('bert-base-cased').")
-    unknown = not node.known or any(info.type is None and not info.tokenizer for info in node.columns.values())
-    if unknown and not wanted and len(node):
-        # Only a read can show which columns hold strings.
-        first = node.read(np.arange(min(16, len(node))), FIRST_EPOCH)
-        wanted = {name: default for name, cells in first.items() if has_text(cells) and node.info(name).type is None}
-        unknown = not wanted
-    if not (wanted or unknown):
-        return node
-    stored = {name: found for name, tokenizer in wanted.items() if (found := _stored(node, name, tokenizer))}
-    return Tokenize(node, wanted, default if unknown else None, "value", tuple(stored.values()), list(stored))
+    schema = node.schema
+    targets = {name: target for name, field in schema.items() if (target := _target(field, given, default))}
+    swapped = {name: each for name, each in targets.items() if _same_ids(schema[name], each)}
+    retyped = {name: each for name, each in targets.items() if name not in swapped}
+    if swapped := {name: each for name, each in swapped.items() if each.profile != _profile(schema, name)}:
+        node = SwapTokenizer(node, swapped)
+    if retyped:
+        node = in_forms(node, {name: "text" for name in retyped if schema[name].ids})
+        node = Retype(node, {name: _as_text_of(schema[name], each) for name, each in retyped.items()})
+    return in_forms(node, {name: "value" for name in targets if name in retyped or not schema[name].ids})
 
 
-def _stored(node: Node, name: str, tokenizer: ColumnTokenizer) -> tuple[Node, Node] | None:
-    """A column's text and ids as they were before any function, where those ids are this tokenizer's."""
-    before = node.untransformed(name)
-    if (
-        before is None
-        or not isinstance(before.info(name).type, Text)
-        or not tokenizer.same_ids(before.info(name).tokenizer)
-    ):
-        return None
-    text, ids = before.recast(name, "text"), before.recast(name, "value")
-    return None if text is None or ids is None else (text, ids)
+def _profile(schema: Schema, name: str) -> object:
+    tokenizer = schema[name].tokenizer
+    return tokenizer and tokenizer.profile
+
+
+def _target(field: Field, given: ColumnTokenizer | None, default: ColumnTokenizer) -> ColumnTokenizer | None:
+    """The tokenizer that a column gets, if any. Stored text that has none stays text, unless one is given."""
+    if field.tokenizer:
+        return (given.wrapped() if field.tokenizer.profile.wrapped else given) if given else field.tokenizer
+    if isinstance(field.type, Text | Chat) and (given or (field.basis == "inferred" and isinstance(field.type, Text))):
+        return default.unwrapped()
+    return None
+
+
+def _same_ids(field: Field, tokenizer: ColumnTokenizer) -> bool:
+    own = field.tokenizer
+    if own is None or not tokenizer.same_ids(own, isinstance(field.type, Chat)):
+        return False
+    return own.profile.end_id == tokenizer.profile.end_id
+
+
+def _as_text_of(field: Field, tokenizer: ColumnTokenizer) -> Field:
+    """Limits and shapes counted the old tokens or characters, so only a store holds the new ids to them."""
+    kind = Text(keep_text=False) if field.packed else field.type
+    return Field(
+        kind, tokenizer.unwrapped(), "text", field.role, "inherited" if field.basis == "declared" else field.basis
+    )

@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.arrays.ragged import Ragged, offsets_of, runs
 from hub.columns.column import Column, no_column
 from hub.errors import HubError, RowIndexError, SchemaError, brief
 from hub.schema import Json
-from hub.schema.base import BadCellError, Parts, is_arrow
+from hub.schema.base import BadCellError, Parts, is_arrow, plain
 from hub.schema.casting import as_array, cast
 from hub.storage.format import piece as pieces
 from hub.storage.format.piece import UNWRITTEN
@@ -73,6 +73,7 @@ def as_batch(values: Any) -> Any:
 
 def as_column(url: str, column: Column, values: Any) -> Any:
     """A list, a numpy or Arrow array, or a Ragged."""
+    values = plain(values)
     if is_arrow(values) and getattr(values.type, "extension_name", None) == "arrow.json":
         texts = values.to_pylist()
         return [text and msgspec.json.decode(text) for text in texts] if isinstance(column.type, Json) else texts

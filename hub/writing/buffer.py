@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.cells import Cells, Fixed
+from hub.arrays.combine import merge
 from hub.arrays.ragged import Ragged, runs
-from hub.cells import merge
 from hub.columns.column import Column
-from hub.columns.snapshot import LazyParts, Snapshot, decode
-from hub.schema.base import Form, to_values
+from hub.columns.snapshot import Snapshot, decode_parts, only_value
+from hub.schema.base import Form
 from hub.storage.format.piece import write_piece
 from hub.storage.read.part import NO_LIMIT
 from hub.storage.stores.store import Store
@@ -49,12 +50,12 @@ class Buffered:
     def pinned(self) -> Buffered:
         return self
 
-    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int = NO_LIMIT) -> Any:
+    def read(self, column: Column, form: Form, rows: np.ndarray, limit: int = NO_LIMIT) -> Cells:
         own = self.buffer.get(column.id)
         captured = [own[row] for row in rows.tolist() if row in own] if own else []
         if not own or not captured:
             return self.snapshot.read(column, form, rows, limit)
-        cells = np.zeros(len(captured), bool) if form == "unwritten" else _decoded(column, form, captured)
+        cells = _decoded(column, form, captured)
         if len(captured) == len(rows):
             return cells
         buffered = np.array([row in own for row in rows.tolist()])
@@ -62,7 +63,7 @@ class Buffered:
 
     def cell(self, column: Column, form: Form, row: int) -> Any:
         if row in (own := self.buffer.get(column.id, {})):
-            return to_values(_decoded(column, form, [own[row]]))[0]
+            return only_value(column, _decoded(column, form, [own[row]]))
         return self.snapshot.cell(column, form, row)
 
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
@@ -76,8 +77,7 @@ class Buffered:
         return None if row in self.buffer.get(column.id, {}) else self.snapshot.open_cell(column, row)
 
 
-def _decoded(column: Column, form: Form, captured: list[Any]) -> Any:
-    parts = LazyParts(lambda part: Ragged.empty(len(captured)), False)
-    parts.update(column.codec.encode(captured))
-    cells = decode(column, form, parts, len(captured))
-    return cells.copy() if isinstance(cells, np.ndarray) else cells
+def _decoded(column: Column, form: Form, captured: list[Any]) -> Cells:
+    if form == "unwritten":
+        return Fixed(np.zeros(len(captured), bool))
+    return decode_parts(column.codec, form, column.codec.encode(captured), len(captured))

@@ -133,7 +133,7 @@ def _wrote(handle: Handle, column: Column, given: ColumnTokenizer) -> bool:
     rows = np.arange(0, handle.rows, handle.rows // CHECKED_ROWS + 1)
     texts, ids = (to_values(handle.snapshot.read(column, form, rows)) for form in ("assigned", "value"))
     limit = getattr(column.type, "limit", None)
-    written = ~handle.snapshot.read(column, "unwritten", rows)
+    written = [not each for each in handle.snapshot.read(column, "unwritten", rows).to_list()]
     return all(
         np.array_equal(given.get().encode_one(text)[:limit], stored)
         for text, stored in compress(zip(texts, ids), written)

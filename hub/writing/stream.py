@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.arrays.ragged import Ragged
 from hub.columns.column import Column
 from hub.runtime import threads

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.arrays.ragged import Strings
 from hub.columns.column import Column
 from hub.errors import SchemaError

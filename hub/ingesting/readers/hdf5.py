@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, override
 
 import numpy as np
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.errors import InputError, brief, import_extra
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, numbered, rows_for, same_length
 from hub.ingesting.files.layers import File, check_decoded

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.batches.batch import BARE_NAME
 from hub.columns.inference import is_from
 from hub.errors import InputError, UsageError, brief

@@ -8,7 +8,7 @@ from typing import Any, override
 
 import numpy as np
 
-from hub import cells
+from hub.arrays import untyped as cells
 from hub.arrays.arrow import Tensors
 from hub.arrays.ragged import Ragged, offsets_of
 from hub.batches.batch import Bare, Batch

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings, Tokens
+from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError
 from hub.tokenizing.batches import Encode
 from hub.tokenizing.chat.turns import Messages, Turn, TurnLocator
@@ -33,13 +33,13 @@ class ChatEncoder:
         if self._reference.may_fail or self._sanitizes or len(call_tokenizer(str.encode, text)) > MAX_WORD_BYTES:
             self.encode([messages])
 
-    def encode(self, chats: list[Messages]) -> tuple[Tokens, Ragged]:
+    def encode(self, chats: list[Messages]) -> tuple[Ragged, Ragged]:
         ids, mask = self._encode_located([self._locate(messages) for messages in chats])
         for messages, (start, stop) in zip(chats, pairwise(ids.offsets.tolist())):
             self._check_sanitized(messages, ids.values[start:stop])
         return ids, mask
 
-    def _encode_located(self, chats: list[tuple[str, list[Turn]]]) -> tuple[Tokens, Ragged]:
+    def _encode_located(self, chats: list[tuple[str, list[Turn]]]) -> tuple[Ragged, Ragged]:
         """Encodes each chat in one piece, and again in segments. Where the two agree, the segments give the mask."""
         ids = self._encode(call_tokenizer(Strings.from_list, [text for text, _ in chats]))
         segments, is_assistant, first_segments = [], [], [0]

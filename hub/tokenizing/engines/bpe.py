@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 
-from hub.arrays.ragged import Strings, Tokens
+from hub.arrays.ragged import Ragged, Strings
 from hub.tokenizing.batches import Encode, chunks, dispatch, narrow, rows_of
 from hub.tokenizing.engines.cuts import is_byte_level
 from hub.tokenizing.huggingface.components import Components, types_of
@@ -61,23 +61,23 @@ class Fastokens:
         config = self._components.to_json(post_processor=None, decoder=None)
         self._native = fastokens.Tokenizer.from_json_str(config.decode())
 
-    def encode(self, texts: Strings) -> Tokens:
+    def encode(self, texts: Strings) -> Ragged:
         if self._long_word_bytes > RESTART_BYTES:
             self._start()
         self._long_word_bytes += _long_word_bytes(texts.values)
         # One chunk at a time: fastokens has its own threads, and calling it from several takes more memory.
-        return Tokens.concat([self._encode_chunk(chunk) for chunk in chunks(texts, CHUNK_BYTES)])
+        return Ragged.concat([self._encode_chunk(chunk) for chunk in chunks(texts, CHUNK_BYTES)])
 
-    def _encode_chunk(self, texts: Strings) -> Tokens:
+    def _encode_chunk(self, texts: Strings) -> Ragged:
         unsupported = np.zeros(len(texts), bool)
         for byte in self._missing:
             unsupported |= rows_of(texts, np.flatnonzero(texts.values == byte))
         return dispatch(texts, unsupported, self._reference, self._encode_native)
 
-    def _encode_native(self, texts: Strings) -> Tokens:
+    def _encode_native(self, texts: Strings) -> Ragged:
         split = self._components.split_special_tokens
         ids, offsets = self._native.encode_batch_flat(texts.to_list(), split_special_tokens=split)
-        return Tokens(narrow(np.frombuffer(ids, "<u4")), np.frombuffer(offsets, "<u8").astype(np.int64))
+        return Ragged(narrow(np.frombuffer(ids, "<u4")), np.frombuffer(offsets, "<u8").astype(np.int64))
 
 
 def _long_word_bytes(data: np.ndarray) -> int:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hub.arrays.ragged import Strings, Tokens, gather, offsets_of
+from hub.arrays.ragged import Ragged, Strings, gather, offsets_of
 from hub.errors import SchemaError
 from hub.runtime import threads
 from hub.tokenizing.batches import Encode, chunks, dispatch, equal
@@ -72,19 +72,19 @@ class Encoder:
             self._reset()
         return split_long(texts, lambda: self._splitter, check_only=self._reference.components is None)
 
-    def encode(self, texts: Strings) -> Tokens:
+    def encode(self, texts: Strings) -> Ragged:
         parts, first_parts = self.split_long(texts)
         # What could not be split takes much memory, so it goes one part at a time.
         ids = dispatch(parts, parts.lengths > LARGEST_PART, self._encode_singly, self._encode_batches)
-        return ids if first_parts is None else Tokens(ids.values, ids.offsets[first_parts])
+        return ids if first_parts is None else Ragged(ids.values, ids.offsets[first_parts])
 
-    def _encode_singly(self, texts: Strings) -> Tokens:
-        return Tokens.concat([self._encode_batch(texts.slice(row, row + 1)) for row in range(len(texts))])
+    def _encode_singly(self, texts: Strings) -> Ragged:
+        return Ragged.concat([self._encode_batch(texts.slice(row, row + 1)) for row in range(len(texts))])
 
-    def _encode_batches(self, texts: Strings) -> Tokens:
-        return Tokens.concat([self._encode_batch(batch) for batch in chunks(texts, BATCH_BYTES)])
+    def _encode_batches(self, texts: Strings) -> Ragged:
+        return Ragged.concat([self._encode_batch(batch) for batch in chunks(texts, BATCH_BYTES)])
 
-    def _encode_batch(self, texts: Strings) -> Tokens:
+    def _encode_batch(self, texts: Strings) -> Ragged:
         engine = self._engine_for(len(texts.values))
         if engine is not None:
             try:
@@ -114,7 +114,7 @@ class Encoder:
                 self._engine, self._built = build_engine(self._reference, self._splitter), True
             return self._engine
 
-    def _spot_check(self, texts: Strings, ids: Tokens) -> bool:
+    def _spot_check(self, texts: Strings, ids: Ragged) -> bool:
         """Compares the beginnings of random rows with the reference."""
         budget = SAMPLE_BYTES + SAMPLE_SHARE * len(texts.values)
         rows = np.random.default_rng(self._seen).integers(len(texts), size=256)
@@ -127,4 +127,4 @@ class Encoder:
         expected = self._reference.encode(Strings(gather(texts.values, starts, sizes), offsets_of(sizes)))
         lengths = ids.offsets[rows + 1] - ids.offsets[rows]
         lengths = np.where(complete, lengths, np.minimum(lengths, expected.lengths))
-        return equal(expected, Tokens(gather(ids.values, ids.offsets[rows], lengths), offsets_of(lengths)))
+        return equal(expected, Ragged(gather(ids.values, ids.offsets[rows], lengths), offsets_of(lengths)))

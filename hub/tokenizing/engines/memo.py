@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings, Tokens, offsets_of
+from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.runtime.threads import compute
 from hub.tokenizing.batches import Encode, map_chunks, narrow
 from hub.tokenizing.engines.cuts import WordSplitter
@@ -33,21 +33,21 @@ class WordMemo:
         self._splitter = splitter
         self._encode_words = encode_words
         # Replaced and never mutated, so threads need no lock for it.
-        self._memo = Strings.empty(0), Tokens.empty(0, np.uint16)
+        self._memo = Strings.empty(0), Ragged.empty(0, np.uint16)
 
-    def encode(self, texts: Strings) -> Tokens:
+    def encode(self, texts: Strings) -> Ragged:
         parts = map_chunks(self._dictionary_encode, texts, TEXT_CHUNK)
         known, known_ids = self._memo
         lists = [known, *(part.words for part in parts)]
         words, indices = _distinct(Strings.concat(lists))
         new = map_chunks(self._encode_words, words.slice(len(known), len(words)), WORD_CHUNK)
-        ids = Tokens.concat([known_ids, *new])
-        ids = Tokens(narrow(ids.values), ids.offsets)
+        ids = Ragged.concat([known_ids, *new])
+        ids = Ragged(narrow(ids.values), ids.offsets)
         self._remember(words, ids, indices)
         jobs = zip(parts, np.split(indices, offsets_of([len(each) for each in lists])[1:-1])[1:])
-        return Tokens.concat(compute.map(lambda job: _assemble(ids, *job), jobs))
+        return Ragged.concat(compute.map(lambda job: _assemble(ids, *job), jobs))
 
-    def _remember(self, words: Strings, ids: Tokens, indices: np.ndarray) -> None:
+    def _remember(self, words: Strings, ids: Ragged, indices: np.ndarray) -> None:
         """Keeps the short words that came up most often."""
         counts = np.minimum(np.bincount(indices), 100).astype(np.int8) * (words.lengths <= MEMO_WORD_BYTES)
         kept = np.argsort(-counts, kind="stable")[: min(MEMO_WORDS, np.count_nonzero(counts))].astype(np.int32)
@@ -58,9 +58,9 @@ class WordMemo:
         return DictionaryEncoded(*_distinct(words), text_offsets)
 
 
-def _assemble(ids: Tokens, part: DictionaryEncoded, indices: np.ndarray) -> Tokens:
+def _assemble(ids: Ragged, part: DictionaryEncoded, indices: np.ndarray) -> Ragged:
     words = _take(_take(ids, indices), part.indices)
-    return Tokens(words.values, words.offsets[part.text_offsets])
+    return Ragged(words.values, words.offsets[part.text_offsets])
 
 
 def _distinct(words: Strings) -> tuple[Strings, np.ndarray]:

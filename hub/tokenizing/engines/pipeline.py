@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings, Tokens, expand, offsets_of
+from hub.arrays.ragged import Ragged, Strings, expand, offsets_of
 from hub.tokenizing.batches import Encode, dispatch, fill, narrow, rows_of
 from hub.tokenizing.engines.characters import CharacterTable, code_points, joins_grapheme
 from hub.tokenizing.engines.models import GAP, NONE, Unigram, WordPiece
@@ -63,11 +63,11 @@ class Pipeline:
             return None
         return pipeline if pipeline._knows_added else None
 
-    def encode(self, words: Strings) -> Tokens:
+    def encode(self, words: Strings) -> Ragged:
         too_long = (words.lengths > LONGEST_WORD_BYTES) & isinstance(self._model, Unigram)
         return dispatch(words, too_long, self._reference, self._encode)
 
-    def _encode(self, words: Strings) -> Tokens:
+    def _encode(self, words: Strings) -> Ragged:
         symbols, fallback = self._symbols(words)
         stream = np.append(symbols.values, np.array([GAP, GAP + 1], np.int32))
         starts = np.flatnonzero(self._begins_added.take(symbols.values))
@@ -80,7 +80,7 @@ class Pipeline:
 
         placed = self._model(stream[:-1])
         at = np.flatnonzero(placed != NONE)
-        ids = Tokens(narrow(placed.take(at)), np.searchsorted(at, symbols.offsets))
+        ids = Ragged(narrow(placed.take(at)), np.searchsorted(at, symbols.offsets))
         return fill(ids, rows, self._reference(words.take(rows))) if len(rows) else ids
 
     def _symbols(self, words: Strings) -> tuple[Ragged, np.ndarray]:

@@ -11,15 +11,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from hub.arrays.cells import Fixed
 from hub.arrays.ragged import Scattered, expand, gather, inserter, longest, offsets_of, slices
-from hub.training.packing.labels import IGNORED_LABEL, Labels
+from hub.batches.field import IGNORED_LABEL
+from hub.training.packing.labels import Labels
+from hub.training.packing.stretches import is_adjacent, stretches
 from hub.views.node import Node
 
 if TYPE_CHECKING:
     from hub.training.packing.pack import Pack
 
 
-class LaidOut:
+class Assembly:
     """Each column comes as the rows between each two bounds, in a narrow dtype."""
 
     def __init__(self, pack: Pack, rows: np.ndarray, bounds: Sequence[int]) -> None:
@@ -40,15 +43,14 @@ class LaidOut:
         return np.minimum(np.maximum(inside, self.pack.offsets[documents]), self.pack.offsets[1:][documents])
 
     def input_ids(self) -> Iterator[np.ndarray]:
-        assert self.pack.source.tokenizer is not None
-        return self._made(self.pack.ids, self.between, self.pack.source.tokenizer.profile.pad_id)
+        return self._made(self.pack.ids, self.between, self.pack.tokenizer.profile.pad_id)
 
-    def labels(self) -> Iterator[Callable[[np.ndarray], Labels | np.ndarray]]:
+    def labels(self) -> Iterator[Callable[[np.ndarray], Fixed]]:
         """What makes them of the ids."""
         ignored = _merged(self._restarts, expand(self._ends, -self._ends % self.length))
         by_row = ignored.searchsorted(np.arange(len(self.filled) + 1) * self.length).tolist()
-        spans, shared = pairwise(self.bounds.tolist()), "input_ids" in self.pack.outputs
-        makers = (partial(Labels, start, ignored, by_row[start : stop + 1], shared) for start, stop in spans)
+        spans = pairwise(self.bounds.tolist())
+        makers = (partial(Labels, start, ignored, by_row[start : stop + 1]) for start, stop in spans)
         if self.pack.mask is None:
             return makers
         return (partial(_masked, make, mask) for make, mask in zip(makers, self._made(self.pack.mask, [0], 0)))
@@ -61,7 +63,7 @@ class LaidOut:
         return (each.reshape(-1, len(counting)) for each in made)
 
     def _made(self, node: Node, between: Sequence[int], fill: int) -> Iterator[np.ndarray]:
-        own = node.stretches(*self._stretches)
+        own = stretches(node, *self._stretches)
         dtype = np.promote_types(own.dtype, np.min_scalar_type(max(*between, fill)))
         usual = np.array(between[:1], dtype)
         tokens = np.array(between, dtype)[self._added() % len(between)] if len(set(between)) > 1 else None
@@ -94,9 +96,9 @@ class LaidOut:
 
     @cached_property
     def _stretches(self) -> tuple[np.ndarray, ...]:
-        """The segments' own ids, as Node.stretches() asks for them."""
+        """The segments' own ids, as stretches() asks for them."""
         pack, first, last = self.pack, self.first, self.last
-        if pack.ids.adjacent and (pack.trimmed.searchsorted(first) == pack.trimmed.searchsorted(last)).all():
+        if is_adjacent(pack.ids) and (pack.trimmed.searchsorted(first) == pack.trimmed.searchsorted(last)).all():
             return first, last, self.own - pack.offsets[first], self.count
         documents, counts = self._documents
         before = pack.offsets[documents] - self.own.repeat(counts)
@@ -140,8 +142,8 @@ class LaidOut:
         return short * self.length + self.filled[short]
 
 
-def _masked(make: Callable[[np.ndarray], Labels], mask: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    return np.where(mask, make(ids).narrow(), IGNORED_LABEL)
+def _masked(make: Callable[[np.ndarray], Labels], mask: np.ndarray, ids: np.ndarray) -> Fixed:
+    return Fixed(np.where(mask, make(ids).values, IGNORED_LABEL))
 
 
 def _merged(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -1,38 +1,50 @@
 """The labels of packed rows, kept as their ids until a batch is handed out."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import override
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-IGNORED_LABEL = -100
+from hub.arrays.cells import Fixed
+from hub.batches.field import IGNORED_LABEL
 
 
-@dataclass(slots=True)
-class Labels:
+class Labels(Fixed):
     """Making them earlier would take an array of twice the ids' size, only to be widened again."""
 
-    first: int  # its first row's number among those that `ignored` is for
-    ignored: np.ndarray  # places in those rows, end to end
-    by_row: list[int]  # its own rows' offsets in `ignored`
-    shared: bool  # whether the ids are a column of the batch too, and are counted there
-    ids: np.ndarray
+    __slots__ = ("by_row", "first", "ids", "ignored")
 
+    def __init__(self, first: int, ignored: np.ndarray, by_row: list[int], ids: np.ndarray) -> None:
+        self.first = first  # its first row's number among those that `ignored` is for
+        self.ignored = ignored  # places in those rows, end to end
+        self.by_row = by_row  # its own rows' offsets in `ignored`
+        self.ids = ids
+        self.nulls = None
+
+    @override
     def __len__(self) -> int:
         return len(self.ids)
 
     @property
+    @override
     def nbytes(self) -> int:
-        return (self.by_row[-1] - self.by_row[0]) * self.ignored.itemsize + (0 if self.shared else self.ids.nbytes)
+        """The ids are counted in their own column."""
+        return (self.by_row[-1] - self.by_row[0]) * self.ignored.itemsize
 
-    def __getitem__(self, rows: slice) -> np.ndarray:
-        start, stop, _ = rows.indices(len(self.ids))
-        return self._made(start, stop, np.int64)
-
-    def narrow(self) -> np.ndarray:
+    @property
+    @override
+    def values(self) -> np.ndarray:  # type: ignore[override]
         return self._made(0, len(self.ids), np.promote_types(self.ids.dtype, np.int8))
 
-    def _made(self, start: int, stop: int, dtype: Any) -> np.ndarray:
+    @override
+    def slice(self, start: int, stop: int) -> Fixed:
+        return Fixed(self._made(start, min(stop, len(self.ids)), np.int64))
+
+    @override
+    def __reduce__(self) -> tuple[object, ...]:
+        return Fixed, (self.values,)
+
+    def _made(self, start: int, stop: int, dtype: DTypeLike) -> np.ndarray:
         labels = self.ids[start:stop].astype(dtype)
         places = self.ignored[self.by_row[start] : self.by_row[stop]] - (self.first + start) * labels.shape[1]
         labels.put(places, IGNORED_LABEL)

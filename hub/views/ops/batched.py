@@ -1,19 +1,20 @@
 """A view whose rows are batches."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
-from hub import cells
 from hub.arrays.ragged import expand, offsets_of
-from hub.batches.batch import BARE_NAME, Batch, from_rows
-from hub.batches.collate import Padding
-from hub.schema.base import Form
-from hub.views.node import Epoch, Info, Node
+from hub.batches.batch import Batch
+from hub.batches.field import BARE_NAME, Layout, Schema
+from hub.batches.present import present
+from hub.batches.results import from_rows
+from hub.views.node import Epoch, Node, Picks, Route
+from hub.views.ops.select import Select
 
 
 @dataclass(eq=False)
@@ -28,25 +29,19 @@ class Batched(Node):
 
     @cached_property
     @override
-    def columns(self) -> Mapping[str, Info]:
-        return {name: replace(info, changed=True, padded=0) for name, info in self.child.columns.items()}
+    def known_schema(self) -> Schema:
+        schema = self.child.known_schema
+        return schema.updated({name: replace(field, basis="inferred", multiple=0) for name, field in schema.items()})
 
-    @property
-    @override
-    def bare(self) -> bool:
-        return self.child.bare
-
-    @cached_property
-    def _padding(self) -> Padding:
-        return Padding(self.child)
-
-    @property
-    @override
-    def row_bytes(self) -> float:
-        return self.size * self.child.row_bytes
+    def _counts(self, rows: np.ndarray) -> np.ndarray:
+        return np.minimum(self.size, self.rows - rows * self.size)
 
     def _inner(self, rows: np.ndarray) -> np.ndarray:
-        return expand(rows * self.size, np.minimum(self.size, self.rows - rows * self.size))
+        return expand(rows * self.size, self._counts(rows))
+
+    @override
+    def route(self, rows: np.ndarray, epoch: Epoch) -> Iterable[Route]:
+        return [Route(self.child, self._inner(rows), np.arange(len(rows)).repeat(self._counts(rows)), grouped=True)]
 
     @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
@@ -54,26 +49,18 @@ class Batched(Node):
             return self.child.read(rows, epoch)
         if self.child.mergeable:
             whole = self.child.read(self._inner(rows), epoch)
-            bounds = offsets_of(np.minimum(self.size, self.rows - rows * self.size)).tolist()
-            found = [cells.cut(whole, start, stop) for start, stop in pairwise(bounds)]
+            batches = [whole.slice(start, stop) for start, stop in pairwise(offsets_of(self._counts(rows)).tolist())]
         else:
-            found = [self.child.read(self._inner(row), epoch) for row in rows[:, None]]
-        batches = list(map(self._padding.present, found))
-        return from_rows(batches, next(iter(self.columns), BARE_NAME))
+            batches = [self.child.read(self._inner(row), epoch) for row in rows[:, None]]
+        name = next(iter(batches[0].columns), BARE_NAME)
+        return from_rows([present(batch, self.place) for batch in batches], name, bare=batches[0].schema.bare)
 
     @override
-    def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return replace(self, child=self.child.select(names, bare))
+    def project(self, picks: Picks, layout: Layout) -> Node:
+        if all(pick.form in (None, "text", "value") for pick in picks.values()):
+            return replace(self, child=self.child.project(picks, layout))
+        return Select(self, picks=picks, layout=layout)
 
     @override
-    def recast(self, name: str, form: Form) -> Node | None:
-        child = self.child.recast(name, form) if form in ("text", "value") else None
-        return None if child is None else replace(self, child=child)
-
-    @override
-    def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
-        self.child.prefetch(self._inner(rows), epoch)
-
-    @override
-    def identity(self) -> Any:
-        return [self.size, super().identity()]
+    def fingerprint(self) -> object:
+        return [self.size, ["Batched", len(self), self.child.fingerprint()]]

@@ -1,22 +1,20 @@
 """Views one after another."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
-from hub import cells
-from hub.arrays.ragged import Flat, Ragged, joined, offsets_of
-from hub.batches.batch import Bare, Batch
-from hub.columns.column import Column
+from hub.arrays.combine import scatter
+from hub.arrays.ragged import offsets_of
+from hub.batches.batch import Batch
+from hub.batches.field import UNKNOWN, Field, Layout, Schema
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError, brief
-from hub.schema import Chat, ClassLabel
-from hub.schema.base import Form
-from hub.training.packing.labels import Labels
-from hub.views.adapt import require_same_numbers
-from hub.views.node import UNKNOWN, Epoch, Info, Node
+from hub.schema import Chat, ClassLabel, ColumnType, Text
+from hub.views.node import Epoch, Node, Pick, Picks, Route
+from hub.views.ops.select import Select
 
 
 @dataclass(eq=False)
@@ -24,178 +22,174 @@ class Concat(Node):
     parts: tuple[Node, ...]
     sizes: Sequence[int]  # how many rows each part gives
 
-    def __post_init__(self) -> None:
-        if not self.parts:
-            raise UsageError("There are no views to combine.")
-        first = self.parts[0]
-        if self.bare:
-            [name] = first.columns
-            self.parts = tuple(
-                each if name in each.columns else each.renamed(dict.fromkeys(each.columns, name)) for each in self.parts
-            )
-        for other in self.parts[1:]:
-            if first.known and other.known:
-                _require_same(first.columns, other.columns)
-            for name in first.columns.keys() & other.columns.keys():
-                _require_alike(name, first.columns[name], other.columns[name])
-
     @override
     def __len__(self) -> int:
         return sum(self.sizes)
 
     @cached_property
     @override
-    def columns(self) -> Mapping[str, Info]:
-        def merged(name: str, info: Info) -> Info:
-            others = [part.columns.get(name, UNKNOWN) for part in self.parts]
-            if any(type(other.type) is not type(info.type) for other in others if other.type) and info.type:
-                return replace(info, type=None, changed=True)
-            return info if all(_stored_alike(info, other) for other in others) else replace(info, changed=True)
+    def known_schema(self) -> Schema:
+        return _merged([part.known_schema for part in self.parts])
 
-        return {name: merged(name, info) for name, info in self.parts[0].columns.items()}
-
-    @property
+    @cached_property
     @override
-    def bare(self) -> bool:
-        return all(part.bare for part in self.parts)
+    def schema(self) -> Schema:
+        return _merged([part.schema for part in self.parts if len(part) or part.schema.declared] or [self.known_schema])
 
-    @property
     @override
-    def row_bytes(self) -> float:
-        return max(part.row_bytes for part in self.parts)
-
-    def _split(self, rows: np.ndarray, epoch: Epoch) -> Iterator[tuple[Node, np.ndarray, np.ndarray]]:
-        """Each part that has some of the rows, where they are among them, and their numbers in the part."""
+    def route(self, rows: np.ndarray, epoch: Epoch) -> Iterator[Route]:
         starts = offsets_of(self.sizes)
         which = starts.searchsorted(rows, "right") - 1
         for index in np.unique(which).tolist():
             places = np.flatnonzero(which == index)
-            yield self.parts[index], places, rows[places] - starts[index]
+            yield Route(self.parts[index], rows[places] - starts[index], places)
 
     @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         if not len(rows):
             return self.parts[0].read(rows, epoch)
-        split = list(self._split(rows, epoch))
-        return _interleaved([part.read(inner, epoch) for part, _, inner in split], [places for _, places, _ in split])
+        return self._joined(
+            [(part.read(inner, epoch), np.asarray(places)) for part, inner, places, _ in self.route(rows, epoch)]
+        )
 
     @override
     def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
         readings = []
-        for part, places, inner in self._split(rows, epoch):
-            bounds = places.searchsorted(cuts).tolist()
-            readings.append((part.reads(inner, sorted(set(bounds)), epoch), places, bounds))
+        for part, inner, places, _ in self.route(rows, epoch):
+            bounds = np.asarray(places).searchsorted(cuts).tolist()
+            readings.append((part.reads(inner, sorted(set(bounds)), epoch), np.asarray(places), bounds))
         for turn, start in enumerate(cuts[:-1]):
             shares = [
                 (batches, places[bounds[turn] : bounds[turn + 1]] - start) for batches, places, bounds in readings
             ]
-            shares = [share for share in shares if len(share[1])]
-            yield _interleaved([next(batches) for batches, _ in shares], [places for _, places in shares])
+            yield self._joined([(next(batches), places) for batches, places in shares if len(places)])
+
+    def _joined(self, shares: list[tuple[Batch, np.ndarray]]) -> Batch:
+        batches, places = zip(*shares)
+        for batch in batches[1:]:
+            _require_same(batches[0].columns, batch.columns)
+        schema = self.known_schema
+        if not all(part.known_schema.declared for part in self.parts):
+            schema = _merged([batch.schema for batch in batches])
+        return Batch({name: scatter([batch.columns[name] for batch in batches], places) for name in schema}, schema)
 
     @override
-    def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return self.rebuilt(lambda part: part.select(names, bare))
+    def project(self, picks: Picks, layout: Layout) -> Node:
+        # One part's stored form is not another's, unless both are stored alike.
+        stored = [pick.name for pick in picks.values() if pick.form == "parts"]
+        if any(
+            not self.schema[name].column.stores_like(part.schema.get(name, UNKNOWN).column)
+            for name in stored
+            for part in self.parts
+        ):
+            return Select(self, picks=picks, layout=layout)
+        return self.rebuilt(lambda part: part.project(picks, layout))
 
     @override
-    def open_cell(self, row: int) -> Any:
-        [(part, _, inner)] = self._split(np.array([row]), Epoch())
-        return part.open_cell(int(inner[0]))
+    def fingerprint(self) -> object:
+        return self._fingerprint("Concat")
 
-    @override
-    def recast(self, name: str, form: Form) -> Node | None:
-        if form in ("parts", "ended") and self.info(name).changed:
-            return None
-        return self._over([part.recast(name, form) for part in self.parts])
-
-    @override
-    def narrowed(self) -> Node:
-        return self.rebuilt(lambda child: child.narrowed())
-
-    @override
-    def clipped(self, name: str, limit: int) -> Node:
-        return self.rebuilt(lambda child: child.clipped(name, limit))
-
-    @override
-    def untransformed(self, name: str) -> Node | None:
-        return self._over([part.untransformed(name) for part in self.parts])
-
-    def _over(self, parts: list[Any]) -> Node | None:
-        try:
-            return None if any(part is None for part in parts) else replace(self, parts=tuple(parts))
-        except SchemaError:  # The parts are alike only as they are read now.
-            return None
-
-    @override
-    def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
-        for part, _, inner in self._split(rows, epoch):
-            part.prefetch(inner, epoch)
-
-    @override
-    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
-        split = list(self._split(first, Epoch()))
-        found = [
-            Ragged(joined(part.stretches(inner, inner, skip[places], count[places])), offsets_of(count[places]))
-            for part, places, inner in split
-        ]
-        return cells.scatter(found, [places for _, places, _ in split]).values
-
-    @override
-    def origin(self, rows: np.ndarray) -> np.ndarray:
-        if len({part.place for part in self.parts}) > 1:
-            return super().origin(rows)
-        found = np.empty_like(rows)
-        for part, places, inner in self._split(rows, Epoch()):
-            found[places] = part.origin(inner)
-        return found
+    def _fingerprint(self, name: str) -> object:
+        return [name, len(self), *(part.fingerprint() for part in self.parts)]
 
 
-def _interleaved(batches: list[Batch], places: list[np.ndarray]) -> Batch:
-    for batch in batches:
-        batch.update({name: each.narrow() for name, each in batch.items() if type(each) is Labels})
-    if all(type(batch) is Bare for batch in batches):
-        batches = [Bare(zip(batches[0], batch.values())) for batch in batches]
-    for batch in batches[1:]:
-        _require_same(batches[0], batch)
-    return cells.scatter(batches, places)
+def _merged(schemas: Sequence[Schema]) -> Schema:
+    layouts = {schema.layout for schema in schemas}
+    layout = "packed" if "packed" in layouts else schemas[0].layout if len(layouts) == 1 else "dict"
+    fields = {name: _merged_field([schema.get(name, UNKNOWN) for schema in schemas]) for name in schemas[0]}
+    return Schema(fields, layout, any(schema.open for schema in schemas))
 
 
-def _require_same(these: Mapping[str, Any], others: Mapping[str, Any]) -> None:
-    if these.keys() != others.keys():
+def _merged_field(fields: list[Field]) -> Field:
+    known = [field for field in fields if field.basis != "unknown"] or fields
+    merged = known[0]
+    if all(
+        field.basis == "declared" and merged.column.stores_like(field.column) and field.role == merged.role
+        for field in fields
+    ):
+        return replace(merged, multiple=max(field.multiple for field in fields))
+    same_type = all(type(field.type) is type(merged.type) for field in known)
+    basis = merged.basis if merged.basis in ("inferred", "unknown") else "inherited" if same_type else "inferred"
+    merged = replace(
+        merged,
+        type=Text() if merged.tokenizer and not same_type else merged.type,
+        basis=basis,
+        role=next((field.role for field in known if field.role), None),
+        multiple=max(field.multiple for field in known),
+    )
+    dtypes, shapes = [field.dtype for field in known if field.dtype], [field.shape or () for field in known]
+    if len(dtypes) < len(known) or len(set(map(len, shapes))) > 1 or len({dtype.kind == "M" for dtype in dtypes}) > 1:
+        return merged
+    return replace(
+        merged,
+        arrays=(np.result_type(*dtypes), tuple(axes[0] if len(set(axes)) == 1 else None for axes in zip(*shapes))),
+    )
+
+
+def combinable(parts: Sequence[Node]) -> tuple[Node, ...]:
+    """The views, checked against each other. Single columns all get the name of the first."""
+    if not parts:
+        raise UsageError("There are no views to combine.")
+    if all(part.schema.bare for part in parts):
+        [name] = parts[0].schema
+        parts = [part if name in part.schema else part.project({name: Pick(*part.schema)}, "bare") for part in parts]  # type: ignore[arg-type]
+    first, *others = [part.schema for part in parts if not part.schema.open] or [Schema({})]
+    for other in others:
+        _require_same(first, other)
+        for name, field in first.items():
+            _require_alike(name, field, other[name])
+    return tuple(parts)
+
+
+def _require_same(these: Collection[str], others: Collection[str]) -> None:
+    if set(these) != set(others):
         raise SchemaError(
             f"One view has the columns {brief(list(these))} and another {brief(list(others))}. Select the same in each."
         )
 
 
-def _require_alike(name: str, one: Info, other: Info) -> None:
+def _require_alike(name: str, one: Field, other: Field) -> None:
+    if "unknown" in (one.basis, other.basis):
+        return
     if one.ids or other.ids:
         chats = isinstance(one.type, Chat) and isinstance(other.type, Chat)
         if not (one.ids and other.ids and one.tokenizer and one.tokenizer.same_ids(other.tokenizer, chats)):
-            found = [repr(info.tokenizer) if info.ids else "none" for info in (one, other)]
+            tokenizers = [repr(field.tokenizer) if field.ids else "none" for field in (one, other)]
             raise TokenizerMismatchError(
-                f"Column {name!r} is tokenized by {found[0]} in one view and by {found[1]} in another, so their ids "
-                "would not mean the same. Give both one tokenizer with .tokens(tokenizer), or combine their .text()."
+                f"Column {name!r} is tokenized by {tokenizers[0]} in one view and by {tokenizers[1]} in another, so their "
+                "ids would not mean the same. Give both one tokenizer with .tokens(tokenizer), or combine their .text()."
             )
-    elif one.type and other.type and "text" not in (one.form, other.form):
+        require_same_special_tokens(name, one, other)
+    elif "text" not in (one.form, other.form):
         require_same_numbers(name, one.type, other.type)
-        if (
-            isinstance(one.type, ClassLabel)
-            and isinstance(other.type, ClassLabel)
-            and one.type != other.type
-            and not (one.changed or other.changed)
-        ):
+        if (one.basis, other.basis) != ("declared", "declared"):
+            return
+        if isinstance(one.type, ClassLabel) and isinstance(other.type, ClassLabel) and one.type != other.type:
             raise SchemaError(
                 f"Column {name!r} is {one.type} in one view and {other.type} in another. Use .text({name!r})."
             )
-        # Batches would change their dtype with the rows in them.
-        kinds = [(each.parts[0], getattr(each, "dtype", np.int64)) for each in (one.type, other.type)]
-        if kinds[0] != kinds[1] and not (one.changed or other.changed):
+        if (one.type.parts[0], one.dtype) != (other.type.parts[0], other.dtype):
             raise SchemaError(f"Column {name!r} is {one.type} in one view and {other.type} in another. Convert one.")
 
 
-def _stored_alike(one: Info, other: Info) -> bool:
-    if one.type is None or other.type is None or other.changed:
-        return False
-    return Column("", "", one.type, one.tokenizer).stores_like(Column("", "", other.type, other.tokenizer))
+def require_same_special_tokens(name: str, one: Field, other: Field) -> None:
+    """Ids that have their special tokens would get them twice among ids that lack them."""
+    if one.tokenizer and other.tokenizer and one.tokenizer.profile.wrapped != other.tokenizer.profile.wrapped:
+        raise SchemaError(
+            f"Column {name!r} holds a model's inputs, special tokens included, on one side, and plain ids on the other. "
+            "Apply model_inputs() or pack() to both first, or to neither."
+        )
+
+
+def require_same_numbers(name: str, one: ColumnType, other: ColumnType) -> None:
+    """A function may or may not have renumbered the classes, so it is not safe to go by either name or number."""
+    if isinstance(one, ClassLabel) and isinstance(other, ClassLabel):
+        numbers = {each: number for number, each in enumerate(one.names or ())}
+        if any(numbers.get(each, number) != number for number, each in enumerate(other.names or ())):
+            raise SchemaError(
+                f"Column {name!r} numbers its classes as {one} on one side and as {other} on the other. "
+                f"Go by their names: use .text({name!r})."
+            )
 
 
 def concatenated(nodes: Sequence[Node]) -> Node:
@@ -205,4 +199,4 @@ def concatenated(nodes: Sequence[Node]) -> Node:
         for node in nodes
         for each in (zip(node.parts, node.sizes) if type(node) is Concat else [(node, len(node))])
     ]
-    return Concat(tuple(part for part, _ in parts), [size for _, size in parts])
+    return Concat(combinable([part for part, _ in parts]), [size for _, size in parts])

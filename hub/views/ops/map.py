@@ -1,6 +1,6 @@
 """A user's function, run as rows are read: on each batch, or on each row."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,17 +8,27 @@ from typing import Any, override
 
 import numpy as np
 
-from hub import cells
-from hub.batches.batch import BARE_NAME, Bare, Batch, cells_from_user, from_rows, from_user, stack, to_rows, to_user
-from hub.batches.collate import Padding
-from hub.errors import HubError, TransformError, UsageError, brief
-from hub.schema.base import Form, to_values
-from hub.views.node import Epoch, Info, Node, RowWise
+from hub.batches.batch import Batch
+from hub.batches.field import BARE_NAME, Field, Schema
+from hub.batches.present import present, to_rows
+from hub.batches.results import from_columns, from_rows
+from hub.columns.column import Column, no_column
+from hub.columns.snapshot import decode_parts
+from hub.errors import HubError, SchemaError, TransformError, UsageError, brief
+from hub.schema import Chat, ColumnType, Text
+from hub.schema.base import BadCellError, Form
+from hub.schema.columns import flatten
+from hub.views.derived import Derived, kept_key
+from hub.views.node import Epoch, Node
 from hub.views.permutation import key_of
+from hub.views.projection import known_field
+from hub.views.tree import origin
+
+Function = Callable[..., Any]
 
 
 @contextmanager
-def blaming(fn: Callable[..., Any], node: Node, rows: Callable[[], np.ndarray]) -> Iterator[None]:
+def blaming(fn: Function, node: Node, rows: Callable[[], np.ndarray]) -> Iterator[None]:
     """An error inside gains the function's name and the rows, and keeps its cause."""
     try:
         yield
@@ -26,8 +36,8 @@ def blaming(fn: Callable[..., Any], node: Node, rows: Callable[[], np.ndarray]) 
         shown = rows()
         which = f"row{'s' * (len(shown) != 1)} {brief(shown.tolist())[1:-1]}"
         try:
-            if not np.array_equal(origin := node.origin(shown), shown):
-                which += f" of the view ({brief(origin.tolist())[1:-1]} in the dataset)"
+            if not np.array_equal(numbers := origin(node, shown), shown):
+                which += f" of the view ({brief(numbers.tolist())[1:-1]} in the dataset)"
         except HubError:
             which += " of the view"
         name = getattr(fn, "__qualname__", None) or getattr(getattr(fn, "func", None), "__name__", type(fn).__name__)
@@ -35,83 +45,103 @@ def blaming(fn: Callable[..., Any], node: Node, rows: Callable[[], np.ndarray]) 
         raise TransformError.caused_by(error, f"{node.place}: {name} failed on {which}: {problem}") from error
 
 
+def declared_fields(node: Node, on: str | None, schema: object) -> dict[str, Field]:
+    """The fields that schema= gives a function's results. For one column, a type alone will do."""
+    if schema is None:
+        return {}
+    known = node.known_schema
+    if not isinstance(schema, Mapping):
+        schema = {on or (next(iter(known)) if known.bare else BARE_NAME): schema}
+    types = flatten(schema)
+    if on is not None and list(types) != [on]:
+        raise UsageError(f"With on={on!r}, schema= gives that column's type, not those of {brief(list(types))}.")
+
+    def field(name: str, type: ColumnType) -> Field:
+        before = known.get(name)
+        tokenizer = before.tokenizer if before and isinstance(type, Text | Chat) else None
+        declared = Field.of(Column.declare(name, type, tokenizer))
+        if before is None:
+            return declared
+        return replace(declared, role=before.role, multiple=before.multiple).in_form(before.form if tokenizer else None)
+
+    return {name: field(name, type) for name, type in types.items()}
+
+
 @dataclass(eq=False)
-class Transform(RowWise):
-    fn: Callable[..., Any]
+class Transform(Derived):
+    fn: Function
     on: str | None
-    kwargs: Mapping[str, Any]
+    kwargs: Mapping[str, object]
+    declared: Mapping[str, Field]
 
     def __post_init__(self) -> None:
         if not callable(self.fn):
             raise UsageError(f"expected a function, got {brief(self.fn)}. Name a column with on=.")
         if self.on is not None:
-            self.child.info(self.on)
-
-    @cached_property
-    @override
-    def columns(self) -> Mapping[str, Info]:
-        return {
-            name: replace(info, changed=True) if self.on in (None, name) else info
-            for name, info in self.child.columns.items()
-        }
-
-    @property
-    @override
-    def known(self) -> bool:
-        return self.on is not None and self.child.known
+            known_field(self.child, self.on)
 
     mergeable = False
 
     @cached_property
-    def _padding(self) -> Padding:
-        return Padding(self.child)
+    @override
+    def _inputs(self) -> Collection[str] | None:
+        return None if self.on is None else (self.on,)
 
-    @cached_property
-    def _source(self) -> Node:
+    @override
+    def _expected(self, schema: Schema) -> Schema:
+        return super()._expected(schema).updated(self.declared)
+
+    @override
+    def _input_form(self, name: str) -> Form | None:
         """A function with a `hub_form` gets its stored columns in that form, where they have it."""
-        node = self.child
-        form: Any = getattr(getattr(self.fn, "func", self.fn), "hub_form", None)
-        for name, info in self.child.columns.items() if form else ():
-            if self.on in (None, name) and info.form == "value" and info.type and info.type.needs(form):
-                recast = node.recast(name, form)
-                node = node if recast is None else recast
-        return node
+        form: Form | None = getattr(getattr(self.fn, "func", self.fn), "hub_form", None)
+        field = self.child.known_schema[name]
+        return form if form and field.form == "value" and field.basis == "declared" and field.type.needs(form) else None
 
     @override
-    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        batch = (self._source if len(rows) else self.child).read(rows, epoch)
-        if not len(rows):
-            return batch
-        if self.on is None:
-            return self._apply(batch, rows, epoch, next(iter(batch)) if type(batch) is Bare else BARE_NAME)
-        if self.on not in batch:
-            return self.child.select([self.on]).read(rows, epoch)  # raises, with the columns that there are
-        batch[self.on] = self._apply(Bare({self.on: batch[self.on]}), rows, epoch, self.on)[self.on]
-        return batch
+    def _derive(self, batch: Batch, rows: np.ndarray, epoch: Epoch) -> Batch:
+        name = next(iter(batch.columns)) if batch.schema.bare else BARE_NAME
+        result = self._call(batch, rows, epoch, name)
+        return self._as_declared(result, rows) if self.declared else result
 
-    def _apply(self, batch: Batch, rows: np.ndarray, epoch: Epoch, name: str) -> Batch:
-        given = self._padding.present(batch) if type(batch) is dict else to_user(batch)
+    def _call(self, batch: Batch, rows: np.ndarray, epoch: Epoch, name: str) -> Batch:
+        if batch.schema.bare and batch.schema.only.multiple:  # One column of a model's inputs comes unpadded.
+            given = present(
+                Batch(batch.columns, batch.schema.updated({name: replace(batch.schema.only, multiple=0)})),
+                self.place,
+                True,
+            )
+        else:
+            given = present(batch, self.place, guard=True)
         with blaming(self.fn, self.child, lambda: rows):
-            result = self.fn(given, **self.kwargs)
-            found = Bare({name: cells_from_user(result)}) if self.on else from_user(result, name)
-            for each in found.values():
-                if cells.count(each) != len(rows):
+            returned = self.fn(given, **self.kwargs)
+            if returned is None:
+                raise TransformError("it returned None. Return the batch, changed or not.")
+            result = from_columns(returned, name, batch, bare=self.on is not None)
+            for cells in result.columns.values():
+                if len(cells) != len(rows):
                     raise TransformError(
-                        f"it changed the row count from {len(rows)} to {len(each)}. To drop rows, use filter()."
+                        f"it changed the row count from {len(rows)} to {len(cells)}. To drop rows, use filter()."
                     )
-        return found
+        return result
 
-    @override
-    def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        if self.on is None:
-            return super().select(names, bare)
-        child = self.child.select(names, bare)
-        return replace(self, child=child) if self.on in names else child
-
-    @override
-    def recast(self, name: str, form: Form) -> Node | None:
-        child = None if self.on in (None, name) else self.child.recast(name, form)
-        return None if child is None else replace(self, child=child)
+    def _as_declared(self, result: Batch, rows: np.ndarray) -> Batch:
+        """Checks and converts the results as an assignment would."""
+        columns = dict(result.columns)
+        for name, field in self.declared.items():
+            if name not in columns:
+                raise no_column(f"{self.place}: schema= does not fit the function's result, which", name, columns)
+            codec = field.column.codec
+            try:
+                parts = codec.encode_values(columns[name])
+            except BadCellError as error:
+                place = f"{self.place}: column {name!r}, row {rows[error.index]}"
+                raise SchemaError(f"{place}: the function's result does not fit schema=: {error}") from error.__cause__
+            columns[name] = decode_parts(codec, field.form, parts, len(rows))
+            for pick in (self.picks or {}).values():
+                if pick.name == name and pick.form and (pick.form == "parts" or codec.needs(pick.form)):
+                    columns[kept_key(name, pick.form)] = decode_parts(codec, pick.form, parts, len(rows))
+        return Batch(columns, result.schema.updated(self.declared))
 
 
 @dataclass(eq=False)
@@ -124,13 +154,17 @@ class Map(Transform):
         self._key = None if self.seed is None else key_of(self.seed)
 
     @override
-    def _apply(self, batch: Batch, rows: np.ndarray, epoch: Epoch, name: str) -> Batch:
-        results: list[Any] = []
-        given = to_values(batch[name]) if self.on else to_rows(batch)
+    def _call(self, batch: Batch, rows: np.ndarray, epoch: Epoch, name: str) -> Batch:
+        results: list[object] = []
         with blaming(self.fn, self.child, lambda: rows[len(results) :][:1] if len(results) < len(rows) else rows):
-            for value, row in zip(given, rows.tolist()):
+            for value, row in zip(to_rows(batch), rows.tolist()):
                 if self._key is None:
-                    results.append(self.fn(value))
+                    result = self.fn(value)
                 else:
-                    results.append(self.fn(value, np.random.default_rng([self._key, *epoch, row])))
-            return Bare({name: stack(results)}) if self.on else from_rows(results, name)
+                    result = self.fn(value, np.random.default_rng([self._key, *epoch, row]))
+                if result is None and not batch.schema.bare:
+                    raise TransformError(
+                        "it returned None. Return the row, changed or not; to drop rows, use filter()."
+                    )
+                results.append(result)
+            return from_rows(results, name, batch, bare=self.on is not None)

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
+from hub.arguments import apportion
 from hub.errors import UsageError, brief
-from hub.views.node import Epoch, Node
-from hub.views.ops.choose import apportion
-from hub.views.ops.concat import Concat
+from hub.views.node import Epoch, Node, Route
+from hub.views.ops.concat import Concat, combinable
 from hub.views.permutation import key_of, scramble
+from hub.views.tree import walk
 
 
 @dataclass(eq=False)
@@ -22,11 +23,7 @@ class Mix(Concat):
     moves: bool = True
 
     @override
-    def frozen(self) -> Node:
-        return replace(self, parts=tuple(part.frozen() for part in self.parts), moves=False)
-
-    @override
-    def _split(self, rows: np.ndarray, epoch: Epoch) -> Iterator[tuple[Node, np.ndarray, np.ndarray]]:
+    def route(self, rows: np.ndarray, epoch: Epoch) -> Iterator[Route]:
         places, total = np.arange(len(rows)), len(self)
         positions = rows.astype(object) if total >= 2**31 else rows  # Products would overflow int64.
         for index, (part, size, length) in enumerate(zip(self.parts, self.sizes, self.lengths)):
@@ -37,16 +34,26 @@ class Mix(Concat):
             chosen = low + (scramble(draws, key_of(self.seed, index)) >> np.uint64(1)).astype(np.int64) % (high - low)
             mine = positions == chosen
             if mine.any():
-                yield (
-                    part,
-                    places[mine],
-                    ((draws[mine] + self.moves * epoch.number * size % length) % length).astype(np.int64),
-                )
+                inner = (draws[mine] + self.moves * epoch.number * size % length) % length
+                yield Route(part, inner.astype(np.int64), places[mine])
             positions, places, total = (positions - draws - (positions > chosen))[~mine], places[~mine], total - size
 
     @override
-    def identity(self) -> Any:
-        return [super().identity(), self.sizes, int(self.seed)]
+    def fingerprint(self) -> object:
+        return [self._fingerprint("Mix"), self.sizes, int(self.seed)]
+
+
+def moving_mixes(node: Node) -> list[Mix]:
+    """The mixes below that give other rows in each epoch."""
+    return [each for each in walk(node) if isinstance(each, Mix) and each.moves]
+
+
+def frozen(node: Node) -> Node:
+    """The same view with the rows of its first epoch in every epoch, for a choice that was made among those."""
+    if not moving_mixes(node):
+        return node
+    node = node.rebuilt(frozen)
+    return replace(node, moves=False) if isinstance(node, Mix) else node
 
 
 def mixed(parts: Sequence[Node], weights: Sequence[float], seed: int, length: int | None) -> Node:
@@ -59,4 +66,4 @@ def mixed(parts: Sequence[Node], weights: Sequence[float], seed: int, length: in
         raise UsageError(f"There are {len(parts)} views and {len(sizes)} weights. Give one for each.")
     if any(size and not available for size, available in zip(sizes, lengths)):
         raise UsageError("One of the views has no rows to draw. Leave it out, or give it weight 0.")
-    return Mix(tuple(parts), sizes, lengths, seed)
+    return Mix(combinable(parts), sizes, lengths, seed)

@@ -2,22 +2,27 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.cells import Cells, Objects
 from hub.arrays.ragged import Strings
 from hub.batches.batch import Batch
+from hub.batches.field import Layout
 from hub.errors import UsageError, brief
 from hub.runtime import threads
 from hub.runtime.threads import Future
 from hub.schema import Chat, ClassLabel, Json, Text
-from hub.views.node import Node
-from hub.views.ops.choose import flagged, scan
-from hub.views.ops.take import Index, Rows
+from hub.views.node import Node, Picks
+from hub.views.ops.choose import flagged
+from hub.views.ops.mix import frozen
+from hub.views.ops.take import Index, Take
+from hub.views.projection import known_field, select
 from hub.views.text import as_text
+from hub.views.tree import scan, walk
 
 # Arrow's RE2 accepts these, and reads them otherwise.
 OTHER_SYNTAX = re.compile(r"\{,|\[:|\{0\d|,0\d")
@@ -27,7 +32,7 @@ UNUSUAL = r"[\x0b\x1c-\x1f]|\n\z"
 
 
 @dataclass(eq=False)
-class Searched(Rows):
+class Searched(Take):
     """The rows that match. It remembers the pattern, for a display to highlight."""
 
     pattern: str
@@ -35,17 +40,17 @@ class Searched(Rows):
     names: Sequence[str] | None  # None for any column
 
     @override
-    def over(self, child: Node, index: Index) -> Rows:
+    def over(self, child: Node, index: Index) -> Take:
         return replace(self, child=child, index=index)
 
     @override
-    def renamed(self, names: Mapping[str, str]) -> Node:
-        searched = None if self.names is None else [names[name] for name in self.names if name in names]
-        return replace(self, child=self.child.renamed(names), names=searched)
+    def project(self, picks: Picks, layout: Layout) -> Node:
+        names = None if self.names is None else [new for new, pick in picks.items() if pick.name in self.names]
+        return replace(self, child=self.child.project(picks, layout), names=names)
 
 
 def searches(node: Node) -> list[Searched]:
-    return [each for each in node.walk() if isinstance(each, Searched)]
+    return [each for each in walk(node) if isinstance(each, Searched)]
 
 
 def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
@@ -56,13 +61,13 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
     except re.error as error:
         raise UsageError(f"{brief(pattern)} is not a regular expression ({error}). Mend it, or drop regex=.") from None
     names = _text_columns(node, on)
-    readable = [name for name in names or node.columns if _has_text_form(node, name)]
-    texts = node if names is None else node.select(names)
+    texts = node if names is None else select(node, names)
+    readable = [name for name, field in texts.schema.items() if field.ids or field.classes]
     texts = as_text(texts, readable) if readable else texts
     match = _matcher(compiled, pattern, regex)
 
     def matching(batch: Batch) -> np.ndarray:
-        found = [_column_matches(match, cells, name == on) for name, cells in batch.items()]
+        found = [_column_matches(match, cells, name == on) for name, cells in batch.columns.items()]
         return np.logical_or.reduce(found)
 
     jobs: list[Future[np.ndarray]] = []
@@ -70,34 +75,28 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
         jobs.append(threads.compute.submit(matching, batch))
         if len(jobs) > threads.CORES:  # Reading stays only a few batches ahead.
             jobs[-1 - threads.CORES].result()
-    return Searched(node.frozen(), flagged([job.result() for job in jobs]), pattern, compiled, names)
-
-
-def _has_text_form(node: Node, name: str) -> bool:
-    info = node.info(name)
-    return info.ids or isinstance(info.type, ClassLabel)
+    return Searched(frozen(node), flagged([job.result() for job in jobs]), pattern, compiled, names)
 
 
 def _text_columns(node: Node, on: str | None) -> list[str] | None:
     """None where only reading can tell."""
-    if on is None and not node.known:
+    if on is None and node.known_schema.open:
         return None
     kinds = Text | Chat if on is None else Text | Json | ClassLabel
-    infos = node.columns if on is None else {on: node.info(on)}
-    names = [name for name, info in infos.items() if info.ids or info.changed or isinstance(info.type, kinds)]
+    fields = node.known_schema if on is None else {on: known_field(node, on)}
+    names = [name for name, field in fields.items() if field.basis != "declared" or isinstance(field.type, kinds)]
     if not names:
-        problem = "no column holds text" if on is None else f"column {on!r} is {infos[on].type}, which has no text"
+        problem = "no column holds text" if on is None else f"column {on!r} is {fields[on].type}, which has no text"
         raise UsageError(f"{node.place}: {problem}. To choose rows by other values, use filter().")
     return names
 
 
-def _column_matches(match: Callable[[Strings], np.ndarray], cells: Any, named: bool) -> np.ndarray:
+def _column_matches(match: Callable[[Strings], np.ndarray], cells: Cells, named: bool) -> np.ndarray:
     if isinstance(cells, Strings):
         return match(cells) if cells.nulls is None else match(Strings(cells.values, cells.offsets)) & ~cells.nulls
     found = np.zeros(len(cells), bool)
-    texts = [
-        (row, text) for row, cell in enumerate(cells if type(cells) is list else ()) for text in _texts(cell, named)
-    ]
+    values = cells.values if isinstance(cells, Objects) else ()
+    texts = [(row, text) for row, cell in enumerate(values) for text in _texts(cell, named)]
     if texts:
         rows, strings = zip(*texts)
         found[np.array(rows)[match(Strings.from_bytes([each.encode(errors="replace") for each in strings]))]] = True

@@ -1,20 +1,23 @@
 """The leaf of a view: columns of a dataset."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol, override
 
 import numpy as np
 
-from hub.arrays.ragged import Flat
-from hub.batches.batch import Bare, Batch
-from hub.columns.column import Column
+from hub.arrays.cells import Cells, Fixed
+from hub.batches.batch import Batch
+from hub.batches.field import Field, Layout, Schema
+from hub.batches.present import guarded
+from hub.columns.column import Column, no_column
 from hub.columns.snapshot import Snapshot
 from hub.errors import StaleViewError
 from hub.schema.base import Form
 from hub.storage.read.part import NO_LIMIT
-from hub.views.node import Epoch, Info, Node
+from hub.views.node import Epoch, Node, Pick, Picks
+from hub.views.projection import picked
 from hub.writing.buffer import Buffered
 
 
@@ -31,165 +34,145 @@ class Source(Protocol):
     def pinned(self) -> Any: ...
 
 
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A stored column, and how it is read."""
+
+    column: Column
+    form: Form = "value"
+    limit: int = NO_LIMIT
+    converted: Pick | None = None  # for a form that is not stored, and is worked out from `form`
+
+
 @dataclass(eq=False)
 class Stored(Node):
     source: Source
     generation: int
-    outputs: Mapping[str, tuple[Column, Form]]
-    alone: bool = False
-    limits: Mapping[str, int] = field(default_factory=dict)
-    selected: bool = False
+    outputs: Mapping[str, Output]
+    layout: Layout = "dict"
+    unwritten_as_null: bool = False
 
     @classmethod
     def of(cls, source: Source, columns: Mapping[str, Column]) -> Stored:
-        return cls(source, source.generation, {name: (column, "value") for name, column in columns.items()})
-
-    def check(self) -> None:
-        if self.generation != self.source.generation:
-            raise StaleViewError(
-                f"{self.source.url}: rows were deleted or moved after this view was made. Make the view again."
-            )
-
-    @cached_property
-    def _columns(self) -> list[Column]:
-        return [column for column, _ in self.outputs.values()]
-
-    def _reading(self, rows: np.ndarray | list[int]) -> Snapshot | Buffered:
-        source = self.source.reading(self._columns, rows)
-        if self.generation != self.source.generation:  # Only now, since another thread may just have deleted rows.
-            self.check()
-        return source
-
-    def as_of_now(self, rows: np.ndarray) -> Stored:
-        """The same view, in which these rows keep the values that they have now."""
-        return replace(self, source=self._reading(rows), generation=0)
+        packed = any(column.tokenizer and Field.of(column).packed for column in columns.values())
+        outputs = {name: Output(column) for name, column in columns.items()}
+        return cls(source, source.generation, outputs, "packed" if packed else "dict")
 
     @override
     def __len__(self) -> int:
         if self.generation != self.source.generation:
-            self.check()
+            raise StaleViewError(
+                f"{self.source.url}: rows were deleted or moved after this view was made. Make the view again."
+            )
         return self.source.rows
 
     @cached_property
-    @override
-    def columns(self) -> Mapping[str, Info]:
-        return {name: Info(column.type, column.tokenizer, form) for name, (column, form) in self.outputs.items()}
+    def _columns(self) -> list[Column]:
+        return [output.column for output in self.outputs.values()]
 
-    @property
-    @override
-    def packed(self) -> bool:
-        return not self.selected and any(info.stored_pack for info in self.columns.values())
+    def reading(self, rows: np.ndarray | list[int]) -> Snapshot | Buffered:
+        source = self.source.reading(self._columns, rows)
+        if self.generation != self.source.generation:  # Only now, since another thread may just have deleted rows.
+            len(self)
+        return source
 
-    @property
-    @override
-    def bare(self) -> bool:
-        return self.alone
+    def as_of_now(self, rows: np.ndarray) -> Stored:
+        """The same view, in which these rows keep the values that they have now."""
+        return replace(self, source=self.reading(rows), generation=0)
+
+    def pinned(self) -> Stored:
+        len(self)
+        snapshot = self.source.pinned()
+        return self if snapshot is self.source else replace(self, source=snapshot, generation=snapshot.generation)
 
     @cached_property
     @override
+    def known_schema(self) -> Schema:
+        # A role that goes by a column's name goes by its stored name too.
+        fields = Schema({column.name: Field.of(column) for column in self._columns})
+        forms = {name: each.converted.form if each.converted else each.form for name, each in self.outputs.items()}
+        return Schema(
+            {name: fields[each.column.name].in_form(forms[name]) for name, each in self.outputs.items()}, self.layout
+        )
+
+    @cached_property
     def remote(self) -> bool:
         return "://" in self.source.url
 
     @property
-    @override
-    def row_bytes(self) -> float:
-        return self.source.pinned().row_bytes(self.outputs.values()) if self.remote else 0
+    def forms(self) -> list[tuple[Column, Form]]:
+        return [(output.column, output.form) for output in self.outputs.values()]
 
-    @property
+    @cached_property
     @override
     def place(self) -> str:
         return self.source.url
 
     @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        source = self._reading(rows)
+        source = self.reading(rows)
         if self.remote and len(self.outputs) > 1:
-            self.prefetch(rows, epoch)
-        batch = Bare() if self.alone else {}
-        for name, (column, form) in self.outputs.items():
-            batch[name] = source.read(column, form, rows, self.limits.get(name, NO_LIMIT))
-        return batch
+            self.source.prefetch(self.forms, rows)
+        columns = {name: source.read(each.column, each.form, rows, each.limit) for name, each in self.outputs.items()}
+        if not self._plain:
+            columns = {name: self._finish(source, each, columns[name], rows) for name, each in self.outputs.items()}
+        return Batch(columns, self.known_schema)
+
+    @cached_property
+    def _plain(self) -> bool:
+        return not self.unwritten_as_null and not any(output.converted for output in self.outputs.values())
+
+    def _finish(self, source: Snapshot | Buffered, output: Output, cells: Cells, rows: np.ndarray) -> Cells:
+        column, form = output.column, output.form
+        if self.unwritten_as_null and form not in ("parts", "lengths") and source.may_hold(column, "unwritten"):
+            unwritten = source.read(column, "unwritten", rows)
+            assert isinstance(unwritten, Fixed)
+            if form == "nulls" and isinstance(cells, Fixed):
+                cells = Fixed(cells.values | unwritten.values)
+            elif form != "unwritten" and unwritten.values.any():
+                cells = cells.with_nulls(unwritten.values)
+        return picked(self.place, rows, output.converted, cells, Field.of(column)) if output.converted else cells
+
+    @cached_property
+    def _guards(self) -> dict[str, Field]:
+        return {name: field for name, field in self.known_schema.items() if field.ids or field.classes}
 
     @override
     def row(self, row: int) -> Any:
-        source = self._reading([row])
-        if self.alone:
-            [(column, form)] = self.outputs.values()
-            return source.cell(column, form, row)
-        return {name: source.cell(column, form, row) for name, (column, form) in self.outputs.items()}
+        if not self._plain:
+            return super().row(row)
+        source = self.reading([row])
+        if self.layout == "bare":
+            [(name, output)] = self.outputs.items()
+            value = source.cell(output.column, output.form, row)
+            return guarded(value, self._guards[name]) if self._guards else value
+        values = {name: source.cell(output.column, output.form, row) for name, output in self.outputs.items()}
+        for name, field in self._guards.items():
+            values[name] = guarded(values[name], field)
+        return values
 
     @override
-    def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return Stored(self.source, self.generation, {name: self.outputs[name] for name in names}, bare, selected=True)
+    def project(self, picks: Picks, layout: Layout) -> Node:
+        outputs = {new: self._output(pick) for new, pick in picks.items()}
+        return Stored(self.source, self.generation, outputs, layout, self.unwritten_as_null)
+
+    def _output(self, pick: Pick) -> Output:
+        if (output := self.outputs.get(pick.name)) is None:
+            raise no_column(self.place, pick.name, self.outputs)
+        codec, form = output.column.codec, pick.form
+        if form is None:
+            return (
+                replace(output, limit=pick.limit)
+                if pick.limit and output.form == "value" and codec.cell_part
+                else output
+            )
+        if form == "assigned" and not codec.needs(form) and codec.needs("text"):
+            form = "text"
+        if form in ("parts", "nulls", "unwritten") or (codec.step if form == "lengths" else codec.needs(form)):
+            return Output(output.column, form)
+        return Output(output.column, converted=pick)
 
     @override
-    def renamed(self, names: Mapping[str, str]) -> Stored:
-        return replace(self, outputs={new: self.outputs[old] for old, new in names.items()})
-
-    @override
-    def inside(self, row: int, key: tuple[Any, ...]) -> Any:
-        [(column, form)] = self.outputs.values()
-        return self._reading([row]).inside(column, row, key) if form == "value" else None
-
-    @override
-    def open_cell(self, row: int) -> Any:
-        [(column, _)] = self.outputs.values()
-        return self._reading([row]).open_cell(column, row)
-
-    @override
-    def recast(self, name: str, form: Form) -> Node | None:
-        column, _ = self.outputs[name]
-        if form == "lengths" and not column.codec.step:
-            return None
-        if form not in ("lengths", "parts", "nulls", "unwritten") and column.codec.needs(form) is None:
-            return None
-        return replace(self, outputs={**self.outputs, name: (column, form)})
-
-    @override
-    def clipped(self, name: str, limit: int) -> Node:
-        return replace(self, limits={name: limit}) if self.outputs[name][0].codec.cell_part else self
-
-    @override
-    def untransformed(self, name: str) -> Node | None:
-        return self.select([name], True) if name in self.outputs else None
-
-    @override
-    def may_hold(self, flag: Form) -> bool:
-        return any(self.source.may_hold(column, flag) for column, _ in self.outputs.values())
-
-    @override
-    def pinned(self) -> Node:
-        self.check()
-        snapshot = self.source.pinned()
-        return self if snapshot is self.source else replace(self, source=snapshot, generation=snapshot.generation)
-
-    @override
-    def prefetch(self, rows: np.ndarray, epoch: Epoch) -> None:
-        self.source.prefetch(self.outputs.values(), rows)
-
-    @override
-    def identity(self) -> Any:
+    def fingerprint(self) -> object:
         entry = self.source.pinned().entry
         return entry.cells or entry.content
-
-    @override
-    def origin(self, rows: np.ndarray) -> np.ndarray:
-        self.check()
-        return rows
-
-    @override
-    def target(self) -> Any:
-        self.check()
-        return self if hasattr(self.source, "hold") else super().target()
-
-    adjacent = True
-
-    @override
-    def stored_offsets(self) -> np.ndarray | None:
-        [(column, _)] = self.outputs.values()
-        return self.source.pinned().offsets(column)
-
-    @override
-    def stretches(self, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
-        [(column, form)] = self.outputs.values()
-        return self.source.pinned().stretches(column, "values" if form == "value" else form, first, last, skip, count)

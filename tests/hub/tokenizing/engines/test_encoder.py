@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.exactness import TOKENIZERS, code_point_texts, mismatches, random_texts
-from hub.arrays.ragged import Strings, Tokens
+from hub.arrays.ragged import Ragged, Strings
 from hub.tokenizing import Tokenizer
 from hub.tokenizing.engines import bpe, encoder, memo, pipeline
 from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose
@@ -112,7 +112,7 @@ def test_a_faulty_engine_is_caught_and_dropped(fault, texts, monkeypatch):
         ids = honest(self, texts)
         if fault == "raised":
             raise IndexError
-        return Tokens(ids.values + 1, ids.offsets)
+        return Ragged(ids.values + 1, ids.offsets)
 
     monkeypatch.setattr(memo.WordMemo, "encode", faulty)
     tokenizer = Tokenizer.of(wrapper)

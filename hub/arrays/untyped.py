@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings, Tokens, inverse
+from hub.arrays.ragged import Ragged, inverse
 from hub.schema.base import to_values
 
 
@@ -53,7 +53,7 @@ def concat(many: Sequence[Any]) -> Any:
         )
     if isinstance(first, Ragged):
         kinds = set(map(type, many))
-        alike = all(issubclass(kind, Ragged) for kind in kinds) and not {Strings, Tokens} <= kinds
+        alike = all(issubclass(kind, Ragged) for kind in kinds) and len(kinds) == 1
         if alike and _joinable([cells.values for cells in many if len(cells.values)]):
             return type(first).concat(many)
     elif all(isinstance(cells, np.ndarray) and cells.shape[1:] == first.shape[1:] for cells in many) and _joinable(

@@ -1,0 +1,83 @@
+"""What model_inputs and pack both need of a column: its ids, its special tokens and its loss mask."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hub.arrays.cells import Cells, Fixed
+from hub.arrays.convert import as_array
+from hub.arrays.ragged import Ragged
+from hub.batches.collate import refuse_nulls
+from hub.batches.field import Field
+from hub.errors import SchemaError, UsageError, brief
+from hub.schema import Chat, Text
+from hub.tokenizing import Profile, Template
+from hub.tokenizing.profile import FIRST
+from hub.views.node import Node
+from hub.views.projection import field_of, one_column
+from hub.views.text import as_ids, as_tokens
+from hub.views.tree import tokenizer_of, walk
+
+PLAIN: Template = ((FIRST, 0),)
+
+
+def id_columns(node: Node, names: Sequence[str], call: str) -> tuple[Node, list[Field]]:
+    """The view with these columns as ids, and their fields. Each has a tokenizer."""
+    if tokenizer_of(node) and any(_is_text(field_of(node, name)) for name in names):
+        node = as_tokens(node, None)
+    node = as_ids(node, names)
+    fields = [field_of(node, name) for name in names]
+    for name, field in zip(names, fields):
+        if not field.ids:
+            raise UsageError(
+                f"{node.place}: {call} needs token ids, and column {name!r} has none. Use .tokens(tokenizer) first."
+            )
+    return node, fields
+
+
+def _is_text(field: Field) -> bool:
+    """Whether it is text that came from ids, or that a function made."""
+    return not field.ids if field.tokenizer else field.basis == "inferred" and isinstance(field.type, Text)
+
+
+def profile_of(field: Field) -> Profile:
+    assert field.tokenizer is not None
+    return field.tokenizer.profile
+
+
+def template_of(field: Field, pair: bool = False) -> Template:
+    profile = profile_of(field)
+    template = profile.pair if pair else PLAIN if field.has_special_tokens else profile.single
+    if template is None:
+        raise UsageError(
+            f"hub cannot tell how the tokenizer {profile.name!r} adds special tokens. Add them in a map()."
+        )
+    return template
+
+
+def as_ragged(place: str, name: str, cells: Cells) -> Ragged:
+    """Refuses nulls, and whatever else is no list of integers."""
+    if type(cells) is Ragged and cells.nulls is None:
+        return cells
+    refuse_nulls(place, name, cells)
+    if isinstance(cells, Fixed) and cells.values.ndim == 2 and cells.values.dtype.kind in "biu":
+        return Ragged.from_dense(cells.values)
+    rows = [as_array(value) for value in cells.to_list()]
+    for row in rows:
+        if row.ndim != 1 or (len(row) and row.dtype.kind not in "biu"):
+            raise SchemaError(f"{place}: column {name!r} holds {brief(row.tolist())}, which is no list of token ids.")
+    return Ragged.from_rows([row.astype(np.int64, copy=False) for row in rows], np.int64)
+
+
+def has_chat_mask(node: Node, name: str) -> bool:
+    """Whether the column is a chat, whose form "mask" marks the assistant's tokens."""
+    field = field_of(node, name)
+    if isinstance(field.type, Chat):
+        return True
+    below = () if field.has_special_tokens else walk(one_column(node, name))
+    if any(each.ids and isinstance(each.type, Chat) for part in below for each in part.known_schema.values()):
+        raise UsageError(
+            f"{node.place}: column {name!r} comes from chats, and the assistant's tokens in it are not known. Change "
+            "chats by their messages, with .text().map(fn, on=...).tokens(), and pack them before mixing them with text."
+        )
+    return False
