@@ -241,6 +241,9 @@ def dataset_of(handle: Handle) -> Dataset:
     return dataset
 
 
+View._dataset_of = dataset_of
+
+
 def _reopen(snapshot: Snapshot, tokenized: list[Column]) -> Dataset:
     refusal = "this handle came from a pickle, so it only reads. Open the dataset to write."
     handle = Handle(snapshot.reader, Version(snapshot.entry, snapshot.table), refusal)

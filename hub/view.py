@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
-from typing import Any, override
+from typing import Any, ClassVar, override
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from hub.views.ops.take import take
 from hub.views.ops.zip import zipped
 from hub.views.projection import names_of
 from hub.views.sources.external import source_node
+from hub.writing.handle import Handle
 
 
 class View:
@@ -38,6 +39,7 @@ class View:
     """
 
     _node: Node
+    _dataset_of: ClassVar[Callable[[Handle], Any]]  # dataset.py sets it, since it imports this module
     _before: View | None = None  # what it gives when assigned, once a swap has overwritten it
 
     def __init__(self, source: Any) -> None:
@@ -319,7 +321,7 @@ class View:
         """Streams its rows into a Dataset, which it returns. Nothing is committed unless all of it succeeds."""
         from hub.ingesting.store import store
 
-        return store(self._node, tag, mode, schema, tokenizer, engine, storage_options)
+        return View._dataset_of(store(self._node, tag, mode, schema, tokenizer, engine, storage_options))
 
     def search(self, pattern: str, on: str | None = None, regex: bool = False) -> View:
         """The rows whose text matches, in column `on` or in any. Scans now."""

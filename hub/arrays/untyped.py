@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.cells import Cells
 from hub.arrays.ragged import Ragged, inverse
 from hub.schema.base import to_values
 
@@ -34,7 +35,7 @@ def take(cells: Any, rows: np.ndarray) -> Any:
 def cut(cells: Any, start: int, stop: int) -> Any:
     if isinstance(cells, dict):
         return type(cells)({name: cut(each, start, stop) for name, each in cells.items()})
-    return cells.slice(start, min(stop, len(cells))) if isinstance(cells, Ragged) else cells[start:stop]
+    return cells.slice(start, min(stop, len(cells))) if isinstance(cells, Cells) else cells[start:stop]
 
 
 def concat(many: Sequence[Any]) -> Any:

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from hub.columns.column import ROLES as ROLES
 from hub.columns.column import Column, Role
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.schema import Chat, ClassLabel, ColumnType, Json, Text
@@ -16,9 +17,6 @@ from hub.schema.casting import Shape
 IGNORED_LABEL = -100
 INT64 = np.dtype(np.int64)
 BARE_NAME = "value"  # for a column that nothing has named
-
-# The roles that transformers' names give to a column of one value a token, unless it has a role already.
-ROLES: dict[str, Role] = {"input_ids": "ids", "labels": "labels", "attention_mask": "mask", "position_ids": "position"}
 
 # What vouches for a field: a stored or declared type; the input of the function that made it; the values seen; nothing.
 Basis = Literal["declared", "inherited", "inferred", "unknown"]

@@ -17,6 +17,7 @@ from hub.ingesting.sources.scanned import Scannable
 from hub.storage.format.layout import entry_key, new_name
 from hub.storage.stores.store import Store
 from hub.views.node import Node
+from hub.views.tree import walk
 
 LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # At 0, on any system, Ray listens on loopback alone.
 
@@ -101,7 +102,7 @@ def check_inputs(entries: Sequence[Entry]) -> None:
 
 
 def check_sources(pinned: Node) -> None:
-    sources: list[Any] = [getattr(node, "source", None) for node in pinned.walk()]
+    sources: list[Any] = [getattr(node, "source", None) for node in walk(pinned)]
     stored = [each for each in sources if isinstance(each, Snapshot) and each.entry.version]
     marked = {each.url: (each.reader.store, entry_key(each.entry.version)) for each in stored}
     _check(list(marked.values()), [each.entry for each in sources if isinstance(each, Scannable)])

@@ -11,6 +11,7 @@ from hub.cluster.connect import check_sources, connect
 from hub.cluster.engine import packed, row_bytes, unpacked
 from hub.exports.arrow import arrow_schema, record_batch
 from hub.views.node import Node
+from hub.views.tree import pinned
 
 BLOCK_BYTES = 32 << 20
 
@@ -25,14 +26,14 @@ def _read(view: Any, schema: Any, start: int, stop: int, step: int) -> Iterator[
 
 
 def to_ray(node: Node) -> Any:
-    ray, node = connect(), node.pinned()
+    ray, node = connect(), pinned(node)
     from ray.data import Datasource, ReadTask, read_datasource
     from ray.data.block import BlockMetadata
 
     check_sources(node)
     view, rows, size = ray.put(packed(node)), len(node), row_bytes(node)
     # A function's results may need wider types further on, which Ray unifies by itself.
-    schema = arrow_schema(node) if node.known and not any(info.changed for info in node.columns.values()) else None
+    schema = arrow_schema(node) if node.known_schema.declared else None
 
     class Hub(Datasource):
         def estimate_inmemory_data_size(self) -> int:

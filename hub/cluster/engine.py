@@ -10,7 +10,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hub.arrays import untyped as cells
 from hub.cluster.connect import connect
 from hub.errors import HubError, StorageError
 from hub.ingesting.job.plan import Plan
@@ -33,7 +32,7 @@ def task_bytes(total: int) -> int:
 
 def row_bytes(node: Node) -> int:
     some = np.unique(np.linspace(0, len(node) - 1, min(16, len(node)), dtype=np.int64))
-    return 1 + cells.nbytes(node.read(some, FIRST_EPOCH)) // max(1, len(some))
+    return 1 + node.read(some, FIRST_EPOCH).nbytes // max(1, len(some))
 
 
 def view_bounds(node: Node) -> list[int]:

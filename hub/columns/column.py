@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ import msgspec
 from hub.columns.tokenized import TokenizedChat, TokenizedText
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import ColumnNotFoundError, HubError, SchemaError, brief
-from hub.schema import Chat, ColumnType, Text
+from hub.schema import Chat, ColumnType, Tensor, Text
 from hub.schema.base import from_json
 from hub.storage.commits.documents import understood
 from hub.storage.format.layout import is_own, tokenizer_key
@@ -21,6 +21,8 @@ from hub.tokenizing import Profile
 
 # What a column is to a model, which decides how it is padded.
 Role = Literal["ids", "labels", "mask", "position"]
+# The roles that transformers' names give to a column of one value a token, unless it has a role already.
+ROLES: dict[str, Role] = {"input_ids": "ids", "labels": "labels", "attention_mask": "mask", "position_ids": "position"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +68,27 @@ class Column:
         same_end = self.tokenizer.profile.end_id == other.tokenizer.profile.end_id
         return self.type == other.type and same_end and self.tokenizer.same_ids(other.tokenizer, self.type == Chat())
 
+    @property
+    def _role_by_name(self) -> Role | None:
+        per_token = self.tokenizer or (isinstance(self.type, Tensor) and len(self.type.shape) == 1)
+        return ROLES.get(self.name) if per_token else None
+
+    def with_role(self, role: Role | None) -> Column:
+        """A role that its name implies is left unsaid, so that the dataset stays in format 1."""
+        return replace(self, role=None if role == self._role_by_name else role)
+
+    def renamed(self, name: str) -> Column:
+        return replace(self, name=name).with_role(self.role or self._role_by_name)
+
     def edit(self) -> SetColumn:
         profile = self.tokenizer and self.tokenizer.profile
-        meta = {"type": self.type.to_json(), "tokenizer": profile, "own_tokenizer": self.own_tokenizer}
+        meta: dict[str, object] = {
+            "type": self.type.to_json(),
+            "tokenizer": profile,
+            "own_tokenizer": self.own_tokenizer,
+        }
+        if self.role:
+            meta |= {"role": self.role, "format": 2}
         return SetColumn(self.id, self.name, msgspec.json.decode(msgspec.json.encode(meta)))
 
     def placed(self, url: str, row: int, error: HubError) -> HubError:
@@ -82,19 +102,19 @@ def read_columns(store: Store, table: Table, known: Mapping[str, Column] = {}) -
     tokenizers: dict[Profile, ColumnTokenizer] = {}
     columns = {}
     for id, stored in table.columns.items():
-        if id in known:
-            old = known[id]
-            same = old.name == stored.name
-            columns[stored.name] = old if same else Column(id, stored.name, old.type, old.tokenizer, old.own_tokenizer)
-            continue
         with understood(store, f"the description of column {brief(stored.name)}"):
+            role = stored.meta.get("role") and msgspec.convert(stored.meta["role"], Role)
+            if old := known.get(id):
+                same = (old.name, old.role) == (stored.name, role)
+                columns[stored.name] = old if same else replace(old, name=stored.name, role=role)
+                continue
             tokenizer = None
             if profile := msgspec.convert(stored.meta["tokenizer"], Profile | None):
                 if not is_own(tokenizer_key(profile.digest)):
                     raise ValueError("its tokenizer has an impossible name")
                 tokenizer = tokenizers.setdefault(profile, ColumnTokenizer(profile, store))
             type = from_json(stored.meta["type"])
-            columns[stored.name] = Column(id, stored.name, type, tokenizer, bool(stored.meta["own_tokenizer"]))
+            columns[stored.name] = Column(id, stored.name, type, tokenizer, bool(stored.meta["own_tokenizer"]), role)
     return columns
 
 

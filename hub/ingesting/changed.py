@@ -1,95 +1,81 @@
-"""A stored column after a function: whether its values still suit its type, and which rows are as they were."""
+"""A stored column after a function, with what its unchanged rows need not work out again."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import override
 
 import numpy as np
 from msgspec.structs import replace
 
-from hub.arrays import untyped as cells
-from hub.arrays.ragged import Ragged
+from hub.arrays.cells import Cells, Objects
+from hub.arrays.combine import merge
+from hub.arrays.parts import Parts, StoredParts
+from hub.arrays.ragged import Ragged, Strings
 from hub.columns.column import Column
-from hub.columns.inference import Kind, kind_of, type_of
-from hub.errors import SchemaError
-from hub.schema import Audio, Chat, ClassLabel, Json, Text
-from hub.schema.base import BadCellError, Parts, to_values
-from hub.schema.casting import check_shape
+from hub.columns.fitting import fits
+from hub.columns.inference import NULL, Kind, join, kind_of
+from hub.columns.snapshot import decode_parts
+from hub.schema import Chat
+from hub.schema.base import BadCellError
+
+IDS = Kind("array", "int64", (None,))
 
 
-@dataclass
-class Changed:
-    """Values, with the stored parts of the rows that the function left as they were."""
+class Changed(Cells):
+    """`stored` has the parts of the unchanged rows, and nulls elsewhere.
 
-    values: Any
-    same: np.ndarray
-    parts: Parts
+    With `ids`, the view shows token ids, and `values` has a row's own text in their place where it has one.
+    """
 
+    def __init__(self, values: Cells, stored: Cells, ids: bool) -> None:
+        self.values, self.stored, self.ids = values, stored, ids
+
+    @override
     def __len__(self) -> int:
-        return len(self.same)
+        return len(self.values)
 
-    def __getitem__(self, rows: slice) -> Changed:
-        first, same = int(self.same[: rows.start].sum()), self.same[rows]
-        parts = cells.cut(self.parts, first, first + int(same.sum()))
-        return Changed(cells.cut(self.values, rows.start, rows.stop), same, parts)
+    @override
+    def slice(self, start: int, stop: int) -> Changed:
+        return Changed(self.values.slice(start, stop), self.stored.slice(start, stop), self.ids)
+
+    def _has_text(self) -> np.ndarray:
+        if self.ids and isinstance(self.values, Objects):
+            return np.array([_is_text(value) for value in self.values.values], bool)
+        return np.full(len(self), self.ids and isinstance(self.values, Strings))
+
+    def kind(self, former: Column) -> Kind:
+        if not self.ids:
+            kind = suited(former, self.values)
+            return replace(kind, fits=kind.fits or self.stored.null_rows() is None)
+        ids = self.values.take(np.flatnonzero(~self._has_text()))
+        kind = NULL if ids.null_flags().all() else suited(former, ids)
+        return join(IDS, kind)
+
+    def shown(self, former: Column) -> Cells:
+        """The values as the view shows them, for a column of another type."""
+        if not (has_text := self._has_text()).any():
+            return self.values
+        texts = self.values.take(np.flatnonzero(has_text))
+        ids = decode_parts(former.codec, "value", former.codec.encode_values(texts), len(texts))
+        ids = Ragged(ids.values.astype(np.int64), ids.offsets, ids.nulls) if isinstance(ids, Ragged) else ids
+        return merge(has_text, ids, self.values.take(np.flatnonzero(~has_text)))
 
     def encode(self, column: Column) -> Parts:
-        if self.same.all():
-            return self.parts
-        rest = np.flatnonzero(~self.same)
-        try:
-            encoded = column.codec.encode_values(cells.take(self.values, rest))
-        except BadCellError as error:
-            raise BadCellError(str(error), int(rest[error.index])) from error.__cause__
-        return cells.merge(self.same, self.parts, encoded) if self.same.any() else encoded
+        cells, changed = self.stored, self.stored.null_flags()
+        if len(rows := np.flatnonzero(changed)):
+            try:
+                parts = column.codec.encode_values(self.values if changed.all() else self.values.take(rows))
+            except BadCellError as error:
+                raise BadCellError(str(error), int(rows[error.index])) from error.__cause__
+            cells = merge(changed, StoredParts(parts, len(rows)), cells.take(np.flatnonzero(~changed)))
+        assert isinstance(cells, StoredParts)
+        return cells.parts
 
 
-def suited(former: Column, given: Any) -> Kind:
-    values = given.values if isinstance(given, Changed) else given
-    kind = kind_of(values)
-    untouched = isinstance(given, Changed) and bool(given.same.all())
-    return replace(kind, fits=untouched or kind.family == "null" or _fits(former, kind, values))
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) or (isinstance(value, list) and any(isinstance(each, dict) for each in value[:1]))
 
 
-def _fits(former: Column, kind: Kind, values: Any) -> bool:
-    type: Any = former.type
-    whole = kind.family == "array" and np.dtype(kind.dtype).kind in "iu"
-    if isinstance(type, Text):
-        size = former.tokenizer.profile.vocab_size or 2**32 if former.tokenizer else 0
-        ids = kind.family == "empty" or (whole and len(kind.shape) == 1 and kind.low >= 0 and kind.high < size)
-        return kind.family == "text" or (ids and size > 0 and _shapes_fit(_limits(type), values))
-    if isinstance(type, ClassLabel):
-        if kind.family == "text":
-            return set(to_values(values)) <= {None, *(type.names or ())}
-        return whole and not kind.shape and kind.low >= 0 and kind.high < (type.num_classes or 2**63)
-    if isinstance(type, Chat):
-        return kind.family in ("chat", "empty")
-    if isinstance(type, Json):
-        return kind.family not in ("bytes", "image") and not isinstance(values, np.ndarray | Ragged)
-    if isinstance(type, Audio):
-        return kind.dtype == type.dtype and len(kind.shape) == 1
-    if not hasattr(type, "shape") or kind.family not in ("array", "empty"):
-        return isinstance(type_of(kind), type.__class__)
-    if whole and type.dtype.kind in "iu":
-        holds = np.iinfo(type.dtype).min <= kind.low and kind.high <= np.iinfo(type.dtype).max
-    else:
-        holds = kind.family == "empty" or (
-            np.dtype(kind.dtype).kind == type.dtype.kind and np.can_cast(kind.dtype, type.dtype)
-        )
-    return holds and _shapes_fit((type.shape, type.max_shape), values)
-
-
-def _limits(text: Text) -> tuple[Any, Any]:
-    return text.shape, None if text.overflow == "truncate" else text.max_shape
-
-
-def _shapes_fit(limits: tuple[Any, Any], values: Any) -> bool:
-    if isinstance(values, np.ndarray):
-        shapes = {values.shape[1:]}
-    else:
-        shapes = {np.shape(each) for each in to_values(values) if each is not None}
-    try:
-        for shape in shapes:
-            check_shape(shape, *limits)
-    except SchemaError:
-        return False
-    return True
+def suited(former: Column, cells: Cells) -> Kind:
+    """The cells' kind, which says whether they can be stored as the column was. A chat is stored from its messages."""
+    kind = kind_of(cells)
+    ids_of_chat = isinstance(former.type, Chat) and kind.family == "array"
+    return replace(kind, fits=kind.family == "null" or (not ids_of_chat and fits(former, kind, cells)))

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from hub import locations
+from hub.arguments import whole_number
 from hub.columns.inference import NULL, is_from, join, type_of
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.dataset import Dataset
+from hub.dataset import Dataset, dataset_of
 from hub.errors import UsageError, brief
 from hub.ingesting.block import Block
 from hub.ingesting.file_tasks import ReadFiles, file_tasks
@@ -26,7 +27,6 @@ from hub.schema import ColumnType
 from hub.schema.columns import flatten
 from hub.schema.media import Media
 from hub.view import View
-from hub.views.ops.choose import whole_number
 
 LOCAL_TASK_BYTES = 1 << 30
 HELD_BYTES = 32 << 20  # of CSV, to see its types before any of it is stored
@@ -67,7 +67,7 @@ def ingest(
         from hub.ingesting.store import store
 
         view = source if wanted is None else source[wanted]
-        return store(view._node, tag, mode, schema, shared, engine, storage_options, chosen)
+        return dataset_of(store(view._node, tag, mode, schema, shared, engine, storage_options, chosen))
     on_ray = is_from(source, "ray.data", "Dataset")
     job = Job("ingest", tag, mode, "ray" if on_ray else engine, storage_options)
     plan = Plan(job.store, wanted=wanted, on_error=on_error, workers=workers)
@@ -82,7 +82,7 @@ def ingest(
         from hub.cluster.datasink import sample_of, write_dataset
 
         plan = _planned(plan, sample_of(source), types, shared, chosen)
-        return job.finish(plan, write_dataset(plan, source), required)
+        return dataset_of(job.finish(plan, write_dataset(plan, source), required))
 
     tasks: list[Task]
     identities, unit = None, " rows"
@@ -105,7 +105,7 @@ def ingest(
     plan = _planned(plan, sampled.sample, types, shared, chosen)
     if tasks == [sampled] and (sampled.size or 0) <= HELD_BYTES:
         plan = _with_floats(plan, sampled)
-    return job.finish(plan, job.run(plan, tasks, unit, identities), required)
+    return dataset_of(job.finish(plan, job.run(plan, tasks, unit, identities), required))
 
 
 def _names(argument: str, given: Any) -> list[str] | None:

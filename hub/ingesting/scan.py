@@ -12,6 +12,7 @@ from hub.ingesting.readers import registry
 from hub.ingesting.readers.image import FolderScan
 from hub.ingesting.sources.scanned import Scannable, Scanned
 from hub.view import View, concat, view_of
+from hub.views.node import Pick
 
 
 def scan(
@@ -31,7 +32,7 @@ def scan(
             raise InputError(f"{entry.url} can only be read from its start, so it cannot be scanned. Use hub.ingest().")
     wanted = [columns] if isinstance(columns, str) else columns
     sources = [FolderScan(entries)] if settings.family == "image" else [_opened(entry, wanted) for entry in entries]
-    views = [view_of(Scanned(source, dict.fromkeys(source.types, "value"))) for source in sources]
+    views = [view_of(Scanned(source, {name: Pick(name) for name in source.types})) for source in sources]
     views = views if wanted is None else [view[list(wanted)] for view in views]
     return views[0] if len(views) == 1 else concat(views)
 

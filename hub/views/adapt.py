@@ -20,12 +20,12 @@ def adapted(node: Node, targets: Mapping[str, Column], copy_parts: bool = False)
     schema, forms = node.schema, {}
     for name, field in schema.items():
         target = next(iter(targets.values())) if schema.bare and len(targets) == 1 else targets.get(name)
-        if target is not None and (form := _form_for(name, field, target, copy_parts)):
+        if target is not None and (form := form_for(name, field, target, copy_parts)):
             forms[name] = form
     return unwritten_as_null(in_forms(node, forms))
 
 
-def _form_for(name: str, field: Field, target: Column, copy_parts: bool) -> Form | None:
+def form_for(name: str, field: Field, target: Column, copy_parts: bool) -> Form | None:
     if field.ids:
         require_same_special_tokens(name, field, Field.of(target))
     if copy_parts and field.basis == "declared" and target.stores_like(field.column):

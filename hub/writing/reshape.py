@@ -10,7 +10,7 @@ from hub.columns.column import Column, no_column, shared_tokenizer
 from hub.errors import SchemaError, StaleViewError
 from hub.schema.columns import check_names, flatten
 from hub.storage.format.layout import new_name
-from hub.storage.table.table import Delete, DropColumn, Edit, Grow, SetColumn, Spans
+from hub.storage.table.table import Delete, DropColumn, Edit, Grow, Spans
 from hub.writing.assign import land, match, write_columns
 from hub.writing.handle import Handle
 
@@ -67,10 +67,13 @@ def rename_column(handle: Handle, old: str, new: str) -> None:
     with handle.lock:
         handle.check_writable()
         _check(handle, [new])
-        renamed = {column.id: new + column.name.removeprefix(old) for column in _named(handle, old)}
-        _check(handle, [renamed.get(column.id, name) for name, column in handle.columns.items()])
-        stored = handle.draft.table.columns
-        handle.edit(*(SetColumn(id, name, stored[id].meta) for id, name in renamed.items()))
+        renamed = {each.id: each.renamed(new + each.name.removeprefix(old)) for each in _named(handle, old)}
+        _check(handle, [renamed.get(column.id, column).name for column in handle.columns.values()])
+        # The rest stays as it is stored, since this handle's tokenizer may only stand in for the stored one.
+        edits = [column.edit() for column in renamed.values()]
+        for edit in edits:
+            edit.meta["tokenizer"] = handle.draft.table.columns[edit.id].meta["tokenizer"]
+        handle.edit(*edits)
 
 
 def drop_column(handle: Handle, name: str) -> None:

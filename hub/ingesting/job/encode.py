@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hub.arrays import untyped as cells
+from hub.arrays.parts import StoredParts
 from hub.arrays.ragged import Strings
 from hub.columns.column import Column
 from hub.errors import SchemaError
@@ -33,7 +34,7 @@ def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, A
     kept = np.arange(len(block))
     for name, (column, values, number_format) in columns.items():
         if isinstance(values, Changed) and column not in (plan.former.get(name), plan.declared.get(name)):
-            values = values.values
+            values = values.shown(plan.former[name])
         values = cells.take(values, kept) if skips else values
         try:
             parts[name] = _encode(column, values, number_format)
@@ -54,6 +55,8 @@ def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, A
 def _encode(column: Column, values: Any, number_format: str) -> Parts:
     if isinstance(values, dict):
         return values
+    if isinstance(values, StoredParts):
+        return values.parts
     if isinstance(values, Changed):
         return values.encode(column)
     if number_format:

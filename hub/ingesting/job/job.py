@@ -9,7 +9,6 @@ from typing import Any
 from hub import locations
 from hub.columns.column import Column, no_column
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.dataset import Dataset, dataset_of
 from hub.errors import InputError, StorageError, UsageError, brief
 from hub.ingesting.block import Skipped
 from hub.ingesting.flatten import is_wanted
@@ -26,6 +25,7 @@ from hub.storage.format.piece import Piece, shard_key, zarr_metadata
 from hub.storage.stores.store import Store
 from hub.storage.table.table import DropAttr, Edit, Grow, Put, SetAttr, Spans
 from hub.writing import opening
+from hub.writing.handle import Handle
 
 SKIPPED = "skipped"
 
@@ -74,7 +74,7 @@ class Job:
         with progress(self.label, sum(task.size or 0 for task in tasks) or None, unit) as advance:
             return self.engine(plan, tasks, names, advance)
 
-    def finish(self, plan: Plan, work: Sequence[Done], required: Collection[str] = ()) -> Dataset:
+    def finish(self, plan: Plan, work: Sequence[Done], required: Collection[str] = ()) -> Handle:
         """Commits. `required` names must have been in the input."""
         rows, skipped = sum(done.rows for done in work), Skipped()
         for done in work:
@@ -91,12 +91,13 @@ class Job:
         runs = {name: each for name, each in found.items() if name not in unused}
         runs |= {name: [Run(rows)] * bool(rows) for name in plan.declared if name not in runs}
         if not rows:
-            runs |= {name: [] for name in (*plan.former, *plan.classes)}
+            runs |= {name: [] for name in plan.classes}
         if not runs:
             raise InputError(f"{self.source} has no rows or no columns. To make an empty dataset, pass schema=.")
         if plan.wanted is not None:
             runs = {name: runs[name] for name in _in_order(runs, plan.wanted)}
         columns = settle(plan, runs, self._convert)
+        columns = [(column.with_role(plan.roles.get(column.name)), pieces) for column, pieces in columns]
         self._commit(columns, rows, self.kept + self._attrs(skipped))
         used = {piece.name for _, pieces in columns for piece in pieces}
         spare = [piece for each in found.values() for run in each for piece in run.pieces if piece.name not in used]
@@ -107,7 +108,7 @@ class Job:
                 f"attrs[{SKIPPED!r}]. The first is {skipped.first[0].place}: {skipped.first[0].problem}",
                 stacklevel=3,
             )
-        return dataset_of(self.handle)
+        return self.handle
 
     def _convert(self, plan: Plan, tasks: Sequence[Task]) -> list[Done]:
         if len(tasks) == 1 or self.engine is not run_here:

@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import structs
 
-from hub.columns.column import Column, no_column
+from hub.arrays.convert import to_cells
+from hub.columns.column import Column, Role, no_column
 from hub.columns.inference import NULL, Kind, kind_of, type_of
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, UsageError, brief
@@ -27,6 +28,7 @@ class Plan:
     declared: Mapping[str, Column] = field(default_factory=dict)
     classes: Sequence[str] = ()  # columns whose distinct values become their class names
     former: Mapping[str, Column] = field(default_factory=dict)  # what columns were before a function changed them
+    roles: Mapping[str, Role] = field(default_factory=dict)
     wanted: Sequence[str] | None = None
     embedded: Sequence[str] = ()  # media columns that the source declared, in which a string is no path
     optional: Sequence[str] = ()  # columns that are left out where they are 0 throughout
@@ -62,7 +64,8 @@ class Plan:
         if name in self.classes:
             return Kind("class", classes=frozenset(values) - {None}), values, number_format
         if name in self.former:
-            return suited(self.former[name], values), values, number_format
+            former = self.former[name]
+            return values.kind(former) if isinstance(values, Changed) else suited(former, to_cells(values)), values, ""
         if number_format and (numbers := plain_integers(values)) is not None:
             return structs.replace(kind_of(numbers), from_text=True), numbers, ""
         return infer_kind(values, number_format) if number_format else kind_of(values), values, number_format
@@ -89,7 +92,6 @@ class Plan:
 
 
 def _class_names(values: Any, number_format: str) -> list[str | None]:
-    values = values.values if isinstance(values, Changed) else values
     names = ("" if each is None else str(each) for each in to_values(values))
     return [(name.strip() if number_format else name) or None for name in names]
 

@@ -13,7 +13,7 @@ from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import NULL_ROWS, Advance, Done, Run, Task, nulls
 from hub.schema import ColumnType, Json, Text
-from hub.schema.base import to_values
+from hub.schema.base import plain, to_values
 from hub.storage.commits.log import NOTHING
 from hub.storage.format.piece import Piece
 from hub.storage.read.reader import Reader
@@ -53,7 +53,7 @@ class Convert:
         form = "text" if run.kind.family in ("text", "chat") and self.holder.codec.needs("text") else "value"
         for start in range(0, run.rows, step):
             rows = np.arange(start, min(start + step, run.rows))
-            values = snapshot.read(self.holder, form, rows) if run.pieces else nulls(len(rows))  # type: ignore[arg-type]
+            values = plain(snapshot.read(self.holder, form, rows)) if run.pieces else nulls(len(rows))  # type: ignore[arg-type]
             if run.kind.from_text and not run.number_format and isinstance(self.final, Text):
                 values = [None if each is None else str(each) for each in to_values(values)]
             number_format = "" if isinstance(self.final, Json) else run.number_format

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib import format
 
 from hub.arrays.ragged import runs
-from hub.batches.batch import BARE_NAME
+from hub.batches.field import BARE_NAME
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, numbered, rows_for
 from hub.ingesting.files.layers import File

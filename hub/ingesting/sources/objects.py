@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hub.arrays import untyped as cells
-from hub.batches.batch import BARE_NAME
+from hub.batches.field import BARE_NAME
 from hub.columns.inference import is_from
 from hub.errors import InputError, UsageError, brief
 from hub.ingesting.block import BLOCK_BYTES, BLOCK_ROWS, Block, Blocks, numbered, rows_for, same_length

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, override
 
 import numpy as np
 
-from hub.arrays import untyped as cells
 from hub.arrays.arrow import Tensors
-from hub.arrays.ragged import Ragged, offsets_of
-from hub.batches.batch import Bare, Batch
+from hub.arrays.cells import Cells, Objects
+from hub.arrays.ragged import offsets_of
+from hub.batches.batch import Batch
+from hub.batches.field import UNKNOWN, Field, Layout, Schema
+from hub.batches.results import infer_field
 from hub.columns.inference import kind_of, type_of
-from hub.columns.snapshot import LazyParts
+from hub.columns.snapshot import decode_parts
 from hub.errors import HubError, InputError, SchemaError
 from hub.ingesting.block import same_length
 from hub.ingesting.files.listing import Entry
@@ -21,8 +23,9 @@ from hub.ingesting.flatten import flat_columns
 from hub.ingesting.sources.arrow import arrow_block, chosen_fields, declared_types
 from hub.runtime import threads
 from hub.schema import ColumnType
-from hub.schema.base import BadCellError, Form, to_values
-from hub.views.node import UNKNOWN, Epoch, Info, Node
+from hub.schema.base import BadCellError, to_values
+from hub.views.node import Epoch, Node, Pick, Picks
+from hub.views.projection import composed, known_field, picked
 
 HELD_BYTES = 256 << 20  # of decoded row groups, beyond the one in use
 
@@ -125,25 +128,23 @@ class ArrayFile(Scannable):
 @dataclass(eq=False)
 class Scanned(Node):
     source: Scannable
-    forms: Mapping[str, Form]
-    alone: bool = False
+    picks: Picks
+    layout: Layout = "dict"
 
     @override
     def __len__(self) -> int:
         return self.source.rows
 
+    def _field(self, pick: Pick) -> Field:
+        type = self.source.types[pick.name]
+        return Field(type) if type else UNKNOWN
+
     @cached_property
     @override
-    def columns(self) -> Mapping[str, Info]:
-        types = self.source.types
-        return {name: Info(types[name], form=form) if types[name] else UNKNOWN for name, form in self.forms.items()}
+    def known_schema(self) -> Schema:
+        return Schema({new: self._field(pick).in_form(pick.form) for new, pick in self.picks.items()}, self.layout)
 
-    @property
-    @override
-    def bare(self) -> bool:
-        return self.alone
-
-    @property
+    @cached_property
     @override
     def place(self) -> str:
         return self.source.entry.url
@@ -152,46 +153,36 @@ class Scanned(Node):
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         ordered = bool((rows[1:] > rows[:-1]).all())
         distinct, order = (rows, rows) if ordered else np.unique(rows, return_inverse=True)
-        batch = {name: self._cells(name, form, distinct) for name, form in self.forms.items()}
-        return (Bare if self.alone else dict)(batch if ordered else cells.take(batch, order))
+        columns, fields = {}, {}
+        for new, pick in self.picks.items():
+            cells, field = self._read(pick, distinct)
+            cells = picked(self.place, distinct, pick, cells, field)
+            columns[new], fields[new] = cells if ordered else cells.take(order), field.in_form(pick.form)
+        return Batch(columns, Schema(fields, self.layout))
 
-    def _cells(self, name: str, form: Form, rows: np.ndarray) -> Any:
-        type, (source, lock) = self.source.types[name], self.source.opened()
+    def _read(self, pick: Pick, rows: np.ndarray) -> tuple[Cells, Field]:
+        """In the pick's form where the column's type has that, and else as values."""
+        name, type, (source, lock) = pick.name, self.source.types[pick.name], self.source.opened()
         try:
             with lock:
                 values = self.source.values(source, name, rows) if len(rows) else []
             if type is None:
-                return to_values(values)
-            parts = LazyParts(lambda part: Ragged.empty(len(rows)), False)
-            parts.update(type.encode_values(values))
-            found = dict(parts) if form == "parts" else type.decode(parts, form)
+                return (cells := Objects(to_values(values))), infer_field(cells)
+            form = pick.form if pick.form and (pick.form == "parts" or type.needs(pick.form)) else "value"
+            return decode_parts(type, form, type.encode_values(values), len(rows)), Field(type, form=form)
         except BadCellError as error:
             raise SchemaError(f"{self.source.place(int(rows[error.index]))}: column {name!r}: {error}") from None
         except HubError:
             raise
         except (OSError, ValueError) as error:
             raise InputError(f"{self.place}: cannot read column {name!r} ({error}). Check that it is whole.") from error
-        return found.copy() if isinstance(found, np.ndarray) and not found.flags.writeable else found
 
     @override
-    def select(self, names: Sequence[str], bare: bool = False) -> Node:
-        return Scanned(self.source, {name: self.forms[name] for name in names}, bare)
+    def project(self, picks: Picks, layout: Layout) -> Node:
+        for pick in picks.values():
+            known_field(self, pick.name)
+        return Scanned(self.source, composed(self.picks, picks), layout)
 
     @override
-    def recast(self, name: str, form: Form) -> Node | None:
-        type = self.source.types[name]
-        if type is None or (form != "parts" and type.needs(form) is None):
-            return None
-        return replace(self, forms={**self.forms, name: form})
-
-    @override
-    def may_hold(self, flag: Form) -> bool:
-        return flag == "nulls"
-
-    @override
-    def identity(self) -> Any:
+    def fingerprint(self) -> object:
         return [os.path.basename(self.source.entry.url), self.source.entry.size, len(self)]
-
-    @override
-    def origin(self, rows: np.ndarray) -> np.ndarray:
-        return rows
