@@ -11,6 +11,7 @@ from hub import history, locations, maintenance
 from hub.columns.column import Column, shared_tokenizer
 from hub.columns.snapshot import Snapshot
 from hub.errors import UsageError
+from hub.notebook.summary import Summary, summarize_dataset
 from hub.schema import ColumnType
 from hub.storage.commits.log import Version
 from hub.storage.maintenance.vacuum import Freed
@@ -61,6 +62,10 @@ class Dataset(View):
         if self._made_from is not (columns := handle.columns) or self._whole.generation != handle.generation:
             vars(self).update(_made_from=columns, _whole=Stored.of(handle, columns), _bare={})
         return self._whole
+
+    @override
+    def _summary(self) -> Summary:
+        return summarize_dataset(self._node, self._handle)
 
     @override
     def __getitem__(self, key: Any) -> View:

@@ -13,6 +13,9 @@ from hub.arguments import whole_number
 from hub.arrays.convert import to_cells
 from hub.batches.present import conformed, present, to_rows
 from hub.errors import HubError, SchemaError, UsageError
+from hub.notebook import display
+from hub.notebook.describe import Description, describe
+from hub.notebook.summary import Summary, summarize
 from hub.runtime.pickling import Portable
 from hub.training import model_inputs
 from hub.training.packing import pack as packing
@@ -329,28 +332,23 @@ class View:
 
         return view_of(search(self._node, pattern, on, regex))
 
-    def describe(self, max_length: int | None = None) -> Any:
+    def describe(self, max_length: int | None = None) -> Description:
         """Statistics by column, and what `max_length` would cut: a mapping, which a notebook shows with plots."""
-        from hub.notebook.describe import describe
-
         return describe(self._node, max_length)
 
-    def show(self, n: int = 20, start: int = 0) -> Any:
+    def show(self, n: int = 20, start: int = 0) -> display.Page:
         """A page of rows to look at."""
-        from hub.notebook.display import page
-
-        return page(self._node, n, start)
+        return display.page(self._node, n, start)
 
     @override
     def __repr__(self) -> str:
-        from hub.notebook.display import view_text
-
-        return view_text(self)
+        return display.repr_text("View", self._summary)
 
     def _repr_html_(self) -> str:
-        from hub.notebook.display import view_html
+        return display.repr_html(self._summary, lambda: display.first_rows_html(self._node))
 
-        return view_html(self)
+    def _summary(self) -> Summary:
+        return summarize(self._node)
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self._node.known_schema)
@@ -383,6 +381,10 @@ class Row(View):
     @override
     def _selection(self) -> tuple[Node, int | None]:
         return self._parent, self._row
+
+    @override
+    def _summary(self) -> Summary:
+        return summarize(self._node, "Row")
 
     @override
     def compute(self) -> Any:

@@ -12,12 +12,14 @@ from hub import locations
 from hub.cli import terminal
 from hub.cli.terminal import emit, examples, load, say
 from hub.errors import HubError
-from hub.notebook import summary
-from hub.notebook.plain import clip, size, table, terminal_width
+from hub.notebook import display, summary
+from hub.notebook.formatting import clip, size, table, terminal_width
+from hub.notebook.markup import document
 from hub.runtime import threads
 
 LOCAL_TIME = "%Y-%m-%d %H:%M:%S"
 MAX_ATTRS = 20
+REPORT_ROWS = 10
 
 
 def facts(dataset: hub.Dataset) -> dict[str, Any]:
@@ -75,10 +77,9 @@ def info(tag: str, version: str | None, stats: bool, max_length: int | None, htm
     """Show a dataset's size, version and columns."""
     dataset = load(tag, version)
     described = dataset.describe(max_length) if stats or max_length or html else None
-    if html:
-        from hub.notebook.display import report_page
-
-        html.write(report_page(dataset, described))
+    if html and described is not None:
+        rows = display.repr_html(dataset._summary, lambda: display.first_rows_html(dataset._node, REPORT_ROWS))
+        html.write(document(dataset.url, rows + described._repr_html_()))
         if html.name not in ("-", "<stdout>"):
             say(f"Wrote {html.name}.")
         if not as_json:
@@ -91,7 +92,7 @@ def info(tag: str, version: str | None, stats: bool, max_length: int | None, htm
 
     def words() -> str:
         attrs = [("", key, clip(json.dumps(value, ensure_ascii=False), 200)) for key, value in found["attrs"].items()]
-        blocks = [str(summary.of_view(dataset)), *["attrs", table(attrs[:MAX_ATTRS], terminal_width())] * bool(attrs)]
+        blocks = [str(dataset._summary()), *["attrs", table(attrs[:MAX_ATTRS], terminal_width())] * bool(attrs)]
         return "\n".join(blocks + [f"\n{described!r}"] * (described is not None))
 
     emit(found | ({} if described is None else {"stats": described}), as_json, words)
@@ -111,9 +112,7 @@ def head(
     """Show the first rows."""
     view = terminal.select(load(tag, version), columns)
     if not as_json:
-        from hub.notebook.display import Page
-
-        click.echo(Page(view._node, rows, start, media_bytes=0).text(ids))
+        click.echo(display.Page(view._node, rows, start, media_bytes=0).text(ids))
         return
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rows.jsonl")

@@ -11,8 +11,7 @@ import hub
 from hub.cli import terminal
 from hub.cli.looking import facts
 from hub.cli.terminal import emit, examples, load, names, say
-from hub.notebook import summary
-from hub.notebook.plain import counted, printable
+from hub.notebook.formatting import counted, printable
 
 SHOWN_SKIPPED = 20
 ID_FORMATS = ("bin", "zarr", "megatron")
@@ -64,7 +63,7 @@ def ingest(
         for each in skipped["first"][:SHOWN_SKIPPED]:
             say(f"skipped {each['place']}: {each['problem']}")
         say(f"Skipped {skipped['count']:,} in all. 'hub info --json' lists {len(skipped['first']):,} of them.")
-    emit(facts(dataset) | {"skipped": skipped}, as_json, lambda: str(summary.of_view(dataset)))
+    emit(facts(dataset) | {"skipped": skipped}, as_json, lambda: str(dataset._summary()))
 
 
 def _option(text: str) -> tuple[str, Any]:
@@ -122,7 +121,7 @@ def export(
     if ids is None:
         ids = (format or Path(path).suffix[1:]).lower() in ID_FORMATS
     (view if ids else terminal.as_written(view)).export(path, format, overwrite=overwrite)
-    tokenized = any(info.ids for info in view._node.columns.values())
+    tokenized = any(field.ids for field in view._node.schema.values())
     how = "" if not tokenized else ", as token ids" if ids else ", as text (--ids gives token ids)"
     say(f"Wrote {counted(len(view), 'row')} to {path}{how}.")
 

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 import hub
-from hub.notebook.plain import UNPRINTABLE, printable
+from hub.notebook.formatting import UNPRINTABLE, printable
 from hub.views.text import readable
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -45,8 +45,8 @@ def select(dataset: hub.Dataset, columns: tuple[str, ...]) -> hub.View:
 def as_written(view: hub.View) -> hub.View:
     """With text instead of ids where that can be had, and with the names of classes."""
     view = view._over(readable)
-    infos = view._node.columns.items()
-    rest = [name for name, info in infos if info.ids and info.tokenizer and info.tokenizer.profile.stored]
+    fields = view._node.schema.items()
+    rest = [name for name, field in fields if field.ids and field.tokenizer and field.tokenizer.profile.stored]
     return view.text(*rest) if rest else view
 
 

@@ -7,7 +7,7 @@ import click
 
 from hub.cli import terminal
 from hub.cli.terminal import confirm, edit, emit, examples, load
-from hub.notebook.plain import counted, printable, size
+from hub.notebook.formatting import counted, printable, size
 from hub.storage.maintenance.vacuum import Freed, own_objects
 
 UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}

@@ -14,7 +14,7 @@ class Cell:
     kind: Literal["missing", "value", "label", "text", "tokens", "messages", "image", "audio"]
     text: str = ""
     note: str = ""  # its size or shape
-    whole: bool = True  # False where `text` is only the beginning
+    complete: bool = True  # False where `text` is only the beginning
     messages: Sequence[tuple[str, str]] = ()  # role and content
     url: str = ""  # a picture or a sound, as a data: URL
     ids: np.ndarray | None = None  # the first of its `tokens`

@@ -2,31 +2,36 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
-from hub.arrays import untyped as cells
-from hub.arrays.ragged import Ragged, Strings, expand
-from hub.batches.batch import stack
+from hub.arguments import whole_number
+from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.combine import concat
+from hub.arrays.convert import stack
+from hub.arrays.ragged import Ragged, expand
+from hub.batches.batch import Batch
+from hub.batches.field import UNKNOWN, Field, Schema
 from hub.notebook import figures, media, report
+from hub.notebook.cell_reader import CellReader, stored_columns
 from hub.notebook.figures import Figures
-from hub.notebook.peek import Peek, in_form, stored_columns
 from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
-from hub.schema.base import Form, null_rows, to_values
+from hub.schema.base import Form
 from hub.schema.media import Media
-from hub.views.node import UNKNOWN, Info, Node
-from hub.views.ops.choose import scan_column, whole_number
-from hub.views.ops.take import take_rows
+from hub.views import tree
+from hub.views.node import Node
+from hub.views.ops.take import take
+from hub.views.projection import one_column, select
 
 EXACT_ROWS = 1 << 24  # for lengths and scalars, which take 8 bytes a row
 SAMPLE_ROWS = 1 << 12
 SAMPLE_BYTES = 32 << 20
-PEEKED_ROWS = 256
+MEDIA_ROWS = 256
 SAMPLE_BLOCKS = 128
 USUAL_MAX_LENGTHS = (128, 512, 2048, 8192)
+NO_SAMPLE = Batch({}, Schema({}))
 
 
 class Description(dict[str, Figures]):
@@ -42,24 +47,25 @@ class Description(dict[str, Figures]):
 
 def describe(node: Node, max_length: int | None = None) -> Description:
     limits = USUAL_MAX_LENGTHS if max_length is None else (whole_number("max_length", max_length),)
-    stored = stored_columns(node, node.columns)
-    rest = [name for name in node.columns if name not in stored]
-    batch = _sample(node.select(rest) if node.known else node) if rest or not node.known else {}
+    known = node.known_schema
+    stored = stored_columns(node, known)
+    rest = [name for name in known if name not in stored]
+    sample = _sample(node if known.open else select(node, rest)) if rest or known.open else NO_SAMPLE
 
     def column(name: str) -> Figures:
-        info = node.columns.get(name, UNKNOWN)
-        found: Figures = {"type": None if info.type is None else repr(info.type), "rows": len(node)}
-        found |= {"nulls": 0, "unwritten": 0, "sampled": {}}
-        if info.ids and info.tokenizer:
-            found |= {"tokenizer": info.tokenizer.profile.name, "engine": info.tokenizer.profile.engine}
+        field = sample.schema[name] if name in sample.columns else known.get(name, UNKNOWN)
+        result: Figures = {"type": None if field.basis == "unknown" else repr(field.type), "rows": len(node)}
+        result |= {"nulls": 0, "unwritten": 0, "sampled": {}}
+        if field.ids and field.tokenizer:
+            result |= {"tokenizer": field.tokenizer.profile.name, "engine": field.tokenizer.profile.engine}
         if name in stored:
-            _stored(found, node.select([name], True), name, info, limits)
-        elif name in batch:
-            _computed(found, node, name, batch[name], info, limits)
-        return found
+            _stored(result, stored[name], name, field, limits)
+        elif name in sample.columns:
+            _computed(result, node, name, sample.columns[name], field, limits)
+        return result
 
-    names = list(node.columns if node.known or not batch else batch)
-    return Description(zip(names, threads.stages.map(column, names) if node.remote else map(column, names)))
+    names = list(sample.columns if known.open and sample.columns else known)
+    return Description(zip(names, threads.stages.map(column, names) if tree.is_remote(node) else map(column, names)))
 
 
 def _spread(total: int, count: int) -> np.ndarray:
@@ -71,95 +77,101 @@ def _spread(total: int, count: int) -> np.ndarray:
     return expand(starts[order], sizes[order])
 
 
-def _sample(node: Node) -> dict[str, Any]:
+def _sample(node: Node) -> Batch:
     batches, nbytes = [], 0
-    for batch in take_rows(node, _spread(len(node), SAMPLE_ROWS)).batches():
+    for batch in tree.batches(take(node, _spread(len(node), SAMPLE_ROWS))):
         batches.append(batch)
-        if (nbytes := nbytes + cells.nbytes(batch)) > SAMPLE_BYTES:
+        if (nbytes := nbytes + batch.nbytes) > SAMPLE_BYTES:
             break
-    return cells.concat(batches) if batches else {}
+    # A function may give some batches a column that others lack, or have only nulls to show its type by.
+    fields: dict[str, Field] = {}
+    for batch in batches:
+        fields |= {name: each for name, each in batch.schema.items() if fields.get(name, UNKNOWN).basis == "unknown"}
+    columns = {name: [each.columns.get(name) or Objects([None] * len(each)) for each in batches] for name in fields}
+    return Batch({name: concat(many) for name, many in columns.items()}, Schema(fields))
 
 
-def _count(column: Node | None, name: str, flag: Form) -> tuple[int, np.ndarray | None]:
-    """How many cells have the flag, and which."""
-    flags = None if column is None else column.recast(name, flag)
-    if flags is None or not len(flags) or not flags.may_hold(flag):
-        return 0, None
-    found = np.concatenate(list(scan_column(flags, name, "describe")))
-    return int(found.sum()), found
+def _scanned(column: Node) -> np.ndarray:
+    """Every value of a column of numbers."""
+    return np.concatenate([batch.array for _, batch in tree.scan(column, "describe")])
 
 
-def _add(found: Figures, new: Figures, rows: int, total: int) -> None:
+def _add(result: Figures, new: Figures, rows: int, total: int) -> None:
     """Figures that were taken from `rows` of `total`."""
-    found |= new
+    result |= new
     if rows < total:
-        found["sampled"] |= dict.fromkeys(new, rows)
+        result["sampled"] |= dict.fromkeys(new, rows)
 
 
-def _stored(found: Figures, column: Node, name: str, info: Info, limits: tuple[int, ...]) -> None:
+def _stored(result: Figures, column: Node, name: str, field: Field, limits: tuple[int, ...]) -> None:
     """Null and unwritten cells are counted, and left out of every other figure."""
     absent = None
     for flag in ("nulls", "unwritten"):
-        found[flag], flags = _count(column, name, flag)
-        absent = flags if absent is None else absent if flags is None else absent | flags
-    column = column if absent is None else take_rows(column, np.flatnonzero(~absent))
-    total, kind = len(column), info.type
+        if len(column) and tree.may_hold(column, flag):
+            flags = _scanned(one_column(column, name, flag))
+            result[flag], absent = int(flags.sum()), flags if absent is None else absent | flags
+    column = column if absent is None else take(column, np.flatnonzero(~absent))
+    total, kind = len(column), field.type
     if not total:
         return
 
-    def exactly(form: Form, measure: Callable[[Any], Figures]) -> None:
-        node = in_form(column, form)
-        node = node if total <= EXACT_ROWS else take_rows(node, np.sort(_spread(total, EXACT_ROWS // 16)))
-        _add(found, measure(cells.concat(list(scan_column(node, name, "describe")))), len(node), total)
+    def exactly(form: Form, measure: Callable[[np.ndarray], Figures]) -> None:
+        node = one_column(column, name, form)
+        node = node if total <= EXACT_ROWS else take(node, np.sort(_spread(total, EXACT_ROWS // 16)))
+        _add(result, measure(_scanned(node)), len(node), total)
 
     if isinstance(kind, ClassLabel) or (isinstance(kind, Tensor) and not kind.shape):
-        exactly("value", lambda values: _measure(values, replace(info, form="value"), limits))
+        exactly("value", lambda values: _measure(Fixed(values), field.in_form("value"), limits))
     elif isinstance(kind, Media):
-        parts, rows = in_form(column, "parts"), np.sort(_spread(total, PEEKED_ROWS)).tolist()
-        each: Any = threads.requests.map if parts.remote else map
-        measured = list(each(lambda row: media.measure(Peek.of(parts, row), kind), rows))
-        _add(found, figures.of_media(measured), len(rows), total)
+        rows = np.sort(_spread(total, MEDIA_ROWS)).tolist()
+
+        def measure(row: int) -> tuple[tuple[int, ...] | None, int]:
+            return media.measure(CellReader.of(column, row), kind)
+
+        measured = threads.requests.map(measure, rows) if tree.is_remote(column) else map(measure, rows)
+        _add(result, figures.of_media(list(measured)), len(rows), total)
     elif isinstance(kind, Bytes):
         exactly("lengths", lambda lengths: {"lengths": figures.of_lengths(lengths, "bytes")})
     elif not isinstance(kind, Json) or isinstance(kind, Chat):
-        if info.ids:
-            exactly("lengths", lambda lengths: figures.of_token_lengths(lengths, info, limits))
-        if not info.ids or figures.unknown_id(info.tokenizer) is not None:
-            sample = _sample(column)[name]
-            new = _measure(sample, info, limits)
-            _add(found, {key: new[key] for key in new if key not in found}, len(sample), total)
+        if field.ids:
+            exactly("lengths", lambda lengths: figures.of_token_lengths(lengths, field, limits))
+        if not field.ids or figures.unknown_id(field.tokenizer) is not None:
+            sample = _sample(column).only
+            new = _measure(sample, field, limits)
+            _add(result, {key: new[key] for key in new if key not in result}, len(sample), total)
 
 
-def _computed(found: Figures, node: Node, name: str, sample: Any, info: Info, limits: tuple[int, ...]) -> None:
+def _computed(result: Figures, node: Node, name: str, sample: Cells, field: Field, limits: tuple[int, ...]) -> None:
     """A column that a function made. To count its nulls exactly, the function would have to run on every row."""
-    found["unwritten"], _ = _count(node.untransformed(name) if name in node.columns else None, name, "unwritten")
-    nulls, rows = null_rows(sample), len(sample)
-    _add(found, {"nulls": 0 if nulls is None else round(int(nulls.sum()) * len(node) / rows)}, rows, len(node))
-    present = sample if nulls is None else cells.take(sample, np.flatnonzero(~nulls))
-    if len(present):
-        _add(found, _measure(present, info, limits), rows, len(node))
+    source = one_column(node, name)
+    alone = all(len(leaf.outputs) == 1 for leaf in tree.leaves(source))
+    unwritten = (rows for column, rows, _ in tree.unwritten_cells(source) if alone or column.name == name)
+    result["unwritten"] = sum(len(np.unique(rows)) for rows in unwritten)
+    nulls, count = sample.null_flags(), len(sample)
+    _add(result, {"nulls": round(int(nulls.sum()) * len(node) / count)}, count, len(node))
+    if not nulls.all():
+        _add(result, _measure(sample.take(np.flatnonzero(~nulls)), field, limits), count, len(node))
 
 
-def _measure(values: Any, info: Info, limits: tuple[int, ...]) -> Figures:
-    """The figures of cells that were read, none of them null."""
-    values = stack(values) if isinstance(values, list) else values
-    if isinstance(values, np.ndarray) and values.ndim == 1:
-        values = np.ma.getdata(values)
-        if values.dtype.kind == "b" or (isinstance(info.type, ClassLabel) and values.dtype.kind in "iu"):
-            return {"classes": figures.of_classes(values, getattr(info.type, "names", None))}
+def _measure(cells: Cells, field: Field, limits: tuple[int, ...]) -> Figures:
+    """The figures of cells that were read, none of them null. A function's results may differ from row to row."""
+    cells = stack(cells.values) if isinstance(cells, Objects) else cells
+    if isinstance(cells, Fixed) and (values := cells.values).ndim == 1:
+        if values.dtype.kind == "b" or (field.classes and values.dtype.kind in "iu"):
+            return {"classes": figures.of_classes(values, getattr(field.type, "names", None))}
         return figures.of_numbers(values)
-    rows = to_values(values)
+    rows = cells.to_list()
     if all(isinstance(each, str) for each in rows):
-        found: Figures = {"lengths": figures.of_lengths(np.array([len(each) for each in rows]), "characters")}
+        result: Figures = {"lengths": figures.of_lengths(np.array([len(each) for each in rows]), "characters")}
         counts = Counter(rows)
         few = len(counts) <= min(figures.FEW_CLASSES, len(rows) // 2) and max(map(len, counts)) <= 100
-        return found | ({"classes": dict(counts.most_common())} if few else {})
+        return result | ({"classes": dict(counts.most_common())} if few else {})
     if all(isinstance(each, np.ndarray) and each.ndim for each in rows):
-        if info.ids and all(each.ndim == 1 and (each.dtype.kind in "iu" or not len(each)) for each in rows):
-            ids = values if isinstance(values, Ragged) and not isinstance(values, Strings) else Ragged.from_rows(rows)
-            return figures.of_token_lengths(ids.lengths, info, limits) | figures.of_unknown(ids, info)
+        if field.ids and all(each.ndim == 1 and (each.dtype.kind in "iu" or not len(each)) for each in rows):
+            ids = cells if type(cells) is Ragged else Ragged.from_rows(rows)
+            return figures.of_token_lengths(ids.lengths, field, limits) | figures.of_unknown(ids, field)
         return figures.of_arrays(rows)
     if all(isinstance(each, list | bytes) for each in rows):
-        unit = "bytes" if isinstance(rows[0], bytes) else "messages" if isinstance(info.type, Chat) else "values"
+        unit = "bytes" if isinstance(rows[0], bytes) else "messages" if isinstance(field.type, Chat) else "values"
         return {"lengths": figures.of_lengths(np.array([len(each) for each in rows]), unit)}
     return {}

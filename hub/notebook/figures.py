@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from hub.arrays.ragged import Ragged
+from hub.batches.field import Field
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.schema import Text
-from hub.views.node import Info
 
 Figures = dict[str, Any]
 
@@ -52,11 +52,11 @@ def of_lengths(lengths: np.ndarray, unit: str) -> Figures:
     return {"unit": unit, "total": int(lengths.sum()), **distribution(lengths)}
 
 
-def of_token_lengths(lengths: np.ndarray, info: Info, limits: Sequence[int]) -> Figures:
+def of_token_lengths(lengths: np.ndarray, field: Field, limits: Sequence[int]) -> Figures:
     """A max_length counts special tokens, as that of model_inputs() does."""
-    assert info.tokenizer is not None
-    template = info.tokenizer.profile.single
-    specials = len(template) - 1 if template and isinstance(info.type, Text) else 0
+    assert field.tokenizer is not None
+    template = field.tokenizer.profile.single
+    specials = len(template) - 1 if template and isinstance(field.type, Text) else 0
     cut = {}
     for limit in limits:
         over = np.maximum(lengths - max(limit - specials, 0), 0)
@@ -70,8 +70,8 @@ def unknown_id(tokenizer: ColumnTokenizer | None) -> int | None:
     return profile.unk_id if profile and profile.unk_id != profile.end_id else None
 
 
-def of_unknown(ids: Ragged, info: Info) -> Figures:
-    unknown = unknown_id(info.tokenizer)
+def of_unknown(ids: Ragged, field: Field) -> Figures:
+    unknown = unknown_id(field.tokenizer)
     return {} if unknown is None else {"unknown_rate": int((ids.values == unknown).sum()) / max(len(ids.values), 1)}
 
 

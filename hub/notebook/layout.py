@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from hub.notebook.cell import Cell
+from hub.notebook.formatting import clip, counted
 from hub.notebook.markup import element, escape, find, note
-from hub.notebook.plain import clip, counted
 from hub.notebook.preview import Preview
 from hub.notebook.summary import Summary
 from hub.notebook.tokens import MORE, text_html, tokens_html
@@ -66,7 +66,7 @@ def cell_html(cell: Cell, patterns: Patterns) -> str:
         case "tokens":
             inner = _block(tokens_html(cell, patterns), "tokens")
         case "text":
-            inner = _block(text_html(cell.text, cell.whole, patterns), "text", len(cell.text))
+            inner = _block(text_html(cell.text, cell.complete, patterns), "text", len(cell.text))
         case "messages":
             said = [
                 element("div", element("b", escape(clip(role, 20)), "role") + text_html(content, True, patterns))
@@ -78,8 +78,8 @@ def cell_html(cell: Cell, patterns: Patterns) -> str:
         case "audio":
             inner = f'<audio controls preload="metadata" src="{cell.url}"></audio>' if cell.url else ""
         case _:
-            inner = element("code", text_html(cell.text, cell.whole, patterns), "long" * (len(cell.text) > 30))
-    unseen = patterns and not cell.whole and not find(cell.text, patterns)
+            inner = element("code", text_html(cell.text, cell.complete, patterns), "long" * (len(cell.text) > 30))
+    unseen = patterns and not cell.complete and not find(cell.text, patterns)
     return inner + note(cell.note + ", any match is further on" * bool(unseen))
 
 

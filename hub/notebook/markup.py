@@ -6,7 +6,7 @@ from functools import cache
 from html import escape as escape_markup
 from importlib.resources import files
 
-from hub.notebook.plain import printable
+from hub.notebook.formatting import printable
 
 Match = tuple[int, int]
 

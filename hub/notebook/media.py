@@ -10,10 +10,11 @@ from typing import Any, override
 
 import numpy as np
 
+from hub.batches.field import Field
 from hub.errors import HubError, SchemaError
 from hub.notebook.cell import Cell
-from hub.notebook.peek import Peek
-from hub.notebook.plain import size
+from hub.notebook.cell_reader import CellReader
+from hub.notebook.formatting import size
 from hub.schema import Audio, Image, Video, image_files
 from hub.schema.video_files import Frames
 
@@ -61,43 +62,44 @@ class Rationed(io.RawIOBase):
         return 0 if self.cut else self.file.readinto(buffer)
 
 
-def measure(peek: Peek, type: Any) -> tuple[tuple[int, ...] | None, int]:
+def measure(reader: CellReader, type: Any) -> tuple[tuple[int, ...] | None, int]:
     """A cell's shape where that is known without decoding, for a picture its height and width, and its bytes."""
-    nbytes = peek.measure("file")[1]
+    nbytes = reader.nbytes("file")
     if not nbytes:
-        return peek.shape(type)[: 2 if isinstance(type, Image) else None], peek.measure("values")[1]
+        return reader.shape(type)[: 2 if isinstance(type, Image) else None], reader.nbytes("values")
     if isinstance(type, Video):
-        height, width, frames = np.frombuffer(peek.head("frames", 24), "<i8").tolist()
+        height, width, frames = np.frombuffer(reader.head("frames", 24), "<i8").tolist()
         return (frames, height, width, 3), nbytes
     if isinstance(type, Image):
-        with suppress(SchemaError), image_files.opened(peek.head("file", HEADER_BYTES)) as picture:
+        with suppress(SchemaError), image_files.opened(reader.head("file", HEADER_BYTES)) as picture:
             # A PNG is turned by a tag that may come last, and seldom has one.
             return (picture.size if picture.format == "PNG" else image_files.upright_size(picture))[::-1], nbytes
     return None, nbytes
 
 
-def stored_cell(peek: Peek, type: Any, budget: Budget) -> Cell:
-    is_file = bool(peek.measure("file")[1])
+def stored_cell(reader: CellReader, type: Any, budget: Budget) -> Cell:
+    is_file = bool(reader.nbytes("file"))
     if isinstance(type, Audio):
-        return _stored_sound(peek, budget) if is_file else _sound_from_array(peek, type, budget)
-    shape, nbytes = measure(peek, type)
+        return _stored_sound(reader, budget) if is_file else _sound_from_array(reader, type, budget)
+    shape, nbytes = measure(reader, type)
     note = (f"{_dimensions(shape, isinstance(type, Video))}, " if shape else "") + size(nbytes)
     picture = None
     if isinstance(type, Video) and is_file:
-        picture = _first_frame(peek, budget)
+        picture = _first_frame(reader, budget)
     elif is_file:
-        picture = peek.head("file", None) if budget.take(nbytes) else None
+        picture = reader.head("file") if budget.take(nbytes) else None
     else:
-        frame = peek.shape(type)[isinstance(type, Video) :]
+        frame = reader.shape(type)[isinstance(type, Video) :]
         if nbytes and budget.take((count := int(np.prod(frame))) * type.dtype.itemsize):
-            picture = peek.head("values", count).reshape(frame)
+            picture = reader.head("values", count).reshape(frame)
     if picture is None:
         return Cell("image", note, note + TOO_LARGE * bool(nbytes))
     return Cell("image", note, note, url=_thumbnail(picture))
 
 
-def computed_cell(value: Any, type: Any) -> Cell | None:
-    """None for a value that does not look like a picture or a sound."""
+def computed_cell(value: object, field: Field) -> Cell | None:
+    """None for a value that cannot be shown as a picture or a sound."""
+    type = field.type
     if image_files.is_picture(value):
         value, type = image_files.from_eight_bit(image_files.eight_bit(value, 3), 3), Image()
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or not value.size:
@@ -110,7 +112,7 @@ def computed_cell(value: Any, type: Any) -> Cell | None:
         picture = picture.transpose(1, 2, 0)
     if picture.ndim == 2 or (picture.ndim == 3 and picture.shape[2] <= 4):
         coloured = picture.dtype == np.uint8 and picture.shape[2:] in ((3,), (4,))
-        if isinstance(type, Image | Video) or (type is None and coloured):
+        if isinstance(type, Image | Video) or (field.basis == "inferred" and coloured):
             return Cell("image", note, note, url=_thumbnail(picture))
     return None
 
@@ -150,8 +152,8 @@ def _from_pixels(array: np.ndarray) -> Any:
     return image_files.from_array(array)
 
 
-def _decoded(peek: Peek, budget: Budget, decode: Callable[[Any], np.ndarray]) -> np.ndarray | None:
-    file = Rationed(peek.open("file"), budget)
+def _decoded(reader: CellReader, budget: Budget, decode: Callable[[Any], np.ndarray]) -> np.ndarray | None:
+    file = Rationed(reader.open("file"), budget)
     try:
         found = decode(file) if budget.left and find_spec("av") else None
     except HubError, StopIteration:
@@ -160,29 +162,29 @@ def _decoded(peek: Peek, budget: Budget, decode: Callable[[Any], np.ndarray]) ->
     return None if file.cut else found
 
 
-def _first_frame(peek: Peek, budget: Budget) -> np.ndarray | None:
-    if not budget.take(peek.measure("frames")[1]):
+def _first_frame(reader: CellReader, budget: Budget) -> np.ndarray | None:
+    if not budget.take(reader.nbytes("frames")):
         return None
-    return _decoded(peek, budget, lambda file: Frames(file, peek.head("frames", None)).read([0])[0])
+    return _decoded(reader, budget, lambda file: Frames(file, reader.head("frames")).read([0])[0])
 
 
-def _stored_sound(peek: Peek, budget: Budget) -> Cell:
-    nbytes = peek.measure("file")[1]
+def _stored_sound(reader: CellReader, budget: Budget) -> Cell:
+    nbytes = reader.nbytes("file")
     if nbytes <= SOUND_BYTES and budget.take(nbytes):  # Browsers go by the content, whatever the type says.
-        return Cell("audio", size(nbytes), size(nbytes), url=_url("audio/wav", peek.head("file", None)))
-    samples = _decoded(peek, budget, lambda file: next(Audio(USUAL_RATE, True, "int16").stretches(file)))
+        return Cell("audio", size(nbytes), size(nbytes), url=_url("audio/wav", reader.head("file")))
+    samples = _decoded(reader, budget, lambda file: next(Audio(USUAL_RATE, True, "int16").stretches(file)))
     if samples is None:
         return Cell("audio", size(nbytes), size(nbytes) + TOO_LARGE)
     note = f"{size(nbytes)}, the first {len(samples) / USUAL_RATE:.1f} s"
     return Cell("audio", size(nbytes), note, url=_wav(samples, USUAL_RATE))
 
 
-def _sound_from_array(peek: Peek, type: Audio, budget: Budget) -> Cell:
-    total, *channels = peek.head("shapes", None).tolist()
+def _sound_from_array(reader: CellReader, type: Audio, budget: Budget) -> Cell:
+    total, *channels = reader.head("shapes").tolist()
     width = channels[0] if channels else 1
     count = min(total, SOUND_BYTES // 2 // max(width, 1))
     count *= budget.take(count * width * type.dtype.itemsize)
-    return _sound(peek.head("values", count * width).reshape(count, width), total, type.sample_rate)
+    return _sound(reader.head("values", count * width).reshape(count, width), total, type.sample_rate)
 
 
 def _sound(samples: np.ndarray, total: int, rate: int | None) -> Cell:

@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from hub.arrays.convert import as_array
+from hub.arrays.ragged import Ragged
+from hub.batches.batch import Batch
+from hub.batches.field import IGNORED_LABEL, UNKNOWN, Field, Schema
+from hub.columns.column import Role
 from hub.errors import HubError
 from hub.notebook import media
 from hub.notebook.cell import Cell
-from hub.notebook.peek import Peek, in_form, stored_columns
-from hub.notebook.plain import clip, counted, size
+from hub.notebook.cell_reader import CellReader, stored_columns
+from hub.notebook.formatting import clip, counted, size
 from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
-from hub.schema.base import to_values
-from hub.schema.casting import as_array
 from hub.schema.media import Media
-from hub.training.packing.labels import IGNORED_LABEL
-from hub.views.node import FIRST_EPOCH, UNKNOWN, Epoch, Info, Node
+from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.ops.search import searches
+from hub.views.projection import one_column, select
+from hub.views.tree import is_remote, stored_rows, tokenizer_of
 
 MAX_COLUMNS = 12
 TEXT_BYTES = 1 << 15
@@ -35,94 +39,96 @@ class Preview:
 
 def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Epoch = FIRST_EPOCH) -> Preview:
     """`media_bytes` is how much may be read of pictures, sound and video together."""
-    batch = {} if node.known else node.read(rows, epoch)
-    every = list(node.columns if node.known else batch)
-    found_in = [name for search in searches(node) for name in search.names or () if name in every]
-    shown = set(list(dict.fromkeys(found_in[: MAX_COLUMNS // 2] + every))[:MAX_COLUMNS])
+    known = node.known_schema
+    batch = node.read(rows, epoch) if known.open else Batch({}, Schema({}))
+    every = list(batch.columns if known.open else known)
+    searched = [name for search in searches(node) for name in search.names or () if name in every]
+    shown = set(list(dict.fromkeys(searched[: MAX_COLUMNS // 2] + every))[:MAX_COLUMNS])
     names = [name for name in every if name in shown]
-    # A mix has other rows in a later epoch, and only a read takes the epoch.
-    steady = epoch == FIRST_EPOCH or not any(each.moves for each in node.walk())
-    stored = stored_columns(node, names) if steady else {}
-    if node.known and (rest := [name for name in names if name not in stored]):
-        batch = node.select(rest).read(rows, epoch)
-    budget = media_bytes // max(1, sum(isinstance(node.info(name).type, Media) for name in stored))
+    stored = stored_columns(node, names)
+    if not known.open and (rest := [name for name in names if name not in stored]):
+        batch = select(node, rest).read(rows, epoch)
+    budget = media_bytes // max(1, sum(isinstance(known[name].type, Media) for name in stored))
 
     def column(name: str) -> list[Cell]:
-        info = node.columns.get(name, UNKNOWN)
         if name in stored:
-            return _stored_cells(stored[name], name, info, rows, media.Budget(budget))
-        if name == "input_ids" and not info.tokenizer:
-            info = replace(info, tokenizer=node.tokenizer)
-        return [_computed_cell(value, info) for value in to_values(batch[name])]
+            return _stored_cells(stored[name], name, rows, epoch, media.Budget(budget))
+        field, given = batch.schema[name], known.get(name, UNKNOWN)
+        if field.role == "ids" and not field.tokenizer:
+            field = replace(field, tokenizer=tokenizer_of(node))
+        # A picture that a function has normalized is no longer an Image, but is still best shown as one.
+        shown_as = given if isinstance(given.type, Media) else field
+        cells = [_computed_cell(value, shown_as) for value in batch.columns[name].to_list(field.dtype)]
+        return [_model_row(cell, batch, row) for row, cell in enumerate(cells)] if field.role == "ids" else cells
 
-    columns = dict(zip(names, threads.stages.map(column, names) if node.remote else map(column, names)))
-    if "input_ids" in columns:
-        columns["input_ids"] = [_model_row(cell, batch, row) for row, cell in enumerate(columns["input_ids"])]
-    return Preview(rows.tolist(), {str(name): cells for name, cells in columns.items()}, len(every) - len(names))
-
-
-def _stored_cells(column: Node, name: str, info: Info, rows: np.ndarray, budget: media.Budget) -> list[Cell]:
-    nulls, unwritten = (in_form(column, form).read(rows, FIRST_EPOCH)[name] for form in ("nulls", "unwritten"))
-    cells = []
-    for row, null, blank in zip(rows.tolist(), nulls, unwritten):
-        if null or blank:
-            cells.append(Cell("missing", "null" if null else "unwritten"))
-        elif isinstance(info.type, ClassLabel) or (isinstance(info.type, Tensor) and not info.type.shape):
-            cells.append(_computed_cell(in_form(column, "value").row(row), info))
-        elif isinstance(info.type, Media):
-            cells.append(media.stored_cell(Peek.of(column, row), info.type, budget))
-        else:
-            cells.append(_stored_cell(Peek.of(column, row), info))
-    return cells
+    columns = threads.stages.map(column, names) if is_remote(node) else map(column, names)
+    return Preview(rows.tolist(), dict(zip(map(str, names), columns)), len(every) - len(names))
 
 
-def _stored_cell(peek: Peek, info: Info) -> Cell:
-    kind = info.type
+def _stored_cells(column: Node, name: str, rows: np.ndarray, epoch: Epoch, budget: media.Budget) -> list[Cell]:
+    cells = {}
+    for leaf, inner, places in stored_rows(column, rows, epoch):
+        field = leaf.known_schema.only
+        nulls, unwritten = (one_column(leaf, name, flag).read(inner, epoch).array for flag in ("nulls", "unwritten"))
+        for place, row, null, blank in zip(places.tolist(), inner.tolist(), nulls, unwritten):
+            if null or blank:
+                cells[place] = Cell("missing", "null" if null else "unwritten")
+            elif isinstance(field.type, ClassLabel) or (isinstance(field.type, Tensor) and not field.type.shape):
+                cells[place] = _computed_cell(one_column(leaf, name, "value").row(row), field)
+            elif isinstance(field.type, Media):
+                cells[place] = media.stored_cell(CellReader(leaf, row), field.type, budget)
+            else:
+                cells[place] = _stored_cell(CellReader(leaf, row), field)
+    return [cells[place] for place in range(len(rows))]
+
+
+def _stored_cell(reader: CellReader, field: Field) -> Cell:
+    kind = field.type
     if isinstance(kind, Tensor):
-        return _array_cell(peek.head("values", MAX_NUMBERS).view(kind.dtype), peek.shape(kind))
+        return _array_cell(reader.head("values", MAX_NUMBERS).view(kind.dtype), reader.shape(kind))
     if isinstance(kind, Bytes):
-        return _bytes_cell(peek.head("values", 64).tobytes(), peek.measure("values")[1])
-    if isinstance(kind, Chat) and info.ids:
-        ids = peek.head("values", MAX_IDS)
-        return replace(_ids_cell(ids, peek.measure("values")[0], info), trained=peek.head("mask", len(ids)), chat=True)
-    nbytes = peek.measure("text")[1]
-    text = peek.head("text", TEXT_BYTES).tobytes().decode(errors="ignore")
-    cell = Cell("text", text, size(nbytes) if nbytes > TEXT_BYTES else "", whole=nbytes <= TEXT_BYTES)
+        return _bytes_cell(reader.head("values", 64).tobytes(), reader.nbytes("values"))
+    if isinstance(kind, Chat) and field.ids:
+        ids = reader.head("values", MAX_IDS)
+        return replace(_ids_cell(ids, reader.count("values"), field), trained=reader.head("mask", len(ids)), chat=True)
+    nbytes = reader.nbytes("text")
+    text = reader.head("text", TEXT_BYTES).tobytes().decode(errors="ignore")
+    cell = Cell("text", text, size(nbytes) if nbytes > TEXT_BYTES else "", complete=nbytes <= TEXT_BYTES)
     if isinstance(kind, Json):
-        return _computed_cell(json.loads(text), UNKNOWN) if cell.whole else replace(cell, kind="value")
-    if info.tokenizer and (info.ids or not text):
-        tokens = _ids_cell(peek.head("values", MAX_IDS), peek.measure("values")[0], info)
-        if info.ids:
-            return replace(tokens, text=text, whole=cell.whole)
-        return Cell("text", as_text(tokens), whole=tokens.ids is not None and len(tokens.ids) == tokens.tokens)
+        return _computed_cell(json.loads(text), UNKNOWN) if cell.complete else replace(cell, kind="value")
+    if field.tokenizer and (field.ids or not text):
+        tokens = _ids_cell(reader.head("values", MAX_IDS), reader.count("values"), field)
+        if field.ids:
+            return replace(tokens, text=text, complete=cell.complete)
+        return Cell("text", as_text(tokens), complete=tokens.ids is not None and len(tokens.ids) == tokens.tokens)
     return cell
 
 
-def _computed_cell(value: Any, info: Info) -> Cell:
+def _computed_cell(value: Any, field: Field) -> Cell:
     value = as_array(value) if hasattr(value, "detach") else value
     if value is None:
         return Cell("missing", "null")
-    if isinstance(info.type, ClassLabel) and isinstance(value, int | np.integer):
-        names = info.type.names or []
+    if isinstance(field.type, ClassLabel) and isinstance(value, int | np.integer):
+        names = field.type.names or []
         return Cell("label", names[value], str(value)) if 0 <= value < len(names) else Cell("value", str(value))
     if isinstance(value, str):
-        whole = len(value) <= TEXT_BYTES
-        return Cell("text", value[:TEXT_BYTES], "" if whole else counted(len(value), "character"), whole)
+        complete = len(value) <= TEXT_BYTES
+        return Cell("text", value[:TEXT_BYTES], "" if complete else counted(len(value), "character"), complete)
     if isinstance(value, bytes):
         return _bytes_cell(value[:64], len(value))
-    if info.ids and isinstance(value, list) and value and all(type(each) is int for each in value):
+    if field.ids and isinstance(value, list) and value and all(type(each) is int for each in value):
         value = np.array(value)
-    if (found := media.computed_cell(value, info.type)) is not None:
+    if (found := media.computed_cell(value, field)) is not None:
         return found
     if isinstance(value, np.ndarray) and value.ndim:
-        if info.ids and value.ndim == 1 and value.dtype.kind in "iu" and _are_ids(value, info):
-            return replace(_ids_cell(value[:MAX_IDS], len(value), info), chat=isinstance(info.type, Chat))
+        if field.ids and value.ndim == 1 and value.dtype.kind in "iu" and _are_ids(value, field):
+            return replace(_ids_cell(value[:MAX_IDS], len(value), field), chat=isinstance(field.type, Chat))
         return _array_cell(value.flat[:MAX_NUMBERS], value.shape)
     if isinstance(value, list) and value and all(isinstance(each, dict) and "role" in each for each in value):
         said = [(str(each["role"]), each.get("content") or _json(each.get("tool_calls"))) for each in value[:32]]
         said = [(role, str(content)[:TEXT_BYTES]) for role, content in said]
         text = " ".join(f"{role}: {content}" for role, content in said)
-        return Cell("messages", text, counted(len(value), "message"), messages=said, whole=len(value) <= 32)
+        return Cell("messages", text, counted(len(value), "message"), messages=said, complete=len(value) <= 32)
     return Cell("value", _json(value) if isinstance(value, dict | list) else clip(str(value), 1000))
 
 
@@ -138,13 +144,13 @@ def _json(value: Any) -> str:
     return text
 
 
-def _are_ids(values: np.ndarray, info: Info) -> bool:
-    assert info.tokenizer is not None
-    return not len(values) or bool(values.min() >= 0 and values.max() < (info.tokenizer.profile.vocab_size or 2**32))
+def _are_ids(values: np.ndarray, field: Field) -> bool:
+    assert field.tokenizer is not None
+    return not len(values) or bool(values.min() >= 0 and values.max() < (field.tokenizer.profile.vocab_size or 2**32))
 
 
-def _ids_cell(ids: np.ndarray, count: int, info: Info) -> Cell:
-    return Cell("tokens", "", counted(count, "token"), ids=ids, tokens=count, tokenizer=info.tokenizer)
+def _ids_cell(ids: np.ndarray, count: int, field: Field) -> Cell:
+    return Cell("tokens", "", counted(count, "token"), ids=ids, tokens=count, tokenizer=field.tokenizer)
 
 
 def _bytes_cell(head: bytes, nbytes: int) -> Cell:
@@ -157,16 +163,17 @@ def _array_cell(head: np.ndarray, shape: tuple[int, ...]) -> Cell:
     return Cell("value", f"[{', '.join(shown)}]", f"{head.dtype}{list(shape)}")
 
 
-def _model_row(cell: Cell, batch: dict[str, Any], row: int) -> Cell:
-    """The ids, with what their neighbours `labels` and `position_ids` say of each."""
+def _model_row(cell: Cell, batch: Batch, row: int) -> Cell:
+    """The ids, with what the row's labels and positions say of each."""
     if cell.ids is None:
         return cell
 
-    def per_token(name: str) -> np.ndarray | None:
-        value = to_values(batch[name])[row] if name in batch else None
+    def per_token(role: Role) -> np.ndarray | None:
+        names = [name for name, field in batch.schema.items() if field.role == role]
+        value = batch.columns[names[0]].slice(row, row + 1).to_list()[0] if len(names) == 1 else None
         return value if isinstance(value, np.ndarray) and value.shape == (cell.tokens,) else None
 
-    labels, positions = per_token("labels"), per_token("position_ids")
+    labels, positions = per_token("labels"), per_token("position")
     if labels is not None:
         cell = replace(cell, trained=labels[:MAX_IDS] != IGNORED_LABEL)
     if positions is None:
@@ -188,7 +195,7 @@ def as_text(cell: Cell, ids: bool = False) -> str:
         return cell.text
     try:
         if not ids:
-            return cell.tokenizer.get().decode(Tokens.from_rows([cell.ids]))[0]
+            return cell.tokenizer.get().decode(Ragged.from_rows([cell.ids]))[0]
     except HubError:  # The tokenizer is a plain function.
         pass
     return str(cell.ids[:200].tolist())

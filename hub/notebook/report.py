@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from itertools import islice, pairwise
 
 from hub.notebook.figures import Figures
+from hub.notebook.formatting import clip, counted, share, size, table
 from hub.notebook.markup import element, escape, framed, note
-from hub.notebook.plain import clip, counted, share, size, table
 
 MAX_COLUMNS = 40
 SHOWN_CLASSES = 8

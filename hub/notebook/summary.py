@@ -1,19 +1,16 @@
-"""What can be said of a view or a loader without reading any of its data."""
+"""What can be said of a view without reading any of its data."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, override
+from typing import override
 
+from hub.batches.field import Field
 from hub.columns.snapshot import Snapshot
-from hub.dataset import Dataset
-from hub.notebook.plain import clip, counted, size, table
+from hub.notebook.formatting import clip, counted, size, table
 from hub.schema import Chat, Text
-from hub.view import Row, View
-from hub.views.node import Info, Node
+from hub.views.node import Node
 from hub.views.ops.search import searches
-from hub.views.sources.stored import Stored
-
-if TYPE_CHECKING:
-    from hub.training.loader import Loader
+from hub.views.tree import leaves
+from hub.writing.handle import Handle
 
 MAX_COLUMNS = 40
 MAX_PLACES = 3
@@ -35,59 +32,47 @@ class Summary:
         return "\n".join(filter(None, [table([[line] for line in lines]), columns, *self.notes]))
 
 
-def of_view(view: View) -> Summary:
-    summary = of_node(view._node)
-    if not isinstance(view, Dataset):
-        return replace(summary, kind="Row") if isinstance(view, Row) else summary
-    snapshot = view._handle.snapshot
-    facts = [*summary.facts, size(stored_bytes(snapshot))]
-    return replace(summary, kind="Dataset", place=view.url, facts=facts, message=snapshot.entry.message)
-
-
-def of_loader(loader: Loader) -> Summary:
-    summary = of_node(loader._node)
-    facts = [
-        f"{counted(len(loader), 'step')} of {loader.batch_size:,}",
-        f"shuffled with seed {loader.seed}" if loader.shuffle else "in order",
-        *[f"rank {loader.rank} of {loader.world_size}"] * (loader.world_size > 1),
-        f"epoch {loader.epoch} at row {loader._progress.position:,}",
-        f"{loader.output} output",
-    ]
-    return replace(summary, kind="Loader", facts=facts + summary.facts)
-
-
-def of_node(node: Node) -> Summary:
-    leaves = [each for each in node.walk() if isinstance(each, Stored)]
-    for leaf in leaves:
-        leaf.check()
-    sources: list[Any] = list({id(leaf.source): leaf.source for leaf in leaves}.values())
+def summarize(node: Node, kind: str = "View", *first_facts: str) -> Summary:
+    schema, stored = node.known_schema, leaves(node)
+    for leaf in stored:
+        len(leaf)  # raises if its rows have moved
+    sources = [leaf.source for leaf in stored]
     places = list(dict.fromkeys(source.url for source in sources)) or [node.place.removeprefix("the view of ")]
     more = f" and {len(places) - MAX_PLACES} more" if len(places) > MAX_PLACES else ""
-    facts = [counted(len(node), "row"), *[counted(len(node.columns), "column")] * node.known]
-    if len(versions := {getattr(source, "snapshot", source).entry.version for source in sources}) == 1:
+    facts = [*first_facts, counted(len(node), "row"), *[counted(len(schema), "column")] * (not schema.open)]
+    snapshots = [source if isinstance(source, Snapshot) else getattr(source, "snapshot") for source in sources]  # noqa: B009
+    if len(versions := {snapshot.entry.version for snapshot in snapshots}) == 1:
         facts.append(f"version {versions.pop()}")
-    if any(getattr(source, "dirty", False) for source in sources):
+    if any(isinstance(source, Handle) and source.dirty for source in sources):
         facts.append("uncommitted writes")
-    facts += [f"matching {clip(found.pattern, 60)!r}" for found in searches(node)]
-    columns = [(clip(str(name), 80), *described(info)) for name, info in list(node.columns.items())[:MAX_COLUMNS]]
-    notes = [f"and {counted(len(node.columns) - MAX_COLUMNS, 'more column')}"] * (len(node.columns) > MAX_COLUMNS)
-    notes += ["Its columns are known only once rows are read."] * (not node.known)
-    return Summary("View", f"of {', '.join(places[:MAX_PLACES])}{more}", facts, columns, notes)
+    facts += [f"matching {clip(search.pattern, 60)!r}" for search in searches(node)]
+    listed = list(schema.items())
+    columns = [(clip(str(name), 80), *_described(field)) for name, field in listed[:MAX_COLUMNS]]
+    notes = [f"and {counted(len(listed) - MAX_COLUMNS, 'more column')}"] * (len(listed) > MAX_COLUMNS)
+    notes += ["Its columns are known only once rows are read."] * schema.open
+    return Summary(kind, f"of {', '.join(places[:MAX_PLACES])}{more}", facts, columns, notes)
 
 
-def described(info: Info) -> tuple[str, str]:
+def summarize_dataset(node: Node, handle: Handle) -> Summary:
+    summary, snapshot = summarize(node, "Dataset"), handle.snapshot
+    facts = [*summary.facts, size(stored_bytes(snapshot))]
+    return replace(summary, place=handle.url, facts=facts, message=snapshot.entry.message)
+
+
+def _described(field: Field) -> tuple[str, str]:
     """A column's type, and how the view reads it."""
+    if field.basis == "unknown":
+        return "", ""
     how = []
-    if info.ids:
-        assert info.tokenizer is not None
-        how.append(f"ids by {clip(info.tokenizer.profile.name, 80)}")
-    elif info.form == "text":
+    if field.ids and field.tokenizer:
+        how.append(f"ids by {clip(field.tokenizer.profile.name, 80)}")
+    elif field.form == "text":
         how.append(
-            "as messages" if isinstance(info.type, Chat) else "as text" if type(info.type) is Text else "by name"
+            "as messages" if isinstance(field.type, Chat) else "as text" if type(field.type) is Text else "by name"
         )
-    if info.changed and info.type is not None and not info.padded:
+    if field.basis == "inherited" and not field.multiple:
         how.append("transformed")
-    return "" if info.type is None else clip(repr(info.type), 120), ", ".join(how)
+    return clip(repr(field.type), 120), ", ".join(how)
 
 
 def stored_bytes(snapshot: Snapshot) -> int:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged
 from hub.errors import HubError
 from hub.notebook.cell import Cell
 from hub.notebook.figures import unknown_id
@@ -34,10 +35,10 @@ def window(text: str, matches: Sequence[Match]) -> tuple[int, int]:
     return start, min(len(text), start + SHOWN_CHARACTERS)
 
 
-def text_html(text: str, whole: bool, patterns: Sequence[re.Pattern[str]]) -> str:
+def text_html(text: str, complete: bool, patterns: Sequence[re.Pattern[str]]) -> str:
     matches = find(text, patterns)
     start, stop = window(text, matches)
-    return MORE * (start > 0) + marked(text, start, stop, matches) + MORE * (stop < len(text) or not whole)
+    return MORE * (start > 0) + marked(text, start, stop, matches) + MORE * (stop < len(text) or not complete)
 
 
 def tokens_html(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> str:
@@ -46,7 +47,7 @@ def tokens_html(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> str:
         return _over_text(cell, patterns) or _decoded(cell, patterns)
     except HubError:  # The tokenizer is a plain function, or is damaged.
         ids = "".join(element("span", str(each)) + " " for each in cell.ids[: SHOWN_TOKENS // 2].tolist())
-        shown = text_html(cell.text, cell.whole, patterns) + "<br>" if cell.text else ""
+        shown = text_html(cell.text, cell.complete, patterns) + "<br>" if cell.text else ""
         return shown + ids + MORE * (cell.tokens > SHOWN_TOKENS // 2)
 
 
@@ -68,7 +69,7 @@ def _over_text(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> str | None:
             chips.append(Chip(index, index, low, high))
     chips = [chip for chip in chips if start <= chip.start < stop][:SHOWN_TOKENS]
     if not chips:
-        return text_html(text, cell.whole, patterns)
+        return text_html(text, cell.complete, patterns)
     start, end = chips[0].start if start else 0, min(chips[-1].stop, stop + MARGIN)
     html = MORE * (start > 0) + _chips_html(cell, text[:end], start, chips, matches)
     if chips[-1].last + 1 < cell.tokens:
@@ -115,7 +116,7 @@ def _near_match(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> int:
     assert ids is not None and tokenizer is not None
 
     def text(stop: int) -> str:
-        return tokenizer.get().decode(Tokens.from_rows([ids[:stop]]))[0]
+        return tokenizer.get().decode(Ragged.from_rows([ids[:stop]]))[0]
 
     start = window("", find(text(len(ids)), patterns))[0] if patterns else 0
     return start and bisect_left(range(len(ids)), start, key=lambda stop: len(text(stop)))
@@ -127,11 +128,11 @@ def _pieces(cell: Cell, first: int, stop: int) -> Iterator[tuple[int, int, str]]
     assert ids is not None and tokenizer is not None
     before, low = first, first
     for high in range(first, stop):
-        known, joined = tokenizer.get().decode(Tokens.from_rows([ids[before:low], ids[before : high + 1]]))
+        known, joined = tokenizer.get().decode(Ragged.from_rows([ids[before:low], ids[before : high + 1]]))
         if joined.endswith("\ufffd") and high - low < 7 and high + 1 < stop:
             continue  # The character goes on in the next token.
         if not joined.startswith(known):
-            known, [joined] = "", tokenizer.get().decode(Tokens.from_rows([ids[low : high + 1]]))
+            known, [joined] = "", tokenizer.get().decode(Ragged.from_rows([ids[low : high + 1]]))
         yield low, high, joined[len(known) :]
         before, low = low, high + 1
 

@@ -10,12 +10,16 @@ from functools import cached_property
 from typing import Any, NoReturn, Self, override
 
 import msgspec
+import numpy as np
 
 from hub.arguments import whole_number
 from hub.batches.batch import Columns
 from hub.batches.collate import Collator
 from hub.batches.present import arranged
 from hub.errors import UsageError, brief
+from hub.notebook import display
+from hub.notebook.formatting import counted
+from hub.notebook.summary import Summary, summarize
 from hub.runtime.pickling import Portable
 from hub.storage.read import cache
 from hub.training.checks import for_training
@@ -249,14 +253,29 @@ class Loader:
 
     @override
     def __repr__(self) -> str:
-        from hub.notebook.display import loader_text
-
-        return loader_text(self)
+        return display.repr_text("Loader", self._summary)
 
     def _repr_html_(self) -> str:
-        from hub.notebook.display import loader_html
+        return display.repr_html(self._summary, self._next_batch_html)
 
-        return loader_html(self)
+    def _summary(self) -> Summary:
+        return summarize(
+            self._node,
+            "Loader",
+            f"{counted(len(self), 'step')} of {self.batch_size:,}",
+            f"shuffled with seed {self.seed}" if self.shuffle else "in order",
+            *[f"rank {self.rank} of {self.world_size}"] * (self.world_size > 1),
+            f"epoch {self.epoch} at row {self._progress.position:,}",
+            f"{self.output} output",
+        )
+
+    def _next_batch_html(self) -> str:
+        epoch, position = self._next_start()
+        steps, rows = self._steps(position), np.arange(0)
+        if len(steps):
+            rows, _ = steps.positions(steps.bounds(0, 1), self.rank, self.shuffle)
+            rows = Shuffle(self._rows, self.seed, epoch)[rows] if self.shuffle else rows
+        return display.next_batch_html(self._node, rows, epoch)
 
     @override
     def __getstate__(self) -> Portable:
