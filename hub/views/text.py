@@ -22,6 +22,8 @@ def as_text(node: Node, names: Sequence[str], form: Form = "text") -> Node:
     if not names:
         schema = node.schema
         names = [name for name, field in schema.items() if field.ids or (schema.bare and field.classes)]
+        if schema.bare and schema.only.basis == "inferred" and tokenizer_of(node):  # what was made of ids
+            names = list(schema)
     node = as_ids(node, names)
     forms = {}
     for name in names:

@@ -20,6 +20,7 @@ from hub.views.ops.take import Take
 from hub.views.ops.zip import Zip
 from hub.views.projection import one_column
 from hub.views.sources.stored import Stored
+from hub.writing.handle import Handle
 
 # Reads that nobody asked the size of aim at this much, and have at most this many rows.
 READ_BYTES = 3 << 20  # under the size at which numpy asks for huge pages, which are slow to get
@@ -72,9 +73,14 @@ def with_leaves(node: Node, change: Callable[[Stored], Node]) -> Node:
 
 def pinned(node: Node) -> Node:
     """The same view of a version that holds still. Commits pending writes."""
-    if all(leaf.pinned() is leaf for leaf in leaves(node)):
-        return node
-    return with_leaves(node, Stored.pinned)
+    live = [leaf for leaf in leaves(node) if isinstance(leaf.source, Handle)]
+    for leaf in live:
+        leaf.check()
+    result = with_leaves(node, Stored.pinned) if live else node
+    # The commit may have moved rows, behind a rival's. Only a view that does not go by their numbers survives that.
+    for leaf in () if all(isinstance(each, Stored | Derived | SwapTokenizer) for each in walk(node)) else live:
+        leaf.check()
+    return result
 
 
 def unwritten_as_null(node: Node) -> Node:

@@ -86,7 +86,7 @@ def test_a_transform_gets_the_rows_asked_for_and_changes_nothing_stored(ds, read
         return batch
 
     assert plain(ds["word", 0:4].transform(reverse).compute()) == [letters(word[::-1]) for word in WORDS[:4]]
-    assert {tuple(rows) for _, rows in reads} == {(0, 1, 2, 3)}
+    assert {tuple(rows) for _, rows in reads} == {(0, 1, 2, 3), (0,)}  # The first row shows the schema.
     assert (ds["word", 0].compute().tolist(), ds.commit()) == (letters("pear"), 1)
 
 

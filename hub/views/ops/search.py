@@ -20,7 +20,7 @@ from hub.views.node import Node, Picks
 from hub.views.ops.choose import flagged
 from hub.views.ops.mix import frozen
 from hub.views.ops.take import Index, Take
-from hub.views.projection import known_field, select
+from hub.views.projection import field_of, select
 from hub.views.text import as_text
 from hub.views.tree import scan, walk
 
@@ -83,8 +83,8 @@ def _text_columns(node: Node, on: str | None) -> list[str] | None:
     if on is None and node.known_schema.open:
         return None
     kinds = Text | Chat if on is None else Text | Json | ClassLabel
-    fields = node.known_schema if on is None else {on: known_field(node, on)}
-    names = [name for name, field in fields.items() if field.basis != "declared" or isinstance(field.type, kinds)]
+    fields = node.schema if on is None else {on: field_of(node, on)}
+    names = [name for name, field in fields.items() if field.basis == "unknown" or isinstance(field.type, kinds)]
     if not names:
         problem = "no column holds text" if on is None else f"column {on!r} is {fields[on].type}, which has no text"
         raise UsageError(f"{node.place}: {problem}. To choose rows by other values, use filter().")

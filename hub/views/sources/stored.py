@@ -60,11 +60,14 @@ class Stored(Node):
 
     @override
     def __len__(self) -> int:
+        self.check()
+        return self.source.rows
+
+    def check(self) -> None:
         if self.generation != self.source.generation:
             raise StaleViewError(
                 f"{self.source.url}: rows were deleted or moved after this view was made. Make the view again."
             )
-        return self.source.rows
 
     @cached_property
     def _columns(self) -> list[Column]:
@@ -72,8 +75,7 @@ class Stored(Node):
 
     def reading(self, rows: np.ndarray | list[int]) -> Snapshot | Buffered:
         source = self.source.reading(self._columns, rows)
-        if self.generation != self.source.generation:  # Only now, since another thread may just have deleted rows.
-            len(self)
+        self.check()  # Only now, since another thread may just have deleted rows.
         return source
 
     def as_of_now(self, rows: np.ndarray) -> Stored:
@@ -81,7 +83,6 @@ class Stored(Node):
         return replace(self, source=self.reading(rows), generation=0)
 
     def pinned(self) -> Stored:
-        len(self)
         snapshot = self.source.pinned()
         return self if snapshot is self.source else replace(self, source=snapshot, generation=snapshot.generation)
 
