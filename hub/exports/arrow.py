@@ -1,19 +1,18 @@
-"""A view as Arrow data, holding the values that compute() gives."""
+"""A view as Arrow data. Its fields give the types, which widen only if a function's later results need that."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hub.batches.batch import Batch
+from hub.batches.field import Field
 from hub.errors import SchemaError
 from hub.exports.arrow_arrays import FILE, JSON, arrow_array, nested_type, number_type
-from hub.exports.layouts import declared_layout
-from hub.exports.streaming import uniform_batches
-from hub.schema import Audio
-from hub.views.node import FIRST_EPOCH, UNKNOWN, Info, Node
+from hub.exports.streaming import uniform_batches, with_text_names
+from hub.exports.value_types import declared_type, value_type, widened
+from hub.views.node import FIRST_EPOCH, Node
+from hub.views.tree import unwritten_as_null
 
 SAMPLE_ROWS = 16
 
@@ -23,22 +22,29 @@ class MisfitError(SchemaError):
 
 
 def arrow_schema(node: Node) -> pa.Schema:
-    """Declared types need no read. Those that come out of a function are found from the first rows."""
-    if not len(node) or (node.known and all(map(declared_layout, node.columns.values()))):
-        return pa.schema({name: _stored_type(info) for name, info in node.columns.items()})
-    return _inferred(node, node.read(np.arange(min(len(node), SAMPLE_ROWS)), FIRST_EPOCH)).schema
+    """Where a field does not give the type, the first rows do."""
+    node = unwritten_as_null(node)
+    fields = {str(name): field for name, field in node.schema.items()}
+    types = {name: _arrow_type(field) for name, field in fields.items()}
+    if untyped := [name for name, kind in types.items() if kind is None]:
+        sample = with_text_names(node.read(np.arange(min(len(node), SAMPLE_ROWS)), FIRST_EPOCH))
+        for name in untyped:
+            types[name] = _column(node, sample, name).type if name in sample.columns else pa.null()
+            if types[name] == pa.null() and (dtype := fields[name].dtype):
+                types[name] = pa.large_list(number_type(dtype))
+    return pa.schema(types)
 
 
 def record_batch(node: Node, rows: np.ndarray, schema: pa.Schema | None = None) -> pa.RecordBatch:
     """These rows. Without a schema, a function's results have the types that these rows show."""
     if not len(rows):
         return pa.RecordBatch.from_pylist([], arrow_schema(node) if schema is None else schema)
-    batch = node.read(np.asarray(rows, np.int64), FIRST_EPOCH)
+    batch = with_text_names(unwritten_as_null(node).read(np.asarray(rows, np.int64), FIRST_EPOCH))
     return _inferred(node, batch) if schema is None else _fitted(node, batch, schema)
 
 
 def to_arrow(node: Node) -> pa.Table:
-    return consume(node, lambda schema, batches: pa.Table.from_batches(batches, schema))
+    return consume(unwritten_as_null(node), lambda schema, batches: pa.Table.from_batches(batches, schema))
 
 
 def consume[T](node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]], T]) -> T:
@@ -52,27 +58,24 @@ def consume[T](node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]],
         return attempt(schema)
     except MisfitError:
         pass
+    seen, misfits = dict.fromkeys(schema.names, pa.null()), set[str]()
     for batch in uniform_batches(node, schema.names, "types"):
-        found = _inferred(node, batch).schema
-        schema = pa.schema({each.name: _wider(each.type, found.field(each.name).type) for each in schema})
-    return attempt(schema)
+        for field in schema:
+            array = _column(node, batch, field.name, as_json=field.type == JSON)
+            seen[field.name] = _wider(seen[field.name], array.type)
+            if _cast(array, field.type) is None:
+                misfits.add(field.name)
+    return attempt(pa.schema({each.name: seen[each.name] if each.name in misfits else each.type for each in schema}))
 
 
-def _declared_type(info: Info) -> pa.DataType | None:
-    if (layout := declared_layout(info)) is None:
+def _arrow_type(field: Field) -> pa.DataType | None:
+    if (values := value_type(field)) is None:
         return None
-    if layout.kind == "numbers":
-        return nested_type(number_type(layout.dtype), layout.shape)
-    if info.form == "file":
+    if values.kind == "numbers":
+        return nested_type(number_type(values.dtype), values.shape)
+    if field.form == "file":
         return FILE
-    return {"text": pa.large_string(), "json": JSON, "bytes": pa.large_binary()}[layout.kind]
-
-
-def _stored_type(info: Info) -> pa.DataType:
-    """The type before any function, which is all there is to go by in an empty view."""
-    if isinstance(info.type, Audio) and info.form != "file":
-        return pa.large_list(number_type(info.type.dtype))
-    return _declared_type(replace(info, changed=False)) or pa.null()
+    return {"text": pa.large_string(), "json": JSON, "bytes": pa.large_binary()}[values.kind]
 
 
 def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
@@ -84,29 +87,42 @@ def _wider(one: pa.DataType, other: pa.DataType) -> pa.DataType:
         return JSON
 
 
+def _cast(array: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    """None if that would change a value."""
+    if array.type == kind:
+        return array
+    try:
+        return array.cast(kind) if _wider(_any_length(kind), _any_length(array.type)) == _any_length(kind) else None
+    except pa.ArrowException:
+        return None
+
+
+def _any_length(kind: pa.DataType) -> pa.DataType:
+    is_list = pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+    return pa.large_list(_any_length(kind.value_type)) if is_list else kind
+
+
 def _inferred(node: Node, batch: Batch) -> pa.RecordBatch:
-    arrays = [_column(node, name, cells) for name, cells in batch.items()]
-    return pa.RecordBatch.from_arrays(arrays, [str(name) for name in batch])
+    return pa.RecordBatch.from_arrays([_column(node, batch, name) for name in batch.columns], list(batch.columns))
 
 
 def _fitted(node: Node, batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
     arrays = []
     for field in schema:
-        array = _column(node, field.name, batch[field.name], as_json=field.type == JSON)
-        try:
-            if array.type != field.type and _wider(field.type, array.type) != field.type:
-                raise pa.ArrowInvalid
-            arrays.append(array if array.type == field.type else array.cast(field.type))
-        except pa.ArrowException:
+        array = _column(node, batch, field.name, as_json=field.type == JSON)
+        if (fitted := _cast(array, field.type)) is None:
             raise MisfitError(
                 f"{node.place}: column {field.name!r} is {field.type} in some rows and {array.type} in others. "
                 "Make the function return one type."
-            ) from None
+            )
+        arrays.append(fitted)
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
 
 
-def _column(node: Node, name: str, cells: Any, as_json: bool = False) -> pa.Array:
+def _column(node: Node, batch: Batch, name: str, as_json: bool = False) -> pa.Array:
+    field = batch.schema[name]
+    kind = JSON if as_json else _arrow_type(field) if declared_type(field) else None
     try:
-        return arrow_array(cells, JSON if as_json else _declared_type(node.columns.get(name, UNKNOWN)))
+        return arrow_array(widened(batch.columns[name], field), kind)
     except (SchemaError, UnicodeError) as error:
         raise SchemaError(f"{node.place}: column {name!r} has no Arrow form: {error}") from error

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.convert import NUMBERS
 from hub.arrays.ragged import Ragged, Strings, offsets_of
-from hub.schema.base import null_rows, to_values
 from hub.schema.casting import cast
 from hub.schema.opaque import dump
 
@@ -34,36 +34,34 @@ def number_type(dtype: np.dtype) -> pa.DataType:
     return pa.timestamp(unit if unit in ("ms", "us") else "s" if unit in ("h", "m", "s") else "ns")
 
 
-def arrow_array(cells: Any, kind: pa.DataType | None = None) -> pa.Array:
-    """One column's cells. `kind` is their declared type, if they have one."""
+def arrow_array(cells: Cells, kind: pa.DataType | None = None) -> pa.Array:
+    """`kind` is their declared type, if they have one."""
     if kind == JSON:
-        texts = [None if value is None else dump(value) for value in to_values(cells)]
+        texts = [None if value is None else dump(value) for value in cells.to_list()]
         return pa.ExtensionArray.from_storage(JSON, pa.array(texts, JSON.storage_type))
     if isinstance(cells, Strings):
         return cells.to_arrow()
-    nulls = null_rows(cells)
+    nulls = cells.null_rows()
     if kind == FILE:
-        fields = [pa.array(cells, pa.binary()), pa.nulls(len(cells), pa.string())]
+        fields = [pa.array(cells.to_list(), pa.binary()), pa.nulls(len(cells), pa.string())]
         return pa.StructArray.from_arrays(fields, fields=list(FILE), mask=None if nulls is None else pa.array(nulls))
     if isinstance(cells, Ragged):
-        flat = _numbers(cells.values)
-        return _lists(flat.cast(pa.int64()) if isinstance(cells, Ragged) else flat, cells.lengths[:, None], nulls, kind)
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "biufcM":
-        values = np.ma.getdata(cells)
-        if cells.ndim == 1:
-            return _numbers(values, nulls)
-        holes = np.ma.getmaskarray(cells).reshape(-1) if kind is None and np.ma.is_masked(cells) else None
-        shapes = np.broadcast_to(cells.shape[1:], (len(cells), cells.ndim - 1))
-        return _lists(_numbers(values.reshape(-1), holes), shapes, nulls, kind)
-    cells = to_values(cells)
-    present = [cell for cell in cells if cell is not None]
-    if present and all(isinstance(cell, np.ndarray) and cell.ndim and cell.dtype.kind in "biufcM" for cell in present):
+        return _lists(_numbers(cells.values), cells.lengths[:, None], nulls, kind)
+    if isinstance(cells, Fixed):
+        array = cells.values
+        if array.ndim == 1:
+            return _numbers(array, nulls)
+        shapes = np.broadcast_to(array.shape[1:], (len(array), array.ndim - 1))
+        return _lists(_numbers(array.reshape(-1)), shapes, nulls, kind)
+    values = cells.to_list()
+    present = [cell for cell in values if cell is not None]
+    if present and all(isinstance(cell, np.ndarray) and cell.ndim and cell.dtype.kind in NUMBERS for cell in present):
         return _arrays(cells, present, nulls, kind)
-    return pa.array(cells, kind) if kind is not None else _objects(cells)
+    return pa.array(values, kind) if kind is not None else _objects(values)
 
 
-def _arrays(cells: list[Any], present: list[np.ndarray], nulls: np.ndarray | None, kind: Any) -> pa.Array:
-    # An empty list fits among lists of any depth, as an unwritten recording does among stereo ones.
+def _arrays(cells: Cells, present: list[np.ndarray], nulls: np.ndarray | None, kind: pa.DataType | None) -> pa.Array:
+    # An empty list fits among lists of any depth.
     axes = max(cell.ndim for cell in present)
     if any(len(cell) and cell.ndim < axes for cell in present):
         return arrow_array(cells, JSON)
@@ -76,17 +74,17 @@ def _arrays(cells: list[Any], present: list[np.ndarray], nulls: np.ndarray | Non
     return _lists(_numbers(values, holes), shapes, nulls, kind)
 
 
-def _objects(values: list[Any]) -> pa.Array:
+def _objects(values: list[object]) -> pa.Array:
     """Whatever a function returned. Dicts go as JSON, since a struct would give each of them the others' keys."""
     try:
         array = pa.array(values)
     except pa.ArrowException, OverflowError, TypeError:
-        return arrow_array(values, JSON)
+        return arrow_array(Objects(values), JSON)
     kind, depth = array.type, 0
     while pa.types.is_list(kind):
         kind, depth = kind.value_type, depth + 1
     if pa.types.is_struct(kind) or (kind == pa.binary() and any(isinstance(value, str) for value in values)):
-        return arrow_array(values, JSON)
+        return arrow_array(Objects(values), JSON)
     kind = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(kind, kind)
     return array.cast(nested_type(kind, [None] * depth))
 
@@ -107,7 +105,7 @@ def _numbers(values: np.ndarray, nulls: np.ndarray | None = None) -> pa.Array:
     return pa.Array.from_buffers(kind, len(values), [_validity(nulls), pa.py_buffer(np.require(data, None, "A"))])
 
 
-def _lists(values: pa.Array, shapes: np.ndarray, nulls: np.ndarray | None, kind: Any) -> pa.Array:
+def _lists(values: pa.Array, shapes: np.ndarray, nulls: np.ndarray | None, kind: pa.DataType | None) -> pa.Array:
     """Flat values as lists within lists, for rows of these shapes."""
     if kind is None and not len(values) and shapes.shape[1] == 1:  # Empty lists leave their type to other rows.
         values = pa.nulls(0)

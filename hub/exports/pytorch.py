@@ -2,35 +2,44 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from functools import cached_property
 from typing import Any, override
 
 import numpy as np
 import torch
 from torch.utils.data._utils import collate as torch_collation
 
+from hub.arguments import whole_number
+from hub.arrays.convert import as_array
 from hub.arrays.ragged import longest
-from hub.batches.batch import BARE_NAME, Batch, from_rows, shaped, to_rows
-from hub.batches.collate import Padding, refuse_nulls
+from hub.batches.batch import Batch
+from hub.batches.collate import Collator, refuse_nulls
+from hub.batches.field import BARE_NAME, INT64
+from hub.batches.present import arranged, conformed
+from hub.batches.results import from_rows
 from hub.exports.epochs import SharedEpoch
 from hub.runtime.pickling import Portable
 from hub.training.checks import for_training
-from hub.training.tensors import to_tensor
+from hub.training.tensors import nested, to_tensor, to_tensors
 from hub.views import indexing
 from hub.views.node import Epoch, Node
-from hub.views.ops.choose import whole_number
-from hub.views.ops.map import Map
+from hub.views.ops.map import Function, Map
+from hub.views.ops.mix import moving_mixes
+from hub.views.tree import tokenizer_of, walk
+
+Row = Any  # whatever a view's function returns
 
 
 class TorchDataset(torch.utils.data.Dataset):
-    def __init__(self, node: Node, transform: Callable[[Any], Any] | None) -> None:
+    def __init__(self, node: Node, transform: Function | None) -> None:
         node = for_training(node, allow_nulls=transform is not None)
-        self._node = node if transform is None else Map(node, transform, None, {}, None)
-        self._padding = Padding(self._node, for_torch=True)
-        self._random = any(isinstance(each, Map) and each.seed is not None for each in node.walk())
+        self._node = node if transform is None else Map(node, transform, None, {}, {}, None)
+        self._random = any(isinstance(each, Map) and each.seed is not None for each in walk(node))
         self._rows = len(node)
         self._epoch = 0
         # Shared memory takes a file descriptor, so only a view that needs it gets it.
-        self._shared = SharedEpoch(self._rows, node.place) if any(each.moves for each in node.walk()) else None
+        self._shared = SharedEpoch(self._rows, node.place) if moving_mixes(node) else None
 
     def __len__(self) -> int:
         if self._shared:
@@ -47,117 +56,180 @@ class TorchDataset(torch.utils.data.Dataset):
         if self._shared:
             self._shared.set(self._epoch)
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: object) -> Row:
         chosen = indexing.rows(self._node, index)
         if isinstance(chosen, int):
-            return _rows(self._read(np.array([chosen])), self._padding)[0]
-        return padded(self._padding, self._read(np.asarray(chosen)))  # as a BatchSampler with batch_size=None asks
+            return self._to_rows(self._read(np.array([chosen])))[0]
+        # as a BatchSampler with batch_size=None asks
+        return _padded(self._collator, self._read(np.asarray(chosen)))
 
-    def __getitems__(self, indices: Sequence[int]) -> list[Any]:
+    def __getitems__(self, indices: Sequence[int]) -> list[Row]:
         rows = np.fromiter(indices, np.int64, len(indices))
         if longest(rows.view(np.uint64)) >= self._rows:  # A negative index is huge this way.
             rows = np.asarray(indexing.rows(self._node, rows))
         batch = self._read(rows)
-        return Fetched(batch, self._padding) if type(batch) is dict else _rows(batch, self._padding)
+        if batch.schema.layout == "bare" and self._node.schema.only.shape is None:  # These are for torch to collate.
+            return self._to_rows(batch)
+        return LazyRows(batch, self)
 
     @override
     def __getstate__(self) -> Portable:
         return Portable(vars(self))
+
+    @cached_property
+    def _collator(self) -> Collator:
+        return _collator_of(self._node)
 
     def _read(self, rows: np.ndarray) -> Batch:
         # A seeded map follows torch's generator, so it varies even if nothing sets the epoch.
         draw = int(torch.randint(1, 2**62, ())) if self._random else 0
         return self._node.read(rows, Epoch(self._shared.read(len(rows)) if self._shared else self._epoch, draw))
 
+    def _to_rows(self, batch: Batch) -> list[Row]:
+        collator, schema = self._collator, self._node.schema
+        batch = batch if schema.declared else conformed(batch, schema)
+        columns = {}
+        for name, cells in batch.columns.items():
+            refuse_nulls(collator.place, name, cells)
+            field = batch.schema[name]
+            values = cells.to_list(field.dtype if field.basis == "declared" or field.ids else None)
+            if batch.schema.bare and field.basis != "declared" and field.shape:
+                values = [as_array(value) if isinstance(value, list) else value for value in values]
+            columns[name] = [
+                to_tensor(each) if field.basis == "declared" else nested(to_tensor, each) for each in values
+            ]
+        rows: list[Row]
+        if batch.schema.bare:
+            [rows] = columns.values()
+            rows = [row.as_subclass(TensorRow) if isinstance(row, torch.Tensor) else row for row in rows]
+        elif batch.schema.layout == "tuple":
+            rows = list(map(TupleRow, zip(*columns.values())))
+        else:
+            rows = [DictRow(zip(columns, values)) for values in zip(*columns.values())]
+        for row in rows:
+            if isinstance(row, ROW_CLASSES):
+                row.collator = collator
+        return rows
 
-class DictRow(dict[str, Any]):
-    padding: Padding
+
+class DictRow(dict[str, object]):
+    collator: Collator
 
 
-class TupleRow(tuple[Any, ...]):
-    padding: Padding
+class TupleRow(tuple[object, ...]):
+    collator: Collator
 
 
 class TensorRow(torch.Tensor):
-    padding: Padding
+    collator: Collator
     __torch_function__ = torch._C._disabled_torch_function_impl  # What is computed from it is a plain tensor.
 
 
-def _rows(batch: Batch, padding: Padding) -> list[Any]:
-    for name, cells in batch.items():
-        refuse_nulls(padding.place, name, cells)
-    rows = []
-    for row in to_rows(batch):
-        if isinstance(row, dict) and type(batch) is dict:
-            row = DictRow({name: to_tensor(value) for name, value in row.items()})
-        elif isinstance(row, tuple):
-            row = TupleRow(map(to_tensor, row))
-        elif isinstance(row := to_tensor(np.array(row) if _is_numbers(row) else row), torch.Tensor):
-            row = row.as_subclass(TensorRow)
-        if isinstance(row, DictRow | TupleRow | TensorRow):
-            row.padding = padding
-        rows.append(row)
-    return rows
+ROW_CLASSES = DictRow, TupleRow, TensorRow
 
 
-def _is_numbers(row: Any) -> bool:
-    return isinstance(row, list) and all(isinstance(each, int | float) for each in row)
-
-
-class Fetched(list[Any]):
+class LazyRows(list[Row]):
     """A list of rows that are made only if someone looks at them. Default collation does not, and pads the batch."""
 
-    def __init__(self, batch: Batch, padding: Padding) -> None:
+    def __init__(self, batch: Batch, dataset: TorchDataset) -> None:
         self.batch: Batch | None = batch
-        self.padding = padding
+        self.dataset = dataset
 
     def fill(self) -> None:
         if self.batch is not None:
-            list.extend(self, _rows(self.batch, self.padding))
+            list.extend(self, self.dataset._to_rows(self.batch))
             self.batch = None
 
     @override
-    def __getitem__(self, index: Any) -> Any:
-        # torch looks at the first row only for its class.
-        if self.batch is not None and sys._getframe(1).f_code is torch_collation.collate.__code__:
-            return DictRow()
+    def __getitem__(self, index: Any) -> Row:
+        # torch looks at the first row only for its class, which must lead to hub's collation.
+        if self.batch is not None and (caller := sys._getframe(1)).f_code is torch_collation.collate.__code__:  # noqa: SIM102
+            if caller.f_locals["collate_fn_map"] == STOCK_COLLATION:
+                return DictRow()
         self.fill()
         return list.__getitem__(self, index)
 
-    def __radd__(self, other: list[Any]) -> list[Any]:
+    def __radd__(self, other: list[Row]) -> list[Row]:
         return [*other, *self]
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type, tuple[list[Row]]]:
         return list, (list(self),)
 
 
-def _filling(name: str) -> Callable[..., Any]:
-    def method(self: Fetched, *args: Any, **kwargs: Any) -> Any:
+def _filling(name: str) -> Callable[..., object]:
+    def method(self: LazyRows, *args: object, **kwargs: object) -> object:
         self.fill()
         return getattr(list, name)(self, *args, **kwargs)
 
     return method
 
 
-for _name in set(vars(list)) - set(vars(Fetched)) - {"__new__", "__getattribute__", "__class_getitem__", "__hash__"}:
-    setattr(Fetched, _name, _filling(_name))
+for _name in set(vars(list)) - set(vars(LazyRows)) - {"__new__", "__getattribute__", "__class_getitem__", "__hash__"}:
+    setattr(LazyRows, _name, _filling(_name))
 
 
-def padded(padding: Padding, batch: Batch) -> Any:
-    return shaped(type(batch), {name: to_tensor(cells) for name, cells in padding.pad(batch).items()})
+def collate(node: Node, rows: Sequence[Row]) -> Row:
+    """Rows of this view as one padded batch of tensors."""
+    return _collated(_collator_of(node), rows)
 
 
-def collate(padding: Padding, rows: Sequence[Any]) -> Any:
-    if isinstance(rows, Fetched) and rows.batch is not None:
-        return padded(padding, rows.batch)
-    batch = from_rows(list(rows), next(iter(padding.names)) if len(padding.names) == 1 else BARE_NAME)
-    return padded(padding, batch)
+def _collator_of(node: Node) -> Collator:
+    return Collator(node.schema, node.place, tokenizer_of(node), for_torch=True)
 
 
-def _collate_hook(rows: Sequence[Any], *, collate_fn_map: Mapping[Any, Any] | None = None) -> Any:
-    return collate(rows.padding if isinstance(rows, Fetched) else rows[0].padding, rows)
+def _padded(collator: Collator, batch: Batch) -> Row:
+    return arranged(batch.schema.layout, to_tensors(collator.pad(batch.columns), collator))
 
 
-for _kind in (DictRow, TupleRow, TensorRow):
-    torch_collation.default_collate_fn_map[_kind] = _collate_hook
+def _collated(collator: Collator, rows: Sequence[Row], done: Mapping[str, object] = {}) -> Row:
+    """`done` has the columns that a user's own functions collated."""
+    if isinstance(rows, LazyRows) and rows.batch is not None:
+        return _padded(collator, rows.batch)
+    batch = from_rows(list(rows), next(iter(collator.paddings)) if len(collator.paddings) == 1 else BARE_NAME)
+    # The user may have changed these rows, so their arrays keep their dtypes, and nothing is cast unchecked.
+    collator, paddings = copy(collator), dict(collator.paddings)
+    for name, value in _by_name(rows[0], batch).items() if len(rows) else ():
+        if (padding := paddings.get(name)) is None:
+            continue
+        paddings[name] = padding._replace(declared=False, all_ones=False)
+        if isinstance(value, np.ndarray | np.generic | torch.Tensor) and (dtype := batch.schema[name].dtype):
+            if padding.shape is None:
+                del paddings[name]
+            elif padding.dtype != INT64 or dtype.kind not in "iu":
+                paddings[name] = paddings[name]._replace(dtype=dtype)
+    collator.paddings = paddings
+    padded = to_tensors(
+        collator.pad({name: each for name, each in batch.columns.items() if name not in done}), collator
+    )
+    return arranged(batch.schema.layout, dict.fromkeys(batch.columns) | padded | dict(done))
+
+
+def _by_name(row: Row, batch: Batch) -> Mapping[str, object]:
+    return row if isinstance(row, Mapping) else dict(zip(batch.columns, row if isinstance(row, tuple) else [row]))
+
+
+def _collate_hook(rows: Sequence[Row], *, collate_fn_map: Any = None) -> Row:
+    """Pads the rows, but leaves to a user's own entries in the map the rows and columns of their types."""
+    if isinstance(rows, LazyRows) and rows.batch is not None:
+        return _padded(rows.dataset._collator, rows.batch)
+    own = {kind: fn for kind, fn in (collate_fn_map or {}).items() if STOCK_COLLATION.get(kind) is not fn}
+    kinds, first = tuple(own), rows[0]
+    if isinstance(first, kinds):
+        return next(fn for kind, fn in own.items() if isinstance(first, kind))(rows, collate_fn_map=collate_fn_map)
+    cells = first.items() if isinstance(first, dict) else enumerate(first) if isinstance(first, tuple) else ()
+    done = {
+        str(key): torch_collation.collate([row[key] for row in rows], collate_fn_map=collate_fn_map)
+        for key, value in cells
+        if isinstance(value, kinds)
+    }
+    return _collated(first.collator, rows, done)
+
+
+torch_collation.default_collate_fn_map.update(dict.fromkeys(ROW_CLASSES, _collate_hook))
+# That map, less what users have put in it.
+STOCK_COLLATION = {
+    kind: fn
+    for kind, fn in torch_collation.default_collate_fn_map.items()
+    if getattr(fn, "__module__", None) in (torch_collation.__name__, __name__)
+}

@@ -158,7 +158,7 @@ class Loader:
         if running.pid != os.getpid():
             running.close()
         if self.output == "torch":
-            from hub.training.tensors import to_device, to_tensor
+            from hub.training.tensors import to_device, to_tensors
         for step in range(len(steps)):
             try:
                 if batches is None or batches is not running.batches:  # after close(), or another pass's batch
@@ -167,7 +167,7 @@ class Loader:
                 collator = self._collator or self._make_collator()
                 columns = collator.pad(batch)
                 if self.output == "torch":
-                    columns = {name: to_tensor(cells) for name, cells in columns.items()}
+                    columns = to_tensors(columns, collator)
                     if self.device is not None:
                         columns = {name: to_device(cells, self.device) for name, cells in columns.items()}
             except BaseException:

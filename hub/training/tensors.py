@@ -1,11 +1,15 @@
 """Padded batches as torch tensors."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
+from hub.batches.collate import Collator
+
 INT64 = np.dtype(np.int64)
+PLAIN = {str, bytes, int, float, bool, type(None)}
 
 
 def to_tensor(value: Any) -> Any:
@@ -24,7 +28,31 @@ def to_tensor(value: Any) -> Any:
     return torch.from_numpy(value)
 
 
+def nested(convert: Callable[[object], object], value: object) -> object:
+    """Converts a value, or all that its dicts, lists and tuples hold."""
+    if not isinstance(value, dict | list | tuple):
+        return convert(value)
+    if PLAIN.issuperset(map(type, value.values() if isinstance(value, dict) else value)):
+        return value
+    if isinstance(value, dict):
+        return {key: nested(convert, each) for key, each in value.items()}
+    items = [nested(convert, each) for each in value]
+    return items if isinstance(value, list) else getattr(value, "_make", tuple)(items)
+
+
+def to_tensors(columns: dict[str, Any], collator: Collator) -> dict[str, Any]:
+    """A batch's columns, or a row's. Only a function's results can have arrays nested in them."""
+    return {
+        name: to_tensor(value)
+        if type(value) is np.ndarray or ((padding := collator.paddings.get(name)) and padding.declared)
+        else nested(to_tensor, value)
+        for name, value in columns.items()
+    }
+
+
 def to_device(value: Any, device: torch.device) -> Any:
+    if isinstance(value, list):
+        return nested(lambda each: to_device(each, device), value)
     if not isinstance(value, torch.Tensor):
         return value
     # From pinned memory, the copy overlaps with the step that the GPU is still running.
