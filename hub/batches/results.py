@@ -23,9 +23,11 @@ NOTHING = Batch({}, Schema({}))
 def from_columns(result: object, name: str, given: Batch = NOTHING, bare: bool = False) -> Batch:
     """A whole batch, made from `given`. `name` is for a result that is one column."""
     layout: Layout = "dict"
-    if bare or (columns := to_columns(result)) is None:
-        layout = "tuple" if isinstance(result, tuple) and not bare else "bare"
-        columns = {str(index): each for index, each in enumerate(result)} if layout == "tuple" else {name: result}  # type: ignore[arg-type]
+    columns: Mapping[str, object] | None
+    if not bare and isinstance(result, tuple):
+        layout, columns = "tuple", {str(index): each for index, each in enumerate(result)}
+    elif bare or (columns := to_columns(result)) is None:
+        layout, columns = "bare", {name: result}
     try:
         return _typed({name: to_cells(column) for name, column in columns.items()}, layout, given)
     except SchemaError as error:
@@ -41,7 +43,7 @@ def from_rows(rows: Sequence[Any], name: str, given: Batch = NOTHING, bare: bool
     for row in rows:
         if (row.keys() if isinstance(row, Mapping) else range(len(row)) if isinstance(row, tuple) else None) != keys:
             raise TransformError(f"its rows do not all have the same columns: {brief(first)} and {brief(row)}")
-    names = {key: str(key) if isinstance(first, tuple) else key for key in keys}
+    names: dict[Any, Any] = {key: str(key) if isinstance(first, tuple) else key for key in keys}
     columns = {name: _stacked([row[key] for row in rows], name, given) for key, name in names.items()}
     return _typed(columns, "tuple" if isinstance(first, tuple) else "dict", given)
 
@@ -63,7 +65,9 @@ def _stays_json(given: Batch, name: str, row: int, value: object) -> bool:
 def _typed(columns: dict[str, Cells], layout: Layout, given: Batch) -> Batch:
     fields = {name: _field(name, cells, given) for name, cells in columns.items()}
     for name, cells in columns.items():
-        if type(cells) is Objects and any(issubclass(kind, GuardedArray) for kind in set(map(type, cells.values))):
+        if type(cells) is Objects and fields[name].shape == () and fields[name].dtype and cells.nulls.all():
+            columns[name] = Fixed(np.zeros(len(cells), fields[name].dtype), cells.nulls)
+        elif type(cells) is Objects and any(issubclass(kind, GuardedArray) for kind in set(map(type, cells.values))):
             columns[name] = Objects(
                 [np.asarray(each) if isinstance(each, GuardedArray) else each for each in cells.values]
             )

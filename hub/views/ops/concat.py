@@ -75,15 +75,20 @@ class Concat(Node):
 
     @override
     def project(self, picks: Picks, layout: Layout) -> Node:
-        # One part's stored form is not another's, unless both are stored alike.
-        stored = [pick.name for pick in picks.values() if pick.form == "parts"]
-        if any(
-            not self.schema[name].column.stores_like(part.schema.get(name, UNKNOWN).column)
-            for name in stored
-            for part in self.parts
-        ):
+        if any(self._parts_disagree(pick) for pick in picks.values()):
             return Select(self, picks=picks, layout=layout)
         return self.rebuilt(lambda part: part.project(picks, layout))
+
+    def _parts_disagree(self, pick: Pick) -> bool:
+        """Whether a part's own ids, or its stored parts, would not be those of the whole view."""
+        if pick.form not in ("parts", "value", "mask"):
+            return False
+        whole, fields = self.schema.get(pick.name, UNKNOWN), [part.schema.get(pick.name, UNKNOWN) for part in self.parts]
+        if pick.form == "parts":
+            return not all(whole.column.stores_like(field.column) for field in fields)
+        if whole.tokenizer is None:
+            return any(field.tokenizer for field in fields)
+        return not all(whole.tokenizer.same_ids(field.tokenizer, isinstance(field.type, Chat)) for field in fields)
 
     @override
     def fingerprint(self) -> object:
@@ -132,7 +137,7 @@ def combinable(parts: Sequence[Node]) -> tuple[Node, ...]:
         raise UsageError("There are no views to combine.")
     if all(part.schema.bare for part in parts):
         [name] = parts[0].schema
-        parts = [part if name in part.schema else part.project({name: Pick(*part.schema)}, "bare") for part in parts]  # type: ignore[arg-type]
+        parts = [part if name in part.schema else part.project({name: Pick(*part.schema)}, "bare") for part in parts]
     first, *others = [part.schema for part in parts if not part.schema.open] or [Schema({})]
     for other in others:
         _require_same(first, other)

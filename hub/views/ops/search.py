@@ -37,7 +37,7 @@ class Searched(Take):
 
     pattern: str
     compiled: re.Pattern[str]
-    names: Sequence[str] | None  # None for any column
+    names: Sequence[str]
 
     @override
     def over(self, child: Node, index: Index) -> Take:
@@ -45,7 +45,7 @@ class Searched(Take):
 
     @override
     def project(self, picks: Picks, layout: Layout) -> Node:
-        names = None if self.names is None else [new for new, pick in picks.items() if pick.name in self.names]
+        names = [new for new, pick in picks.items() if pick.name in self.names]
         return replace(self, child=self.child.project(picks, layout), names=names)
 
 
@@ -61,7 +61,7 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
     except re.error as error:
         raise UsageError(f"{brief(pattern)} is not a regular expression ({error}). Mend it, or drop regex=.") from None
     names = _text_columns(node, on)
-    texts = node if names is None else select(node, names)
+    texts = select(node, names)
     readable = [name for name, field in texts.schema.items() if field.ids or field.classes]
     texts = as_text(texts, readable) if readable else texts
     match = _matcher(compiled, pattern, regex)
@@ -78,10 +78,7 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
     return Searched(frozen(node), flagged([job.result() for job in jobs]), pattern, compiled, names)
 
 
-def _text_columns(node: Node, on: str | None) -> list[str] | None:
-    """None where only reading can tell."""
-    if on is None and node.known_schema.open:
-        return None
+def _text_columns(node: Node, on: str | None) -> list[str]:
     kinds = Text | Chat if on is None else Text | Json | ClassLabel
     fields = node.schema if on is None else {on: field_of(node, on)}
     names = [name for name, field in fields.items() if field.basis == "unknown" or isinstance(field.type, kinds)]
