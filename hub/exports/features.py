@@ -1,39 +1,42 @@
 """What Arrow's types cannot say of a column, in the words of Hugging Face's features."""
 
-from typing import Any
-
 import msgspec
 import pyarrow as pa
 
+from hub.batches.field import Field
 from hub.schema import Audio, ClassLabel, Image
+from hub.schema.base import Form
 from hub.schema.image_files import MODES
 from hub.schema.media import Media
-from hub.views.node import Info, Node
+from hub.views.node import Node
+from hub.views.projection import in_forms, one_column
+from hub.views.tree import is_stored, may_hold
 
 
 def with_files(node: Node, every_picture: bool = False) -> Node:
     """Reads as files the columns that hold some, where the arrays among them can be made into files too."""
-    for name, info in node.columns.items():
-        if isinstance(info.type, Media) and (recast := node.recast(name, "file")) is not None:
-            holds: Any = node.select([name], True).may_hold
-            if getattr(info.type, "fits_png", False):
-                node = recast if every_picture or holds("file") else node
-            elif holds("file") and not holds("values"):
-                node = recast
-    return node
+    forms: dict[str, Form] = {}
+    for name, field in node.known_schema.items():
+        if isinstance(field.type, Media) and field.basis == "declared" and is_stored(column := one_column(node, name)):
+            fits_png = isinstance(field.type, Image) and field.type.fits_png
+            if (fits_png and every_picture) or (
+                may_hold(column, "file") and (fits_png or not may_hold(column, "values"))
+            ):
+                forms[name] = "file"
+    return in_forms(node, forms)
 
 
 def described(schema: pa.Schema, node: Node) -> pa.Schema:
-    features = {name: found for name, info in node.columns.items() if (found := _feature(info))}
+    features = {name: feature for name, field in node.known_schema.items() if (feature := _feature(field))}
     return schema.with_metadata({"huggingface": msgspec.json.encode({"info": {"features": features}})})
 
 
-def _feature(info: Info) -> dict[str, Any] | None:
-    kind = info.type
-    if isinstance(kind, ClassLabel) and kind.num_classes and info.form == "value" and not info.changed:
+def _feature(field: Field) -> dict[str, object] | None:
+    kind = field.type
+    if isinstance(kind, ClassLabel) and kind.num_classes and field.classes and field.basis == "declared":
         named = {"names": kind.names} if kind.names else {"num_classes": kind.num_classes}
         return {"_type": "ClassLabel", **named}
-    if info.form != "file":
+    if field.form != "file":
         return None
     if isinstance(kind, Image):
         return {"_type": "Image", "mode": MODES[kind.channels or 0] if kind.fits_png else None}

@@ -1,4 +1,4 @@
-"""Streams a view into files, which appear under their names only once they are whole."""
+"""Streams a view into files, which appear under their names only once they are complete."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from pathlib import Path
 from hub.errors import AccessDeniedError, DatasetExistsError, HubError, StorageError, UsageError, brief
 from hub.storage.stores.disk import sync_files
 from hub.views.node import Node
+from hub.views.tree import pinned, unwritten_as_null
 
 # Each format's module, the function in it, and what the files that it writes add to the path.
 FORMATS = {
@@ -52,7 +53,9 @@ def export(node: Node, path: str | os.PathLike[str], format: str | None, overwri
         # Beside the target, so that moving the files there is a rename.
         with tempfile.TemporaryDirectory(prefix=".hub-export-", dir=path.parent) as folder:
             staged = [Path(folder, target.name) for target in targets]
-            getattr(import_module(f"hub.exports.{module}"), function)(node.pinned(), *staged)
+            # Files of ids are for training, and refuse unwritten cells.
+            node = pinned(node) if module == "ids" else unwritten_as_null(pinned(node))
+            getattr(import_module(f"hub.exports.{module}"), function)(node, *staged)
             _sync(Path(folder))
             check()
             _publish(staged, targets, Path(tempfile.mkdtemp(dir=folder)))

@@ -1,7 +1,7 @@
 """A view as a Hugging Face dataset."""
 
 import uuid
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -10,11 +10,15 @@ from hub.exports.arrow import to_arrow
 from hub.exports.arrow_arrays import JSON
 from hub.exports.features import described, with_files
 from hub.views.node import Node
+from hub.views.tree import pinned
+
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 
-def to_huggingface(node: Node) -> Any:
+def to_huggingface(node: Node) -> Dataset:
     datasets = import_extra("datasets", "datasets")
-    node = with_files(node.pinned(), every_picture=True)
+    node = with_files(pinned(node), every_picture=True)
     table = to_arrow(node)
     schema = described(pa.schema({field.name: _usual(field.type) for field in table.schema}), node)
     columns = [

@@ -2,19 +2,21 @@
 
 import struct
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 
+from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.convert import as_array
 from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.errors import SchemaError
-from hub.schema.base import null_rows
-from hub.schema.casting import as_array, cast
+from hub.schema.casting import cast
 from hub.tokenizing import Profile
+from hub.training.checks import refuse_unwritten
 from hub.views.lengths import default_column
 from hub.views.node import Node
-from hub.views.ops.choose import scan
+from hub.views.projection import one_column
+from hub.views.tree import scan, tokenizer_of
 
 # As in Megatron-LM's megatron/core/datasets/indexed_dataset.py
 MEGATRON_HEADER = struct.Struct("<9sQBQQ")
@@ -50,9 +52,12 @@ def write_megatron(node: Node, path: Path, index: Path) -> None:
 
 
 def _ids(node: Node) -> tuple[Node, Profile | None]:
-    name = "input_ids" if "input_ids" in node.columns else default_column(node, "view[column].export")
-    tokenizer = node.info(name).tokenizer or (node.tokenizer if node.info(name).changed else None)
-    return node.select([name], True), tokenizer.profile if tokenizer else None
+    inputs = [name for name, field in node.schema.items() if field.role == "ids"]
+    name = inputs[0] if len(inputs) == 1 else default_column(node, "view[column].export")
+    field, column = node.schema[name], one_column(node, name)
+    refuse_unwritten(column)
+    tokenizer = field.tokenizer or (None if field.basis == "declared" else tokenizer_of(node))
+    return column, tokenizer.profile if tokenizer else None
 
 
 def _dtype(profile: Profile | None, wide: str) -> np.dtype:
@@ -64,7 +69,7 @@ def _write(node: Node, path: Path, dtype: np.dtype) -> np.ndarray:
     lengths = np.zeros(len(node), np.int64)
     with open(path, "wb") as file:
         for start, batch in scan(node, "export"):
-            [(name, cells)] = batch.items()
+            [(name, cells)] = batch.columns.items()
             try:
                 ids = _flat(cells)
                 file.write(np.ascontiguousarray(cast(ids.values, dtype)).data)
@@ -76,13 +81,13 @@ def _write(node: Node, path: Path, dtype: np.dtype) -> np.ndarray:
     return lengths
 
 
-def _flat(cells: Any) -> Ragged:
-    if null_rows(cells) is not None:
+def _flat(cells: Cells) -> Ragged:
+    if cells.null_rows() is not None:
         raise SchemaError("a file of ids cannot hold a null. Use drop_nulls().")
-    if isinstance(cells, np.ndarray) and cells.ndim == 2:
-        cells = Ragged.from_dense(np.ma.getdata(cells))
-    elif isinstance(cells, list):
-        rows = [as_array(cell) for cell in cells]
+    if isinstance(cells, Fixed) and cells.values.ndim == 2:
+        cells = Ragged.from_dense(cells.values)
+    elif isinstance(cells, Objects):
+        rows = [as_array(cell) for cell in cells.values]
         if all(row.ndim == 1 and (row.dtype.kind in "iu" or not len(row)) for row in rows):
             cells = Ragged.from_rows([cast(row, np.dtype(np.int64)) for row in rows], np.int64)
     if not isinstance(cells, Ragged) or isinstance(cells, Strings) or cells.values.dtype.kind not in "iu":

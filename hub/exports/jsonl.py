@@ -6,22 +6,21 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from hub.arrays.cells import Cells, Fixed, blanked
 from hub.arrays.ragged import Ragged
+from hub.batches.field import Field
 from hub.errors import SchemaError
 from hub.exports.features import with_files
-from hub.exports.layouts import JSON, declared_layout
 from hub.exports.streaming import write_behind
-from hub.schema.base import to_values
-from hub.views.node import UNKNOWN, Node
-from hub.views.ops.choose import scan
+from hub.exports.value_types import JSON, declared_type, widened
+from hub.views.node import Node
+from hub.views.tree import scan
 
-NUMPY: Any = (np.ndarray, np.generic)
 UNWRITABLE = (TypeError, UnicodeError, RecursionError)
 
 
@@ -30,10 +29,10 @@ def write(node: Node, path: Path) -> None:
 
     def blocks() -> Iterator[bytes]:
         for _, batch in scan(node, "export"):
-            columns = {name: json_values(cells) for name, cells in batch.items()}
+            columns = {name: json_values(cells, batch.schema[name]) for name, cells in batch.columns.items()}
             try:
-                lost.update(name for name, cells in batch.items() if not is_json(node, name) and has_nan(cells))
-                yield encoder.encode_lines(map(row_type(*batch), *columns.values(), strict=False))
+                lost.update(name for name, cells in batch.columns.items() if loses_nan(cells, batch.schema[name]))
+                yield encoder.encode_lines(map(row_type(*columns), *columns.values(), strict=False))
             except UNWRITABLE:
                 for name, values in columns.items():
                     with blaming_column(node, name):
@@ -48,7 +47,7 @@ def write(node: Node, path: Path) -> None:
         )
 
 
-def _row_type(*names: str) -> Callable[..., Any]:
+def _row_type(*names: str) -> Callable[..., object]:
     """A struct is several times quicker to make than a dict, but its keys cannot be those that need escaping."""
     fields = {f"field{number}": name for number, name in enumerate(map(str, names))}
     try:
@@ -65,34 +64,36 @@ def blaming_column(node: Node, name: str) -> Iterator[None]:
         raise SchemaError(f"{node.place}: column {name!r} cannot be written as text ({error}). Convert it.") from error
 
 
-def is_json(node: Node, name: str) -> bool:
-    return declared_layout(node.columns.get(name, UNKNOWN)) is JSON
+def loses_nan(cells: Cells, field: Field) -> bool:
+    """Whether they hold NaN or infinity, which a declared JSON column cannot."""
+    if isinstance(cells, Fixed):
+        return _has_nan(cells.to_array())
+    return declared_type(field) is not JSON and _has_nan(cells.values if isinstance(cells, Ragged) else cells.to_list())
 
 
-def has_nan(cells: Any) -> bool:
-    """Or infinity."""
-    if isinstance(cells, list | tuple | dict):
-        inner = cells.values() if isinstance(cells, dict) else cells
-        return any(has_nan(each) for each in inner if type(each) not in (str, int, bytes))
-    values = cells.values if isinstance(cells, Ragged) else cells
-    if isinstance(values, NUMPY):
-        return values.dtype.kind in "fc" and not np.isfinite(np.ma.filled(values, 0)).all()
-    return isinstance(values, float) and not math.isfinite(values)
+def _has_nan(value: object) -> bool:
+    if isinstance(value, list | tuple | dict):
+        inner = value.values() if isinstance(value, dict) else value
+        return any(_has_nan(each) for each in inner if type(each) not in (str, int, bytes))
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "fc" and not np.isfinite(np.ma.filled(value, 0)).all()
+    return isinstance(value, float) and not math.isfinite(value)
 
 
-def json_values(cells: Any) -> list[Any]:
+def json_values(cells: Cells, field: Field) -> list[object]:
     """A Python value for each row. Arrays inside are converted as they are written."""
-    if isinstance(cells, np.ndarray) and cells.ndim == 1 and cells.dtype.kind != "M":
-        return cells.tolist()
-    return to_values(cells)
+    cells = widened(cells, field)
+    if isinstance(cells, Fixed) and cells.values.ndim == 1 and cells.values.dtype.kind != "M":
+        return blanked(cells.values.tolist(), cells.nulls)
+    return cells.to_list()
 
 
-def convert(value: Any) -> Any:
+def convert(value: object) -> object:
     """One step toward what JSON has."""
-    if isinstance(value, NUMPY):
+    if isinstance(value, np.ndarray | np.generic):
         if value.dtype.kind != "M":
             return value.tolist()
-        return list(value) if value.ndim else None if np.isnat(value) else str(value)
+        return list(value) if isinstance(value, np.ndarray) and value.ndim else None if np.isnat(value) else str(value)
     if isinstance(value, complex):
         return {"real": value.real, "imag": value.imag}
     if isinstance(value, Mapping):

@@ -1,18 +1,20 @@
 """Named arrays in TensorFlow.js's weights format: one buffer with no header or padding, and a spec for each array."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Buffer, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from hub.arrays.convert import as_array
 from hub.errors import SchemaError, UsageError, brief
-from hub.schema.casting import MAX_AXES, as_array, cast
+from hub.schema.casting import MAX_AXES, cast
 from hub.schema.text import utf8
 
 DTYPES = {"b": "bool", "i": "int32", "u": "int32", "f": "float32", "c": "complex64"}
 QUANTIZED = ("uint8", "uint16", "float16")
+Quantize = Literal["uint8", "uint16", "float16"] | type[np.generic] | np.dtype
 
 
 class Weights(NamedTuple):
@@ -20,7 +22,10 @@ class Weights(NamedTuple):
     specs: list[dict[str, Any]]
 
 
-def encode_weights(named: Any, quantize: Any = None) -> Weights:
+def encode_weights(
+    named: Mapping[str, object] | Iterable[tuple[str, object]],
+    quantize: Quantize | Mapping[str, Quantize] | None = None,
+) -> Weights:
     """From a dict of arrays or tensors, or from (name, array) pairs.
 
     Integers become int32 and must fit; floats are rounded to float32. `quantize` is "uint8", "uint16" or "float16",
@@ -28,8 +33,8 @@ def encode_weights(named: Any, quantize: Any = None) -> Weights:
     """
     pairs = list(named.items() if isinstance(named, Mapping) else named)
     chosen = dict(quantize) if isinstance(quantize, Mapping) else {}
-    chunks: list[Any] = []
-    specs: dict[str, dict[str, Any]] = {}
+    chunks: list[Buffer] = []
+    specs: dict[str, dict[str, object]] = {}
     for name, value in pairs:
         with _naming(name):
             if not isinstance(name, str) or name in specs:
@@ -50,7 +55,7 @@ def encode_weights(named: Any, quantize: Any = None) -> Weights:
     return Weights(b"".join(chunks), list(specs.values()))
 
 
-def _numbers(value: Any) -> np.ndarray:
+def _numbers(value: object) -> np.ndarray:
     array = as_array(value)
     huge = array.dtype.kind == "O" and all(type(each) is int for each in array.flat)
     if not (dtype := DTYPES.get("i" if huge else array.dtype.kind)):
@@ -58,7 +63,7 @@ def _numbers(value: Any) -> np.ndarray:
     return cast(array, np.dtype(dtype))
 
 
-def _strings(value: Any) -> np.ndarray | None:
+def _strings(value: object) -> np.ndarray | None:
     """UTF-8 in an array of objects, since numpy's own strings drop the zeros that they end in."""
     first = value
     while isinstance(first, list | tuple) and first:
@@ -73,7 +78,7 @@ def _strings(value: Any) -> np.ndarray | None:
     return np.array([utf8(each) if isinstance(each, str) else each for each in array.flat], object).reshape(array.shape)
 
 
-def _quantize(array: np.ndarray, to: str) -> tuple[np.ndarray, dict[str, Any]]:
+def _quantize(array: np.ndarray, to: str) -> tuple[np.ndarray, dict[str, object]]:
     if to not in QUANTIZED or array.dtype.name not in (("float32",) if to == "float16" else ("float32", "int32")):
         raise SchemaError(f"{array.dtype} cannot be quantized to {to}. Floats can, to one of {', '.join(QUANTIZED)}.")
     if to == "float16":
@@ -89,18 +94,20 @@ def _quantize(array: np.ndarray, to: str) -> tuple[np.ndarray, dict[str, Any]]:
     return levels.astype(to), {"dtype": to, "min": low, "scale": scale}
 
 
-def decode_weights(data: Any, specs: Iterable[Mapping[str, Any]]) -> dict[str, np.ndarray]:
+def decode_weights(
+    data: bytes | bytearray | memoryview | np.ndarray, specs: Iterable[Mapping[str, Any]]
+) -> dict[str, np.ndarray]:
     """The arrays by name. Strings come as an array of str, or of bytes where they are not UTF-8."""
-    rest, found = memoryview(data).cast("B") if len(data) else memoryview(b""), {}
+    rest, arrays = memoryview(data).cast("B") if len(data) else memoryview(b""), {}
     for spec in specs:
         with _naming(spec.get("name") if isinstance(spec, Mapping) else spec):
             try:
-                found[spec["name"]], rest = _decode(rest, spec)
+                arrays[spec["name"]], rest = _decode(rest, spec)
             except SchemaError:
                 raise
             except (KeyError, TypeError, ValueError, OverflowError) as error:
                 raise SchemaError(f"its spec is not one of TensorFlow.js's ({error!r}).") from error
-    return found
+    return arrays
 
 
 def _decode(rest: memoryview, spec: Mapping[str, Any]) -> tuple[np.ndarray, memoryview]:
@@ -141,7 +148,7 @@ def _take(rest: memoryview, size: int) -> tuple[memoryview, memoryview]:
 
 
 @contextmanager
-def _naming(name: Any) -> Iterator[None]:
+def _naming(name: object) -> Iterator[None]:
     try:
         yield
     except SchemaError as error:

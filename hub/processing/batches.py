@@ -1,50 +1,55 @@
-"""How a function finds its way through a batch."""
+"""Applies a processing function to a batch, which is one column or a dict of them."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from hub.batches.batch import cells_from_user, stack
+from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.convert import stack, to_cells
 from hub.errors import SchemaError, UsageError, brief
-from hub.schema.base import null_rows, to_values
+
+# What transform() passes and takes: a list or an array with a value for each row, or a dict of those.
+UserBatch = Any
 
 
-def first_value(cells: Any) -> Any:
-    """The first that is not null, if any."""
-    if isinstance(cells, np.ndarray):
-        return np.ma.getdata(cells)[0] if len(cells) else None
-    return next((cell for cell in cells if cell is not None), None)
-
-
-def column(batch: Any) -> Any:
-    """A list, or an array of numbers."""
+def column(batch: UserBatch) -> Cells:
     if isinstance(batch, str | bytes | Mapping) or not hasattr(batch, "__len__") or getattr(batch, "ndim", 1) == 0:
         raise UsageError(f"expected a value for each row, got {brief(batch)}. Use transform(), not map().")
-    return cells_from_user(batch)
+    return to_cells(batch)
 
 
-def on_one(batch: Any, change: Callable[[Any], Any], fits: Callable[[Any], bool], what: str) -> Any:
+def first_value(batch: UserBatch) -> object:
+    """A value that shows what a column holds, or None if there is none."""
+    cells = column(batch)
+    if isinstance(cells, Fixed):
+        return cells.values[0] if len(cells) else None
+    return next((cell for cell in cells.to_list() if cell is not None), None)
+
+
+def on_one(
+    batch: UserBatch, change: Callable[[Cells], UserBatch], fits: Callable[[object], bool], what: str
+) -> UserBatch:
     """Changes a column, or a dict's one column whose values fit."""
     if not isinstance(batch, Mapping):
         return change(column(batch))
-    firsts = {name: first_value(column(cells)) for name, cells in batch.items()}
-    found = [name for name, value in firsts.items() if value is not None and fits(value)]
-    if not found and any(value is None for value in firsts.values()):
+    firsts = {name: first_value(cells) for name, cells in batch.items()}
+    names = [name for name, value in firsts.items() if value is not None and fits(value)]
+    if not names and any(value is None for value in firsts.values()):
         return dict(batch)
-    if len(found) != 1:
-        raise UsageError(f"{len(found)} of the columns {brief(list(batch))} hold {what}. Name one with on=.")
-    return {**batch, found[0]: change(column(batch[found[0]]))}
+    if len(names) != 1:
+        raise UsageError(f"{len(names)} of the columns {brief(list(batch))} hold {what}. Name one with on=.")
+    return {**batch, names[0]: change(column(batch[names[0]]))}
 
 
-def on_arrays(cells: Any, change: Callable[[np.ndarray], np.ndarray]) -> Any:
+def on_arrays(cells: Cells, change: Callable[[np.ndarray], np.ndarray]) -> UserBatch:
     """`change` takes and gives an array of rows. It gets them all at once where they are one array."""
-    cells = stack(cells) if isinstance(cells, list) else cells
-    if isinstance(cells, list):
-        return [None if cell is None else change(numbers(cell)[None])[0] for cell in cells]
-    if (nulls := null_rows(cells)) is None:
-        return change(np.ma.getdata(cells))
-    return with_nulls(change(np.ma.getdata(cells)[~nulls]), nulls)
+    cells = stack(cells.values) if isinstance(cells, Objects) else cells
+    if not isinstance(cells, Fixed):
+        return [None if cell is None else change(numbers(cell)[None])[0] for cell in cells.to_list()]
+    if (nulls := cells.null_rows()) is None:
+        return change(cells.values)
+    return with_nulls(change(cells.values[~nulls]), nulls)
 
 
 def with_nulls(present: np.ndarray, nulls: np.ndarray) -> np.ndarray:
@@ -53,12 +58,8 @@ def with_nulls(present: np.ndarray, nulls: np.ndarray) -> np.ndarray:
     return spread
 
 
-def numbers(cell: Any) -> np.ndarray:
+def numbers(cell: object) -> np.ndarray:
     array = np.asarray(cell)
     if array.dtype.kind not in "biuf":
         raise SchemaError(f"expected numbers, got {brief(cell)}. Name another column with on=.")
     return array
-
-
-def values(cells: Any) -> list[Any]:
-    return to_values(column(cells))

@@ -1,23 +1,28 @@
 """Functions on pictures: arrays of height, width and perhaps channels. In a dict they change the one such column."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from hub.arguments import whole_number
+from hub.arrays.cells import Cells
 from hub.errors import SchemaError, UsageError, brief
 from hub.processing import resampling
-from hub.processing.batches import numbers, on_arrays, on_one, values
+from hub.processing.batches import UserBatch, numbers, on_arrays, on_one
 from hub.processing.resampling import METHODS
 from hub.runtime import threads
 from hub.schema import image_files, pixels
 from hub.schema.image import Undecoded
-from hub.views.ops.choose import whole_number
 
 MAX_PIXELS = 1 << 28
+Method = Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"]
 
 
-def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", draft: bool = False) -> Any:
+def resize(
+    batch: UserBatch, size: int | tuple[int, int], method: Method = "bilinear", draft: bool = False
+) -> UserBatch:
     """To (height, width), or with one number, so that the shorter side has that length.
 
     The methods are Pillow's, to within rounding. Use "nearest" for masks: the others compute in uint8 or float32.
@@ -31,12 +36,12 @@ def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", dr
     def target(height: int, width: int) -> tuple[int, int]:
         if not height or not width:
             raise SchemaError("the picture is empty, as one that was never written is. Leave its row out.")
-        found = wanted if np.ndim(size) else tuple(wanted[0] * side // min(height, width) for side in (height, width))
-        if found[0] * found[1] > MAX_PIXELS:
-            raise UsageError(f"{found} is past the limit of {MAX_PIXELS:,} pixels. Choose a smaller size.")
-        return found[1], found[0]
+        result = wanted if np.ndim(size) else tuple(wanted[0] * side // min(height, width) for side in (height, width))
+        if result[0] * result[1] > MAX_PIXELS:
+            raise UsageError(f"{result} is past the limit of {MAX_PIXELS:,} pixels. Choose a smaller size.")
+        return result[1], result[0]
 
-    def one(cell: Any) -> Any:
+    def one(cell: object) -> np.ndarray | None:
         if cell is None:
             return None
         if not isinstance(cell, Undecoded):
@@ -45,18 +50,18 @@ def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", dr
         # Without `draft`, the same pixels as from the array, which is never made.
         with image_files.opened(cell.file) as picture:
             channels = cell.type.channels or image_files.own_channels(picture)
-            found = target(*image_files.upright_size(picture)[::-1])
-            box = image_files.draft(picture, found) if draft and method != "nearest" else None
+            result = target(*image_files.upright_size(picture)[::-1])
+            box = image_files.draft(picture, result) if draft and method != "nearest" else None
             picture = image_files.eight_bit(picture, channels)
-        return cell.type.shaped(resampling.from_picture(picture, channels, found, method, box))
+        return cell.type.shaped(resampling.from_picture(picture, channels, result, method, box))
 
-    def every(cells: Any) -> Any:
-        found = list(values(cells))
+    def every(cells: Cells) -> UserBatch:
+        result = list(cells.to_list())
         # The largest files go first, so that no core is left waiting for one at the end.
-        order = sorted(range(len(found)), key=lambda row: -len(getattr(found[row], "file", ())))
-        for row, resized in zip(order, threads.compute.share(one, [found[row] for row in order])):
-            found[row] = resized
-        return _stacked(found) if np.ndim(size) else found
+        order = sorted(range(len(result)), key=lambda row: -len(getattr(result[row], "file", ())))
+        for row, resized in zip(order, threads.compute.share(one, [result[row] for row in order])):
+            result[row] = resized
+        return _stacked(result) if np.ndim(size) else result
 
     return _on_pictures(batch, every)
 
@@ -64,7 +69,7 @@ def resize(batch: Any, size: int | tuple[int, int], method: str = "bilinear", dr
 resize.hub_form = "undecoded"  # type: ignore[attr-defined]
 
 
-def center_crop(batch: Any, size: int | tuple[int, int]) -> Any:
+def center_crop(batch: UserBatch, size: int | tuple[int, int]) -> UserBatch:
     """The middle (height, width), or with one number, a square."""
     height, width = _pair(size)
 
@@ -77,7 +82,7 @@ def center_crop(batch: Any, size: int | tuple[int, int]) -> Any:
     return _on_pictures(batch, lambda cells: _stacked(on_arrays(cells, crop)))
 
 
-def remove_alpha(batch: Any, background: Any = None) -> Any:
+def remove_alpha(batch: UserBatch, background: ArrayLike | None = None) -> UserBatch:
     """Lays pictures with 2 or 4 channels over a colour, by default white. Others stay as they are."""
 
     def blend(pictures: np.ndarray) -> np.ndarray:
@@ -86,7 +91,7 @@ def remove_alpha(batch: Any, background: Any = None) -> Any:
     return _on_pictures(batch, lambda cells: on_arrays(cells, blend))
 
 
-def normalize(batch: Any, mean: Any = 0.0, std: Any = 1.0, channels_first: bool = False) -> Any:
+def normalize(batch: UserBatch, mean: ArrayLike = 0.0, std: ArrayLike = 1.0, channels_first: bool = False) -> UserBatch:
     """(x - mean) / std as float32, with one number or one for each channel. It takes any column of numbers.
 
     Pictures of uint8 or uint16 are first scaled to run from 0 to 1. `channels_first` gives torch's layout.
@@ -104,15 +109,15 @@ def normalize(batch: Any, mean: Any = 0.0, std: Any = 1.0, channels_first: bool 
         if channels_first:
             rows = _checked(rows)[:, None] if rows.ndim == 3 else _checked(rows).transpose(0, 3, 1, 2)
             shift, spread = shift.reshape(-1, 1, 1), spread.reshape(-1, 1, 1)
-        found = rows.astype(working, order="C")
-        found -= shift
-        found /= spread
-        return found.astype(np.float32, copy=False)
+        result = rows.astype(working, order="C")
+        result -= shift
+        result /= spread
+        return result.astype(np.float32, copy=False)
 
     return _on_pictures(batch, lambda cells: on_arrays(cells, scale))
 
 
-def _on_pictures(batch: Any, change: Callable[[Any], Any]) -> Any:
+def _on_pictures(batch: UserBatch, change: Callable[[Cells], UserBatch]) -> UserBatch:
     return on_one(
         batch, change, lambda cell: isinstance(cell, Undecoded) or getattr(cell, "ndim", 0) in (2, 3), "pictures"
     )
@@ -124,13 +129,13 @@ def _checked(pictures: np.ndarray) -> np.ndarray:
     return pictures
 
 
-def _pair(size: Any) -> tuple[int, int]:
+def _pair(size: int | tuple[int, int]) -> tuple[int, int]:
     if np.shape(size) not in ((), (2,)):
         raise UsageError(f"size is {brief(size)}. Give (height, width), or one number.")
     height, width = (whole_number("size", side) for side in np.broadcast_to(size, 2))
     return height, width
 
 
-def _stacked(cells: Any) -> Any:
+def _stacked(cells: UserBatch) -> UserBatch:
     alike = isinstance(cells, list) and len({None if cell is None else (cell.shape, cell.dtype) for cell in cells}) == 1
     return np.stack(cells) if alike and cells[0] is not None else cells

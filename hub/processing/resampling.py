@@ -1,7 +1,5 @@
 """Changes the size of one picture. Sizes are Pillow's: width, then height."""
 
-from typing import Any
-
 import numpy as np
 from PIL import Image
 
@@ -17,7 +15,11 @@ SIMD_FILTERS = {"bilinear": "bilinear", "bicubic": "catmull_rom", "lanczos": "la
 
 
 def from_picture(
-    picture: Image.Image, channels: int, size: tuple[int, int], method: str, box: Any = None
+    picture: Image.Image,
+    channels: int,
+    size: tuple[int, int],
+    method: str,
+    box: tuple[float, float, float, float] | None = None,
 ) -> np.ndarray:
     """From 8 bits a channel. Grey is resized once, whatever the number of channels that it has to fill."""
     if simd is None or picture.mode not in ("L", "RGB") or method not in SIMD_FILTERS:
@@ -33,15 +35,15 @@ def from_picture(
 def from_array(array: np.ndarray, size: tuple[int, int], method: str) -> np.ndarray:
     planes = np.atleast_3d(array)
     if array.dtype == np.uint8 and planes.shape[2] in image_files.MODES:
-        found = from_picture(image_files.from_array(array), planes.shape[2], size, method)
+        resized = from_picture(image_files.from_array(array), planes.shape[2], size, method)
     elif method == "nearest":  # Pillow chooses the pixels, which keep every bit.
         chosen = Image.fromarray(np.arange(planes[..., 0].size, dtype=np.int32).reshape(array.shape[:2]))
-        found = planes.reshape(-1, planes.shape[2])[np.array(chosen.resize(size, METHODS[method]))]
+        resized = planes.reshape(-1, planes.shape[2])[np.array(chosen.resize(size, METHODS[method]))]
     else:
         floats = planes.astype(np.float32).transpose(2, 0, 1)
-        found = np.dstack([np.array(Image.fromarray(each).resize(size, METHODS[method])) for each in floats])
+        resized = np.dstack([np.array(Image.fromarray(each).resize(size, METHODS[method])) for each in floats])
         if array.dtype.kind != "f":
             low = 0 if array.dtype.kind == "b" else np.iinfo(array.dtype).min
-            found = found.astype(np.float64).clip(low, pixels.brightest(array.dtype))
-        found = pixels.rounded(found, array.dtype)
-    return found.reshape(size[1], size[0], *array.shape[2:])
+            resized = resized.astype(np.float64).clip(low, pixels.brightest(array.dtype))
+        resized = pixels.rounded(resized, array.dtype)
+    return resized.reshape(size[1], size[0], *array.shape[2:])

@@ -1,61 +1,63 @@
 """Functions on tables of numbers and categories."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from hub.arguments import whole_number
+from hub.arrays.cells import Fixed
+from hub.arrays.convert import as_array
 from hub.columns.column import no_column
 from hub.errors import SchemaError, UsageError, brief
-from hub.processing.batches import column, first_value, on_arrays, on_one, values, with_nulls
+from hub.processing.batches import UserBatch, column, first_value, on_arrays, on_one, with_nulls
 from hub.schema import ClassLabel
-from hub.schema.casting import as_array, cast, parse_dtype
-from hub.views.ops.choose import whole_number
+from hub.schema.casting import cast, parse_dtype
 
 
-def extract_columns(batch: Any, columns: Any) -> Any:
+def extract_columns(batch: UserBatch, columns: str | int | Sequence[str] | Sequence[int] | np.ndarray) -> UserBatch:
     """A dict's columns by name, the keys of a column of dicts, or places along the last axis of a column of arrays.
 
     A list gives several, and one name or number gives that column alone.
     """
     several = isinstance(columns, list | tuple | range | np.ndarray)
-    wanted = list(columns) if several else [columns]
+    wanted = list(columns) if isinstance(columns, list | tuple | range | np.ndarray) else [columns]
     if isinstance(batch, Mapping):
         for name in wanted:
             if name not in batch:
                 raise no_column("the batch", name, batch)
-        found = {name: batch[name] for name in wanted}
+        result = {name: batch[name] for name in wanted}
     elif all(isinstance(name, str) for name in wanted):
-        rows = values(batch)
+        rows = column(batch).to_list()
         if not all(row is None or isinstance(row, Mapping) for row in rows):
             raise UsageError("only dicts have columns by name. Give numbers, or leave on= out.")
-        found = {name: [None if row is None else row.get(name) for row in rows] for name in wanted}
+        result = {name: [None if row is None else row.get(name) for row in rows] for name in wanted}
     else:
-        return on_arrays(column(batch), lambda rows: _along_last_axis(rows, wanted if several else columns))
-    return found if several else found[columns]
+        return on_arrays(column(batch), lambda rows: _along_last_axis(rows, np.array(wanted if several else columns)))
+    return result if several else result[wanted[0]]
 
 
-def _along_last_axis(rows: np.ndarray, places: Any) -> np.ndarray:
+def _along_last_axis(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
     if rows.ndim < 2:
         raise SchemaError("these are single numbers, which have no columns. Name a column of arrays with on=.")
     return rows[..., places]
 
 
-def convert_to_numbers(batch: Any, dtype: Any = None, names: Sequence[str] | None = None) -> Any:
+def convert_to_numbers(batch: UserBatch, dtype: DTypeLike = None, names: Sequence[str] | None = None) -> UserBatch:
     """Reads text as numbers, by default float64. With `names` it gives each text's place among those, as int64.
 
     Blank text becomes a null. Text that is no number, or a number that `dtype` would change, raises. In a dict it
     converts every column of text.
     """
     if isinstance(batch, Mapping):
-        texts = [name for name, cells in batch.items() if isinstance(first_value(column(cells)), str | None)]
+        texts = [name for name, cells in batch.items() if isinstance(first_value(cells), str | None)]
         return {**batch, **{name: convert_to_numbers(batch[name], dtype, names) for name in texts}}
     dtype = parse_dtype(dtype or ("float64" if names is None else "int64"))
     parse = _parse if names is None else ClassLabel(names).capture
     cells = column(batch)
-    if isinstance(cells, np.ndarray):
+    if isinstance(cells, Fixed):
         return on_arrays(cells, lambda rows: cast(rows, dtype))
-    parsed = [parse(cell) if isinstance(cell, str) else cell for cell in cells]
+    parsed = [parse(cell) if isinstance(cell, str) else cell for cell in cells.to_list()]
     present = cast(as_array([cell for cell in parsed if cell is not None]), dtype)
     return present if len(present) == len(parsed) else with_nulls(present, np.array([cell is None for cell in parsed]))
 
@@ -68,7 +70,7 @@ def _parse(text: str) -> int | float | None:
         raise SchemaError(f"{brief(text)} is not a number. For categories, pass names=[...].") from None
 
 
-def one_hot(batch: Any, num_classes: int, dtype: Any = "float32") -> Any:
+def one_hot(batch: UserBatch, num_classes: int, dtype: DTypeLike = "float32") -> UserBatch:
     """Adds a last axis of `num_classes`, with a 1 at each class number. In a dict it changes the one integer column."""
     classes, dtype = whole_number("num_classes", num_classes), parse_dtype(dtype)
 
@@ -76,9 +78,9 @@ def one_hot(batch: Any, num_classes: int, dtype: Any = "float32") -> Any:
         labels = cast(labels, np.dtype(np.int64))
         if (outside := labels[(labels < 0) | (labels >= classes)]).size:
             raise SchemaError(f"class {outside[0]} is outside 0 to {classes - 1}. Raise num_classes, or filter it out.")
-        found = np.zeros((*labels.shape, classes), dtype)
-        np.put_along_axis(found, labels[..., None], 1, -1)
-        return found
+        result = np.zeros((*labels.shape, classes), dtype)
+        np.put_along_axis(result, labels[..., None], 1, -1)
+        return result
 
     return on_one(
         batch, lambda cells: on_arrays(cells, encode), lambda cell: isinstance(cell, int | np.integer), "classes"

@@ -5,12 +5,12 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Literal, TypeGuard
 
 import numpy as np
 
 from hub.errors import SchemaError, UsageError, brief
-from hub.processing.batches import column, first_value, values
+from hub.processing.batches import UserBatch, column, first_value
 
 # No branch goes back over what it has read, so any input takes linear time.
 MARKUP = re.compile(
@@ -29,37 +29,37 @@ BLOCK = re.compile(
 )
 
 
-def lowercase(batch: Any) -> Any:
+def lowercase(batch: UserBatch) -> UserBatch:
     """As str.lower."""
     return _on_text(batch, str.lower)
 
 
-def normalize_unicode(batch: Any, form: str = "NFC") -> Any:
+def normalize_unicode(batch: UserBatch, form: Literal["NFC", "NFD", "NFKC", "NFKD"] = "NFC") -> UserBatch:
     """NFC changes only how characters are encoded. NFKC also folds ligatures, full-width forms and the like."""
     if form not in ("NFC", "NFD", "NFKC", "NFKD"):
         raise UsageError(f"form is {brief(form)}. Use 'NFC', 'NFD', 'NFKC' or 'NFKD'.")
-    return _on_text(batch, partial(unicodedata.normalize, form))  # type: ignore[arg-type]
+    return _on_text(batch, partial(unicodedata.normalize, form))
 
 
-def collapse_whitespace(batch: Any) -> Any:
+def collapse_whitespace(batch: UserBatch) -> UserBatch:
     """One space for each run of whitespace, and none at either end."""
     return _on_text(batch, lambda text: " ".join(text.split()))
 
 
-def strip_html(batch: Any) -> Any:
+def strip_html(batch: UserBatch) -> UserBatch:
     """Drops tags, comments, scripts and styles, and resolves entities. Blocks, such as paragraphs, get a line each."""
     return _on_text(batch, _strip_html)
 
 
 def _strip_html(text: str) -> str:
-    found: list[str] = []
+    result: list[str] = []
     parts, gap = MARKUP.split(text), False
     for between, tag in zip(parts[::3], [*parts[2::3], None]):
         if between and not (gap and between.isspace()):
-            found += ["\n"] * (gap and bool(found)) + [_unescape(between)]
+            result += ["\n"] * (gap and bool(result)) + [_unescape(between)]
             gap = False
         gap = gap or bool(tag and BLOCK.fullmatch(tag))
-    return "".join(found)
+    return "".join(result)
 
 
 def _unescape(text: str) -> str:
@@ -69,12 +69,12 @@ def _unescape(text: str) -> str:
         return html.unescape(re.sub(r"&#\d{100,};?", "\ufffd", text))
 
 
-def _on_text(batch: Any, change: Callable[[str], str]) -> Any:
+def _on_text(batch: UserBatch, change: Callable[[str], str]) -> UserBatch:
     if isinstance(batch, str):
         return change(batch)
     if not isinstance(batch, Mapping):
-        return [change(cell) if type(cell) is str else _other(cell, change) for cell in values(batch)]
-    firsts = {name: first_value(column(cells)) for name, cells in batch.items()}
+        return [change(cell) if type(cell) is str else _other(cell, change) for cell in column(batch).to_list()]
+    firsts = {name: first_value(cells) for name, cells in batch.items()}
     for name, first in firsts.items():
         if isinstance(batch[name], list) and _is_ids(first):
             raise SchemaError(f"column {name!r} holds ids. Call .text() first, or name another column with on=.")
@@ -84,7 +84,7 @@ def _on_text(batch: Any, change: Callable[[str], str]) -> Any:
     return {**batch, **{name: _on_text(batch[name], change) for name in chosen}}
 
 
-def _other(cell: Any, change: Callable[[str], str]) -> Any:
+def _other(cell: object, change: Callable[[str], str]) -> object:
     if cell is None or isinstance(cell, str):
         return cell and change(cell)
     if _is_chat(cell):
@@ -92,9 +92,9 @@ def _other(cell: Any, change: Callable[[str], str]) -> Any:
     raise SchemaError(f"expected text, got {brief(cell)}. If these are ids, call .text() before transform().")
 
 
-def _is_ids(cell: Any) -> bool:
+def _is_ids(cell: object) -> bool:
     return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype == np.int64
 
 
-def _is_chat(cell: Any) -> bool:
+def _is_chat(cell: object) -> TypeGuard[list[dict[str, str]]]:
     return isinstance(cell, list) and all(isinstance(each, dict) and "role" in each for each in cell)

@@ -106,27 +106,42 @@ def test_every_type_comes_back_through_extend():
     ds.resize(4)
     other = hub.Dataset("other", schema=ds.schema)
     other.extend(ds.to_arrow())
-    np.testing.assert_equal(list(other), list(ds))
+    np.testing.assert_equal(list(other), [*ds[:3], dict.fromkeys(VALUES)])
 
 
 @pytest.mark.parametrize(
-    ("kind", "value", "blank"),
+    ("kind", "value"),
     [
-        (Tensor((None, 2)), np.ones((1, 2)), (0, 2)),
-        (Tensor((2, None, 3)), np.ones((2, 1, 3)), (2, 0, 3)),
-        (Tensor((None, None), "complex64"), np.array([[1 + 2j]]), (0, 0)),
-        (Image(), PIXELS, (0, 0, 3)),
-        (Image((None, None)), PIXELS[..., 0], (0, 0)),
-        (Video(), PIXELS[None], (0, 0, 0, 3)),
-        (Audio(), np.full((5, 2), 0.5), (0,)),
+        (Tensor((None, 2)), np.ones((1, 2))),
+        (Tensor((2, None, 3)), np.ones((2, 1, 3))),
+        (Tensor((None, None), "complex64"), np.array([[1 + 2j]])),
+        (Image(), PIXELS),
+        (Image((None, None)), PIXELS[..., 0]),
+        (Video(), PIXELS[None]),
+        (Audio(), np.full((5, 2), 0.5)),
     ],
 )
 @pytest.mark.parametrize("unwritten", [1, 20])
-def test_unwritten_arrays_come_back_through_extend(kind, value, blank, unwritten):
+def test_unwritten_arrays_are_nulls(kind, value, unwritten):
     ds = hub.Dataset("ds", schema={"x": kind}, shape=(unwritten,))
     ds.append({"x": value})
     other = column(kind)
     other.extend(ds.to_arrow())
     *blanks, last = other["x"]
-    assert [each.shape for each in blanks] == [blank] * unwritten
+    assert blanks == [None] * unwritten
     np.testing.assert_array_equal(last, value)
+
+
+def test_a_function_gets_an_unwritten_cell_as_a_null():
+    ds = hub.Dataset("ds", schema={"n": "int64"}, shape=(2,))
+    ds["n", 0] = 7
+    assert ds.map(lambda row: {"seen": repr(row["n"] and int(row["n"]))}).to_arrow()["seen"].to_pylist() == [
+        "7",
+        "None",
+    ]
+
+
+def test_a_functions_results_keep_their_fields_types():
+    ds = every_type()[["int", "text", "label", "fixed", "image", "json"]]
+    for rows in ([0], [1], []):
+        assert ds.map(dict)[rows].to_arrow().schema == ds.to_arrow().schema

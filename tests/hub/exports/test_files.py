@@ -266,3 +266,20 @@ def test_jsonl_and_csv_keep_any_name(out, name):
 def test_what_cannot_be_text_is_named(out, name):
     with pytest.raises(hub.SchemaError, match="column 'y' cannot be written as text"):
         hub.View([{"x": 1, "y": object()}]).export(out / name)
+
+
+def test_unwritten_cells_are_nulls_but_refused_as_ids(tmp_path, gpt2):
+    ds = hub.Dataset("ds", schema={"n": "int64", "text": str}, shape=(2,), tokenizer=gpt2)
+    ds[0] = {"n": 7, "text": "a"}
+    for number, view in enumerate([ds, ds.map(dict)]):
+        for suffix in ("parquet", "jsonl", "csv", "zarr"):
+            view.export(tmp_path / f"{number}.{suffix}")
+        rows = [{"n": 7, "text": [64]}, {"n": None, "text": None}]
+        assert pq.read_table(tmp_path / f"{number}.parquet").to_pylist() == rows
+        assert list(map(json.loads, (tmp_path / f"{number}.jsonl").read_text().splitlines())) == rows
+        assert (tmp_path / f"{number}.csv").read_text().splitlines()[1:] == ['7,"[64]"', ","]
+        assert zarr.open_group(tmp_path / f"{number}.zarr")["n_nulls"][:].tolist() == [False, True]
+        assert view.to_pandas().isna().to_numpy().tolist() == [[False, False], [True, True]]
+        for format in ("bin", "megatron"):
+            with pytest.raises(hub.SchemaError, match="never written"):
+                view.export(tmp_path / "ids", format=format)

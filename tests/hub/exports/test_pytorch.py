@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import BatchSampler, ConcatDataset, DataLoader, DistributedSampler, Subset, default_collate
+from torch.utils.data._utils.collate import collate, default_collate_fn_map
 
 import hub
 from hub.schema import Text
@@ -54,7 +55,7 @@ def test_workers(ds, tag, method):
         (lambda row: (row["s"], row["n"]), [PADDED["s"], [0, 1]]),
         (lambda row: {"input_ids": row["s"], "labels": row["s"], "attention_mask": [1] * len(row["s"])},
          {"input_ids": PADDED["s"], "labels": [[64, -100], [64, 275]], "attention_mask": PADDED["s_mask"]}),
-        (lambda row: {"other": row["s"]}, {"other": [[64, 0], [64, 275]], "other_mask": PADDED["s_mask"]}),
+        (lambda row: {"other": row["s"]}, {"other": PADDED["s"], "other_mask": PADDED["s_mask"]}),
     ],
 )  # fmt: skip
 def test_what_a_transform_returns_is_padded(ds, transform, expected):
@@ -149,11 +150,53 @@ def test_a_mix_that_no_epoch_reaches_raises(epochs):
     assert [passed(loader) for _ in range(3)] == [epochs[0]] * 3
 
 
-def test_unwritten_cells_warn_and_nulls_are_refused(ds):
+def test_unwritten_cells_and_nulls_are_refused(ds):
     ds.resize(4)
-    with pytest.warns(UserWarning, match="never written"):
-        ds.to_pytorch()
+    for transform in (None, dict):
+        with pytest.raises(hub.SchemaError, match="never written"):
+            ds.to_pytorch(transform)
     ds[3] = {"s": None, "n": 3}
     with pytest.raises(hub.SchemaError, match="drop_nulls"):
         ds.to_pytorch()
     assert ds["s"].to_pytorch(lambda ids: np.zeros(1) if ids is None else ids)[3].tolist() == [0]
+
+
+def test_a_collate_fn_map_gets_hubs_rows(ds):
+    def padding(tensors, collate_fn_map):
+        return pad_sequence(tensors, True, -1) if tensors[0].ndim else torch.stack(tensors)
+
+    def collated(view, functions):
+        return plain(first(view.to_pytorch(), collate_fn=lambda rows: collate(rows, collate_fn_map=functions)))
+
+    assert collated(ds, dict(default_collate_fn_map)) == PADDED
+    for functions in ({torch.Tensor: padding}, default_collate_fn_map | {torch.Tensor: padding}):
+        assert collated(ds, functions) == {"s": [[64, -1], [64, 275]], "n": [0, 1]}
+        assert collated(ds["s"], functions) == [[64, -1], [64, 275]]
+    named = ds.map(lambda row: row | {"name": f"row {row['n']}"})
+    joining = default_collate_fn_map | {str: lambda texts, collate_fn_map: ", ".join(texts)}
+    assert collated(named, joining) == PADDED | {"name": "row 0, row 1"}
+
+
+def test_rows_that_a_collate_function_changed_are_not_cast_back(ds):
+    batch = first(ds.to_pytorch(), collate_fn=lambda rows: ds.collate([row | {"n": row["n"] / 2} for row in rows]))
+    assert plain(batch) == PADDED | {"n": [0, 0.5]}
+
+
+def test_nested_arrays_become_tensors(ds):
+    view = ds.map(lambda row: {"target": {"boxes": np.ones((row["n"], 4)), "parts": [np.arange(2), "text"]}})
+    rows = view.to_pytorch()
+    for target in (
+        rows[1]["target"],
+        first(rows)["target"][1],
+        next(iter(view.loader(2, output="torch")))["target"][1],
+    ):
+        assert torch.equal(target["boxes"], torch.ones((1, 4), dtype=torch.float64))
+        assert torch.equal(target["parts"][0], torch.arange(2))
+        assert target["parts"][1] == "text"
+
+
+def test_masks_and_dtypes_do_not_depend_on_the_rows(ds):
+    rows = ds.map(lambda row: {"x": [0.5] if row["n"] == 0 else [1, 2], "y": 0.5 if row["n"] == 0 else 1}).to_pytorch()
+    for dataset in (Subset(rows, [0, 1]), Subset(rows, [1, 2]), [rows[1], rows[2]]):
+        dtypes = {name: each.dtype for name, each in first(dataset).items()}
+        assert dtypes == {"x": torch.float64, "y": torch.float64, "x_mask": torch.int64}
