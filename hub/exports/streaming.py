@@ -40,7 +40,7 @@ def write_behind[T](write: Callable[[T], object], blocks: Iterable[T]) -> None:
             if writing:
                 writing.pop().result()
             writing.append(threads.stages.submit(write, block))
+        if writing:
+            writing[0].result()
     finally:
         threads.cancel(writing)
-    if writing:
-        writing.pop().result()
