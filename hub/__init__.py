@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hub import hints as _hints
 from hub import schema
 from hub.dataset import Dataset, load_dataset
 from hub.errors import (
@@ -30,7 +31,7 @@ from hub.locations import list_datasets
 from hub.view import View, concat, mix
 
 if TYPE_CHECKING:
-    import hub.processing as processing  # noqa: F401
+    import hub.processing as processing
     from hub.exports.weights import decode_weights as decode_weights
     from hub.exports.weights import encode_weights as encode_weights
     from hub.ingesting.ingest import ingest as ingest
@@ -60,6 +61,7 @@ __all__ = [
     "HubError",
     "InputError",
     "InputNotFoundError",
+    "Loader",
     "MissingExtraError",
     "ReadOnlyError",
     "RowIndexError",
@@ -72,19 +74,24 @@ __all__ = [
     "UsageError",
     "View",
     "concat",
+    "decode_weights",
+    "encode_weights",
+    "ingest",
     "list_datasets",
     "load_dataset",
     "mix",
+    "processing",
+    "scan",
     "schema",
 ]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
-        raise AttributeError(f"module 'hub' has no attribute {name!r}")
+        raise _hints.no_attribute("module 'hub'", name, _hints.MODULE)
     module = import_module(_LAZY[name])
     return module if module.__name__ == f"hub.{name}" else getattr(module, name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_LAZY])
+    return __all__

@@ -3,14 +3,15 @@
 from collections.abc import Iterable, Mapping, MutableMapping
 from datetime import timedelta
 from types import TracebackType
-from typing import Any, Self, override
+from typing import TYPE_CHECKING, Any, NoReturn, Self, override
 
 import numpy as np
 
-from hub import history, locations, maintenance
+from hub import hints, history, locations, maintenance
 from hub.columns.column import Column, shared_tokenizer
 from hub.columns.snapshot import Snapshot
-from hub.errors import UsageError
+from hub.errors import SchemaError, UsageError
+from hub.hints import with_keyword_hints
 from hub.notebook.summary import Summary, summarize_dataset
 from hub.schema import ColumnType
 from hub.storage.commits.log import Version
@@ -28,7 +29,16 @@ from hub.writing.attrs import Attrs
 from hub.writing.handle import Handle
 
 
-class Dataset(View):
+class _Hinting(type):
+    """Gives hints for other libraries' constructors, such as Dataset.from_dict."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(cls, name: str) -> NoReturn:
+            raise hints.no_attribute(f"type object {cls.__name__!r}", name, hints.DATASET_CLASS)
+
+
+class Dataset(View, metaclass=_Hinting):
     """Opens or creates the dataset at `tag`: a name, a folder or an s3:// URL.
 
     Mode "r" reads. "a" opens, or creates when given a schema. "x" creates, and refuses what exists. "w" replaces
@@ -36,6 +46,7 @@ class Dataset(View):
     and Chat column. With `version`, a number or a name, the handle only reads.
     """
 
+    @with_keyword_hints
     def __init__(
         self,
         tag: locations.Tag,
@@ -52,16 +63,16 @@ class Dataset(View):
     def _attach(self, handle: Handle) -> None:
         self._handle = handle
         self._made_from: Any = None
-        self._whole = Stored.of(handle, {})
+        self._all_columns = Stored.of(handle, {})
         self._bare: dict[str, Node] = {}
 
     @property
     @override
     def _node(self) -> Node:  # type: ignore[override]
         handle = self._handle
-        if self._made_from is not (columns := handle.columns) or self._whole.generation != handle.generation:
-            vars(self).update(_made_from=columns, _whole=Stored.of(handle, columns), _bare={})
-        return self._whole
+        if self._made_from is not (columns := handle.columns) or self._all_columns.generation != handle.generation:
+            vars(self).update(_made_from=columns, _all_columns=Stored.of(handle, columns), _bare={})
+        return self._all_columns
 
     @override
     def _summary(self) -> Summary:
@@ -72,11 +83,11 @@ class Dataset(View):
         # ds["column", row] is asked for in loops, so it skips the general rules.
         if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
             name, row = key
-            whole = self._node
+            table = self._node
             if name in self._made_from and 0 <= row < self._handle.rows:
                 node = self._bare.get(name)
                 if node is None:
-                    node = self._bare[name] = one_column(whole, name)
+                    node = self._bare[name] = one_column(table, name)
                 return Row(node, int(row))
         return super().__getitem__(key)
 
@@ -88,6 +99,12 @@ class Dataset(View):
             if column is not None and 0 <= row < handle.rows and not isinstance(value, View):
                 return handle.set(column, int(row), value)
         return super().__setitem__(key, value)
+
+    @override
+    def __setattr__(self, name: str, value: object) -> None:
+        if not name.startswith("_") and name in self._handle.columns:
+            raise AttributeError(f"That would not change the column. Use ds[{name!r}] = values.")
+        super().__setattr__(name, value)
 
     def __delitem__(self, rows: Any) -> None:
         """Deletes rows, given as any row index. Later rows move up, and older views raise."""
@@ -134,19 +151,22 @@ class Dataset(View):
         return self._handle.url
 
     @property
+    @override
     def shape(self) -> tuple[int]:
         return (self._handle.rows,)
 
     @property
+    @override
     def schema(self) -> dict[str, ColumnType]:
         """Each column's type. It can be passed to a new dataset."""
         return {name: column.declared() for name, column in self._handle.columns.items()}
 
     @property
+    @override
     def tokenizer(self) -> Any:
         """The stored tokenizer, as the kind of object that was passed, or None."""
-        found = shared_tokenizer(self._handle.columns) or self._handle.tokenizer or tokenizer_of(self._node)
-        return found and found.original()
+        tokenizer = shared_tokenizer(self._handle.columns) or self._handle.tokenizer or tokenizer_of(self._node)
+        return tokenizer and tokenizer.original()
 
     @property
     def attrs(self) -> MutableMapping[str, Any]:
@@ -173,6 +193,8 @@ class Dataset(View):
 
     def add_column(self, name: str, type: Any, values: Any = None) -> None:
         """Adds a column, unwritten or with a value for each row."""
+        if isinstance(type, list | np.ndarray | View):
+            raise SchemaError(f"column {name!r} needs a type before its values: add_column(name, type, values).")
         reshape.add_column(self._handle, name, type, values._for if isinstance(values, View) else lambda _: values)
 
     def rename_column(self, old: str, new: str) -> None:
@@ -256,6 +278,7 @@ def _reopen(snapshot: Snapshot, tokenized: list[Column]) -> Dataset:
     return dataset_of(handle)
 
 
+@with_keyword_hints
 def load_dataset(
     tag: locations.Tag, version: int | str | None = None, storage_options: locations.Options = None
 ) -> Dataset:

@@ -1,28 +1,33 @@
 """View: the methods that users call. Each is thin, and hands its job to a module of its own."""
 
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
-from typing import Any, ClassVar, override
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, override
 
 import numpy as np
 
 import hub
+from hub import hints
 from hub.arguments import whole_number
 from hub.arrays.convert import to_cells
 from hub.batches.present import conformed, present, to_rows
-from hub.errors import HubError, SchemaError, UsageError
+from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError
+from hub.hints import with_keyword_hints
 from hub.notebook import display
 from hub.notebook.describe import Description, describe
 from hub.notebook.summary import Summary, summarize
 from hub.runtime.pickling import Portable
+from hub.schema import ColumnType
 from hub.training import model_inputs
 from hub.training.packing import pack as packing
-from hub.views import indexing, lengths, swaps, text, tree
+from hub.views import facts, indexing, lengths, swaps, text, tree
 from hub.views.adapt import adapted
 from hub.views.assign import assign, targets
 from hub.views.node import FIRST_EPOCH, Node
+from hub.views.operators import Operators
 from hub.views.ops import choose
 from hub.views.ops.batched import Batched
 from hub.views.ops.concat import concatenated
@@ -35,7 +40,7 @@ from hub.views.sources.external import source_node
 from hub.writing.handle import Handle
 
 
-class View:
+class View(Operators):
     """A lazy selection of rows and columns, with its transforms. Its methods return new views.
 
     hub.View(source) makes one of a list, a map-style dataset, or any object with __len__ and read(indices).
@@ -52,15 +57,15 @@ class View:
         """The view after a change that keeps each row where it is."""
         return view_of(change(self._node))
 
-    def _selection(self) -> tuple[Node, int | None]:
-        return self._node, None
-
     def __getitem__(self, key: Any) -> View:
         node, row = indexing.index(*self._selection(), key)
         return view_of(node) if row is None else Row(node, row)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        node, row = indexing.index(*self._selection(), key)
+        try:
+            node, row = indexing.index(*self._selection(), key)
+        except ColumnNotFoundError as error:
+            raise ColumnNotFoundError(f"{error} To add one to a dataset, use add_column(name, type, values).") from None
         if isinstance(value, View):
             source, value = value, value._for(targets(node))
             swaps.keep_overwritten(node, row, source._node, self)
@@ -92,13 +97,18 @@ class View:
                 return np.asarray(value, dtype)
         except ValueError:
             pass
-        raise UsageError("Only one column whose rows have one shape makes an array. Use compute(), or loader() to pad.")
+        raise UsageError(
+            "Only one column whose rows have one shape makes an array. Use compute(), to_pandas() or loader()."
+        )
 
-    @override
-    def __eq__(self, other: object) -> bool:
-        raise UsageError("A view is lazy, so it cannot be compared. Compare view.compute(), or use filter().")
+    def __reversed__(self) -> Iterator[Any]:
+        return iter(self[::-1])
 
-    __hash__ = object.__hash__
+    if not TYPE_CHECKING:  # Type checkers would take it to allow any name.
+
+        def __getattr__(self, name: str) -> NoReturn:
+            columns = () if name.startswith("_") else self._selection()[0].known_schema
+            raise hints.no_attribute(f"{type(self).__name__!r} object", name, hints.VIEW, columns)
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:
@@ -109,6 +119,31 @@ class View:
         """The columns' names. After a function that may add or drop some, it reads one row to know."""
         return names_of(self._node)
 
+    @property
+    def schema(self) -> dict[str, ColumnType]:
+        """."""
+        return facts.column_types(self._node)
+
+    @property
+    def tokenizer(self) -> Any:
+        """."""
+        tokenizer = tree.tokenizer_of(self._node)
+        return tokenizer and tokenizer.original()
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        """."""
+        schema = self._node.schema
+        return (len(self._node), *(facts.cell_shape(schema.only) if schema.bare else ()))
+
+    @property
+    def dtype(self) -> np.dtype:
+        """."""
+        if not (schema := self._node.schema).bare:
+            raise AttributeError("dtype")  # __getattr__ then gives the hint.
+        return facts.cell_dtype(schema.only)
+
+    @with_keyword_hints
     def compute(self) -> Any:
         """Reads it: a value, a row or a batch. The result is the caller's to change."""
         node = self._node
@@ -118,6 +153,7 @@ class View:
                 batch = conformed(batch, node.schema)
         return present(batch, node.place)
 
+    @with_keyword_hints
     def numpy(self) -> Any:
         """The same as compute()."""
         return self.compute()
@@ -146,45 +182,55 @@ class View:
             lambda node: node if fn is None else Transform(node, fn, on, kwargs, declared_fields(node, on, schema))
         )
 
+    @with_keyword_hints
     def map(
         self, fn: Callable[..., Any], on: str | None = None, seed: int | None = None, *, schema: object = None
     ) -> View:
         """Calls fn(row) as rows are read. With a seed, fn(row, rng): a Generator keyed on seed, epoch and row."""
         return self._over(lambda node: Map(node, fn, on, {}, declared_fields(node, on, schema), seed))
 
+    @with_keyword_hints
     def rename(self, names: dict[str, str]) -> View:
         """The same view with columns under new names, given as {old: new}."""
         return self._over(lambda node: indexing.renamed(node, names))
 
+    @with_keyword_hints
     def filter(self, fn: Callable[[Any], Any], on: str | None = None) -> View:
         """The rows for which fn(row), or fn(value of column `on`), is true. Scans now."""
         return view_of(choose.filtered(self._node, fn, on))
 
+    @with_keyword_hints
     def drop_nulls(self, *columns: str) -> View:
         """The rows that have no null in these columns: by default, in any. Scans now."""
         return view_of(choose.without_nulls(self._node, columns))
 
-    def unique(self, column: str) -> View:
+    @with_keyword_hints
+    def unique(self, column: str | None = None) -> View:
         """The first row with each value. A tokenized column is compared by its text. Scans now."""
         return view_of(choose.unique(self._node, column))
 
-    def sort(self, column: str, reverse: bool = False) -> View:
+    @with_keyword_hints
+    def sort(self, column: str | None = None, reverse: bool = False) -> View:
         """The rows in the column's order, stable and with nulls last. Scans now."""
         return view_of(choose.ordered(self._node, column, reverse))
 
+    @with_keyword_hints
     def shuffle(self, seed: int = 0) -> View:
         """The rows in one fixed random order. For training, loader(shuffle=True) varies by epoch and reads faster."""
         return view_of(choose.shuffled(self._node, seed))
 
+    @with_keyword_hints
     def batch(self, n: int, drop_last: bool = False) -> View:
         """A view whose rows are batches of n rows."""
         n, rows = whole_number("n", n), len(self._node)
         return view_of(Batched(self._node, n, rows - rows % n if drop_last else rows))
 
+    @with_keyword_hints
     def split(self, *shares: float, seed: int = 0) -> tuple[View, ...]:
         """Random, disjoint parts that cover it, each in stored order."""
         return tuple(map(view_of, choose.split(self._node, shares, seed)))
 
+    @with_keyword_hints
     def shard(self, index: int, count: int) -> View:
         """One of `count` contiguous parts of nearly equal size."""
         return view_of(choose.shard(self._node, index, count))
@@ -216,6 +262,7 @@ class View:
         """Rows of `length` tokens, for model(**batch, use_cache=False). It commits, and keeps that version."""
         return view_of(packing.pack(self._node, length, column, strategy, separator))
 
+    @with_keyword_hints
     def loader(
         self,
         batch_size: int,
@@ -252,6 +299,7 @@ class View:
             self._node, batch_size, shuffle, seed, drop_last, rank, world_size, group, output, device, workers
         )
 
+    @with_keyword_hints
     def to_pytorch(self, transform: Callable[[Any], Any] | None = None) -> Any:
         """A map-style torch dataset, whose rows a stock DataLoader pads and batches.
 
@@ -273,6 +321,7 @@ class View:
 
         return collate(self._node, rows)
 
+    @with_keyword_hints
     def to_tensorflow(
         self, batch_size: int | None = None, *, x: Any = None, y: Any = None, shuffle: bool = False, seed: int = 0
     ) -> Any:
@@ -311,6 +360,7 @@ class View:
 
         export(self._node, path, format, overwrite)
 
+    @with_keyword_hints
     def store(
         self,
         tag: str | PathLike[str],
@@ -387,6 +437,7 @@ class Row(View):
         return summarize(self._node, "Row")
 
     @override
+    @with_keyword_hints
     def compute(self) -> Any:
         return self._parent.row(self._row)
 
@@ -405,8 +456,43 @@ class Row(View):
     def __contains__(self, value: Any) -> bool:
         return value in self.compute()
 
+    @override
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(self.compute())
+
+    @property
+    @override
+    def shape(self) -> tuple[int | None, ...]:
+        shape = super().shape[1:]
+        return getattr(self.compute(), "shape", shape) if None in shape else shape
+
+    def _scalar(self) -> Any:
+        schema = self._parent.schema
+        if not schema.bare or facts.cell_shape(schema.only):
+            raise TypeError(
+                f"{self._parent.place}: this view is a row or an array, not one value. "
+                "Name a column, use text() for a tokenized one, or read it with compute()."
+            )
+        return self.compute()
+
     def __bool__(self) -> bool:
-        raise UsageError("A view is lazy, so it is neither true nor false. Test view.compute().")
+        return bool(self._scalar())
+
+    def __int__(self) -> int:
+        return int(self._scalar())
+
+    def __index__(self) -> int:
+        return operator.index(self._scalar())
+
+    def __float__(self) -> float:
+        return float(self._scalar())
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(self._scalar(), digits)
+
+    @override
+    def __format__(self, spec: str) -> str:
+        return format(self._scalar(), spec) if spec else str(self)
 
     @override
     def __reduce__(self) -> tuple[Any, ...]:

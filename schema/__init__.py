@@ -1,5 +1,8 @@
 """Column types: what a value may be, and how it becomes flat arrays and back."""
 
+from typing import TYPE_CHECKING, NoReturn
+
+from hub import hints
 from hub.schema.audio import Audio
 from hub.schema.base import ColumnType
 from hub.schema.chat import Chat
@@ -11,3 +14,8 @@ from hub.schema.text import Text
 from hub.schema.video import Video
 
 __all__ = ["Audio", "Bytes", "Chat", "ClassLabel", "ColumnType", "Image", "Json", "Scalar", "Tensor", "Text", "Video"]
+
+if not TYPE_CHECKING:  # Type checkers would take it to allow any name.
+
+    def __getattr__(name: str) -> NoReturn:
+        raise hints.no_attribute("module 'hub.schema'", name, hints.SCHEMA)

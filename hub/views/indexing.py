@@ -2,34 +2,53 @@
 
 import operator
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from hub.arrays.convert import as_array
 from hub.columns.column import no_column
-from hub.errors import RowIndexError, UsageError, brief
+from hub.errors import ColumnNotFoundError, RowIndexError, UsageError, brief
 from hub.schema import Json
 from hub.schema.columns import check_names
+from hub.views.facts import cell_axes
 from hub.views.node import Node, Pick
 from hub.views.ops.inside import Inside
 from hub.views.ops.take import take
 from hub.views.projection import known_field, one_column, select
 
 
-def index(node: Node, row: int | None, key: Any) -> tuple[Node, int | None]:
+def index(node: Node, row: int | None, key: object) -> tuple[Node, int | None]:
     """Applies a key to a node, or to one row of it. Returns the node, with a row where the result is a single one."""
-    indexed = row is not None
-    inside = []
-    for each in key if isinstance(key, tuple) else (key,):
+    indexed, listed = row is not None, False
+    inside: list[object] = []
+    keys = key if isinstance(key, tuple) else (key,)
+    if len(keys) > 1 and any(each is Ellipsis for each in keys):
+        keys = _expanded(node, keys, indexed)
+    for number, each in enumerate(keys):
         if isinstance(each, str) and not (indexed and _is_json(node, each)):
+            if (
+                number
+                and isinstance(keys[number - 1], str)
+                and node.known_schema.bare
+                and each not in node.known_schema
+            ):
+                raise ColumnNotFoundError(
+                    f"{node.place}: {keys[number - 1]!r} is one column, with no {each!r} in it. "
+                    f"For several, give a list: view[{[keys[number - 1], each]}]."
+                )
             node = column(node, each)
-        elif isinstance(each, list) and each and all(isinstance(name, str) for name in each):
+        elif isinstance(each, list) and _names_columns(each):
             node = select(node, [column for name in each for column in named(node, name)])
         elif indexed:
+            if listed and isinstance(each, list | np.ndarray):
+                raise RowIndexError(
+                    f"{node.place}: numpy would pair these two lists of indices. For pairs, index what compute() "
+                    "gives; for the same part of each row, use view[column, rows][:, part]."
+                )
             inside.append(each)
         else:
             indexed, chosen = True, rows(node, each)
+            listed = isinstance(chosen, np.ndarray)
             node, row = (node, chosen) if isinstance(chosen, int) else (take(node, chosen), None)
     if inside:
         if not (schema := node.schema if node.known_schema.open else node.known_schema).bare:
@@ -38,6 +57,27 @@ def index(node: Node, row: int | None, key: Any) -> tuple[Node, int | None]:
             )
         node = Inside(node, next(iter(schema)), tuple(inside))
     return node, row
+
+
+def _names_columns(key: object) -> bool:
+    return isinstance(key, str) or (isinstance(key, list) and bool(key) and all(isinstance(each, str) for each in key))
+
+
+def _expanded(node: Node, keys: tuple[object, ...], indexed: bool) -> tuple[object, ...]:
+    """As in numpy, `...` stands for the axes that the other keys leave: the rows first, and then a cell's."""
+    axes = [each for each in keys if not _names_columns(each)]
+    if sum(each is Ellipsis for each in axes) > 1:
+        raise RowIndexError(f"{node.place}: an index can have only one `...`.")
+    if indexed or axes[0] is not Ellipsis or len(axes) == 1:
+        return keys
+    at = next(number for number, each in enumerate(keys) if each is Ellipsis)
+    columns, _ = index(node, None, tuple(each for each in keys if _names_columns(each)))
+    used = sum(
+        each.ndim if isinstance(each, np.ndarray) and each.dtype == bool else each is not None for each in axes[1:]
+    )
+    if used > (cell_axes(columns.schema.only) if columns.schema.bare else 0):
+        return keys[:at] + keys[at + 1 :]
+    return (*keys[:at], slice(None), *keys[at:])
 
 
 def _is_json(node: Node, key: str) -> bool:
@@ -64,7 +104,7 @@ def column(node: Node, name: str) -> Node:
     return node.project({each.removeprefix(f"{name}/"): Pick(each) for each in names}, "dict")
 
 
-def rows(node: Node, key: Any) -> int | range | np.ndarray:
+def rows(node: Node, key: object) -> int | range | np.ndarray:
     count = len(node)
     try:
         if isinstance(key, slice) or key is Ellipsis:
@@ -100,6 +140,10 @@ def _within(node: Node, row: int, count: int) -> int:
 
 
 def renamed(node: Node, names: Mapping[str, str]) -> Node:
+    if not isinstance(names, Mapping):
+        raise UsageError(
+            f"rename takes columns' names as {{old: new}}, not {brief(names)}. To move a dataset, use copy(tag)."
+        )
     schema = node.schema if node.known_schema.open else node.known_schema
     for old in names:
         if old not in schema:

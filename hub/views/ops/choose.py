@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from hub.arguments import apportion, whole_number
@@ -14,16 +13,17 @@ from hub.arrays.combine import concat
 from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.batches.present import to_rows
 from hub.errors import UsageError, brief
-from hub.schema import Text
+from hub.schema import Json, Text
+from hub.views.compare import json_key, json_order
 from hub.views.indexing import named
 from hub.views.node import Node
 from hub.views.ops.map import blaming
 from hub.views.ops.mix import frozen
 from hub.views.ops.take import take
 from hub.views.permutation import Permutation, key_of
-from hub.views.projection import field_of, known_field, one_column, select
+from hub.views.projection import field_of, known_field, names_of, one_column, select
 from hub.views.text import as_text
-from hub.views.tree import is_stored, may_hold, scan, unwritten_cells
+from hub.views.tree import is_stored, may_hold, scan, unwritten_as_null, unwritten_cells
 
 UNIQUE_BYTES = 256 << 20  # the most that unique() holds of values themselves
 
@@ -34,6 +34,10 @@ def flagged(chosen: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def filtered(node: Node, fn: Callable[[Any], object], on: str | None) -> Node:
+    if not callable(fn):
+        raise UsageError(
+            f"filter takes a function, not {brief(fn)}. For a mask use view[mask], and for columns view[names]."
+        )
     if on is not None:
         known_field(node, on)
     chosen = []
@@ -72,10 +76,20 @@ def _comparable(node: Node, name: str, label: str) -> Iterator[Cells]:
     """A column's cells. A tokenized one is compared by its text, since different texts can have the same ids."""
     field = field_of(node, name)
     node = as_text(node, [name], "assigned") if field.ids and isinstance(field.type, Text) else node
-    return (batch.only for _, batch in scan(one_column(node, name), label))
+    return (batch.only for _, batch in scan(unwritten_as_null(one_column(node, name)), label))
 
 
-def unique(node: Node, name: str) -> Node:
+def _key_column(node: Node, name: str | None, call: str) -> str:
+    if name is None and len(names := names_of(node)) == 1:
+        return names[0]
+    if name is None or isinstance(name, list):
+        several = " For several, sort by each in turn, the main one last." if call == "sort" else ""
+        raise UsageError(f"{node.place}: {call} takes the name of one column, not {brief(name)}.{several}")
+    return name
+
+
+def unique(node: Node, name: str | None) -> Node:
+    name = _key_column(node, name, "unique")
     first_rows: dict[object, int] = {}
     start, chosen, longest = 0, [], max(64, UNIQUE_BYTES // max(1, len(node)))
     for cells in _comparable(node, name, "unique"):
@@ -110,20 +124,23 @@ def _key(value: Any) -> Any:
         return repr((wide.shape, wide.dtype.kind)).encode() + wide.tobytes()
     if isinstance(value, str):
         return value.encode(errors="surrogatepass")
-    if isinstance(value, dict | list | tuple):
-        return b"\xff" + msgspec.json.encode(value, order="sorted", enc_hook=lambda each: each.tolist())
+    if isinstance(value, dict | list | tuple | bool):
+        return b"\xff" + json_key(value)
     return b"\xffNaN" if value != value else value
 
 
-def ordered(node: Node, name: str, reverse: bool) -> Node:
+def ordered(node: Node, name: str | None, reverse: bool) -> Node:
     """Stable, with nulls last."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    name = _key_column(node, name, "sort")
     if not (scanned := list(_comparable(node, name, "sort"))):
         return node
     cells = concat(scanned)
     try:
+        if isinstance(field_of(node, name).type, Json):
+            return take(frozen(node), _json_sorted(cells, reverse))
         if isinstance(cells, Strings):
             array = cells.to_arrow()
         elif isinstance(cells, Ragged):
@@ -139,6 +156,12 @@ def ordered(node: Node, name: str, reverse: bool) -> Node:
             f"To sort by length: view[view.lengths({name!r}).argsort()]."
         ) from None
     return take(frozen(node), np.frombuffer(order.buffers()[1], np.int64, len(order)))
+
+
+def _json_sorted(cells: Cells, reverse: bool) -> np.ndarray:
+    keys, nulls = [json_order(value) for value in cells.to_list()], cells.null_flags()
+    rows = sorted(np.flatnonzero(~nulls).tolist(), key=keys.__getitem__, reverse=reverse)
+    return np.concatenate([np.array(rows, np.int64), np.flatnonzero(nulls)])
 
 
 def shuffled(node: Node, seed: int) -> Node:
@@ -159,7 +182,7 @@ def split(node: Node, shares: Sequence[float], seed: int) -> list[Node]:
 
 def shard(node: Node, index: int, count: int) -> Node:
     """Contiguous, so that each shard reads its own stretch of storage."""
-    index, count = whole_number("index", index, 0), whole_number("count", count)
+    index, count = whole_number("index", index, 0), whole_number("count", count, 0)
     if index >= count:
-        raise UsageError(f"Shards are numbered from 0 to {count - 1}, so there is no shard {index}.")
+        raise UsageError(f"There is no shard {index} of {count}. The call is shard(index, count), with index from 0.")
     return take(node, range(len(node) * index // count, len(node) * (index + 1) // count))
