@@ -61,7 +61,7 @@ def test_every_form_of_index(ds):
             ds[key]
         assert isinstance(raised.value, hub.HubError)
     with pytest.raises(hub.UsageError, match="compute"):
-        assert ds["n"] == 1
+        assert ds == 1
 
 
 def test_a_batch_is_an_array_where_the_shape_is_declared_and_else_a_list():
