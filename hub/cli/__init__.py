@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import warnings
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -63,8 +63,8 @@ def _with_flags(message: str) -> str:
     """An error's way out names Python's arguments, as in "Pass skip_rows=2". Here they are flags."""
     names = "|".join(str(each.name) for command in moving.COMMANDS for each in command.params)
 
-    def flag(found: re.Match[str]) -> str:
-        return f"--{found[1].replace('_', '-')}" + " " * bool(found[3])
+    def flag(match: re.Match[str]) -> str:
+        return f"--{match[1].replace('_', '-')}" + " " * bool(match[3])
 
     return re.sub(rf"(?<=[ (])({names})=(True\b|(?=(['\"\d]))|(?=[ .,)]|$))", flag, message)
 
@@ -74,5 +74,5 @@ def _fail(message: str, status: int) -> NoReturn:
     sys.exit(status)
 
 
-def _warn(message: Any, *details: Any, **more: Any) -> None:
+def _warn(message: object, *details: object, **more: object) -> None:
     say(f"hub: warning: {message}")

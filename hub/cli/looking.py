@@ -3,7 +3,7 @@
 import json
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TextIO
 
 import click
 
@@ -22,7 +22,7 @@ MAX_ATTRS = 20
 REPORT_ROWS = 10
 
 
-def facts(dataset: hub.Dataset) -> dict[str, Any]:
+def facts(dataset: hub.Dataset) -> dict[str, object]:
     snapshot = dataset._handle.snapshot
     return {
         "url": dataset.url,
@@ -43,25 +43,23 @@ def ls(root: str | None, as_json: bool) -> None:
     """
     place = root or locations.default_root()
 
-    def look(name: str) -> dict[str, Any]:
+    def look(name: str) -> tuple[dict[str, object], list[str]]:
+        """A dataset's JSON, and its line."""
         url = f"{place.rstrip('/')}/{name}"
         try:
-            return {"name": name, **facts(hub.load_dataset(url if "://" in url else Path(url)))}
+            dataset = hub.load_dataset(url if "://" in url else Path(url))
+            snapshot = dataset._handle.snapshot
+            changed = snapshot.entry.time.astimezone().strftime(LOCAL_TIME)
+            line = [name, f"{len(dataset):,}", size(summary.stored_bytes(snapshot)), str(dataset.version), changed]
+            return {"name": name, **facts(dataset)}, line
         except HubError as error:
-            return {"name": name, "error": str(error)}
+            return {"name": name, "error": str(error)}, [name, "", "", "", f"cannot be opened: {error}"]
 
-    def line(each: dict[str, Any]) -> list[str]:
-        if "error" in each:
-            return [each["name"], "", "", "", f"cannot be opened: {each['error']}"]
-        changed = each["time"].astimezone().strftime(LOCAL_TIME)
-        return [each["name"], f"{each['rows']:,}", size(each["bytes"]), str(each["version"]), changed]
-
-    found = threads.stages.map(look, hub.list_datasets(place))
-    if not found:
+    listed = threads.stages.map(look, hub.list_datasets(place))
+    if not listed:
         say(f"There are no datasets under {place}.")
-    emit(
-        found, as_json, lambda: table([["name", "rows", "size", "version", "changed"], *map(line, found)]) * bool(found)
-    )
+    lines = [["name", "rows", "size", "version", "changed"], *(line for _, line in listed)]
+    emit([each for each, _ in listed], as_json, lambda: table(lines) if listed else "")
 
 
 @click.command(
@@ -73,7 +71,9 @@ def ls(root: str | None, as_json: bool) -> None:
 @click.option("--max-length", type=click.IntRange(1), help="With the statistics, what this many tokens would cut.")
 @click.option("--html", type=click.File("w", "utf-8", atomic=True), help="Write rows and statistics as one page.")
 @terminal.as_json
-def info(tag: str, version: str | None, stats: bool, max_length: int | None, html: Any, as_json: bool) -> None:
+def info(
+    tag: str, version: str | None, stats: bool, max_length: int | None, html: TextIO | None, as_json: bool
+) -> None:
     """Show a dataset's size, version and columns."""
     dataset = load(tag, version)
     described = dataset.describe(max_length) if stats or max_length or html else None
@@ -88,14 +88,14 @@ def info(tag: str, version: str | None, stats: bool, max_length: int | None, htm
         name: column.type.to_json() | {"tokenizer": column.tokenizer and column.tokenizer.profile.name}
         for name, column in dataset._handle.columns.items()
     }
-    found = facts(dataset) | {"columns": columns, "attrs": dict(dataset.attrs)}
+    data = facts(dataset) | {"columns": columns, "attrs": dict(dataset.attrs)}
 
     def words() -> str:
-        attrs = [("", key, clip(json.dumps(value, ensure_ascii=False), 200)) for key, value in found["attrs"].items()]
+        attrs = [("", key, clip(json.dumps(value, ensure_ascii=False), 200)) for key, value in dataset.attrs.items()]
         blocks = [str(dataset._summary()), *["attrs", table(attrs[:MAX_ATTRS], terminal_width())] * bool(attrs)]
         return "\n".join(blocks + [f"\n{described!r}"] * (described is not None))
 
-    emit(found | ({} if described is None else {"stats": described}), as_json, words)
+    emit(data | ({} if described is None else {"stats": described}), as_json, words)
 
 
 @click.command(epilog=examples("hub head me/reviews", "hub head me/reviews -n 3 --ids", "hub head me/reviews --json"))

@@ -66,7 +66,7 @@ def ingest(
     emit(facts(dataset) | {"skipped": skipped}, as_json, lambda: str(dataset._summary()))
 
 
-def _option(text: str) -> tuple[str, Any]:
+def _option(text: str) -> tuple[str, object]:
     """The value is JSON where it can be, and text otherwise."""
     name, equals, value = text.partition("=")
     if not equals:

@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any
 
 import click
 
@@ -37,7 +36,7 @@ def edit(tag: str) -> hub.Dataset:
 
 
 def select(dataset: hub.Dataset, columns: tuple[str, ...]) -> hub.View:
-    """A name that has a comma in it is taken whole."""
+    """A name that has a comma in it is not split."""
     chosen = [name for each in columns for name in ([each] if each in dataset.columns else names((each,)))]
     return dataset[chosen] if chosen else dataset
 
@@ -55,7 +54,7 @@ def say(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def emit(value: Any, as_json: bool, words: Callable[[], str]) -> None:
+def emit(value: object, as_json: bool, words: Callable[[], str]) -> None:
     """`words` gives text that is already printable."""
     if as_json:
         print_json(json.dumps(value, ensure_ascii=False, default=datetime.isoformat))
@@ -66,7 +65,7 @@ def emit(value: Any, as_json: bool, words: Callable[[], str]) -> None:
 def print_json(line: str) -> None:
     """JSON lets some control characters stand as they are. Here those are escaped, as is what stdout cannot encode."""
     unsafe = UNPRINTABLE if "utf" in (sys.stdout.encoding or "").lower() else re.compile(r"[^ -~]")
-    click.echo(unsafe.sub(lambda found: json.dumps(found[0])[1:-1], line))
+    click.echo(unsafe.sub(lambda match: json.dumps(match[0])[1:-1], line))
 
 
 def confirm(what: str, yes: bool) -> None:

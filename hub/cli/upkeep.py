@@ -14,10 +14,10 @@ UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"
 
 
 def duration(text: str) -> timedelta:
-    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhdw])", "0s" if text == "0" else text)
-    if not found:
+    match = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhdw])", "0s" if text == "0" else text)
+    if not match:
         raise ValueError(f"{text!r} is not a duration such as 30m, 12h, 7d or 0.")
-    return timedelta(**{UNITS[found[2]]: float(found[1])})
+    return timedelta(**{UNITS[match[2]]: float(match[1])})
 
 
 @click.command(epilog=examples("hub verify s3://my-bucket/reviews"))
@@ -31,9 +31,9 @@ def verify(tag: str, version: str | None, as_json: bool) -> None:
     """
     dataset = load(tag, version)
     damage = dataset.verify()
-    found = [each._asdict() | {"rows": [[rows.start, rows.stop] for rows in each.rows]} for each in damage]
+    data = [each._asdict() | {"rows": [[rows.start, rows.stop] for rows in each.rows]} for each in damage]
     lines = [*map(str, damage)] or [f"{dataset.url} is intact at version {dataset.version}."]
-    emit(found, as_json, lambda: "\n".join(map(printable, lines)))
+    emit(data, as_json, lambda: "\n".join(map(printable, lines)))
     if damage:
         raise click.ClickException(
             f"{dataset.url} has {counted(len(damage), 'damaged object')}. Use an earlier version, or a copy."
@@ -48,8 +48,8 @@ def compact(tag: str, as_json: bool) -> None:
     dataset = edit(tag)
     before, version = dataset.version, dataset.compact()
     done = f"Compacted into version {version}. 'hub vacuum' frees the old pieces."
-    found = {"url": dataset.url, "version": version, "changed": version != before}
-    emit(found, as_json, lambda: done if version != before else "There is nothing to compact.")
+    data = {"url": dataset.url, "version": version, "changed": version != before}
+    emit(data, as_json, lambda: done if version != before else "There is nothing to compact.")
 
 
 @click.command(epilog=examples("hub vacuum me/reviews", "hub vacuum me/reviews --older-than 0 --yes"))
@@ -95,14 +95,14 @@ def rm(tag: str, yes: bool, as_json: bool) -> None:
     """
     dataset = edit(tag)
     objects = own_objects(dataset._handle.store)
-    found = {"url": dataset.url, "objects": len(objects), "bytes": (nbytes := sum(each.size for each in objects))}
+    data = {"url": dataset.url, "objects": len(objects), "bytes": (nbytes := sum(each.size for each in objects))}
     what = (
         f"{dataset.url}: {counted(len(dataset), 'row')}, {counted(dataset.version, 'version')}, "
         f"{counted(len(objects), 'object')}, {size(nbytes)}."
     )
     confirm(f"This deletes {what}", yes)
     dataset.delete()
-    emit(found, as_json, lambda: printable(f"Deleted {what}"))
+    emit(data, as_json, lambda: printable(f"Deleted {what}"))
 
 
 COMMANDS = [verify, compact, vacuum, rm]

@@ -1,4 +1,4 @@
-"""Figures from values in memory. Pure, and every result is plain JSON."""
+"""Statistics of values in memory, as plain JSON values."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,6 @@ import numpy as np
 from hub.arrays.ragged import Ragged
 from hub.batches.field import Field
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.schema import Text
 
 Figures = dict[str, Any]
 
@@ -28,15 +27,15 @@ def distribution(values: np.ndarray) -> Figures:
     scale = max(abs(low), abs(high)) if max(abs(low), abs(high)) > 1e100 else 1  # Squares would overflow.
     mean = sum(float((some / scale).sum()) for some in _widened(values)) / len(values)
     variance = sum(float(np.square(some / scale - mean).sum()) for some in _widened(values)) / len(values)
-    found = {"min": low, "mean": mean * scale, "std": variance**0.5 * scale}
+    result = {"min": low, "mean": mean * scale, "std": variance**0.5 * scale}
     ranks = {f"p{percent}": -(-len(values) * percent // 100) - 1 for percent in (50, 90, 99)}
     ordered = np.partition(values, list(ranks.values()))
-    found |= {name: ordered[rank].item() for name, rank in ranks.items()} | {"max": high}
-    whole = values.dtype.kind in "iu"
-    logarithmic = low >= 0 and whole and high > max(20 * found["p50"], 4 * BINS)
+    result |= {name: ordered[rank].item() for name, rank in ranks.items()} | {"max": high}
+    integers = values.dtype.kind in "iu"
+    logarithmic = low >= 0 and integers and high > max(20 * result["p50"], 4 * BINS)
     if logarithmic:  # A long tail would leave all the rest in one bar.
         edges = np.unique(np.rint(np.geomspace(low + 1.0, high + 2.0, BINS + 1)) - 1)
-    elif whole:
+    elif integers:
         step = -(-(high - low + 1) // BINS)
         edges = float(low) + float(step) * np.arange(-(-(high - low + 1) // step) + 1)
     else:
@@ -45,7 +44,7 @@ def distribution(values: np.ndarray) -> Figures:
     counts = np.zeros(len(edges) - 1, np.int64)
     for some in _widened(values):
         counts += np.bincount(edges[1:-1].searchsorted(some, "right"), minlength=len(counts))
-    return found | {"histogram": {"edges": edges.tolist(), "counts": counts.tolist(), "logarithmic": logarithmic}}
+    return result | {"histogram": {"edges": edges.tolist(), "counts": counts.tolist(), "logarithmic": logarithmic}}
 
 
 def of_lengths(lengths: np.ndarray, unit: str) -> Figures:
@@ -56,7 +55,7 @@ def of_token_lengths(lengths: np.ndarray, field: Field, limits: Sequence[int]) -
     """A max_length counts special tokens, as that of model_inputs() does."""
     assert field.tokenizer is not None
     template = field.tokenizer.profile.single
-    specials = len(template) - 1 if template and isinstance(field.type, Text) else 0
+    specials = len(template) - 1 if template and not field.has_special_tokens else 0
     cut = {}
     for limit in limits:
         over = np.maximum(lengths - max(limit - specials, 0), 0)
@@ -90,27 +89,27 @@ def of_numbers(values: np.ndarray, classes: bool = True) -> Figures:
     if values.dtype.kind not in "iuf":
         return {}
     finite = values[np.isfinite(values)]
-    found: Figures = {"not_finite": len(values) - len(finite)} if values.dtype.kind == "f" else {}
+    result: Figures = {"not_finite": len(values) - len(finite)} if values.dtype.kind == "f" else {}
     if len(finite):
-        found["values"] = spread = distribution(finite)
+        result["values"] = spread = distribution(finite)
         if classes and values.dtype.kind != "f" and spread["max"] - spread["min"] < min(FEW_CLASSES, len(values) / 2):
-            found["classes"] = of_classes(values, None)
-    return found
+            result["classes"] = of_classes(values, None)
+    return result
 
 
 def of_shapes(shapes: Sequence[tuple[int, ...]]) -> Figures:
     counts = Counter("×".join(map(str, shape)) for shape in shapes)
-    found: Figures = {"shapes": dict(counts.most_common())}
+    result: Figures = {"shapes": dict(counts.most_common())}
     if len(counts) > 1 and min(map(len, shapes)) >= 2:
-        found["first_axis"], found["second_axis"] = map(distribution, np.array([each[:2] for each in shapes]).T)
-    return found
+        result["first_axis"], result["second_axis"] = map(distribution, np.array([each[:2] for each in shapes]).T)
+    return result
 
 
 def of_arrays(arrays: Sequence[np.ndarray]) -> Figures:
     lengths = np.array([len(each) for each in arrays])
     ragged = all(each.ndim == 1 for each in arrays) and lengths.min() < lengths.max()
-    found = {"lengths": of_lengths(lengths, "values")} if ragged else of_shapes([each.shape for each in arrays])
-    return found | of_numbers(np.concatenate([each.ravel() for each in arrays]), classes=False)
+    result = {"lengths": of_lengths(lengths, "values")} if ragged else of_shapes([each.shape for each in arrays])
+    return result | of_numbers(np.concatenate([each.ravel() for each in arrays]), classes=False)
 
 
 def of_media(measured: Sequence[tuple[tuple[int, ...] | None, int]]) -> Figures:

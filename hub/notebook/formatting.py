@@ -1,8 +1,7 @@
-"""Text for people to read. Nothing that comes out of here can steer a terminal."""
+"""Formats numbers and tables as plain text, with control characters escaped."""
 
 import re
 import shutil
-import unicodedata
 from collections.abc import Sequence
 
 # Control characters, line separators, overrides of the writing direction, and lone surrogates.
@@ -11,7 +10,7 @@ UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 
 def printable(text: str) -> str:
     """One line, with control characters written as Python escapes."""
-    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def clip(text: str, most: int) -> str:
@@ -41,7 +40,9 @@ def width(text: str) -> int:
     """In a terminal's columns."""
     if text.isascii():
         return len(text)
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+    import wcwidth
+
+    return wcwidth.width(text)
 
 
 def terminal_width() -> int:
@@ -58,7 +59,8 @@ def table(rows: Sequence[Sequence[str]], most: int | None = None) -> str:
 
 
 def _fitted(text: str, room: int) -> str:
-    text = clip(text, room) if width(text) > room else text
-    while width(text) > room:
-        text = text[:-2] + "…"
+    if width(text) > room:
+        import wcwidth
+
+        text = wcwidth.clip(text, 0, room - 1) + "…"
     return text + " " * (room - width(text))

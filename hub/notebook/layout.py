@@ -38,20 +38,20 @@ def problem_html(error: Exception) -> str:
     return element("div", escape(clip(f"{type(error).__name__}: {error}", 1000)), "problem")
 
 
-def rows_html(found: Preview, patterns: Mapping[str, Patterns], footer: str) -> str:
-    names = {name: escape(clip(name, 60)) for name in found.columns}
+def rows_html(shown: Preview, patterns: Mapping[str, Patterns], footer: str) -> str:
+    names = {name: escape(clip(name, 60)) for name in shown.columns}
     head = element("tr", "".join(element("th", name) for name in ["", *names.values()]))
     body = [
         element("th", f"{number:,}")
         + "".join(
             f'<td data-name="{names[name]}">{cell_html(cells[row], patterns.get(name, ()))}</td>'
-            for name, cells in found.columns.items()
+            for name, cells in shown.columns.items()
         )
-        for row, number in enumerate(found.numbers)
+        for row, number in enumerate(shown.numbers)
     ]
     table = element("table", element("thead", head) + element("tbody", "".join(element("tr", each) for each in body)))
-    cells = [cell for column in found.columns.values() for cell in column]
-    hints = [footer, *[f"{counted(found.hidden, 'more column')}: select them by name."] * bool(found.hidden)]
+    cells = [cell for column in shown.columns.values() for cell in column]
+    hints = [footer, *[f"{counted(shown.hidden, 'more column')}: select them by name."] * bool(shown.hidden)]
     hints += ["Hover over a token for its id."] * any(cell.kind == "tokens" for cell in cells)
     hints += ["Grey tokens carry no loss."] * any(cell.trained is not None for cell in cells)
     return element("div", table, "rows") * bool(body) + element("div", escape(" ".join(hints)), "foot")

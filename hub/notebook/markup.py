@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from html import escape as escape_markup
-from importlib.resources import files
+from itertools import islice
+from pathlib import Path
 
 from hub.notebook.formatting import printable
 
@@ -26,28 +27,28 @@ def note(text: str) -> str:
 
 
 def find(text: str, patterns: Sequence[re.Pattern[str]], most: int = 64) -> list[Match]:
-    spans = (found.span() for pattern in patterns for found, _ in zip(pattern.finditer(text), range(most)))
+    spans = (match.span() for pattern in patterns for match in islice(pattern.finditer(text), most))
     return sorted(span for span in spans if span[0] < span[1])
 
 
-def marked(text: str, start: int, stop: int, matches: Sequence[Match], breaks: bool = False) -> str:
+def highlighted(text: str, start: int, stop: int, matches: Sequence[Match], breaks: bool = False) -> str:
     """text[start:stop] with its matches highlighted, and a sign for each newline."""
 
     def shown(low: int, high: int) -> str:
         return escape(text[low:high].replace("\n", "↵").replace("\t", "→")).replace("↵", "↵<br>" if breaks else "↵")
 
-    found = []
+    pieces = []
     for low, high in matches:
         low, high = max(low, start), min(high, stop)
         if low < high:
-            found += [shown(start, low), element("mark", shown(low, high))]
+            pieces += [shown(start, low), element("mark", shown(low, high))]
             start = high
-    return "".join([*found, shown(start, stop)])
+    return "".join([*pieces, shown(start, stop)])
 
 
 @cache
 def _style() -> str:
-    return re.sub(r"/\*.*?\*/|\n\s*", "", files("hub.notebook").joinpath("style.css").read_text(), flags=re.DOTALL)
+    return re.sub(r"/\*.*?\*/|\n\s*", "", Path(__file__).with_name("style.css").read_text(), flags=re.DOTALL)
 
 
 def framed(inner: str) -> str:

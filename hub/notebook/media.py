@@ -3,10 +3,10 @@
 import base64
 import io
 import wave
-from collections.abc import Callable
+from collections.abc import Buffer, Callable
 from contextlib import suppress
 from importlib.util import find_spec
-from typing import Any, override
+from typing import TYPE_CHECKING, override
 
 import numpy as np
 
@@ -16,7 +16,11 @@ from hub.notebook.cell import Cell
 from hub.notebook.cell_reader import CellReader
 from hub.notebook.formatting import size
 from hub.schema import Audio, Image, Video, image_files
+from hub.schema.media import Media
 from hub.schema.video_files import Frames
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 SIDE = 176  # twice the height that it is shown at, for dense screens
 PNG_BYTES = 1 << 13  # A larger thumbnail is compressed with loss.
@@ -38,10 +42,10 @@ class Budget:
         return fits
 
 
-class Rationed(io.RawIOBase):
+class LimitedFile(io.RawIOBase):
     """A file that seems to end once the budget is spent, since a decoder reads as far as it likes."""
 
-    def __init__(self, file: Any, budget: Budget) -> None:
+    def __init__(self, file: io.RawIOBase | io.BytesIO, budget: Budget) -> None:
         self.file, self.budget, self.cut = file, budget, False
 
     @override
@@ -57,12 +61,12 @@ class Rationed(io.RawIOBase):
         return self.file.seek(offset, whence)
 
     @override
-    def readinto(self, buffer: Any) -> int:
-        self.cut = self.cut or not self.budget.take(len(buffer))
-        return 0 if self.cut else self.file.readinto(buffer)
+    def readinto(self, buffer: Buffer) -> int:
+        self.cut = self.cut or not self.budget.take(memoryview(buffer).nbytes)
+        return 0 if self.cut else self.file.readinto(buffer) or 0
 
 
-def measure(reader: CellReader, type: Any) -> tuple[tuple[int, ...] | None, int]:
+def measure(reader: CellReader, type: Media) -> tuple[tuple[int, ...] | None, int]:
     """A cell's shape where that is known without decoding, for a picture its height and width, and its bytes."""
     nbytes = reader.nbytes("file")
     if not nbytes:
@@ -77,7 +81,7 @@ def measure(reader: CellReader, type: Any) -> tuple[tuple[int, ...] | None, int]
     return None, nbytes
 
 
-def stored_cell(reader: CellReader, type: Any, budget: Budget) -> Cell:
+def stored_cell(reader: CellReader, type: Media, budget: Budget) -> Cell:
     is_file = bool(reader.nbytes("file"))
     if isinstance(type, Audio):
         return _stored_sound(reader, budget) if is_file else _sound_from_array(reader, type, budget)
@@ -111,8 +115,8 @@ def computed_cell(value: object, field: Field) -> Cell | None:
     if isinstance(type, Image | Video) and picture.ndim == 3 and picture.shape[0] in (1, 3) and picture.shape[2] > 4:
         picture = picture.transpose(1, 2, 0)
     if picture.ndim == 2 or (picture.ndim == 3 and picture.shape[2] <= 4):
-        coloured = picture.dtype == np.uint8 and picture.shape[2:] in ((3,), (4,))
-        if isinstance(type, Image | Video) or (field.basis == "inferred" and coloured):
+        coloured = field.basis == "inferred" and field.dtype == np.uint8 and picture.shape[2:] in ((3,), (4,))
+        if isinstance(type, Image | Video) or coloured:
             return Cell("image", note, note, url=_thumbnail(picture))
     return None
 
@@ -121,7 +125,7 @@ def _dimensions(shape: tuple[int, ...], video: bool) -> str:
     return f"{shape[0]:,} frames of {shape[1]}×{shape[2]}" if video else f"{shape[0]}×{shape[1]}"
 
 
-def _url(kind: str, data: Any) -> str:
+def _url(kind: str, data: Buffer) -> str:
     return f"data:{kind};base64,{base64.b64encode(data).decode()}"
 
 
@@ -135,7 +139,7 @@ def _thumbnail(source: np.ndarray) -> str:
     return _url("image/webp", file.getvalue())
 
 
-def _from_file(data: np.ndarray) -> Any:
+def _from_file(data: np.ndarray) -> Picture:
     with image_files.opened(data) as picture:
         picture.draft(None, (SIDE, SIDE))
         if image_files.is_deep(picture):
@@ -143,7 +147,7 @@ def _from_file(data: np.ndarray) -> Any:
         return image_files.eight_bit(picture, image_files.own_channels(picture)).copy()
 
 
-def _from_pixels(array: np.ndarray) -> Any:
+def _from_pixels(array: np.ndarray) -> Picture:
     """Anything but uint8 is stretched from its least value to its greatest."""
     array = array[..., :3] if array.ndim == 3 and array.shape[2] > 4 else array
     if array.dtype != np.uint8:
@@ -152,14 +156,14 @@ def _from_pixels(array: np.ndarray) -> Any:
     return image_files.from_array(array)
 
 
-def _decoded(reader: CellReader, budget: Budget, decode: Callable[[Any], np.ndarray]) -> np.ndarray | None:
-    file = Rationed(reader.open("file"), budget)
+def _decoded(reader: CellReader, budget: Budget, decode: Callable[[LimitedFile], np.ndarray]) -> np.ndarray | None:
+    file = LimitedFile(reader.open("file"), budget)
     try:
-        found = decode(file) if budget.left and find_spec("av") else None
+        decoded = decode(file) if budget.left and find_spec("av") else None
     except HubError, StopIteration:
         if not file.cut:
             raise
-    return None if file.cut else found
+    return None if file.cut else decoded
 
 
 def _first_frame(reader: CellReader, budget: Budget) -> np.ndarray | None:

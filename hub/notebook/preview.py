@@ -2,11 +2,9 @@
 
 import json
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from hub.arrays.convert import as_array
 from hub.arrays.ragged import Ragged
 from hub.batches.batch import Batch
 from hub.batches.field import IGNORED_LABEL, UNKNOWN, Field, Schema
@@ -95,7 +93,7 @@ def _stored_cell(reader: CellReader, field: Field) -> Cell:
     text = reader.head("text", TEXT_BYTES).tobytes().decode(errors="ignore")
     cell = Cell("text", text, size(nbytes) if nbytes > TEXT_BYTES else "", complete=nbytes <= TEXT_BYTES)
     if isinstance(kind, Json):
-        return _computed_cell(json.loads(text), UNKNOWN) if cell.complete else replace(cell, kind="value")
+        return _computed_cell(json.loads(text), field) if cell.complete else replace(cell, kind="value")
     if field.tokenizer and (field.ids or not text):
         tokens = _ids_cell(reader.head("values", MAX_IDS), reader.count("values"), field)
         if field.ids:
@@ -104,8 +102,7 @@ def _stored_cell(reader: CellReader, field: Field) -> Cell:
     return cell
 
 
-def _computed_cell(value: Any, field: Field) -> Cell:
-    value = as_array(value) if hasattr(value, "detach") else value
+def _computed_cell(value: object, field: Field) -> Cell:
     if value is None:
         return Cell("missing", "null")
     if isinstance(field.type, ClassLabel) and isinstance(value, int | np.integer):
@@ -116,23 +113,25 @@ def _computed_cell(value: Any, field: Field) -> Cell:
         return Cell("text", value[:TEXT_BYTES], "" if complete else counted(len(value), "character"), complete)
     if isinstance(value, bytes):
         return _bytes_cell(value[:64], len(value))
-    if field.ids and isinstance(value, list) and value and all(type(each) is int for each in value):
-        value = np.array(value)
-    if (found := media.computed_cell(value, field)) is not None:
-        return found
+    if cell := media.computed_cell(value, field):
+        return cell
     if isinstance(value, np.ndarray) and value.ndim:
         if field.ids and value.ndim == 1 and value.dtype.kind in "iu" and _are_ids(value, field):
             return replace(_ids_cell(value[:MAX_IDS], len(value), field), chat=isinstance(field.type, Chat))
         return _array_cell(value.flat[:MAX_NUMBERS], value.shape)
-    if isinstance(value, list) and value and all(isinstance(each, dict) and "role" in each for each in value):
-        said = [(str(each["role"]), each.get("content") or _json(each.get("tool_calls"))) for each in value[:32]]
+    if isinstance(field.type, Chat) and isinstance(value, list) and value:
+        said = [
+            (str(each.get("role")), each.get("content") or _json(each.get("tool_calls")))
+            for each in value[:32]
+            if isinstance(each, dict)
+        ]
         said = [(role, str(content)[:TEXT_BYTES]) for role, content in said]
         text = " ".join(f"{role}: {content}" for role, content in said)
         return Cell("messages", text, counted(len(value), "message"), messages=said, complete=len(value) <= 32)
     return Cell("value", _json(value) if isinstance(value, dict | list) else clip(str(value), 1000))
 
 
-def _json(value: Any) -> str:
+def _json(value: object) -> str:
     """Encodes no more of it than can be shown."""
     text = ""
     try:

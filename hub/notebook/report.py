@@ -18,58 +18,58 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def _spread(found: Figures) -> str:
-    shown = size if found.get("unit") == "bytes" else _number
+def _spread(figures: Figures) -> str:
+    shown = size if figures.get("unit") == "bytes" else _number
     names = {"min": "min", "p50": "median", "p90": "p90", "p99": "p99", "max": "max"}
-    if found["min"] == found["max"]:
-        return f"always {shown(found['min'])}"
-    return ", ".join(f"{label} {shown(found[name])}".replace(" ", "\xa0") for name, label in names.items())
+    if figures["min"] == figures["max"]:
+        return f"always {shown(figures['min'])}"
+    return ", ".join(f"{label} {shown(figures[name])}".replace(" ", "\xa0") for name, label in names.items())
 
 
-def _kind(found: Figures) -> str:
-    return (found["type"] or "").partition("(")[0]
+def _kind(figures: Figures) -> str:
+    return (figures["type"] or "").partition("(")[0]
 
 
-def _lines(found: Figures, plotted: bool) -> list[tuple[str, str]]:
+def _lines(figures: Figures, plotted: bool) -> list[tuple[str, str]]:
     """Each figure's label and its words."""
     lines = []
 
     def add(figure: str, label: str, words: str) -> None:
-        sampled = found["sampled"].get(figure)
+        sampled = figures["sampled"].get(figure)
         lines.append((label + " *" * bool(sampled), words))
 
     for name in ("nulls", "unwritten"):
-        if found[name]:
-            add(name, name, f"{found[name]:,} ({share(found[name] / found['rows'])})")
+        if figures[name]:
+            add(name, name, f"{figures[name]:,} ({share(figures[name] / figures['rows'])})")
     if not lines:
         add("nulls", "missing", "none")
-    if "tokenizer" in found:
-        add("tokenizer", "tokenizer", f"{clip(found['tokenizer'], 80)} (engine: {found['engine']})")
-    if lengths := found.get("lengths"):
+    if "tokenizer" in figures:
+        add("tokenizer", "tokenizer", f"{clip(figures['tokenizer'], 80)} (engine: {figures['engine']})")
+    if lengths := figures.get("lengths"):
         add("lengths", f"{lengths['unit']} a row", _spread(lengths))
-        if "lengths" not in found["sampled"]:
+        if "lengths" not in figures["sampled"]:
             shown = size if lengths["unit"] == "bytes" else _number
             add("lengths", f"{lengths['unit']} in all", shown(lengths["total"]))
-    for limit, cut in found.get("cut", {}).items():
+    for limit, cut in figures.get("cut", {}).items():
         if not cut["rows"]:
             add("cut", f"max_length={limit}", "cuts nothing")
             break
         add("cut", f"max_length={limit}", f"cuts {share(cut['rows'])} of rows, {share(cut['tokens'])} of tokens")
-    if "unknown_rate" in found:
-        add("unknown_rate", "unknown tokens", share(found["unknown_rate"]))
-    if "values" in found:
-        add("values", "values", _spread(found["values"]))
-        add("values", "mean", f"{_number(found['values']['mean'])} (std {_number(found['values']['std'])})")
-    if found.get("not_finite"):
-        add("not_finite", "NaN or infinite", f"{found['not_finite']:,}")
-    if "first" in found:
-        add("first", "times", f"{found['first']} to {found['last']}")
-    axes = ("height", "width") if _kind(found) == "Image" else ("axis 0", "axis 1")
+    if "unknown_rate" in figures:
+        add("unknown_rate", "unknown tokens", share(figures["unknown_rate"]))
+    if "values" in figures:
+        add("values", "values", _spread(figures["values"]))
+        add("values", "mean", f"{_number(figures['values']['mean'])} (std {_number(figures['values']['std'])})")
+    if figures.get("not_finite"):
+        add("not_finite", "NaN or infinite", f"{figures['not_finite']:,}")
+    if "first" in figures:
+        add("first", "times", f"{figures['first']} to {figures['last']}")
+    axes = ("height", "width") if _kind(figures) == "Image" else ("axis 0", "axis 1")
     for figure, label in zip(("first_axis", "second_axis"), axes):
-        if figure in found:
-            add(figure, label, _spread(found[figure]))
+        if figure in figures:
+            add(figure, label, _spread(figures[figure]))
     for figure in ("classes", "shapes"):
-        if counts := found.get(figure):
+        if counts := figures.get(figure):
             total, some = sum(counts.values()), list(islice(counts.items(), 4))
             words = ", ".join(f"{clip(name, 30)} {share(count / total)}" for name, count in some)
             words += f" and {len(counts) - len(some):,} more" * (len(counts) > len(some))
@@ -77,42 +77,46 @@ def _lines(found: Figures, plotted: bool) -> list[tuple[str, str]]:
     return lines
 
 
-def _sampled(found: Figures) -> str:
-    rows = sorted(set(found["sampled"].values()))
+def _sampled(figures: Figures) -> str:
+    rows = sorted(set(figures["sampled"].values()))
     return f"* from a sample of {' and '.join(f'{each:,}' for each in rows)} rows" if rows else ""
 
 
 def _footer(description: Mapping[str, Figures]) -> str:
     hidden = len(description) - MAX_COLUMNS
-    rows = counted(next((found["rows"] for found in description.values()), 0), "row")
+    rows = counted(next((figures["rows"] for figures in description.values()), 0), "row")
     return f"{rows}." + f" {counted(hidden, 'more column')}: look them up by name." * (hidden > 0)
 
 
 def text(description: Mapping[str, Figures]) -> str:
     blocks = []
-    for name, found in islice(description.items(), MAX_COLUMNS):
-        blocks.append(table([(clip(str(name), 80), clip(found["type"] or "", 120))]))
-        blocks.append(table([("", *line) for line in _lines(found, False)]).replace("\xa0", " "))
-        blocks += [f"  {_sampled(found)}"] * bool(found["sampled"])
+    for name, figures in islice(description.items(), MAX_COLUMNS):
+        blocks.append(table([(clip(str(name), 80), clip(figures["type"] or "", 120))]))
+        blocks.append(table([("", *line) for line in _lines(figures, False)]).replace("\xa0", " "))
+        blocks += [f"  {_sampled(figures)}"] * bool(figures["sampled"])
     return "\n".join([*blocks, _footer(description)])
 
 
 def html(description: Mapping[str, Figures]) -> str:
     rows = []
-    for name, found in islice(description.items(), MAX_COLUMNS):
-        title = element("div", element("b", escape(clip(str(name), 80))) + note(_kind(found)), "name")
-        lines = "".join(element("span", escape(each)) for line in _lines(found, True) for each in line)
-        columns = title, element("div", lines, "figures") + note(_sampled(found)), element("div", _plot(found), "plot")
+    for name, figures in islice(description.items(), MAX_COLUMNS):
+        title = element("div", element("b", escape(clip(str(name), 80))) + note(_kind(figures)), "name")
+        lines = "".join(element("span", escape(each)) for line in _lines(figures, True) for each in line)
+        columns = (
+            title,
+            element("div", lines, "figures") + note(_sampled(figures)),
+            element("div", _plot(figures), "plot"),
+        )
         rows.append(element("tr", "".join(element("td", each) for each in columns)))
     title = element("b", "Statistics", "kind") + _footer(description).removesuffix(".")
     head = element("div", element("div", title, "title"), "head")
     return framed(head + element("div", element("table", element("tbody", "".join(rows))), "rows"))
 
 
-def _plot(found: Figures) -> str:
-    if counts := found.get("classes") or (len(found.get("shapes", ())) > 1 and found["shapes"]):
+def _plot(figures: Figures) -> str:
+    if counts := figures.get("classes") or (len(figures.get("shapes", ())) > 1 and figures["shapes"]):
         return _bars(counts)
-    spread = found.get("lengths") or found.get("values")
+    spread = figures.get("lengths") or figures.get("values")
     return _histogram(spread) if spread and spread["min"] < spread["max"] else ""
 
 

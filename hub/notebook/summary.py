@@ -40,8 +40,8 @@ def summarize(node: Node, kind: str = "View", *first_facts: str) -> Summary:
     places = list(dict.fromkeys(source.url for source in sources)) or [node.place.removeprefix("the view of ")]
     more = f" and {len(places) - MAX_PLACES} more" if len(places) > MAX_PLACES else ""
     facts = [*first_facts, counted(len(node), "row"), *[counted(len(schema), "column")] * (not schema.open)]
-    snapshots = [source if isinstance(source, Snapshot) else getattr(source, "snapshot") for source in sources]  # noqa: B009
-    if len(versions := {snapshot.entry.version for snapshot in snapshots}) == 1:
+    snapshots = [each.snapshot if isinstance(each, Handle) else each for each in sources]
+    if len(versions := {each.entry.version for each in snapshots if isinstance(each, Snapshot)}) == 1:
         facts.append(f"version {versions.pop()}")
     if any(isinstance(source, Handle) and source.dirty for source in sources):
         facts.append("uncommitted writes")

@@ -12,7 +12,7 @@ from hub.arrays.ragged import Ragged
 from hub.errors import HubError
 from hub.notebook.cell import Cell
 from hub.notebook.figures import unknown_id
-from hub.notebook.markup import Match, element, escape, find, marked
+from hub.notebook.markup import Match, element, escape, find, highlighted
 
 SHOWN_TOKENS = 96
 SHOWN_CHARACTERS = 480
@@ -38,7 +38,7 @@ def window(text: str, matches: Sequence[Match]) -> tuple[int, int]:
 def text_html(text: str, complete: bool, patterns: Sequence[re.Pattern[str]]) -> str:
     matches = find(text, patterns)
     start, stop = window(text, matches)
-    return MORE * (start > 0) + marked(text, start, stop, matches) + MORE * (stop < len(text) or not complete)
+    return MORE * (start > 0) + highlighted(text, start, stop, matches) + MORE * (stop < len(text) or not complete)
 
 
 def tokens_html(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> str:
@@ -75,7 +75,7 @@ def _over_text(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> str | None:
     if chips[-1].last + 1 < cell.tokens:
         return html + MORE
     # The ids end here. What is left was cut by max_shape, or is dropped by the tokenizer.
-    rest = marked(text, end, max(end, stop), matches)
+    rest = highlighted(text, end, max(end, stop), matches)
     rest = element("s", rest, title="no tokens") if text[end:stop].strip() else rest
     return html + rest + MORE * (stop < len(text))
 
@@ -139,7 +139,7 @@ def _pieces(cell: Cell, first: int, stop: int) -> Iterator[tuple[int, int, str]]
 
 def _chips_html(cell: Cell, text: str, at: int, chips: Sequence[Chip], matches: Sequence[Match]) -> str:
     assert cell.ids is not None
-    found = []
+    html = []
     for chip in chips:
         ids = cell.ids[chip.first : chip.last + 1].tolist()
         kind, title = "", " ".join(map(str, ids))
@@ -148,7 +148,7 @@ def _chips_html(cell: Cell, text: str, at: int, chips: Sequence[Chip], matches: 
             kind, title = ("loss" * (cell.starts is None), title) if trained else ("no-loss", f"{title} (no loss)")
         if unknown_id(cell.tokenizer) in ids:
             kind, title = "unknown", f"{title} (unknown)"
-        inner = marked(text, chip.start, chip.stop, matches, cell.chat) or escape("·")
-        found += [marked(text, at, chip.start, matches), element("span", inner, kind, title)]
+        inner = highlighted(text, chip.start, chip.stop, matches, cell.chat) or escape("·")
+        html += [highlighted(text, at, chip.start, matches), element("span", inner, kind, title)]
         at = chip.stop
-    return "".join(found)
+    return "".join(html)

@@ -37,7 +37,10 @@ def test_token_figures_agree_with_the_tokenizer(ds, bert):
     lengths = np.array([len(each) for each in ids])
     kept = np.array([len(each) - 2 for each in bert(TEXTS, truncation=True, max_length=16)["input_ids"]])
     found = ds.describe(max_length=16)["text"]
-    assert (found["tokenizer"], found["engine"]) == ("bert-base-cased", ds._node.tokenizer.profile.engine)
+    assert (found["tokenizer"], found["engine"]) == (
+        "bert-base-cased",
+        ds._node.schema["text"].tokenizer.profile.engine,
+    )
     assert found["lengths"]["total"] == lengths.sum() and found["lengths"]["max"] == lengths.max()
     percentiles = np.percentile(lengths, [50, 90, 99], method="inverted_cdf").tolist()
     assert [found["lengths"][name] for name in ("p50", "p90", "p99")] == percentiles
