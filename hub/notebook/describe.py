@@ -161,6 +161,8 @@ def _measure(cells: Cells, field: Field, limits: tuple[int, ...]) -> Figures:
             return {"classes": figures.of_classes(values, getattr(field.type, "names", None))}
         return figures.of_numbers(values)
     rows = cells.to_list()
+    if field.ids and all(isinstance(each, list) and all(type(id) is int for id in each) for each in rows):
+        rows = list(map(np.array, rows))
     if all(isinstance(each, str) for each in rows):
         result: Figures = {"lengths": figures.of_lengths(np.array([len(each) for each in rows]), "characters")}
         counts = Counter(rows)

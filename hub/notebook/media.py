@@ -6,7 +6,7 @@ import wave
 from collections.abc import Buffer, Callable
 from contextlib import suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, override
+from typing import TYPE_CHECKING, cast, override
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from hub.errors import HubError, SchemaError
 from hub.notebook.cell import Cell
 from hub.notebook.cell_reader import CellReader
 from hub.notebook.formatting import size
-from hub.schema import Audio, Image, Video, image_files
+from hub.schema import Audio, Image, Tensor, Video, image_files
 from hub.schema.media import Media
 from hub.schema.video_files import Frames
 
@@ -70,7 +70,8 @@ def measure(reader: CellReader, type: Media) -> tuple[tuple[int, ...] | None, in
     """A cell's shape where that is known without decoding, for a picture its height and width, and its bytes."""
     nbytes = reader.nbytes("file")
     if not nbytes:
-        return reader.shape(type)[: 2 if isinstance(type, Image) else None], reader.nbytes("values")
+        shape = reader.shape(type) if isinstance(type, Tensor) else tuple(reader.head("shapes").tolist())
+        return shape[: 2 if isinstance(type, Image) else None], reader.nbytes("values")
     if isinstance(type, Video):
         height, width, frames = np.frombuffer(reader.head("frames", 24), "<i8").tolist()
         return (frames, height, width, 3), nbytes
@@ -92,7 +93,7 @@ def stored_cell(reader: CellReader, type: Media, budget: Budget) -> Cell:
         picture = _first_frame(reader, budget)
     elif is_file:
         picture = reader.head("file") if budget.take(nbytes) else None
-    else:
+    elif isinstance(type, Tensor):
         frame = reader.shape(type)[isinstance(type, Video) :]
         if nbytes and budget.take((count := int(np.prod(frame))) * type.dtype.itemsize):
             picture = reader.head("values", count).reshape(frame)
@@ -105,7 +106,7 @@ def computed_cell(value: object, field: Field) -> Cell | None:
     """None for a value that cannot be shown as a picture or a sound."""
     type = field.type
     if image_files.is_picture(value):
-        value, type = image_files.from_eight_bit(image_files.eight_bit(value, 3), 3), Image()
+        value, type = image_files.from_eight_bit(image_files.eight_bit(cast("Picture", value), 3), 3), Image()
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or not value.size:
         return None
     note = f"{value.dtype}{list(value.shape)}"

@@ -113,6 +113,8 @@ def _computed_cell(value: object, field: Field) -> Cell:
         return Cell("text", value[:TEXT_BYTES], "" if complete else counted(len(value), "character"), complete)
     if isinstance(value, bytes):
         return _bytes_cell(value[:64], len(value))
+    if field.ids and isinstance(value, list) and all(type(each) is int for each in value):
+        value = np.array(value) if value else np.zeros(0, np.int64)
     if cell := media.computed_cell(value, field):
         return cell
     if isinstance(value, np.ndarray) and value.ndim:
@@ -121,11 +123,10 @@ def _computed_cell(value: object, field: Field) -> Cell:
         return _array_cell(value.flat[:MAX_NUMBERS], value.shape)
     if isinstance(field.type, Chat) and isinstance(value, list) and value:
         said = [
-            (str(each.get("role")), each.get("content") or _json(each.get("tool_calls")))
+            (str(each.get("role")), str(each.get("content") or _json(each.get("tool_calls")))[:TEXT_BYTES])
             for each in value[:32]
             if isinstance(each, dict)
         ]
-        said = [(role, str(content)[:TEXT_BYTES]) for role, content in said]
         text = " ".join(f"{role}: {content}" for role, content in said)
         return Cell("messages", text, counted(len(value), "message"), messages=said, complete=len(value) <= 32)
     return Cell("value", _json(value) if isinstance(value, dict | list) else clip(str(value), 1000))
@@ -157,7 +158,8 @@ def _bytes_cell(head: bytes, nbytes: int) -> Cell:
 
 
 def _array_cell(head: np.ndarray, shape: tuple[int, ...]) -> Cell:
-    shown = [f"{each:.4g}" if head.dtype.kind in "fc" else clip(str(each), 40) for each in head]
+    style = ".4g" if head.dtype.kind in "fc" else ""
+    shown = ["null" if each is np.ma.masked else clip(format(each, style), 40) for each in head]
     shown += ["…"] * bool(np.prod(shape) > len(head))
     return Cell("value", f"[{', '.join(shown)}]", f"{head.dtype}{list(shape)}")
 

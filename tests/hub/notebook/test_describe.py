@@ -104,3 +104,12 @@ def test_each_type(tmp_path, kind, values, figure, expected):
     found = description["a"][figure]
     assert ({name: found[name] for name in expected} if isinstance(expected, dict) else found) == expected
     assert json.dumps(description, allow_nan=False) and repr(description) and Page(description).text
+
+
+def test_unwritten_cells_are_counted_behind_a_function(tmp_path):
+    ds = hub.Dataset(tmp_path / "ds", shape=(5,), schema={"a": "int64", "b": "int64"})
+    ds["a", :3] = [1, 2, 3]
+    ds["b", :] = range(5)
+    renamed = ds.rename({"a": "c"}).map(abs, on="c")
+    for view, name in ((ds.map(abs, on="a"), "a"), (ds.map(lambda row: row), "a"), (renamed, "c")):
+        assert {key: each["unwritten"] for key, each in view.describe().items()} == {name: 2, "b": 0}

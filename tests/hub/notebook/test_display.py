@@ -209,3 +209,29 @@ def test_a_wide_dataset_gives_a_small_page(tmp_path):
     assert len(repr(ds)) < 2000 and len(ds.describe()._repr_html_()) < 60_000
     assert Page(ds.search("needle", on="column 499")).texts("mark") == ["needle"]
     ds.discard()
+
+
+def test_a_column_is_shown_by_its_field_whatever_its_name(tmp_path, gpt2):
+    packed = texts(tmp_path / "ds", gpt2).pack(64)
+    renamed = packed.rename({"input_ids": "a", "labels": "b", "position_ids": "c"})
+    assert len(Page(packed).texts("hub-document")) == 3
+    assert Page(renamed).texts("td") == Page(packed).texts("td")
+    assert Page(renamed).texts("hub-no-loss") == Page(packed).texts("hub-no-loss")
+
+
+def test_only_a_chat_column_is_shown_as_messages(tmp_path):
+    ds = hub.Dataset(tmp_path / "ds", schema={"chat": Chat(), "json": Json()})
+    ds.append({"chat": CHAT, "json": CHAT})
+    for view in (ds, ds.map(lambda row: row)):
+        assert Page(view).texts("hub-role") == ["user", "assistant"]
+        assert Page(view).texts("td")[1].startswith('[{"role": "user"')
+
+
+@pytest.mark.filterwarnings("error")
+def test_lists_of_ids_and_nulls_inside_a_batch(tmp_path, gpt2):
+    ds = hub.Dataset(tmp_path / "ds", schema={"text": Text(), "x": "float32"}, tokenizer=gpt2)
+    ds.extend({"text": ["one two three", ""], "x": [1.5, None]})
+    cut = ds[["text"]].map(lambda ids: ids.tolist()[:2], on="text")
+    assert Page(cut).texts("hub-tokens") == ["one two", ""]
+    assert cut.describe()["text"]["lengths"]["unit"] == "tokens"
+    assert Page(ds["x"].batch(2)).texts("td") == ["[1.5, null]float32[2]"]
