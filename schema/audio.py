@@ -88,7 +88,7 @@ class Audio(Media):
         ragged = form == "value" and all(cell.ndim == 1 for cell in cells)
         return Ragged.from_rows(cells, self.dtype) if ragged else cells
 
-    def stretches(self, file: File) -> Iterator[np.ndarray]:
+    def stretches(self, file: File | io.RawIOBase) -> Iterator[np.ndarray]:
         """A file's samples as they are decoded, in arrays of (samples, channels)."""
         av = import_extra("av", "media")
         total, open_ended = 0, _open_ended(file)
@@ -104,7 +104,7 @@ class Audio(Media):
                     yield samples.mean(1, keepdims=True).astype(self.dtype) if self.mono else samples
 
 
-def _open_ended(file: File) -> bool:
+def _open_ended(file: File | io.RawIOBase) -> bool:
     """A WAV that was written to a pipe states the largest length, so it always seems cut."""
     if isinstance(file, io.RawIOBase | io.BufferedIOBase):
         file.seek(0)
