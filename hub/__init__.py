@@ -28,6 +28,7 @@ from hub.errors import (
     UsageError,
 )
 from hub.locations import list_datasets
+from hub.training.loader import Loader
 from hub.view import View, concat, mix
 
 if TYPE_CHECKING:
@@ -36,13 +37,11 @@ if TYPE_CHECKING:
     from hub.exports.weights import encode_weights as encode_weights
     from hub.ingesting.ingest import ingest as ingest
     from hub.ingesting.scan import scan as scan
-    from hub.training.loader import Loader as Loader
 
 __version__ = "0.2.0"
 
 # These load on first use, to keep `import hub` quick.
 _LAZY = {
-    "Loader": "hub.training.loader",
     "decode_weights": "hub.exports.weights",
     "encode_weights": "hub.exports.weights",
     "ingest": "hub.ingesting.ingest",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, MutableMapping
 from datetime import timedelta
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn, Self, override
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, override
 
 import numpy as np
 
@@ -39,21 +39,36 @@ class _Hinting(type):
 
 
 class Dataset(View, metaclass=_Hinting):
-    """Opens or creates the dataset at `tag`: a name, a folder or an s3:// URL.
+    """Opens or creates a stored, typed, versioned table. It is also the View of all its rows and columns.
 
-    Mode "r" reads. "a" opens, or creates when given a schema. "x" creates, and refuses what exists. "w" replaces
-    the contents at its first commit. `shape` is a new dataset's row count, and `tokenizer` applies to every Text
-    and Chat column. With `version`, a number or a name, the handle only reads.
+    Writes go through ds[key] = value, append() and extend(). They are committed by commit() or close(), at the end of a
+    `with` block, or when the program ends.
+
+    Args:
+        tag: A name under HUB_ROOT, a folder or an s3:// URL.
+        mode: "r" reads. "a" opens, or creates when given a schema. "x" creates, and refuses what exists. "w" replaces
+            the contents at its first commit.
+        shape: How many unwritten rows a new dataset starts with.
+        schema: Each column's type: one from hub.schema, a dtype, or a dict for a group of columns.
+        tokenizer: A name, a path or a tokenizer object, for every Text and Chat column.
+        version: The number or name of a version to read. The handle then cannot write.
+        storage_options: The endpoint and credentials for S3.
+
+    Example:
+        >>> with hub.Dataset("me/reviews", schema={"text": str, "stars": "int8"}) as ds:
+        ...     ds.append({"text": "Superb.", "stars": 5})
+        >>> hub.Dataset("me/reviews")["text", 0].compute()
+        'Superb.'
     """
 
     @with_keyword_hints
     def __init__(
         self,
         tag: locations.Tag,
-        mode: str = "a",
+        mode: Literal["r", "a", "x", "w"] = "a",
         shape: int | tuple[int] | None = None,
-        schema: Mapping[str, Any] | None = None,
-        tokenizer: Any = None,
+        schema: Mapping[str, object] | None = None,
+        tokenizer: object = None,
         *,
         version: int | str | None = None,
         storage_options: locations.Options = None,
@@ -62,7 +77,7 @@ class Dataset(View, metaclass=_Hinting):
 
     def _attach(self, handle: Handle) -> None:
         self._handle = handle
-        self._made_from: Any = None
+        self._made_from: Mapping[str, Column] | None = None
         self._all_columns = Stored.of(handle, {})
         self._bare: dict[str, Node] = {}
 
@@ -79,12 +94,12 @@ class Dataset(View, metaclass=_Hinting):
         return summarize_dataset(self._node, self._handle)
 
     @override
-    def __getitem__(self, key: Any) -> View:
+    def __getitem__(self, key: object) -> View:
         # ds["column", row] is asked for in loops, so it skips the general rules.
         if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
             name, row = key
             table = self._node
-            if name in self._made_from and 0 <= row < self._handle.rows:
+            if name in table.known_schema and 0 <= row < self._handle.rows:
                 node = self._bare.get(name)
                 if node is None:
                     node = self._bare[name] = one_column(table, name)
@@ -92,7 +107,7 @@ class Dataset(View, metaclass=_Hinting):
         return super().__getitem__(key)
 
     @override
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         handle = self._handle
         if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
             column, row = handle.columns.get(key[0]), key[1]
@@ -106,7 +121,7 @@ class Dataset(View, metaclass=_Hinting):
             raise AttributeError(f"That would not change the column. Use ds[{name!r}] = values.")
         super().__setattr__(name, value)
 
-    def __delitem__(self, rows: Any) -> None:
+    def __delitem__(self, rows: object) -> None:
         """Deletes rows, given as any row index. Later rows move up, and older views raise."""
         if isinstance(rows, str):
             raise UsageError(f"del removes rows. For a column, use drop_column({rows!r}).")
@@ -139,7 +154,7 @@ class Dataset(View, metaclass=_Hinting):
             lifecycle.dropped(handle)
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return _reopen, (self._handle.pinned(), self._tokenized())
 
     def _tokenized(self) -> list[Column]:
@@ -153,6 +168,7 @@ class Dataset(View, metaclass=_Hinting):
     @property
     @override
     def shape(self) -> tuple[int]:
+        """The row count, as a tuple."""
         return (self._handle.rows,)
 
     @property
@@ -178,84 +194,255 @@ class Dataset(View, metaclass=_Hinting):
         """The version that this handle stands on. 0 before a new dataset's first commit."""
         return self._handle.snapshot.entry.version
 
-    def append(self, row: Mapping[str, Any]) -> None:
-        """Adds one row. A column that it lacks is left unwritten."""
+    def append(self, row: Mapping[str, object] | View) -> None:
+        """Adds one row.
+
+        Args:
+            row: A value for each column, or one row of a view. A column that it lacks is left unwritten.
+
+        Example:
+            >>> ds = hub.Dataset("numbers", schema={"n": int})
+            >>> ds.append({"n": 7})
+            >>> ds["n"].compute()
+            array([7])
+        """
         row = row._for(self._handle.columns) if isinstance(row, View) else row
         assign.write_row(self._handle, self._handle.columns, row, None)
 
-    def extend(self, rows: Iterable[Any]) -> None:
-        """Adds rows, a dict of columns, an Arrow table, a DataFrame or a view: all of it, or none."""
+    def extend(self, rows: Iterable[object]) -> None:
+        """Adds many rows: all of them, or none if one does not fit.
+
+        Args:
+            rows: An iterable of rows, a dict of columns, an Arrow table, a DataFrame or a view.
+
+        Example:
+            >>> ds = hub.Dataset("numbers", schema={"n": int})
+            >>> ds.extend({"n": [1, 2, 3]})
+            >>> len(ds)
+            3
+        """
         extend(self._handle, rows._node if isinstance(rows, View) else rows)
 
     def resize(self, n: int) -> None:
-        """Adds unwritten rows, or deletes the last ones."""
+        """Adds unwritten rows, or deletes the last ones.
+
+        Args:
+            n: The new row count.
+
+        Example:
+            >>> ds = hub.Dataset("numbers", schema={"n": int})
+            >>> ds.resize(2)
+            >>> ds["n"].compute()
+            array([0, 0])
+        """
         reshape.resize(self._handle, opening.row_count(n))
 
-    def add_column(self, name: str, type: Any, values: Any = None) -> None:
-        """Adds a column, unwritten or with a value for each row."""
+    def add_column(self, name: str, type: object, values: object = None) -> None:
+        """Adds a column, in place.
+
+        Args:
+            name: Its name.
+            type: One from hub.schema, or a dtype.
+            values: A list, an array or a view with a value for each row. By default it is left unwritten.
+
+        Example:
+            >>> ds = hub.ingest([{"n": 1}, {"n": 2}], "numbers")
+            >>> ds.add_column("half", float, ds["n"] / 2)
+            >>> ds["half"].compute().tolist()
+            [0.5, 1.0]
+        """
         if isinstance(type, list | np.ndarray | View):
             raise SchemaError(f"column {name!r} needs a type before its values: add_column(name, type, values).")
         reshape.add_column(self._handle, name, type, values._for if isinstance(values, View) else lambda _: values)
 
     def rename_column(self, old: str, new: str) -> None:
+        """Renames a column, in place. No data is rewritten.
+
+        Args:
+            old: Its name.
+            new: The name that it gets.
+
+        Example:
+            >>> ds = hub.Dataset("numbers", schema={"n": int})
+            >>> ds.rename_column("n", "count")
+            >>> ds.columns
+            ['count']
+        """
         reshape.rename_column(self._handle, old, new)
 
     def drop_column(self, name: str) -> None:
+        """Removes a column, in place. Earlier versions keep it.
+
+        Args:
+            name: Its name.
+
+        Example:
+            >>> ds = hub.Dataset("numbers", schema={"n": int, "m": int})
+            >>> ds.drop_column("m")
+            >>> ds.columns
+            ['n']
+        """
         reshape.drop_column(self._handle, name)
 
     def commit(self, message: str = "") -> int:
-        """Makes the writes durable and visible to others, and returns the version. With none, it makes no version."""
+        """Makes the writes durable and visible to others, and returns the version. With none, it makes no version.
+
+        Args:
+            message: What log() shows for it.
+
+        Example:
+            >>> ds = hub.Dataset("numbers", schema={"n": int})
+            >>> ds.append({"n": 7})
+            >>> ds.commit("add a row")
+            1
+        """
         return history.commit(self._handle, message)
 
     def flush(self) -> int:
-        """commit() without a message."""
+        """commit() without a message.
+
+        Example:
+            >>> hub.Dataset("numbers", schema={"n": int}).flush()
+            1
+        """
         return self.commit()
 
     def discard(self) -> None:
-        """Drops what is uncommitted."""
+        """Drops the writes that are not committed.
+
+        Example:
+            >>> ds = hub.ingest([{"n": 1}], "numbers")
+            >>> ds.append({"n": 2})
+            >>> ds.discard()
+            >>> len(ds)
+            1
+        """
         self._handle.discard()
 
     def close(self) -> None:
-        """Commits. After it, the handle only reads."""
+        """Commits. After it, the handle only reads.
+
+        Example:
+            >>> ds = hub.Dataset("numbers", schema={"n": int})
+            >>> ds.close()
+            >>> ds.version
+            1
+        """
         lifecycle.close(self._handle)
 
     def refresh(self) -> None:
-        """Moves to the latest version, keeping uncommitted writes."""
+        """Moves to the latest version, keeping the writes that are not committed.
+
+        Example:
+            >>> writer, reader = hub.ingest([{"n": 1}], "numbers"), hub.load_dataset("numbers")
+            >>> writer.append({"n": 2})
+            >>> writer.close()
+            >>> reader.refresh()
+            >>> len(reader)
+            2
+        """
         self._handle.refresh()
 
     def log(self, limit: int | None = None) -> list[history.Commit]:
-        """The commits up to this handle's version, newest first."""
+        """Returns the commits up to this handle's version, newest first.
+
+        Args:
+            limit: The most to return. By default, all.
+
+        Example:
+            >>> ds = hub.ingest([{"n": 1}], "numbers")
+            >>> [(commit.version, commit.rows) for commit in ds.log()]
+            [(1, 1)]
+        """
         return history.history(self._handle, limit)
 
     def name_version(self, name: str) -> int:
-        """Commits, names that version so that vacuum() keeps it, and returns its number."""
+        """Commits, names that version so that vacuum() keeps it, and returns its number.
+
+        Args:
+            name: Any string that is not all digits.
+
+        Example:
+            >>> hub.ingest([{"n": 1}], "numbers").name_version("first")
+            1
+            >>> len(hub.load_dataset("numbers", version="first"))
+            1
+        """
         return history.name_version(self._handle, name)
 
     def restore(self, version: int | str) -> int:
-        """Commits a new version with the contents of an earlier one, and returns its number."""
+        """Commits a new version with the contents of an earlier one, and returns its number.
+
+        Args:
+            version: The earlier one's number or name.
+
+        Example:
+            >>> ds = hub.ingest([{"n": 1}], "numbers")
+            >>> ds["n", 0] = 2
+            >>> ds.restore(1), int(ds["n", 0])
+            (3, 1)
+        """
         return history.restore(self._handle, version)
 
     def verify(self) -> list[Damage]:
-        """Commits, reads every object of that version from the store, and returns the damaged ones with their rows."""
+        """Commits, reads every object of that version from the store, and returns the damaged ones with their rows.
+
+        Example:
+            >>> hub.ingest([{"n": 1}], "numbers").verify()
+            []
+        """
         return maintenance.verify(self._handle)
 
     def compact(self) -> int:
-        """Rewrites small and partly overwritten pieces as whole ones. vacuum() then frees the old."""
+        """Rewrites small and partly overwritten pieces as full ones, and returns the version.
+
+        The rows stay the same. vacuum() then frees the old pieces.
+
+        Example:
+            >>> ds = hub.ingest([{"n": 1}], "numbers")
+            >>> ds.append({"n": 2})
+            >>> ds.compact()
+            3
+        """
         return maintenance.compact(self._handle)
 
     def vacuum(self, older_than: timedelta = timedelta(days=7), *, dry_run: bool = False) -> Freed:
-        """Deletes the versions that were replaced longer ago than that, named ones aside. Returns what it freed."""
+        """Deletes old versions, apart from named ones, and returns the objects, bytes and versions freed.
+
+        Args:
+            older_than: How long ago a version must have been replaced. Its readers fail once it is deleted.
+            dry_run: Whether only to report what would be freed.
+
+        Example:
+            >>> hub.ingest([{"n": 1}], "numbers").vacuum(dry_run=True).bytes
+            0
+        """
         return maintenance.vacuum(self._handle, older_than, dry_run)
 
     def copy(self, tag: locations.Tag, storage_options: locations.Options = None) -> Dataset:
-        """Copies it, with its history and without decoding, and returns the copy. Called again, it resumes."""
+        """Copies it, with its history and without decoding, and returns the copy. Called again, it resumes.
+
+        Args:
+            tag: Where the copy goes: a name, a folder or an s3:// URL.
+            storage_options: The endpoint and credentials for that place.
+
+        Example:
+            >>> len(hub.ingest([{"n": 1}], "numbers").copy("backup"))
+            1
+        """
         maintenance.copy(self._handle, locations.resolve(tag, storage_options))
         copied = Dataset(tag, storage_options=storage_options)
         copied._handle.adopt(each for each in self._tokenized() if each.tokenizer and not each.tokenizer.profile.stored)
         return copied
 
     def delete(self) -> None:
-        """Deletes the dataset and all its versions, and nothing else that is stored beside it."""
+        """Deletes the dataset and all its versions, and nothing else that is stored beside it.
+
+        Example:
+            >>> hub.ingest([{"n": 1}], "numbers").delete()
+            >>> hub.list_datasets()
+            []
+        """
         maintenance.delete(self._handle)
 
 
@@ -282,5 +469,16 @@ def _reopen(snapshot: Snapshot, tokenized: list[Column]) -> Dataset:
 def load_dataset(
     tag: locations.Tag, version: int | str | None = None, storage_options: locations.Options = None
 ) -> Dataset:
-    """Opens a dataset to read."""
+    """Opens a dataset to read. It reads no rows, and never downloads from the Hugging Face Hub.
+
+    Args:
+        tag: A name under HUB_ROOT, a folder or an s3:// URL.
+        version: A version's number or name. By default, the latest.
+        storage_options: The endpoint and credentials for S3.
+
+    Example:
+        >>> hub.ingest([{"n": 1}], "numbers").close()
+        >>> hub.load_dataset("numbers")["n"].compute()
+        array([1])
+    """
     return Dataset(tag, "r", version=version, storage_options=storage_options)

@@ -5,23 +5,27 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, override
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, override
 
 import numpy as np
 
-import hub
 from hub import hints
 from hub.arguments import whole_number
 from hub.arrays.convert import to_cells
 from hub.batches.present import conformed, present, to_rows
+from hub.columns.column import Column
 from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError
+from hub.exports.files import export
+from hub.exports.tensorflow import to_tensorflow
 from hub.hints import with_keyword_hints
+from hub.locations import Options
 from hub.notebook import display
 from hub.notebook.describe import Description, describe
 from hub.notebook.summary import Summary, summarize
 from hub.runtime.pickling import Portable
 from hub.schema import ColumnType
 from hub.training import model_inputs
+from hub.training.loader import Loader
 from hub.training.packing import pack as packing
 from hub.views import facts, indexing, lengths, swaps, text, tree
 from hub.views.adapt import adapted
@@ -33,35 +37,60 @@ from hub.views.ops.batched import Batched
 from hub.views.ops.concat import concatenated
 from hub.views.ops.map import Map, Transform, declared_fields
 from hub.views.ops.mix import mixed
+from hub.views.ops.search import search
 from hub.views.ops.take import take
 from hub.views.ops.zip import zipped
 from hub.views.projection import names_of
 from hub.views.sources.external import source_node
 from hub.writing.handle import Handle
 
+# Annotations quote these names, since help() evaluates the others and the libraries are slow to load.
+if TYPE_CHECKING:
+    import datasets
+    import pandas as pd
+    import pyarrow as pa
+    import ray.data
+    import tensorflow as tf
+    import torch
+
+    from hub.dataset import Dataset
+    from hub.exports.pytorch import TorchDataset
+
+Format = Literal["parquet", "jsonl", "csv", "verbatim_csv", "zarr", "bin", "megatron"]
+
 
 class View(Operators):
     """A lazy selection of rows and columns, with its transforms. Its methods return new views.
 
-    hub.View(source) makes one of a list, a map-style dataset, or any object with __len__ and read(indices).
+    Brackets select and read nothing: view["a"], view[["a", "b"]], view[2:9], view[mask], view["a", 3]. compute() and
+    iteration read. Comparing one column, as in view["a"] > 3, scans it and gives a numpy mask.
+
+    Args:
+        source: A list, a dict of columns, a DataFrame, an Arrow table, a map-style dataset, or any object with __len__
+            and read(indices).
+
+    Example:
+        >>> view = hub.View({"word": ["a", "b", "c"], "n": [1, 5, 9]})
+        >>> view[view["n"] > 3]["word"].compute()
+        ['b', 'c']
     """
 
     _node: Node
-    _dataset_of: ClassVar[Callable[[Handle], Any]]  # dataset.py sets it, since it imports this module
+    _dataset_of: ClassVar[Callable[[Handle], Dataset]]  # dataset.py sets it, since it imports this module
     _before: View | None = None  # what it gives when assigned, once a swap has overwritten it
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: object) -> None:
         self._node = source._node if isinstance(source, View) else source_node(source)
 
     def _over(self, change: Callable[[Node], Node]) -> View:
         """The view after a change that keeps each row where it is."""
         return view_of(change(self._node))
 
-    def __getitem__(self, key: Any) -> View:
+    def __getitem__(self, key: object) -> View:
         node, row = indexing.index(*self._selection(), key)
         return view_of(node) if row is None else Row(node, row)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
+    def __setitem__(self, key: object, value: object) -> None:
         try:
             node, row = indexing.index(*self._selection(), key)
         except ColumnNotFoundError as error:
@@ -71,7 +100,7 @@ class View(Operators):
             swaps.keep_overwritten(node, row, source._node, self)
         assign(node, row, value)
 
-    def _for(self, columns: Mapping[str, Any]) -> Any:
+    def _for(self, columns: Mapping[str, Column]) -> Any:
         """Reads it as these columns of a dataset must get it."""
         return (self if self._before is None else self._before)._over(lambda node: adapted(node, columns)).compute()
 
@@ -82,13 +111,13 @@ class View(Operators):
         for batch in tree.batches(self._node):
             yield from to_rows(batch)
 
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         """For several columns, a string asks for a column or a group of that name."""
         if isinstance(value, str) and not self._node.known_schema.bare:
             return any(f"{name}/".startswith(f"{value}/") for name in self.columns)
         return value in iter(self)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         value = self.compute()
         if value is None or (isinstance(value, list | np.ma.MaskedArray) and to_cells(value).null_rows() is not None):
             raise SchemaError(f"{self._node.place}: a plain array cannot hold a null. Use drop_nulls(), or compute().")
@@ -111,7 +140,7 @@ class View(Operators):
             raise hints.no_attribute(f"{type(self).__name__!r} object", name, hints.VIEW, columns)
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return object.__new__, (View,), Portable(_node=tree.pinned(self._node))
 
     @property
@@ -121,31 +150,39 @@ class View(Operators):
 
     @property
     def schema(self) -> dict[str, ColumnType]:
-        """."""
+        """Each column's type, as a new dataset takes them. After a function, it reads one row to know."""
         return facts.column_types(self._node)
 
     @property
     def tokenizer(self) -> Any:
-        """."""
+        """The tokenizer of its ids, as the kind of object that was passed, or None."""
         tokenizer = tree.tokenizer_of(self._node)
         return tokenizer and tokenizer.original()
 
     @property
     def shape(self) -> tuple[int | None, ...]:
-        """."""
+        """The row count, and for view["a"] a cell's axes after it, with None for an axis that varies."""
         schema = self._node.schema
         return (len(self._node), *(facts.cell_shape(schema.only) if schema.bare else ()))
 
     @property
     def dtype(self) -> np.dtype:
-        """."""
+        """The dtype of view["a"]: int64 for ids and classes, and object for strings, bytes and JSON."""
         if not (schema := self._node.schema).bare:
             raise AttributeError("dtype")  # __getattr__ then gives the hint.
         return facts.cell_dtype(schema.only)
 
     @with_keyword_hints
     def compute(self) -> Any:
-        """Reads it: a value, a row or a batch. The result is the caller's to change."""
+        """Reads the view, and returns a value, a row or a batch, which is the caller's to change.
+
+        One column comes as an array where its rows have a declared shape, and else as a list. Several come as a dict of
+        those. Nulls are None, or masked in an array.
+
+        Example:
+            >>> hub.View({"word": ["a", "b"], "n": [1, 5]}).compute()
+            {'word': ['a', 'b'], 'n': array([1, 5])}
+        """
         node = self._node
         batch = node.read(np.arange(len(node)), FIRST_EPOCH)
         if not node.known_schema.declared:
@@ -155,88 +192,238 @@ class View(Operators):
 
     @with_keyword_hints
     def numpy(self) -> Any:
-        """The same as compute()."""
+        """The same as compute().
+
+        Example:
+            >>> hub.View(range(3)).numpy()
+            array([0, 1, 2])
+        """
         return self.compute()
 
     def indices(self) -> np.ndarray:
-        """Its rows' numbers in the dataset."""
+        """Returns its rows' numbers in the dataset. Reads nothing.
+
+        Example:
+            >>> hub.View(["a", "b", "c", "d"])[1::2].indices()
+            array([1, 3])
+        """
         return tree.origin(self._node, np.arange(len(self._node)))
 
     def lengths(self, column: str | None = None) -> np.ndarray:
-        """Each row's tokens, characters or first axis. For ids and ragged arrays it reads no values."""
+        """Returns each row's count of tokens or characters, or the size of its first axis.
+
+        For stored ids and ragged arrays it reads no values.
+
+        Args:
+            column: Which column. It may be left out where only one has lengths.
+
+        Example:
+            >>> hub.View(["one", "three"]).lengths()
+            array([3, 5])
+        """
         return lengths.lengths(self._node, column)
 
     def text(self, *columns: str) -> View:
-        """The same view, giving strings for these columns: by default, every tokenized one."""
+        """Returns the same view, giving strings in place of token ids or class numbers.
+
+        Args:
+            *columns: Which columns. By default every tokenized one, or the class column of view["a"].
+
+        Example:
+            >>> ds = hub.Dataset("notes", schema={"text": str}, tokenizer="gpt2")
+            >>> ds.append({"text": "Hello world"})
+            >>> ds.text()[0].compute()
+            {'text': 'Hello world'}
+        """
         return self._over(lambda node: text.as_text(node, columns))
 
-    def tokens(self, tokenizer: Any = None) -> View:
-        """The same view, giving ids: the stored ones where the text is unchanged, else tokenized as it is read."""
+    def tokens(self, tokenizer: object = None) -> View:
+        """Returns the same view, giving ids: the stored ones where the text is unchanged, else tokenized when read.
+
+        Args:
+            tokenizer: A name, a path or a tokenizer object. By default, the view's own.
+
+        Example:
+            >>> hub.View(["Hello world"]).tokens("gpt2")[0].compute().tolist()
+            [15496, 995]
+        """
         return self._over(lambda node: text.as_tokens(node, tokenizer))
 
     def transform(
-        self, fn: Callable[..., Any] | None = None, on: str | None = None, *, schema: object = None, **kwargs: object
+        self, fn: Callable[..., object] | None = None, on: str | None = None, *, schema: object = None, **kwargs: object
     ) -> View:
-        """Calls fn(batch, **kwargs) as rows are read, or with column `on` alone. It must keep the row count."""
+        """Returns a view that calls fn(batch, **kwargs) as rows are read. The result takes the batch's place.
+
+        Args:
+            fn: Gets a batch as compute() gives it, and must keep its row count. None changes nothing.
+            on: A column that fn gets alone. The others stay as they are.
+            schema: The types of the results by name, or one type with `on`. By default a result keeps the type of the
+                input of its name while its values fit, and others are inferred from one row.
+            **kwargs: Passed on to fn.
+
+        Example:
+            >>> hub.View({"n": [1, 2]}).transform(lambda n: n * 10, on="n").compute()
+            {'n': array([10, 20])}
+        """
         return self._over(
             lambda node: node if fn is None else Transform(node, fn, on, kwargs, declared_fields(node, on, schema))
         )
 
     @with_keyword_hints
     def map(
-        self, fn: Callable[..., Any], on: str | None = None, seed: int | None = None, *, schema: object = None
+        self, fn: Callable[..., object], on: str | None = None, seed: int | None = None, *, schema: object = None
     ) -> View:
-        """Calls fn(row) as rows are read. With a seed, fn(row, rng): a Generator keyed on seed, epoch and row."""
+        """Returns a view that calls fn(row) as rows are read. The result takes the row's place.
+
+        Args:
+            fn: Gets a row and returns a row. For one column it gets the value, and may return None for a null.
+            on: A column that fn gets alone. The others stay as they are.
+            seed: With one, the call is fn(row, rng), with a numpy Generator keyed on the seed, the epoch and the row.
+            schema: The types of the results, as for transform().
+
+        Example:
+            >>> list(hub.View({"word": ["a", "b"]}).map(lambda row: {"twice": row["word"] * 2}))
+            [{'twice': 'aa'}, {'twice': 'bb'}]
+        """
         return self._over(lambda node: Map(node, fn, on, {}, declared_fields(node, on, schema), seed))
 
     @with_keyword_hints
-    def rename(self, names: dict[str, str]) -> View:
-        """The same view with columns under new names, given as {old: new}."""
+    def rename(self, names: Mapping[str, str]) -> View:
+        """Returns the same view with columns under new names. Nothing stored changes.
+
+        Args:
+            names: The new name for each old one.
+
+        Example:
+            >>> hub.View({"a": [1], "b": [2]}).rename({"a": "x"}).columns
+            ['x', 'b']
+        """
         return self._over(lambda node: indexing.renamed(node, names))
 
     @with_keyword_hints
-    def filter(self, fn: Callable[[Any], Any], on: str | None = None) -> View:
-        """The rows for which fn(row), or fn(value of column `on`), is true. Scans now."""
+    def filter(self, fn: Callable[[Any], object], on: str | None = None) -> View:
+        """Returns the rows for which a function is true. Scans now.
+
+        Args:
+            fn: Gets each row. Tokenized columns give ids, so call text() first to test strings.
+            on: A column whose value fn gets in place of the row. No other column is read.
+
+        Example:
+            >>> hub.View({"n": [1, 2, 3, 4]}).filter(lambda n: n % 2 == 0, on="n").indices()
+            array([1, 3])
+        """
         return view_of(choose.filtered(self._node, fn, on))
 
     @with_keyword_hints
     def drop_nulls(self, *columns: str) -> View:
-        """The rows that have no null in these columns: by default, in any. Scans now."""
+        """Returns the rows that have no null and no unwritten cell. Scans now.
+
+        Args:
+            *columns: The columns to look at. By default, all.
+
+        Example:
+            >>> list(hub.View(["a", None, "c"]).drop_nulls())
+            ['a', 'c']
+        """
         return view_of(choose.without_nulls(self._node, columns))
 
     @with_keyword_hints
     def unique(self, column: str | None = None) -> View:
-        """The first row with each value. A tokenized column is compared by its text. Scans now."""
+        """Returns the first row with each value. Scans now.
+
+        Args:
+            column: Which column, if there are several. Tokenized text goes by its string. In JSON, true is not 1, 1 is
+                1.0, and the order of keys does not matter.
+
+        Example:
+            >>> hub.View({"word": ["a", "b", "a"]}).unique("word").indices()
+            array([0, 1])
+        """
         return view_of(choose.unique(self._node, column))
 
     @with_keyword_hints
     def sort(self, column: str | None = None, reverse: bool = False) -> View:
-        """The rows in the column's order, stable and with nulls last. Scans now."""
+        """Returns the rows in a column's order, stable and with nulls last. Scans now.
+
+        Args:
+            column: Which column, if there are several. Tokenized text goes by its string, and classes by number.
+            reverse: Whether the largest comes first.
+
+        Example:
+            >>> hub.View({"n": [2, 3, 1]}).sort("n", reverse=True).indices()
+            array([1, 0, 2])
+        """
         return view_of(choose.ordered(self._node, column, reverse))
 
     @with_keyword_hints
     def shuffle(self, seed: int = 0) -> View:
-        """The rows in one fixed random order. For training, loader(shuffle=True) varies by epoch and reads faster."""
+        """Returns the rows in one fixed random order. Reads nothing.
+
+        For training use loader(shuffle=True), which varies by epoch and reads faster.
+
+        Args:
+            seed: Decides the order.
+
+        Example:
+            >>> sorted(hub.View(["a", "b", "c"]).shuffle(seed=1))
+            ['a', 'b', 'c']
+        """
         return view_of(choose.shuffled(self._node, seed))
 
     @with_keyword_hints
     def batch(self, n: int, drop_last: bool = False) -> View:
-        """A view whose rows are batches of n rows."""
+        """Returns a view whose rows are batches, unpadded. Reads nothing.
+
+        Args:
+            n: The rows in each batch.
+            drop_last: Whether to leave out a last batch that is short.
+
+        Example:
+            >>> [batch.tolist() for batch in hub.View(range(5)).batch(2)]
+            [[0, 1], [2, 3], [4]]
+        """
         n, rows = whole_number("n", n), len(self._node)
         return view_of(Batched(self._node, n, rows - rows % n if drop_last else rows))
 
     @with_keyword_hints
     def split(self, *shares: float, seed: int = 0) -> tuple[View, ...]:
-        """Random, disjoint parts that cover it, each in stored order."""
+        """Returns random, disjoint parts that cover the view, each in stored order. Reads nothing.
+
+        Args:
+            *shares: Each part's share of the rows. They add up to 1.
+            seed: Decides which rows go where.
+
+        Example:
+            >>> train, test = hub.View(range(10)).split(0.8, 0.2)
+            >>> len(train), len(test)
+            (8, 2)
+        """
         return tuple(map(view_of, choose.split(self._node, shares, seed)))
 
     @with_keyword_hints
     def shard(self, index: int, count: int) -> View:
-        """One of `count` contiguous parts of nearly equal size."""
+        """Returns one of `count` contiguous parts of nearly equal size. Reads nothing.
+
+        Args:
+            index: Which part, counting from 0.
+            count: The number of parts.
+
+        Example:
+            >>> hub.View(range(7)).shard(2, 3).indices()
+            array([4, 5, 6])
+        """
         return view_of(choose.shard(self._node, index, count))
 
-    def zip(self, other: Any) -> View:
-        """Its columns and those of another view of the same length."""
+    def zip(self, other: object) -> View:
+        """Returns a view with its columns and those of another, side by side.
+
+        Args:
+            other: A view of the same length with other column names, or anything that hub.View takes.
+
+        Example:
+            >>> list(hub.View({"a": ["x"]}).zip({"b": ["y"]}))
+            [{'a': 'x', 'b': 'y'}]
+        """
         return view_of(zipped(self._node, View(other)._node))
 
     def model_inputs(
@@ -247,7 +434,22 @@ class View(Operators):
         max_length: int | None = None,
         pad_to_multiple_of: int | None = None,
     ) -> View:
-        """What model(**batch) takes, as the tokenizer itself would give it. Rows are unpadded, batches padded."""
+        """Returns a view of what model(**batch) takes, as the tokenizer itself would give it.
+
+        Its rows are unpadded, and its batches padded.
+
+        Args:
+            column: The tokenized text or chat column.
+            pair: A second text column, for a model that takes pairs.
+            labels: The column that becomes `labels`.
+            max_length: The most tokens in a row, special ones included. Longer rows are truncated.
+            pad_to_multiple_of: Rounds each batch's width up to a multiple of this.
+
+        Example:
+            >>> view = hub.View({"text": ["Hello world", "Hi"]}).tokens("bert-base-cased")
+            >>> view.model_inputs("text").compute()["attention_mask"].tolist()
+            [[1, 1, 1, 1], [1, 1, 1, 0]]
+        """
         return self._over(
             lambda node: model_inputs.model_inputs(node, column, pair, labels, max_length, pad_to_multiple_of)
         )
@@ -259,7 +461,19 @@ class View(Operators):
         strategy: packing.Strategy = "concat",
         separator: packing.Separator | None = None,
     ) -> View:
-        """Rows of `length` tokens, for model(**batch, use_cache=False). It commits, and keeps that version."""
+        """Returns rows of `length` tokens, for model(**batch, use_cache=False). It commits, and keeps that version.
+
+        Args:
+            length: The tokens in each row.
+            column: The tokenized column, if there are several.
+            strategy: "concat" joins the documents and cuts anywhere. "best_fit" keeps those that fit whole, and pads.
+            separator: What ends each document. By default, the tokenizer's end token.
+
+        Example:
+            >>> packed = hub.View({"text": ["Hello world"] * 4}).tokens("gpt2").pack(6)
+            >>> packed[0].compute()["input_ids"].tolist()
+            [15496, 995, 50256, 15496, 995, 50256]
+        """
         return view_of(packing.pack(self._node, length, column, strategy, separator))
 
     @with_keyword_hints
@@ -272,11 +486,11 @@ class View(Operators):
         drop_last: bool = False,
         rank: int | None = None,
         world_size: int | None = None,
-        group: Any = None,
-        output: str = "numpy",
-        device: Any = None,
+        group: object = None,
+        output: Literal["numpy", "torch"] = "numpy",
+        device: "str | int | torch.device | None" = None,
         workers: int | None = None,
-    ) -> hub.Loader:
+    ) -> Loader:
         """Padded batches for a training loop, shared out among ranks and resumable. Each pass is one epoch.
 
         Args:
@@ -295,12 +509,12 @@ class View(Operators):
             >>> [batch.tolist() for batch in hub.View(range(5)).loader(2)]
             [[0, 1], [2, 3], [4]]
         """
-        return hub.Loader(
+        return Loader(
             self._node, batch_size, shuffle, seed, drop_last, rank, world_size, group, output, device, workers
         )
 
     @with_keyword_hints
-    def to_pytorch(self, transform: Callable[[Any], Any] | None = None) -> Any:
+    def to_pytorch(self, transform: Callable[[Any], object] | None = None) -> "TorchDataset":
         """A map-style torch dataset, whose rows a stock DataLoader pads and batches.
 
         Args:
@@ -315,49 +529,103 @@ class View(Operators):
 
         return TorchDataset(self._node, transform)
 
-    def collate(self, rows: Sequence[Any]) -> Any:
-        """Plain rows of this view, padded into a torch batch."""
+    def collate(self, rows: Sequence[object]) -> Any:
+        """Returns rows of this view, padded into one torch batch. It serves as a DataLoader's collate_fn.
+
+        Args:
+            rows: Rows as iterating over the view gives them.
+
+        Example:
+            >>> view = hub.View({"n": [1, 2]})
+            >>> view.collate(list(view))["n"]
+            tensor([1, 2])
+        """
         from hub.exports.pytorch import collate
 
         return collate(self._node, rows)
 
     @with_keyword_hints
     def to_tensorflow(
-        self, batch_size: int | None = None, *, x: Any = None, y: Any = None, shuffle: bool = False, seed: int = 0
-    ) -> Any:
-        """A tf.data.Dataset, ordered and padded as by loader(). With x and y, it gives tuples for Keras."""
-        from hub.exports.tensorflow import to_tensorflow
+        self,
+        batch_size: int | None = None,
+        *,
+        x: str | Sequence[str] | None = None,
+        y: str | Sequence[str] | None = None,
+        shuffle: bool = False,
+        seed: int = 0,
+    ) -> "tf.data.Dataset":
+        """Returns a tf.data.Dataset that reads on demand, ordered and padded as by loader().
 
+        Args:
+            batch_size: The rows in each batch. None gives single rows.
+            x: The column or columns that Keras gets as inputs.
+            y: The column or columns that Keras gets as targets. Elements are then (x, y).
+            shuffle: Whether each epoch has a random order of its own.
+            seed: Decides that order.
+
+        Example:
+            >>> [batch["n"].numpy().tolist() for batch in hub.View({"n": [1, 2, 3]}).to_tensorflow(2)]
+            [[1, 2], [3]]
+        """
         return to_tensorflow(self._node, batch_size, x, y, shuffle, seed)
 
-    def to_arrow(self) -> Any:
-        """Reads it into a pyarrow Table."""
+    def to_arrow(self) -> "pa.Table":
+        """Reads the view into a pyarrow Table. An unwritten cell becomes a null.
+
+        Example:
+            >>> hub.View({"n": [1, None]}).to_arrow().to_pydict()
+            {'n': [1, None]}
+        """
         from hub.exports.arrow import to_arrow
 
         return to_arrow(self._node)
 
-    def to_pandas(self) -> Any:
-        """Reads it into a DataFrame."""
+    def to_pandas(self) -> "pd.DataFrame":
+        """Reads the view into a DataFrame. An unwritten cell becomes a null.
+
+        Example:
+            >>> hub.View({"word": ["a", "b"], "n": [1, 5]}).to_pandas().shape
+            (2, 2)
+        """
         from hub.exports.pandas import to_pandas
 
         return to_pandas(self._node)
 
-    def to_huggingface(self) -> Any:
-        """Reads it into a datasets.Dataset."""
+    def to_huggingface(self) -> "datasets.Dataset":
+        """Reads the view into a datasets.Dataset, with features for its classes and media.
+
+        Example:
+            >>> hub.View({"n": [1, 5]}).to_huggingface()[1]
+            {'n': 5}
+        """
         from hub.exports.huggingface import to_huggingface
 
         return to_huggingface(self._node)
 
-    def to_ray(self) -> Any:
-        """A Ray dataset that reads this version's rows, in the view's columns alone."""
+    def to_ray(self) -> "ray.data.Dataset":
+        """Returns a Ray dataset that reads this version's rows on demand, in the view's columns alone.
+
+        Example:
+            >>> hub.View({"n": [1, 5]}).to_ray().count()
+            2
+        """
         from hub.cluster.datasource import to_ray
 
         return to_ray(self._node)
 
-    def export(self, path: str | PathLike[str], format: str | None = None, *, overwrite: bool = False) -> None:
-        """Streams it into a .parquet, .jsonl, .csv, .zarr or .bin file, or into format="megatron"."""
-        from hub.exports.files import export
+    def export(self, path: str | PathLike[str], format: Format | None = None, *, overwrite: bool = False) -> None:
+        """Streams the view into a file, which appears only once it is complete.
 
+        Args:
+            path: A local path. A .jsonl or .csv file may also end in .gz, .bz2 or .zst.
+            format: By default, the path's suffix.
+            overwrite: Whether to replace a file that exists.
+
+        Example:
+            >>> hub.View({"n": [1, 5]}).export("numbers.parquet")
+            >>> hub.scan("numbers.parquet").compute()
+            {'n': array([1, 5])}
+        """
         export(self._node, path, format, overwrite)
 
     @with_keyword_hints
@@ -365,29 +633,70 @@ class View(Operators):
         self,
         tag: str | PathLike[str],
         *,
-        mode: str = "x",
-        schema: Mapping[str, Any] | None = None,
-        tokenizer: Any = None,
-        engine: str = "local",
-        storage_options: Mapping[str, Any] | None = None,
-    ) -> Any:
-        """Streams its rows into a Dataset, which it returns. Nothing is committed unless all of it succeeds."""
+        mode: Literal["x", "w", "a"] = "x",
+        schema: Mapping[str, object] | None = None,
+        tokenizer: object = None,
+        engine: Literal["local", "ray"] = "local",
+        storage_options: Options = None,
+    ) -> "Dataset":
+        """Streams the rows into a dataset, and returns it. Nothing is committed unless all of it succeeds.
+
+        Args:
+            tag: A name, a folder or an s3:// URL.
+            mode: "x" refuses a dataset that exists, "w" replaces its contents, and "a" appends.
+            schema: Types for some columns, in place of the view's.
+            tokenizer: Tokenizes the text, in place of the view's tokenizer.
+            engine: "ray" shares the work out among a Ray cluster.
+            storage_options: The endpoint and credentials for S3.
+
+        Example:
+            >>> ds = hub.View({"n": [1, 5]}).map(lambda n: n + 1, on="n").store("numbers")
+            >>> ds["n"].compute()
+            array([2, 6])
+        """
         from hub.ingesting.store import store
 
         return View._dataset_of(store(self._node, tag, mode, schema, tokenizer, engine, storage_options))
 
     def search(self, pattern: str, on: str | None = None, regex: bool = False) -> View:
-        """The rows whose text matches, in column `on` or in any. Scans now."""
-        from hub.views.ops.search import search
+        """Returns the rows whose text matches. Scans now.
 
+        Args:
+            pattern: The text to look for.
+            on: The column to look in. By default, every one that has text.
+            regex: Whether the pattern is a regular expression.
+
+        Example:
+            >>> list(hub.View(["a cat", "a dog"]).search("cat"))
+            ['a cat']
+        """
         return view_of(search(self._node, pattern, on, regex))
 
     def describe(self, max_length: int | None = None) -> Description:
-        """Statistics by column, and what `max_length` would cut: a mapping, which a notebook shows with plots."""
+        """Reads the view, or a sample of a large one, and returns each column's statistics.
+
+        The result is a dict of plain values, which a notebook shows with plots.
+
+        Args:
+            max_length: A limit on tokens, to report how much it would cut.
+
+        Example:
+            >>> hub.View({"n": [1, None, 5]}).describe()["n"]["nulls"]
+            1
+        """
         return describe(self._node, max_length)
 
     def show(self, n: int = 20, start: int = 0) -> display.Page:
-        """A page of rows to look at."""
+        """Reads a page of rows to look at: a table in a notebook, and text under print().
+
+        Args:
+            n: How many rows.
+            start: The first row.
+
+        Example:
+            >>> "pear" in str(hub.View(["apple", "pear"]).show(1, start=1))
+            True
+        """
         return display.page(self._node, n, start)
 
     @override
@@ -453,7 +762,7 @@ class Row(View):
         return iter(self.compute())
 
     @override
-    def __contains__(self, value: Any) -> bool:
+    def __contains__(self, value: object) -> bool:
         return value in self.compute()
 
     @override
@@ -495,15 +804,36 @@ class Row(View):
         return format(self._scalar(), spec) if spec else str(self)
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return object.__new__, (Row,), Portable(_parent=tree.pinned(self._parent), _row=self._row)
 
 
-def concat(views: Sequence[Any]) -> View:
-    """The views' rows, one view after another. Columns that are tokenized differently are refused."""
+def concat(views: Sequence[object]) -> View:
+    """Returns the views' rows, one view after another.
+
+    Args:
+        views: Views with the same columns. Those that differ in tokenizer, dtype or classes are refused.
+
+    Example:
+        >>> list(hub.concat([hub.View(["a"]), hub.View(["b", "c"])]))
+        ['a', 'b', 'c']
+    """
     return view_of(concatenated([View(each)._node for each in views]))
 
 
-def mix(views: Sequence[Any], weights: Sequence[float], seed: int = 0, length: int | None = None) -> View:
-    """Rows drawn from the views in these shares. One that runs out repeats; one that does not goes on next epoch."""
+def mix(views: Sequence[object], weights: Sequence[float], seed: int = 0, length: int | None = None) -> View:
+    """Returns rows drawn from the views in exact shares.
+
+    A view that runs out repeats, and one that does not goes on in the next epoch.
+
+    Args:
+        views: Views with the same columns.
+        weights: Each view's share, in any unit.
+        seed: Decides how they are interleaved.
+        length: The rows in an epoch.
+
+    Example:
+        >>> sorted(hub.mix([hub.View(["a"]), hub.View(["b"])], [3, 1], length=4))
+        ['a', 'a', 'a', 'b']
+    """
     return view_of(mixed([View(each)._node for each in views], weights, seed, length))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from numbers import Number
-from typing import Any
 
 import numpy as np
 
@@ -38,7 +37,7 @@ def targets(node: Node) -> dict[str, Column]:
     return _target(node.child if isinstance(node, Inside) else node)[1]
 
 
-def assign(node: Node, row: int | None, value: Any) -> None:
+def assign(node: Node, row: int | None, value: object) -> None:
     key, node = (node.key, node.child) if isinstance(node, Inside) else (None, node)
     handle, columns = _target(node)
     handle.check_writable()
@@ -60,7 +59,7 @@ def assign(node: Node, row: int | None, value: Any) -> None:
         writing.write_inside(handle, column, rows.tolist(), key, writing.as_column(handle.url, column, value))
 
 
-def _by_column(url: str, columns: writing.Columns, value: Any) -> dict[Any, Any]:
+def _by_column(url: str, columns: writing.Columns, value: object) -> Mapping[Column, object]:
     value = writing.as_batch(value)
     if isinstance(value, Mapping):
         return writing.match(url, columns, value)
@@ -73,7 +72,7 @@ def _by_column(url: str, columns: writing.Columns, value: Any) -> dict[Any, Any]
     return {column: [row[column] for row in rows] for column in named}
 
 
-def extend(handle: Handle, rows: Any) -> None:
+def extend(handle: Handle, rows: object) -> None:
     rows = writing.as_batch(rows)
     if isinstance(rows, Node):
         _extend_from(handle, rows)

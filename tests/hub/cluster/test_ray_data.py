@@ -3,6 +3,7 @@ import numpy as np
 import hub
 from hub.cluster.connect import connect
 from hub.schema import Tensor
+from tests.examples import check_example
 from tests.hub.ingesting.helpers import rows_of
 
 
@@ -34,3 +35,7 @@ def test_to_ray_keeps_its_version_and_reads_only_its_columns(ray, tmp_path, gpt2
     found = [{"text": list(row["text"]), "n": row["n"]} for row in exported.take_all()]
     assert found == [{"text": gpt2(row["text"])["input_ids"], "n": row["n"]} for row in rows[::-2]]
     assert ds[:0][["n"]].to_ray().count() == 0
+
+
+def test_the_example_of_to_ray_runs(ray):
+    check_example(hub.View.to_ray)
