@@ -32,7 +32,7 @@ def test_every_public_callable_has_a_signature():
     found += [getattr(module, name) for module in (hub.schema, hub.processing) for name in module.__all__]
     found += [type(view[0]), type(view.to_pytorch())]
     for owner in [each for each in found if inspect.isclass(each)]:
-        members = inspect.getmembers(owner)
+        members = [(name, each) for name, each in inspect.getmembers(owner) if name != "__class__"]
         found += [getattr(each, "fget", each) for name, each in members if not name.startswith("_") or name[1] == "_"]
     ours = [each for each in found if callable(each) and str(getattr(each, "__module__", "")).startswith("hub")]
     assert {hub.View.loader, hub.Loader.__init__, hub.ingest, hub.processing.resize} <= set(ours)
