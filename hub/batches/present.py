@@ -61,11 +61,13 @@ def to_column(cells: Cells, field: Field, guard: bool = False) -> np.ndarray | l
 def present(batch: Batch, place: str, guard: bool = False) -> Any:
     """A batch as compute() gives it, or with `guard` as a transform gets it. Only model inputs come padded."""
     schema = batch.schema
-    if any(field.multiple for field in schema.values()):
-        return arranged(schema.layout, Collator(schema, place).pad(batch.columns))
-    return arranged(
-        schema.layout, {name: to_column(cells, schema[name], guard) for name, cells in batch.columns.items()}
-    )
+    inputs = {name: cells for name, cells in batch.columns.items() if schema[name].multiple}
+    padded = Collator(schema, place).pad(inputs) if inputs else {}
+    columns = {
+        name: padded[name] if name in inputs else to_column(cells, schema[name], guard)
+        for name, cells in batch.columns.items()
+    }
+    return arranged(schema.layout, columns)
 
 
 def conformed(batch: Batch, schema: Schema) -> Batch:

@@ -12,8 +12,7 @@ import numpy as np
 
 from hub.arrays.ragged import offsets_of
 from hub.batches.batch import Columns
-from hub.errors import TransformError, UsageError
-from hub.runtime.processes import WorkerDiedError
+from hub.errors import UsageError
 from hub.runtime.threads import Future
 from hub.training.order import Shuffle, Steps
 from hub.training.read_ahead import ReadAhead
@@ -55,16 +54,13 @@ class Feeder:
         self._thread.start()
 
     def __iter__(self) -> Iterator[tuple[Columns, int]]:
-        try:
-            while read := self._next():
-                batch, cuts, positions = _result(read[0]), read[1], read[2]
-                if len(positions) == 1:
-                    yield batch, positions[0]
-                else:
-                    for (start, stop), position in zip(pairwise(cuts), positions):
-                        yield {name: cells.slice(start, stop) for name, cells in batch.items()}, position
-        except WorkerDiedError as error:
-            raise TransformError(f"{self.node.place}: {error} Try workers=0 to see why.") from None
+        while read := self._next():
+            batch, cuts, positions = _result(read[0]), read[1], read[2]
+            if len(positions) == 1:
+                yield batch, positions[0]
+            else:
+                for (start, stop), position in zip(pairwise(cuts), positions):
+                    yield {name: cells.slice(start, stop) for name, cells in batch.items()}, position
 
     def _next(self) -> Read | None:
         if self.pid != os.getpid():

@@ -16,11 +16,12 @@ from hub.arguments import whole_number
 from hub.batches.batch import Columns
 from hub.batches.collate import Collator
 from hub.batches.present import arranged
-from hub.errors import UsageError, brief
+from hub.errors import TransformError, UsageError, brief
 from hub.notebook import display
 from hub.notebook.formatting import counted
 from hub.notebook.summary import Summary, summarize
 from hub.runtime.pickling import Portable
+from hub.runtime.processes import WorkerDiedError
 from hub.storage.read import cache
 from hub.training.checks import for_training
 from hub.training.feeder import Feeder
@@ -170,8 +171,10 @@ class Loader:
                     columns = to_tensors(columns, collator)
                     if self.device is not None:
                         columns = {name: to_device(cells, self.device) for name, cells in columns.items()}
-            except BaseException:
+            except BaseException as error:
                 running.close()
+                if isinstance(error, WorkerDiedError):
+                    raise TransformError(f"{self._node.place}: {error} Try workers=0 to see why.") from None
                 raise
             # All before the yield: a state taken in the loop counts this batch, and a trainer may never ask again.
             if step == last:

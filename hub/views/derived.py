@@ -12,11 +12,11 @@ import numpy as np
 from hub.arrays.cells import Cells
 from hub.arrays.ragged import Ragged
 from hub.batches.batch import Batch
-from hub.batches.field import UNKNOWN, Layout, Schema
+from hub.batches.field import UNKNOWN, Field, Layout, Schema
 from hub.batches.forms import carried
 from hub.columns.column import no_column
 from hub.errors import HubError
-from hub.schema import Text
+from hub.schema import Chat, Text
 from hub.schema.base import Form
 from hub.schema.media import Media
 from hub.views.node import Epoch, Node, Pick, Picks
@@ -103,12 +103,7 @@ class Derived(Node):
         return [
             Pick(pick.name, pick.form, if_at_hand=True)
             for pick in wanted
-            if (field := self._given.get(pick.name))
-            and (field.tokenizer or isinstance(field.type, Media))
-            and (
-                pick.form in ("text", "assigned", "mask", "parts", "file")
-                or (pick.form == "value" and isinstance(field.type, Text))
-            )
+            if (field := self._given.get(pick.name)) and _is_worth_keeping(field, pick.form)
         ]
 
     @cached_property
@@ -201,6 +196,19 @@ def _key(pick: Pick) -> str:
 def kept_key(name: str, form: Form) -> str:
     """Where _derive() can put a column's other form, if it has that anyway."""
     return _key(Pick(name, form, if_at_hand=True))
+
+
+def _is_worth_keeping(field: Field, form: Form | None) -> bool:
+    if isinstance(field.type, Chat) and not field.ids:  # Messages are tokenized anew, which mends an old mask.
+        return False
+    return bool(field.tokenizer or isinstance(field.type, Media)) and form in (
+        "text",
+        "assigned",
+        "mask",
+        "parts",
+        "file",
+        *["value"] * isinstance(field.type, Text),
+    )
 
 
 def _own(cells: Cells) -> Cells:

@@ -83,7 +83,10 @@ class Concat(Node):
         """Whether a part's own ids, or its stored parts, would not be those of the whole view."""
         if pick.form not in ("parts", "value", "mask"):
             return False
-        whole, fields = self.schema.get(pick.name, UNKNOWN), [part.schema.get(pick.name, UNKNOWN) for part in self.parts]
+        whole, fields = (
+            self.schema.get(pick.name, UNKNOWN),
+            [part.schema.get(pick.name, UNKNOWN) for part in self.parts],
+        )
         if pick.form == "parts":
             return not all(whole.column.stores_like(field.column) for field in fields)
         if whole.tokenizer is None:

@@ -45,11 +45,18 @@ def test_it_commits_pending_writes_and_keeps_that_version(ds, how):
     assert plain(read(made)) == [[97], [98]]
 
 
-@pytest.mark.parametrize("how", TRAINING)
-def test_unwritten_cells_warn_once(ds, how):
-    make, read = TRAINING[how]
+@pytest.mark.parametrize("how", [*TRAINING, "pack"])
+def test_unwritten_cells_are_refused_also_behind_a_function(ds, how):
+    make, read = HOLDING_STILL[how]
     ds.resize(4)
-    with pytest.warns(UserWarning) as warned:
-        made = make(ds["s"])
-        assert plain(read(made)) == plain(read(made)) == [[97], [98], [], []]
-    assert sum("never written" in str(each.message) for each in warned) == 1
+    for view in (ds["s"], ds["s"].map(lambda ids: ids), ds.map(dict)["s"], ds[::-1]["s"]):
+        with pytest.raises(hub.SchemaError, match=r"column 's', row [23] was never written.*drop_nulls"):
+            make(view)
+        assert sorted(plain(read(make(view.drop_nulls())))) == [[97], [98]]
+    assert plain(read(make(ds[:2]["s"]))) == [[97], [98]]
+
+
+def test_a_mix_is_refused_for_an_unwritten_cell_that_a_later_epoch_would_reach(ds):
+    ds.resize(3)
+    with pytest.raises(hub.SchemaError, match="row 2 was never written"):
+        hub.mix([ds, ds[:2]], [1, 1], length=2).loader(1)

@@ -348,7 +348,7 @@ def test_padding_and_masks(bert):
     assert plain(list(ds["s"].loader(2))) == [expected["s"]]
 
 
-def test_what_a_model_cannot_take_is_refused_or_warned_of():
+def test_what_a_model_cannot_take_is_refused():
     ds = hub.Dataset("ds", shape=(4,), schema={"image": Tensor((None, None), "uint8")})
     ds["image", :3] = [np.ones((2, 2)), np.ones((2, 3)), None]
     with pytest.raises(hub.SchemaError, match="resize"):
@@ -357,9 +357,7 @@ def test_what_a_model_cannot_take_is_refused_or_warned_of():
         ds.loader(1)
     with pytest.raises(hub.SchemaError, match="drop_nulls"):
         list(ds[:3].map(dict).loader(1))
-    with pytest.warns(UserWarning, match="row 2 is unwritten") as warned:
-        list(ds.drop_nulls().map(dict).loader(1))
-    assert [each.filename for each in warned] == [__file__]
+    assert len(list(ds.drop_nulls().map(dict).loader(1))) == 2
 
 
 def test_a_loader_keeps_its_version():

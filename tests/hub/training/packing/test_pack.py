@@ -53,7 +53,7 @@ def test_packing_loses_no_token(name, seed, monkeypatch):
     for start in range(0, len(texts), 25):
         ds.extend({"text": texts[start : start + 25]})
         ds.commit()
-    ds.resize(len(texts) + 1)
+    ds.append({"text": ""})
     texts.append("")
     pad, length = tokenizer.pad_token_id, rng.choice([1, 2, 7, 16, 64])
     chosen = rng.choice([slice(None), slice(3, None), slice(None, None, -2)])
@@ -95,12 +95,13 @@ def test_a_loader_gives_the_rows_that_are_read_one_by_one(name, strategy, monkey
 
 
 @pytest.mark.parametrize("strategy", ["concat", "best_fit"])
-@pytest.mark.parametrize("unwritten", [0, 1, 2, 9])
-def test_stored_offsets_pack_as_measured_ones_do(gpt2, strategy, unwritten):
+def test_stored_offsets_pack_as_measured_ones_do(gpt2, strategy):
     rng = random.Random(0)
     texts = ["a " * rng.randrange(9) + gpt2.eos_token * (rng.random() < 0.05) for _ in range(400)]
-    with hub.Dataset("ds", shape=(403 + unwritten,), schema={"text": Text()}, tokenizer=gpt2) as ds:
+    with hub.Dataset("ds", shape=(403,), schema={"text": Text()}, tokenizer=gpt2) as ds:
         ds["text", :200], ds["text", 203:403] = texts[:200], texts[200:]
+        ds.commit()
+        ds["text", 200:203] = [""] * 3
     measured = plain(ds.map(dict).pack(16, strategy=strategy).compute())
     for _ in range(2):  # The first must leave the offsets as they were.
         assert plain(ds.pack(16, strategy=strategy).compute()) == measured
