@@ -35,8 +35,8 @@ if TYPE_CHECKING:
     import hub.processing as processing
     from hub.exports.weights import decode_weights as decode_weights
     from hub.exports.weights import encode_weights as encode_weights
-    from hub.ingesting.ingest import ingest as ingest
-    from hub.ingesting.scan import scan as scan
+    from hub.inputs import ingest as ingest
+    from hub.inputs import scan as scan
 
 __version__ = "0.2.0"
 
@@ -44,9 +44,9 @@ __version__ = "0.2.0"
 _LAZY = {
     "decode_weights": "hub.exports.weights",
     "encode_weights": "hub.exports.weights",
-    "ingest": "hub.ingesting.ingest",
+    "ingest": "hub.inputs",
     "processing": "hub.processing",
-    "scan": "hub.ingesting.scan",
+    "scan": "hub.inputs",
 }
 
 __all__ = [

@@ -13,11 +13,13 @@ from hub import hints
 from hub.arguments import whole_number
 from hub.arrays.convert import to_cells
 from hub.batches.present import conformed, present, to_rows
+from hub.cluster.engine import engine_named
 from hub.columns.column import Column
 from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError
 from hub.exports.files import export
 from hub.exports.tensorflow import to_tensorflow
 from hub.hints import with_keyword_hints
+from hub.ingesting.store import store
 from hub.locations import Options
 from hub.notebook import display
 from hub.notebook.describe import Description, describe
@@ -654,9 +656,7 @@ class View(Operators):
             >>> ds["n"].compute()
             array([2, 6])
         """
-        from hub.ingesting.store import store
-
-        return View._dataset_of(store(self._node, tag, mode, schema, tokenizer, engine, storage_options))
+        return View._dataset_of(store(self._node, tag, mode, schema, tokenizer, engine_named(engine), storage_options))
 
     def search(self, pattern: str, on: str | None = None, regex: bool = False) -> View:
         """Returns the rows whose text matches. Scans now.

@@ -1,6 +1,8 @@
 """What every column type does, and the handling of nulls that they share."""
 
 from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import suppress
+from inspect import signature
 from typing import IO, Any, ClassVar, Literal, override
 
 import numpy as np
@@ -66,8 +68,8 @@ class ColumnType:
     def _encode(self, captured: Sequence[Any]) -> Parts:
         raise NotImplementedError
 
-    def _encode_array(self, values: Any) -> Parts | None:
-        """The quick way for a numpy array, a Ragged or an Arrow array without nulls. None if there is none."""
+    def _encode_array(self, cells: Cells) -> Parts | None:
+        """The quick way for many cells at once, or None if there is none. Only Objects may hold nulls."""
         return None
 
     def _decode(self, parts: Parts, form: Form) -> Decoded:
@@ -96,16 +98,16 @@ class ColumnType:
             return sum(map(self.size, captured))
         return getattr(captured, "nbytes", 8)
 
-    def input_sizes(self, values: Any) -> list[int] | None:
+    def input_sizes(self, cells: Cells) -> list[int] | None:
         """The bytes that each value brings in, for a type whose values may only name them, as a path does."""
         return None
 
-    def capture_all(self, values: Any) -> list[Any]:
+    def capture_all(self, cells: Cells) -> list[Any]:
         """Raises BadCellError."""
         captured: list[Any] = []
         capture = self.capture
         try:
-            for value in to_values(values):
+            for value in cells.to_list():
                 captured.append(None if value is None else capture(value))
         except SchemaError as error:
             raise BadCellError(str(error), len(captured)) from error.__cause__
@@ -117,18 +119,14 @@ class ColumnType:
             return self._encode(present)
         return _with_nulls(self._encode(present), np.array([value is None for value in captured]))
 
-    def encode_values(self, values: Any) -> Parts:
-        """Encodes a list, a numpy or Arrow array, or a Ragged, whose memory it may share. Raises BadCellError."""
-        values = plain(values)
-        if not isinstance(values, list) and len(values):
-            present, nulls = _without_nulls(values)
-            try:
-                parts = self._encode_array(present) if len(present) else None
-            except SchemaError:  # The slow way finds the row.
-                parts = None
-            if parts is not None:
+    def encode_values(self, cells: Cells) -> Parts:
+        """The parts may share the cells' memory. Raises BadCellError."""
+        nulls = None if isinstance(cells, Objects) else cells.null_rows()
+        present = cells if nulls is None else cells.take(np.flatnonzero(~nulls))
+        with suppress(SchemaError):  # The slow way finds the row.
+            if len(present) and (parts := self._encode_array(present)) is not None:
                 return parts if nulls is None else _with_nulls(parts, nulls)
-        return self.encode(self.capture_all(values))
+        return self.encode(self.capture_all(cells))
 
     def decode(self, parts: Parts, form: Form = "value") -> Cells:
         decoded = self._decode(parts, form)
@@ -138,8 +136,7 @@ class ColumnType:
         return cells
 
     def to_json(self) -> dict[str, Any]:
-        found = {name: getattr(self, name) for name in self.arguments}
-        return {"type": self.tag} | {name: _plain(value) for name, value in found.items()}
+        return {"type": self.tag} | {name: _as_json(getattr(self, name)) for name in self.arguments}
 
     @override
     def __eq__(self, other: object) -> bool:
@@ -151,8 +148,6 @@ class ColumnType:
 
     @override
     def __repr__(self) -> str:
-        from inspect import signature
-
         defaults = signature(type(self)).parameters
         shown = {name: getattr(self, name) for name in self.arguments}
         shown = {name: str(value) if isinstance(value, np.dtype) else value for name, value in shown.items()}
@@ -225,5 +220,5 @@ def _with_nulls(parts: Parts, nulls: np.ndarray) -> Parts:
     return {NULLS: Ragged.from_dense(nulls)} | among(parts, ~nulls)
 
 
-def _plain(value: Any) -> Any:
+def _as_json(value: object) -> object:
     return str(value) if isinstance(value, np.dtype) else list(value) if isinstance(value, tuple) else value

@@ -5,9 +5,11 @@ from typing import Any, override
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged
+from hub.arrays.arrow import as_numpy
+from hub.arrays.cells import Cells
+from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError, brief
-from hub.schema.base import ColumnType, Decoded, Form, Parts, is_arrow
+from hub.schema.base import ColumnType, Decoded, Form, Parts
 from hub.schema.tensor import Scalar
 
 _NUMBER = Scalar("int64")
@@ -55,13 +57,12 @@ class ClassLabel(ColumnType):
         return _NUMBER.encode(captured)
 
     @override
-    def _encode_array(self, values: Any) -> Parts | None:
-        if is_arrow(values) and "string" in str(values.type):
-            distinct = values.cast("large_string").dictionary_encode()
-            distinct = distinct.combine_chunks() if hasattr(distinct, "chunks") else distinct
+    def _encode_array(self, cells: Cells) -> Parts | None:
+        if isinstance(cells, Strings):
+            distinct = cells.to_arrow().dictionary_encode()
             numbers = np.array([self.capture(name) for name in distinct.dictionary.to_pylist()], np.int64)
-            return {"values": Ragged.from_dense(numbers[distinct.indices.to_numpy()])}
-        parts = _NUMBER._encode_array(values)
+            return {"values": Ragged.from_dense(numbers[as_numpy(distinct.indices)])}
+        parts = _NUMBER._encode_array(cells)
         if parts:
             self.capture(parts["values"].values.min())
             self.capture(parts["values"].values.max())

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple, override
 
 import numpy as np
 
+from hub.arrays.convert import to_cells
 from hub.errors import SchemaError
 from hub.schema import image_files
-from hub.schema.base import Decoded, Form, Parts, to_values
+from hub.schema.base import Decoded, Form, Parts
 from hub.schema.casting import as_array, check_shape
 from hub.schema.media import File, Media
 from hub.schema.tensor import Tensor
@@ -89,5 +90,5 @@ class Image(Media, Tensor):
         bounds = files.offsets.tolist()
         return [
             Undecoded(files.values[start:stop], self) if start < stop else cell
-            for start, stop, cell in zip(bounds, bounds[1:], to_values(self.decode_arrays(parts)))
+            for start, stop, cell in zip(bounds, bounds[1:], to_cells(self.decode_arrays(parts)).to_list())
         ]

@@ -7,10 +7,12 @@ from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.cells import Cells, Objects
+from hub.arrays.convert import to_cells
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import CorruptDataError, SchemaError, brief
 from hub.runtime import threads
-from hub.schema.base import BadCellError, ColumnType, Decoded, Form, Parts, among, is_arrow, to_values
+from hub.schema.base import BadCellError, ColumnType, Decoded, Form, Parts, among
 from hub.schema.casting import MAX_CELL_BYTES
 
 # A larger file is mapped, not read. No write buffer holds this much, so it is stored before the assignment returns.
@@ -54,10 +56,10 @@ class Media(ColumnType, stored=False):
             raise SchemaError(f"{os.fspath(value)[-200:]!r}: {error}") from error.__cause__
 
     @override
-    def capture_all(self, values: Any) -> list[Any]:
-        values = to_values(values)
+    def capture_all(self, cells: Cells) -> list[Any]:
+        values = cells.to_list()
         if not any(map(_is_file, values)):
-            return super().capture_all(values)
+            return super().capture_all(Objects(values))
 
         def capture(row: int) -> Any:
             try:
@@ -68,10 +70,8 @@ class Media(ColumnType, stored=False):
         return threads.compute.share(capture, range(len(values)))
 
     @override
-    def input_sizes(self, values: Any) -> list[int] | None:
-        kind = str(values.type if is_arrow(values) else getattr(values, "dtype", ""))
-        named = isinstance(values, list | Strings) or kind in ("object", "string", "large_string")
-        return list(map(_input_size, to_values(values))) if named else None
+    def input_sizes(self, cells: Cells) -> list[int] | None:
+        return list(map(_input_size, cells.to_list())) if isinstance(cells, Objects | Strings) else None
 
     @override
     def _encode(self, captured: Sequence[Any]) -> Parts:
@@ -96,7 +96,9 @@ class Media(ColumnType, stored=False):
     def _decode(self, parts: Parts, form: Form) -> Decoded:
         cells: Any = self.decode_arrays(parts)
         if form == "file":
-            return [file or self.to_file(cell) for file, cell in zip(parts["file"].to_bytes(), to_values(cells))]
+            return [
+                file or self.to_file(cell) for file, cell in zip(parts["file"].to_bytes(), to_cells(cells).to_list())
+            ]
         if not len(parts["file"].values):
             return cells
         cells = cells.to_list() if isinstance(cells, Ragged) else cells

@@ -6,9 +6,10 @@ from typing import Any, ClassVar, override
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, Strings
+from hub.arrays.cells import Cells, Fixed
+from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError
-from hub.schema.base import ColumnType, Decoded, Form, Parts, is_arrow
+from hub.schema.base import ColumnType, Decoded, Form, Parts
 from hub.schema.casting import MAX_CELL_BYTES, as_array, cast, check_shape, parse_dtype, parse_shapes
 
 
@@ -53,19 +54,16 @@ class Tensor(ColumnType):
         return parts
 
     @override
-    def _encode_array(self, values: Any) -> Parts | None:
-        if is_arrow(values):
-            values = _from_arrow(values)
-        if isinstance(values, Ragged):
-            if len(self.shape) != 1 or isinstance(values, Strings):
-                return None
-            for length in (values.lengths.min(), values.lengths.max()):
+    def _encode_array(self, cells: Cells) -> Parts | None:
+        if type(cells) is Ragged and len(self.shape) == 1:
+            for length in (cells.lengths.min(), cells.lengths.max()):
                 check_shape((int(length),), self.shape, self.max_shape)
-            return {"values": Ragged(cast(values.values, self.dtype).view(self._stored), values.offsets)}
-        if values is None or values.dtype.kind == "O":
+            return {"values": Ragged(cast(cells.values, self.dtype).view(self._stored), cells.offsets)}
+        if not isinstance(cells, Fixed):
             return None
+        values = cells.values
         check_shape(values.shape[1:], self.shape, self.max_shape)
-        parts = {"values": Ragged.from_dense(cast(as_array(values), self.dtype).view(self._stored))}
+        parts = {"values": Ragged.from_dense(cast(values, self.dtype).view(self._stored))}
         if self._shaped:
             parts["shapes"] = Ragged.from_dense(np.tile(np.array(values.shape[1:], np.int64), (len(values), 1)))
         return parts
@@ -136,24 +134,3 @@ class Scalar(Tensor):
     @override
     def __repr__(self) -> str:
         return str(self.dtype)
-
-
-def _from_arrow(values: Any) -> np.ndarray | Ragged | None:
-    import pyarrow as pa
-
-    def numbers(array: Any) -> np.ndarray | None:
-        kind = array.type
-        plain = pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)
-        usable = plain or pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-        return array.to_numpy(zero_copy_only=False) if usable and not array.null_count else None
-
-    array = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    if not isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
-        return numbers(array)
-    flat = numbers(array.flatten())
-    if flat is None:
-        return None
-    if isinstance(array, pa.FixedSizeListArray):
-        return flat.reshape(len(array), array.type.list_size)
-    offsets = array.offsets.to_numpy().astype(np.int64)
-    return Ragged(flat, offsets - offsets[0])

@@ -1,13 +1,15 @@
 """Strings. A column that has a tokenizer wraps this type, and counts its limits in tokens."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.cells import Cells, Objects
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError, brief
-from hub.schema.base import ColumnType, Decoded, Form, Parts, is_arrow
+from hub.schema.base import ColumnType, Decoded, Form, Parts
 from hub.schema.casting import parse_shapes
 
 
@@ -68,8 +70,8 @@ class Text(ColumnType):
         return {"text": Ragged.from_bytes(captured)}
 
     @override
-    def _encode_array(self, values: Any) -> Parts | None:
-        strings = as_strings(values)
+    def _encode_array(self, cells: Cells) -> Parts | None:
+        strings = as_strings(cells)
         if (
             strings is None
             or self.shape[0] is not None
@@ -101,7 +103,8 @@ def utf8(text: str) -> bytes:
         ) from None
 
 
-def as_strings(values: Any) -> Strings | None:
-    if is_arrow(values) and str(values.type) in ("string", "large_string", "string_view"):
-        return Strings.from_arrow(values)
-    return values if isinstance(values, Strings) else None
+def as_strings(cells: Cells) -> Strings | None:
+    if isinstance(cells, Objects) and set(map(type, cells.values)) == {str}:
+        with suppress(UnicodeEncodeError):
+            return Strings.from_list(cells.values)
+    return cells if isinstance(cells, Strings) else None

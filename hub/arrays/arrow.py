@@ -1,58 +1,98 @@
-"""Arrow's numbers, and its lists of numbers at any depth, as numpy arrays of the same dtype."""
+"""Arrow arrays as Cells. Numbers, and lists of numbers at any depth, keep their dtype."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Self, override
 
+import msgspec
 import numpy as np
 
-from hub.arrays.ragged import Ragged, offsets_of
+from hub.arrays.cells import Cells, Fixed, Objects, blanked
+from hub.arrays.ragged import Ragged, Strings, offsets_of
 
-
-class Tensors(list[Any]):
-    """An array or None for each row, with the shape that their source declares."""
-
-    shape: tuple[int | None, ...]
-    flat: np.ndarray  # all their values
-
-
-def is_number(type: Any) -> bool:
+if TYPE_CHECKING:
     import pyarrow as pa
 
-    return pa.types.is_integer(type) or pa.types.is_floating(type) or pa.types.is_boolean(type)
+type Arrow = pa.Array | pa.ChunkedArray
 
 
-def as_numpy(numbers: Any) -> Any:
-    """Booleans, and numbers among nulls, stay as they are. Arrow's own to_numpy would import pandas."""
-    return numbers if numbers.null_count or numbers.type == "bool" else np.from_dlpack(numbers)
+class Tensors(Objects):
+    """An array of several axes in each row, with the dtype and shape that their source declares."""
+
+    __slots__ = ("dtype", "shape")
+
+    def __init__(self, values: list[np.ndarray | None], dtype: np.dtype, shape: tuple[int | None, ...]) -> None:
+        super().__init__(values)
+        self.dtype, self.shape = dtype, shape
+
+    @override
+    def like(self, values: list[np.ndarray | None]) -> Self:
+        return type(self)(values, self.dtype, self.shape)
 
 
-def tensors(values: Any) -> np.ndarray | Tensors | None:
-    """None for anything but lists of numbers in which every row is null or rectangular."""
+def is_json(array: Arrow) -> bool:
+    return getattr(array.type, "extension_name", None) == "arrow.json"
+
+
+def as_numpy(array: pa.Array) -> np.ndarray:
+    """Of numbers or times without nulls. Arrow's own to_numpy would import pandas."""
     import pyarrow as pa
 
-    present = values.drop_null()
-    if isinstance(values, pa.FixedShapeTensorArray):
-        dense = present.to_numpy_ndarray()
-        shape = list(dense.shape[1:])
-        return _rows(values, dense.reshape(-1), shape, np.tile(shape, (len(dense), 1)))
-    level, counts = getattr(present, "storage", present), np.ones(len(present), np.int64)
-    shape, sizes = [], []
+    if pa.types.is_temporal(array.type):
+        return array.to_numpy(zero_copy_only=False)
+    return np.from_dlpack(array.cast(pa.uint8())).view(bool) if array.type == "bool" else np.from_dlpack(array)
+
+
+def from_arrow(array: Arrow) -> Cells:
+    import pyarrow as pa
+
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array, pa.DictionaryArray):
+        array = array.dictionary_decode()
+    if is_json(array):
+        return Objects([None if text is None else msgspec.json.decode(text) for text in array.storage.to_pylist()])
+    if str(array.type) in ("string", "large_string", "string_view"):
+        array.validate(full=True)  # A file can call anything UTF-8.
+        return Strings.from_arrow(array)
+    numbers = _numbers(array)
+    return Objects(array.to_pylist()) if numbers is None else numbers
+
+
+def _numbers(array: pa.Array) -> Cells | None:
+    """None unless every row is null, a number, a time or a rectangular list of them."""
+    import pyarrow as pa
+
+    nulls = as_numpy(array.is_null()) if array.null_count else None
+    level = array if nulls is None else array.drop_null()
+    if isinstance(level, pa.FixedShapeTensorArray):
+        return _spread(level.to_numpy_ndarray(), nulls)
+    level, rows = getattr(level, "storage", level), len(level)
+    shape: list[int | None] = []
+    sizes, counts = [], np.ones(rows, np.int64)
     while hasattr(level, "value_lengths") and not pa.types.is_map(level.type) and not level.null_count:
         shape.append(getattr(level.type, "list_size", None))
-        lengths, size = as_numpy(level.value_lengths()), np.full(len(present), shape[-1] or 0)
+        lengths, size = as_numpy(level.value_lengths()), np.full(rows, shape[-1] or 0)
         size[counts > 0] = lengths[offsets_of(counts)[:-1][counts > 0]]
         if not np.array_equal(size.repeat(counts), lengths):
             return None
         sizes.append(size)
         level, counts = level.flatten(), counts * size
-    if not shape or not is_number(level.type) or level.null_count:
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date
+    if level.null_count or not any(test(level.type) for test in tests):
         return None
-    return _rows(values, level.to_numpy(zero_copy_only=False), shape, np.stack(sizes, 1))
+    flat = as_numpy(level)
+    if None not in shape:
+        return _spread(flat.reshape(rows, *(axis or 0 for axis in shape)), nulls)
+    ragged = Ragged(flat, offsets_of(_spread(counts, nulls).values), nulls)
+    if len(shape) == 1:
+        return ragged
+    shapes = _spread(np.stack(sizes, 1), nulls).values.tolist()
+    cells = list(map(np.reshape, Ragged(flat, ragged.offsets).to_list(), shapes, strict=True))
+    return Tensors(blanked(cells, nulls), flat.dtype, tuple(shape))
 
 
-def _rows(values: Any, flat: np.ndarray, shape: list[Any], shapes: np.ndarray) -> np.ndarray | Tensors:
-    if None not in shape and not values.null_count:
-        return flat.reshape(len(values), *shape)
-    cells = map(np.reshape, Ragged(flat, offsets_of(shapes.prod(axis=1))).to_list(), shapes.tolist(), strict=False)
-    found = Tensors(None if null else next(cells) for null in values.is_null().to_pylist())
-    found.shape, found.flat = tuple(shape), flat
-    return found
+def _spread(present: np.ndarray, nulls: np.ndarray | None) -> Fixed:
+    if nulls is None:
+        return Fixed(present)
+    values = np.zeros((len(nulls), *present.shape[1:]), present.dtype)
+    values[~nulls] = present
+    return Fixed(values, nulls)

@@ -107,6 +107,9 @@ class Objects(Cells):
     def __init__(self, values: list[Any]) -> None:
         self.values = values
 
+    def like(self, values: list[Any]) -> Self:
+        return type(self)(values)
+
     @property
     @override
     def nulls(self) -> np.ndarray:
@@ -123,15 +126,15 @@ class Objects(Cells):
 
     @override
     def slice(self, start: int, stop: int) -> Self:
-        return type(self)(self.values[start:stop])
+        return self.like(self.values[start:stop])
 
     @override
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)([self.values[row] for row in rows.tolist()])
+        return self.like([self.values[row] for row in rows.tolist()])
 
     @override
     def with_nulls(self, nulls: np.ndarray) -> Self:
-        return type(self)(blanked(list(self.values), nulls))
+        return self.like(blanked(list(self.values), nulls))
 
     @override
     def to_list(self, dtype: np.dtype | None = None) -> list[Any]:

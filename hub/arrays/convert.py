@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
+from hub.arrays.arrow import Arrow, from_arrow
 from hub.arrays.cells import Cells, Fixed, Objects
-from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.errors import SchemaError, brief
 
 NUMBERS = "biufcM"  # the kinds of dtype that hub keeps in arrays
@@ -19,7 +19,7 @@ def is_from(value: object, module: str, *names: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name, ()) for name in names))
 
 
-def is_arrow(values: object) -> bool:
+def is_arrow(values: object) -> TypeGuard[Arrow]:
     return is_from(values, "pyarrow", "Array", "ChunkedArray")
 
 
@@ -54,6 +54,13 @@ def to_columns(table: Any) -> Mapping[str, object] | None:
     return dict(zip(names, columns))
 
 
+def struct_fields(column: object) -> dict[str, Arrow] | None:
+    """The members of an Arrow column of structs, as columns. None for anything else."""
+    if is_arrow(column) and str(column.type).startswith("struct<") and column.type.num_fields:
+        return dict(zip(column.type.names, column.flatten()))
+    return None
+
+
 def to_cells(column: Any) -> Cells:
     """A value for each row. The cells may share its memory."""
     if isinstance(column, Cells):
@@ -61,7 +68,7 @@ def to_cells(column: Any) -> Cells:
     if isinstance(column, list):
         return Objects(column)
     if is_arrow(column):
-        return _from_arrow(column)
+        return from_arrow(column)
     if is_from(column, "pandas", "Series", "Index"):
         return _from_series(column)
     if (
@@ -79,7 +86,9 @@ def to_cells(column: Any) -> Cells:
             return Objects(list(column)).with_nulls(nulls)
         return to_cells(column.data).with_nulls(nulls)
     array = as_array(column)
-    return Fixed(array) if array.dtype.kind in NUMBERS else Objects(array.tolist())
+    if array.dtype.kind not in NUMBERS:
+        return Objects(array.tolist())
+    return Fixed(array.astype(array.dtype.newbyteorder("="), copy=False))
 
 
 def stack(values: list[Any]) -> Cells:
@@ -107,31 +116,5 @@ def _from_series(series: Any) -> Cells:
     if series.dtype != object:
         import pyarrow as pa
 
-        return _from_arrow(pa.array(series))
+        return from_arrow(pa.array(series))
     return Objects(series.tolist()).with_nulls(np.asarray(series.isna()))  # pandas spells a null in many ways
-
-
-def _from_arrow(array: Any) -> Cells:
-    import pyarrow as pa
-
-    if pa.types.is_dictionary(array.type):
-        array = array.cast(array.type.value_type)
-    if str(array.type) in ("string", "large_string", "string_view"):
-        return Strings.from_arrow(array)
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
-    nulls = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
-    is_list = isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
-    flat = array.flatten() if is_list else array.drop_null()
-    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_date
-    if flat.null_count or not any(test(flat.type) for test in tests):
-        return Objects(array.to_pylist())
-    values = flat.to_numpy(zero_copy_only=False)
-    if isinstance(array, pa.FixedSizeListArray):
-        values = values.reshape(len(array) - array.null_count, array.type.list_size)
-    elif is_list:
-        return Ragged(values, offsets_of(array.value_lengths().fill_null(0).to_numpy()), nulls)
-    if nulls is None:
-        return Fixed(values)
-    spread = np.zeros((len(array), *values.shape[1:]), values.dtype)
-    spread[~nulls] = values
-    return Fixed(spread, nulls)

@@ -1,6 +1,6 @@
 """A Ray dataset into pieces, for hub.ingest."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,21 +10,23 @@ from ray.data.block import BlockAccessor
 
 from hub.cluster.engine import own_errors, packed, unpacked
 from hub.ingesting.block import Block, Blocks, numbered
+from hub.ingesting.ingest import Ingest
 from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import Advance, Done, run_task
 from hub.ingesting.sources.arrow import arrow_block
+from hub.writing.handle import Handle
 
 SAMPLE_ROWS = 64
 
 
-def _as_block(block: Any, place: Any) -> Block:
+def _as_block(block: object, place: Callable[[int], str]) -> Block:
     accessor = BlockAccessor.for_block(block)
-    found = arrow_block(accessor.to_arrow(), {}, place)
-    assert isinstance(found.values, dict)
-    for name, values in found.values.items():
+    read = arrow_block(accessor.to_arrow(), {}, place)
+    assert isinstance(read.values, dict)
+    for name, values in read.values.items():
         if getattr(values.type, "extension_name", "").startswith("ray.data"):  # tensors and Python objects
-            found.values[name] = accessor.to_numpy(name)
-    return found
+            read.values[name] = accessor.to_numpy(name)
+    return read
 
 
 def sample_of(source: Any) -> Block:
@@ -35,15 +37,15 @@ def sample_of(source: Any) -> Block:
 
 @dataclass
 class ReadBlocks:
-    given: Iterable[Any]
+    given: Iterable[object]
     index: int
     size = None
 
     def blocks(self, advance: Advance) -> Blocks:
         first = 0
         for block in self.given:
-            yield (found := _as_block(block, numbered(f"Ray's task {self.index}, row", first)))
-            first += len(found)
+            yield (read := _as_block(block, numbered(f"Ray's task {self.index}, row", first)))
+            first += len(read)
 
 
 class PieceSink(Datasink):
@@ -53,14 +55,15 @@ class PieceSink(Datasink):
         self.plan = packed(replace(plan, workers=1))
         self.returned: list[tuple[int, bytes]] = []
 
-    def write(self, blocks: Iterable[Any], ctx: Any) -> tuple[int, bytes]:
+    def write(self, blocks: Iterable[object], ctx: Any) -> tuple[int, bytes]:
         return ctx.task_idx, msgspec.msgpack.encode(run_task(unpacked(self.plan), ReadBlocks(blocks, ctx.task_idx)))
 
     def on_write_complete(self, write_result: Any) -> None:
         self.returned = write_result.write_returns
 
 
-def write_dataset(plan: Plan, source: Any) -> list[Done]:
+def ingest_dataset(ingest: Ingest, source: Any) -> Handle:
+    plan = ingest.planned(sample_of(source))
     sink, options = PieceSink(plan), source.context.execution_options
     kept, options.preserve_order = options.preserve_order, True
     try:
@@ -68,4 +71,5 @@ def write_dataset(plan: Plan, source: Any) -> list[Done]:
             source.write_datasink(sink, concurrency=plan.workers)
     finally:
         options.preserve_order = kept
-    return [msgspec.msgpack.decode(data, type=Done) for _, data in sorted(sink.returned)]
+    work = [msgspec.msgpack.decode(data, type=Done) for _, data in sorted(sink.returned)]
+    return ingest.job.finish(plan, work, ingest.required)

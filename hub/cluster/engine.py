@@ -5,15 +5,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, override
 
 import msgspec
 import numpy as np
 
-from hub.cluster.connect import connect
-from hub.errors import HubError, StorageError
+from hub.cluster.connect import check_inputs, check_sources, check_target, connect
+from hub.errors import HubError, StorageError, UsageError, brief
+from hub.ingesting.files.listing import Entry
+from hub.ingesting.job.engine import Engine
 from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import Advance, Done, Task, run_task
+from hub.storage.stores.store import Store
 from hub.views.node import FIRST_EPOCH, Node
 
 # Enough tasks to keep a cluster busy, but large enough to fill whole pieces, which keeps the table small.
@@ -35,13 +38,7 @@ def row_bytes(node: Node) -> int:
     return 1 + node.read(some, FIRST_EPOCH).nbytes // max(1, len(some))
 
 
-def view_bounds(node: Node) -> list[int]:
-    total = len(node) * row_bytes(node)
-    count = max(1, min(len(node), -(-total // task_bytes(total))))
-    return [len(node) * index // count for index in range(count + 1)]
-
-
-def packed(value: Any) -> bytes:
+def packed(value: object) -> bytes:
     from ray import cloudpickle
 
     return cloudpickle.dumps(value)
@@ -84,13 +81,13 @@ def run_on_ray(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], a
     # Thousands of writers outrun a new S3 prefix for minutes, which is longer than one request is retried.
     work = ray.remote(max_retries=MAX_RETRIES, retry_exceptions=[StorageError])(_work)
     running: dict[Any, int] = {}
-    found: dict[int, Done] = {}
+    results: dict[int, Done] = {}
 
     def collect() -> None:
         ray.wait(list(running))
         for result in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
             index = running.pop(result)
-            found[index] = msgspec.msgpack.decode(ray.get(result), type=Done)
+            results[index] = msgspec.msgpack.decode(ray.get(result), type=Done)
             advance(tasks[index].size or 0)
 
     try:
@@ -104,4 +101,34 @@ def run_on_ray(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], a
     finally:
         for result in running:
             ray.cancel(result)
-    return [found[index] for index in range(len(tasks))]
+    return [results[index] for index in range(len(tasks))]
+
+
+class RayEngine(Engine):
+    distributed = True
+
+    @override
+    def check_target(self, store: Store) -> None:
+        check_target(store)
+
+    @override
+    def task_bytes(self, entries: Sequence[Entry]) -> int:
+        check_inputs(entries)
+        return task_bytes(sum(entry.size for entry in entries))
+
+    @override
+    def view_bounds(self, node: Node) -> list[int]:
+        check_sources(node)
+        total = len(node) * row_bytes(node)
+        count = max(1, min(len(node), -(-total // task_bytes(total))))
+        return [len(node) * index // count for index in range(count + 1)]
+
+    @override
+    def run(self, plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Advance) -> list[Done]:
+        return run_on_ray(plan, tasks, names, advance)
+
+
+def engine_named(name: str) -> Engine:
+    if name not in ("local", "ray"):
+        raise UsageError(f"engine is {brief(name)}. Use 'local' or 'ray'.")
+    return RayEngine() if name == "ray" else Engine()

@@ -11,12 +11,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from hub.arrays.arrow import Tensors
-from hub.arrays.convert import is_arrow
-from hub.arrays.convert import is_from as is_from
+from hub.arrays.cells import Cells, Fixed
+from hub.arrays.convert import NUMBERS, is_from
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError
 from hub.schema import Bytes, Chat, ClassLabel, ColumnType, Image, Json, Scalar, Tensor, Text
-from hub.schema.base import plain
 from hub.schema.casting import MAX_AXES
 from hub.schema.image_files import own_channels
 
@@ -97,41 +96,26 @@ def integers(low: int, high: int) -> Kind:
     return Kind("array", dtype, (), low, high) if dtype else JSON
 
 
-def kind_of(values: Any) -> Kind:
-    """Of a list, a numpy array, a Ragged, or an Arrow array as flat_columns gives it."""
-    values = plain(values)
-    if is_arrow(values):
-        return _of_arrow(values)
-    if isinstance(values, np.ndarray):
-        return _of_array(values, values.shape[1:])
-    if isinstance(values, Tensors):
-        return _of_array(values.flat, values.shape)
-    if not len(values):
-        return NULL
-    if isinstance(values, Strings):
+def kind_of(cells: Cells) -> Kind:
+    if isinstance(cells, Strings):
         return Kind("text")
-    if isinstance(values, Ragged):
-        return _of_array(values.values, (None,))
-    return _of_list(values)
+    if isinstance(cells, Ragged):
+        return _of_array(cells.values, (None,))
+    if isinstance(cells, Fixed):
+        nulls = cells.null_rows()
+        return _of_array(cells.values if nulls is None else cells.values[~nulls], cells.values.shape[1:])
+    if isinstance(cells, Tensors):
+        flat = [each.reshape(-1) for each in cells.values if each is not None]
+        return _of_array(np.concatenate([np.zeros(0, cells.dtype), *flat]), cells.shape)
+    return _of_list(cells.to_list())
 
 
 def _of_array(array: np.ndarray, shape: Sequence[int | None]) -> Kind:
-    if array.dtype.kind not in "biufcM":
+    if array.dtype.kind not in NUMBERS:
         return JSON
-    array = np.ma.getdata(array)
+    array = np.asarray(array)  # without any mask
     bounds = (int(array.min(initial=0)), int(array.max(initial=0))) if array.dtype.kind in "iu" else (0, 0)
     return Kind("array", array.dtype.name, tuple(shape), *bounds)
-
-
-def _of_arrow(values: Any) -> Kind:
-    if str(values.type) == "large_string":
-        return Kind("text")
-    if str(values.type).startswith("struct<"):
-        return Kind("blank")
-    shape: tuple[int | None, ...] = ()
-    if hasattr(values.type, "value_type"):
-        values, shape = values.flatten(), (getattr(values.type, "list_size", None),)
-    return _of_array(values.drop_null().to_numpy(zero_copy_only=False), shape)
 
 
 def _of_list(values: list[Any], depth: int = 0) -> Kind:

@@ -6,12 +6,13 @@ from typing import Any, override
 import msgspec
 import numpy as np
 
+from hub.arrays.cells import Cells, Fixed
 from hub.arrays.combine import merge
 from hub.arrays.ragged import Ragged, Strings
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, brief
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import Decoded, Form, Parts, flags, plain
+from hub.schema.base import Decoded, Form, Parts, flags
 from hub.schema.casting import as_array, cast
 from hub.schema.text import as_strings, utf8
 from hub.tokenizing import MAX_WORD_BYTES
@@ -120,27 +121,16 @@ class TokenizedText(Tokenized, stored=False):
         return self.id_parts(ids) | ({"text": texts} if self.text.keep_text else {})
 
     @override
-    def encode_values(self, values: Any) -> Parts:
-        # Strings go the quick way even from a list, which checks max_shape on the ids of all at once.
-        values = plain(values)
-        if isinstance(values, list) and set(map(type, values)) == {str}:
-            try:
-                values = Strings.from_list(values)
-            except UnicodeEncodeError:
-                self.capture_all(values)
-        return super().encode_values(values)
-
-    @override
-    def _encode_array(self, values: Any) -> Parts | None:
-        if (texts := as_strings(values)) is None:
-            return self._encode_ids(values)
+    def _encode_array(self, cells: Cells) -> Parts | None:
+        if (texts := as_strings(cells)) is None:
+            return self._encode_ids(cells)
         ids = self._tokenize(texts)
         for row in (ids.lengths.argmin(), ids.lengths.argmax()):
             self.text.fit(int(ids.lengths[row]), "tokens")
         return self._parts(texts, ids)
 
-    def _encode_ids(self, values: object) -> Parts | None:
-        ids = Ragged.from_dense(values) if type(values) is np.ndarray and values.ndim == 2 else values
+    def _encode_ids(self, cells: Cells) -> Parts | None:
+        ids = Ragged.from_dense(cells.values) if isinstance(cells, Fixed) and cells.values.ndim == 2 else cells
         if not isinstance(ids, Ragged):
             return None
         ids = Ragged(self._assigned_ids(ids.values), ids.offsets)
@@ -200,11 +190,11 @@ class TokenizedChat(Tokenized, stored=False):
         return self.id_parts(ids) | {"mask": mask, "text": Ragged.from_bytes(captured)}
 
     @override
-    def encode_values(self, values: Any) -> Parts:
+    def encode_values(self, cells: Cells) -> Parts:
         try:
-            return self.encode(self.chat.capture_all(values))  # Encoding tries the template anyway.
+            return self.encode(self.chat.capture_all(cells))  # Encoding tries the template anyway.
         except SchemaError:
-            self.capture_all(values)  # raises, with the row
+            self.capture_all(cells)  # raises, with the row
             raise
 
     @override

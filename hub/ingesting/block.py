@@ -9,15 +9,21 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hub.arrays import untyped as cells
+from hub.arrays.arrow import Arrow
+from hub.arrays.cells import Cells, Objects
+from hub.arrays.combine import concat
+from hub.arrays.convert import is_arrow, to_cells
 from hub.errors import InputError, brief
 from hub.schema import ColumnType
-from hub.schema.base import is_arrow
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 1 << 15
 MAX_ROW_BYTES = 256 << 20
 MAX_LISTED = 1000
+
+type Row = dict[str, object]
+# As its source has it. It becomes Cells only once its block is small, since that may copy or expand it.
+type SourceColumn = Cells | np.ndarray | Arrow | list[Any]
 
 
 class AmbiguousError(InputError):
@@ -43,7 +49,7 @@ class Skipped(msgspec.Struct):
 
 @dataclass
 class Block:
-    values: list[Any] | dict[str, Any]  # rows, or columns of one length
+    values: list[Row] | dict[str, SourceColumn]  # rows, or columns of one length
     nbytes: int
     place: Callable[[int], str]
     number_format: str = ""  # set where the values are unparsed text: the decimal, then any thousands separator
@@ -51,15 +57,23 @@ class Block:
     skipped: Skipped = field(default_factory=Skipped)
 
     def __len__(self) -> int:
-        return cells.count(self.values) if self.values else 0
+        return len(self.values if isinstance(self.values, list) else next(iter(self.values.values()), ()))
 
     def cut(self, start: int, stop: int) -> Block:
         place, nbytes = self.place, self.nbytes * (min(stop, len(self)) - start) // len(self)
-        values = cells.cut(self.values, start, stop)
+        values = self.values
+        if isinstance(values, list):
+            values = values[start:stop]
+        else:
+            values = {name: _slice(column, start, stop) for name, column in values.items()}
         return replace(self, values=values, nbytes=nbytes, place=lambda row: place(start + row))
 
 
 Blocks = Iterator[Block | Skip]
+
+
+def _slice(column: SourceColumn, start: int, stop: int) -> SourceColumn:
+    return column.slice(start, min(stop, len(column))) if isinstance(column, Cells) else column[start:stop]
 
 
 def numbered(prefix: str, first: int) -> Callable[[int], str]:
@@ -78,12 +92,12 @@ def same_length(lengths: Mapping[str, int]) -> int:
     return next(iter(lengths.values()), 0)
 
 
-def gathered(found: Iterable[Block | Skip], on_error: str) -> Iterator[Block]:
+def gathered(read: Iterable[Block | Skip], on_error: str) -> Iterator[Block]:
     """Blocks of a size worth encoding, however small or large they came. Skips are raised, or ride along."""
     waiting: list[Block] = []
     nbytes = rows = 0
     skipped = Skipped()
-    for each in found:
+    for each in read:
         if isinstance(each, Skip):
             if each.fault and on_error == "raise":
                 raise InputError(f"{each.place}: {each.problem} To go on without it, pass on_error='skip'.")
@@ -121,10 +135,10 @@ def _alike(a: Block, b: Block) -> bool:
     return forms[0] == forms[1]
 
 
-def _form(values: Any) -> Any:
+def _form(values: SourceColumn) -> object:
     if isinstance(values, np.ndarray):
         return str(values.dtype), values.shape[1:]
-    return str(values.type) if is_arrow(values) else list if isinstance(values, list) else object()
+    return str(values.type) if is_arrow(values) else list if isinstance(values, list | Objects) else object()
 
 
 def _joined(blocks: list[Block], skipped: Skipped) -> Block:
@@ -138,7 +152,7 @@ def _joined(blocks: list[Block], skipped: Skipped) -> Block:
         return places[which](row - starts[which])
 
     many: list[Any] = [block.values for block in blocks]
-    values: Any
+    values: list[Row] | dict[str, SourceColumn]
     if isinstance(first.values, list):
         values = [row for rows in many for row in rows]
     else:
@@ -146,9 +160,9 @@ def _joined(blocks: list[Block], skipped: Skipped) -> Block:
     return replace(first, values=values, nbytes=sum(block.nbytes for block in blocks), place=place, skipped=skipped)
 
 
-def _concat(many: list[Any]) -> Any:
-    if is_arrow(many[0]):
+def _concat(many: list[SourceColumn]) -> SourceColumn:
+    if is_arrow(first := many[0]):
         import pyarrow as pa
 
-        return pa.chunked_array([chunk for each in many for chunk in getattr(each, "chunks", [each])], many[0].type)
-    return cells.concat(many)
+        return pa.chunked_array([chunk for each in many for chunk in getattr(each, "chunks", [each])], first.type)
+    return concat(list(map(to_cells, many)))

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from hub.arrays.cells import Cells, Objects
 from hub.arrays.combine import merge
-from hub.arrays.parts import Parts, StoredParts
 from hub.arrays.ragged import Ragged, Strings
 from hub.columns.column import Column
 from hub.columns.fitting import fits
@@ -15,6 +14,7 @@ from hub.columns.inference import NULL, Kind, join, kind_of
 from hub.columns.snapshot import decode_parts
 from hub.schema import Chat
 from hub.schema.base import BadCellError
+from hub.writing.pipeline import encode
 
 IDS = Kind("array", "int64", (None,))
 
@@ -35,6 +35,10 @@ class Changed(Cells):
     @override
     def slice(self, start: int, stop: int) -> Changed:
         return Changed(self.values.slice(start, stop), self.stored.slice(start, stop), self.ids)
+
+    @override
+    def take(self, rows: np.ndarray) -> Changed:
+        return Changed(self.values.take(rows), self.stored.take(rows), self.ids)
 
     def _has_text(self) -> np.ndarray:
         if self.ids and isinstance(self.values, Objects):
@@ -58,16 +62,15 @@ class Changed(Cells):
         ids = Ragged(ids.values.astype(np.int64), ids.offsets, ids.nulls) if isinstance(ids, Ragged) else ids
         return merge(has_text, ids, self.values.take(np.flatnonzero(~has_text)))
 
-    def encode(self, column: Column) -> Parts:
-        cells, changed = self.stored, self.stored.null_flags()
-        if len(rows := np.flatnonzero(changed)):
-            try:
-                parts = column.codec.encode_values(self.values if changed.all() else self.values.take(rows))
-            except BadCellError as error:
-                raise BadCellError(str(error), int(rows[error.index])) from error.__cause__
-            cells = merge(changed, StoredParts(parts, len(rows)), cells.take(np.flatnonzero(~changed)))
-        assert isinstance(cells, StoredParts)
-        return cells.parts
+    def encode(self, column: Column) -> Cells:
+        if (changed := self.stored.null_rows()) is None:
+            return self.stored
+        rows = np.flatnonzero(changed)
+        try:
+            encoded = encode(column, self.values if changed.all() else self.values.take(rows))
+        except BadCellError as error:
+            raise BadCellError(str(error), int(rows[error.index])) from error.__cause__
+        return merge(changed, encoded, self.stored.take(np.flatnonzero(~changed)))
 
 
 def _is_text(value: object) -> bool:

@@ -4,26 +4,26 @@ import datetime
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 from itertools import chain
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
 import msgspec
-import numpy as np
 
-from hub.arrays.arrow import as_numpy, is_number, tensors
+from hub.arrays.cells import Cells, Objects
+from hub.arrays.convert import as_array, is_arrow, is_from, struct_fields, to_cells
 from hub.errors import InputError, SchemaError, brief
-from hub.ingesting.block import Block, Skipped
-from hub.schema.base import is_arrow
-from hub.schema.casting import as_array
+from hub.ingesting.block import Block, Row, Skipped, SourceColumn
 from hub.schema.columns import MAX_NESTING
 
 MAX_COLUMNS = 10_000
 MAX_KEYS = 1000  # of one nested object
 BLOCK_CELLS = 1 << 20
 
-Columns = Iterator[tuple[str, Any]]
+type Columns = Iterator[tuple[str, Cells]]
+type Members = Mapping[str, Callable[[], SourceColumn]]
 _AS_TEXT = (Decimal, UUID, datetime.time, datetime.timedelta)
 
 
@@ -42,26 +42,34 @@ def choose(names: list[str], wanted: Sequence[str] | None) -> list[str]:
     return chosen
 
 
-def flat_columns(values: Any, wanted: Sequence[str] | None, whole: Collection[str]) -> Columns:
-    """One column at a time, since sparse rows take far more room as columns. Those in `whole` are not opened."""
+def flat_columns(
+    values: list[Row] | Mapping[str, SourceColumn], wanted: Sequence[str] | None, unnested: Collection[str]
+) -> Columns:
+    """One column at a time, since sparse rows take far more room as columns. Those in `unnested` keep their objects."""
 
-    def walk(members: Mapping[Any, Callable[[], Any]], prefix: str) -> Columns:
+    def walk(members: Members, prefix: str) -> Columns:
         for key, get in members.items():
             name = f"{prefix}{key}" or "_"
-            if is_wanted(name, wanted):
-                found = _plain(get(), _AS_TEXT if name in whole else (*_AS_TEXT, PurePath))
-                inner, rest = ({}, found) if name in whole or name.count("/") >= MAX_NESTING - 1 else _opened(found)
-                if len(inner) > MAX_KEYS:
-                    raise too_many_keys(name)
-                if rest is not None:
-                    yield name, rest
-                yield from walk(inner, f"{name}/")
+            if not is_wanted(name, wanted):
+                continue
+            column, opens = get(), name not in unnested and name.count("/") < MAX_NESTING - 1
+            inner: Members
+            if opens and (fields := struct_fields(column)):
+                inner, rest = _at_hand(fields), None
+            else:
+                cells = _storable(column, _AS_TEXT if name in unnested else (*_AS_TEXT, PurePath))
+                inner, rest = _opened(cells) if opens else ({}, cells)
+            if len(inner) > MAX_KEYS:
+                raise too_many_keys(name)
+            if rest is not None:
+                yield name, rest
+            yield from walk(inner, f"{name}/")
 
-    if isinstance(values, list):
-        if len(members := _members(values)) > MAX_COLUMNS + len(whole) and wanted is None:
-            raise too_many_columns()
-        return walk(members, "")
-    return walk({name: lambda each=each: each for name, each in values.items()}, "")
+    if not isinstance(values, list):
+        return walk(_at_hand(values), "")
+    if len(members := _members(values)) > MAX_COLUMNS + len(unnested) and wanted is None:
+        raise too_many_columns()
+    return walk(members, "")
 
 
 def dense_enough(block: Block) -> Iterator[Block]:
@@ -76,8 +84,8 @@ def dense_enough(block: Block) -> Iterator[Block]:
     yield block
 
 
-def _count_keys(rows: list[Any], depth: int) -> int:
-    inner: dict[Any, list[Any]] = {}
+def _count_keys(rows: Sequence[Mapping[str, Any]], depth: int) -> int:
+    inner: dict[str, list[Row]] = {}
     for row in rows if depth else ():
         for key, value in row.items():
             inner.setdefault(key, []).extend([value] * (type(value) is dict))
@@ -95,63 +103,37 @@ def too_many_keys(name: str) -> SchemaError:
     )
 
 
-def _members(rows: list[Any]) -> dict[Any, Callable[[], list[Any]]]:
-    keys = dict.fromkeys(chain.from_iterable(rows))
-    return {key: lambda key=key: [row.get(key) for row in rows] for key in keys}  # type: ignore[misc]
+def _at_hand(columns: Mapping[str, SourceColumn]) -> Members:
+    return {name: partial(columns.__getitem__, name) for name in columns}
 
 
-def _opened(values: Any) -> tuple[Mapping[Any, Callable[[], Any]], Any]:
+def _members(rows: list[Row]) -> Members:
+    def column(key: str) -> list[object]:
+        return [row.get(key) for row in rows]
+
+    return {key: partial(column, key) for key in dict.fromkeys(chain.from_iterable(rows))}
+
+
+def _opened(cells: Cells) -> tuple[Members, Cells | None]:
     """The members of a column's objects, and what it has besides objects, if anything."""
-    if is_arrow(values) and str(values.type).startswith("struct<") and values.type.num_fields:
-        return {field.name: lambda each=each: each for field, each in zip(values.type, values.flatten())}, None
-    if not isinstance(values, list) or dict not in set(map(type, values)):
-        return {}, values
-    members = _members([each if type(each) is dict else {} for each in values])
-    if not members:
-        return {}, values
-    rest = [None if type(each) is dict else each for each in values]
-    return members, rest if any(each is not None for each in rest) else None
+    if not isinstance(cells, Objects) or dict not in set(map(type, cells.values)):
+        return {}, cells
+    if not (members := _members([each if type(each) is dict else {} for each in cells.values])):
+        return {}, cells
+    rest = [None if type(each) is dict else each for each in cells.values]
+    return members, Objects(rest) if any(each is not None for each in rest) else None
 
 
-def _plain(values: Any, as_text: tuple[type, ...] = _AS_TEXT) -> Any:
-    """The same values, in the few forms that inference and the column types know."""
-    if is_arrow(values):
-        return _plain_arrow(values)
-    if isinstance(values, np.ndarray) and values.dtype.kind not in "biufcM":
-        values = list(values) if values.dtype.kind == "O" else values.tolist()
-    if isinstance(values, np.ndarray):
-        return values.astype(values.dtype.newbyteorder("="), copy=False)
-    if isinstance(values, list):
-        odd = {cls for cls in set(map(type, values)) if issubclass(cls, as_text) or hasattr(cls, "detach")}
-        if odd:
-            return [_plain_value(each) if type(each) in odd else each for each in values]
-    return values
+def _storable(column: SourceColumn, as_text: tuple[type, ...]) -> Cells:
+    """Values that no column type holds become text, and torch's tensors become arrays."""
+    cells = to_cells(column)
+    if type(cells) is not Objects:
+        return cells
+    if is_arrow(column) and column.type.num_fields and not str(column.type).startswith("struct<"):
+        return Objects(msgspec.to_builtins(cells.values))  # A map's keys are data, so it stays a list of pairs.
+    odd = {cls for cls in set(map(type, cells.values)) if issubclass(cls, as_text) or hasattr(cls, "detach")}
+    return Objects([_converted(each) if type(each) in odd else each for each in cells.values]) if odd else cells
 
 
-def _plain_value(value: Any) -> Any:
-    return as_array(value)[()] if hasattr(value, "detach") else str(value)
-
-
-def _plain_arrow(values: Any) -> Any:
-    import pyarrow as pa
-
-    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-    if isinstance(values, pa.DictionaryArray):
-        values = values.dictionary_decode()
-    type = values.type
-    if getattr(type, "extension_name", None) == "arrow.json":
-        return [None if text is None else msgspec.json.decode(text) for text in values.storage.to_pylist()]
-    if str(type) in ("string", "large_string", "string_view"):
-        values.validate(full=True)  # A file can call anything UTF-8.
-        return values.cast(pa.large_string())
-    if is_number(type):
-        return as_numpy(values)
-    if pa.types.is_timestamp(type) or pa.types.is_date(type) or pa.types.is_struct(type):
-        return values
-    is_list = isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
-    if is_list and not pa.types.is_map(type) and is_number(type.value_type) and not values.flatten().null_count:
-        return values
-    if (found := tensors(values)) is not None:
-        return found
-    # A map's keys are data, not columns, so it stays a list of pairs.
-    return msgspec.to_builtins(values.to_pylist()) if pa.types.is_nested(type) else _plain(values.to_pylist())
+def _converted(value: object) -> object:
+    return as_array(value)[()] if is_from(value, "torch", "Tensor") else str(value)

@@ -1,4 +1,4 @@
-"""hub.scan: a view of files where they are."""
+"""A view of files where they are."""
 
 import os
 from collections.abc import Sequence
@@ -11,17 +11,12 @@ from hub.ingesting.format_detection import detect_format
 from hub.ingesting.readers import registry
 from hub.ingesting.readers.image import FolderScan
 from hub.ingesting.sources.scanned import Scannable, Scanned
-from hub.view import View, concat, view_of
-from hub.views.node import Pick
+from hub.views.node import Node, Pick
+from hub.views.ops.concat import concatenated
+from hub.views.projection import select
 
 
-def scan(
-    path: str | os.PathLike[str], columns: Sequence[str] | None = None, *, storage_options: locations.Options = None
-) -> View:
-    """A lazy view of Parquet, Feather, HDF5 or .npy files, an image folder or a video's frames. Nothing is stored.
-
-    `columns` chooses among a file's columns, which an HDF5 file needs where its arrays differ in length.
-    """
+def scanned(path: str | os.PathLike[str], wanted: Sequence[str] | None, storage_options: locations.Options) -> Node:
     entries = list_files([path], storage_options)
     settings = detect_format(entries, None)
     entries = [entry for entry in entries if settings.accepts(entry.url, entry.in_folder)]
@@ -30,11 +25,19 @@ def scan(
         layered = settings.is_archive(entry.url) or not entry.url.lower().endswith(plain_suffix(entry.url))
         if layered or format is None or not (format == "image" or registry.READERS[format].scan):
             raise InputError(f"{entry.url} can only be read from its start, so it cannot be scanned. Use hub.ingest().")
-    wanted = [columns] if isinstance(columns, str) else columns
     sources = [FolderScan(entries)] if settings.family == "image" else [_opened(entry, wanted) for entry in entries]
-    views = [view_of(Scanned(source, {name: Pick(name) for name in source.types})) for source in sources]
-    views = views if wanted is None else [view[list(wanted)] for view in views]
-    return views[0] if len(views) == 1 else concat(views)
+    nodes: list[Node] = [Scanned(source, {name: Pick(name) for name in source.types}) for source in sources]
+    nodes = (
+        nodes
+        if wanted is None
+        else [select(node, [name for each in wanted for name in _named(node, each)]) for node in nodes]
+    )
+    return nodes[0] if len(nodes) == 1 else concatenated(nodes)
+
+
+def _named(node: Node, name: str) -> list[str]:
+    """A group's columns, or else the name itself."""
+    return [each for each in node.known_schema if each.startswith(f"{name}/")] or [name]
 
 
 def _opened(entry: Entry, wanted: Sequence[str] | None) -> Scannable:

@@ -14,12 +14,12 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import ConflictError, TransformError, brief
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.changed import Changed
+from hub.ingesting.job.engine import Engine
 from hub.ingesting.job.job import Job
 from hub.ingesting.job.plan import Plan, declare, to_tokenize
 from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Advance
 from hub.schema import Chat, ColumnType, Tensor, Text
-from hub.schema.base import plain
 from hub.schema.columns import flatten
 from hub.schema.media import Media
 from hub.storage.table.table import SetAttr
@@ -58,7 +58,7 @@ class ReadView:
             for name, ids in self.changed.items():
                 columns[name] = Changed(columns[name], columns.pop(PARTS_OF + name), ids)
             yield Block(
-                {name: plain(cells) for name, cells in columns.items()},
+                dict(columns),
                 nbytes,
                 numbered(f"{self.node.place}: row", start),
             )
@@ -72,31 +72,27 @@ def store(
     mode: str,
     schema: Mapping[str, object] | None,
     tokenizer: object,
-    engine: str,
+    engine: Engine,
     storage_options: locations.Options,
     tokenize: Sequence[str] | None = None,
+    on_error: str = "raise",
+    workers: int | None = None,
 ) -> Handle:
     types = flatten(schema or {})
     given = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
     # Uncommitted writes are read where they are, since a commit that conflicted names store() as the way out.
-    node = unwritten_as_null(pinned(node) if engine == "ray" else node)
+    node = unwritten_as_null(pinned(node) if engine.distributed else node)
     job = Job("store", tag, mode, engine, storage_options)
     if mode == "w":
         _carry_over(node, job)
-    plan = Plan(job.store, roles={name: each.role for name, each in node.schema.items() if each.role})
+    roles = {name: each.role for name, each in node.schema.items() if each.role}
+    plan = Plan(job.store, roles=roles, on_error=on_error, workers=workers)
     if job.appends:
         plan = replace(plan, declared=job.existing(types, given), closed=True)
     else:
         plan = _planned(plan, node, types, given, tokenizer is False, tokenize)
     node, changed = _projected(plan, node)
-    bounds = [0, len(node)]
-    if engine == "ray":
-        from hub.cluster.connect import check_sources
-        from hub.cluster.engine import view_bounds
-
-        check_sources(node)
-        bounds = view_bounds(node)
-    tasks = [ReadView(node, start, stop, changed) for start, stop in pairwise(bounds)]
+    tasks = [ReadView(node, start, stop, changed) for start, stop in pairwise(engine.view_bounds(node))]
     return job.finish(plan, job.run(plan, tasks, " rows"), () if job.appends else types)
 
 

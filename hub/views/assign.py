@@ -5,10 +5,9 @@ from numbers import Number
 
 import numpy as np
 
-from hub.arrays.parts import StoredParts
+from hub.arrays.convert import to_columns
 from hub.columns.column import Column
 from hub.errors import ReadOnlyError, SchemaError, brief
-from hub.schema.base import plain
 from hub.views.adapt import adapted
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.ops.inside import Inside
@@ -17,7 +16,6 @@ from hub.views.sources.stored import Stored
 from hub.views.tree import may_hold, origin, scan
 from hub.writing import assign as writing
 from hub.writing.handle import Handle
-from hub.writing.stream import PieceWriter
 
 FEW_ROWS = 64  # They go through the buffer, so that a loop of small views makes no piece for each.
 
@@ -56,13 +54,12 @@ def assign(node: Node, row: int | None, value: object) -> None:
     if key is None:
         writing.write_columns(handle, {column: value}, rows)
     else:
-        writing.write_inside(handle, column, rows.tolist(), key, writing.as_column(handle.url, column, value))
+        writing.write_inside(handle, column, rows.tolist(), key, value)
 
 
 def _by_column(url: str, columns: writing.Columns, value: object) -> Mapping[Column, object]:
-    value = writing.as_batch(value)
-    if isinstance(value, Mapping):
-        return writing.match(url, columns, value)
+    if (table := to_columns(value)) is not None:
+        return writing.match(url, columns, table)
     if not isinstance(value, list | tuple):
         raise SchemaError(f"{url}: expected a list of rows or a dict of columns, got {brief(value)}.")
     rows = [writing.match(url, columns, row) for row in value]
@@ -73,11 +70,10 @@ def _by_column(url: str, columns: writing.Columns, value: object) -> Mapping[Col
 
 
 def extend(handle: Handle, rows: object) -> None:
-    rows = writing.as_batch(rows)
     if isinstance(rows, Node):
         _extend_from(handle, rows)
-    elif isinstance(rows, Mapping):
-        writing.write_columns(handle, writing.match(handle.url, handle.columns, rows), None)
+    elif (table := to_columns(rows)) is not None:
+        writing.write_columns(handle, writing.match(handle.url, handle.columns, table), None)
     elif isinstance(rows, Iterable) and not isinstance(rows, str | bytes):
         writing.append_rows(handle, rows)
     else:
@@ -92,15 +88,5 @@ def _extend_from(handle: Handle, node: Node) -> None:
         batch = adapted(node, handle.columns).read(np.arange(total), FIRST_EPOCH)
         writing.write_columns(handle, writing.match(handle.url, handle.columns, batch.columns), None)
         return
-    writers: dict[Column, PieceWriter] = {}
-    for number, (start, batch) in enumerate(scan(adapted(node, handle.columns, copy_parts=True), "extend")):
-        matched = writing.match(handle.url, handle.columns, batch.columns)
-        if number and matched.keys() != writers.keys():
-            raise SchemaError(f"{node.place}: row {start} has other columns than those before it. Give all the same.")
-        for column, values in matched.items():
-            writer = writers.setdefault(column, PieceWriter(handle.store, column))
-            if isinstance(values, StoredParts):
-                writer.add(values.parts, len(values))
-            else:
-                writing.add_values(handle.url, writer, plain(values), range(handle.rows + start, handle.rows + total))
-    writing.land(handle, list(writers.values()), total)
+    batches = scan(adapted(node, handle.columns, copy_parts=True), "extend")
+    writing.append_batches(handle, (writing.match(handle.url, handle.columns, batch.columns) for _, batch in batches))

@@ -2,25 +2,27 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import pairwise
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from hub.arrays import untyped as cells
-from hub.arrays.ragged import Ragged, offsets_of, runs
+from hub.arrays.arrow import is_json
+from hub.arrays.cells import Cells, Objects
+from hub.arrays.combine import merge
+from hub.arrays.convert import as_array, is_arrow, is_from, struct_fields, to_cells
+from hub.arrays.parts import StoredParts
+from hub.arrays.ragged import Ragged
 from hub.columns.column import Column, no_column
 from hub.errors import HubError, RowIndexError, SchemaError, brief
 from hub.schema import Json
-from hub.schema.base import BadCellError, Parts, is_arrow, plain
-from hub.schema.casting import as_array, cast
+from hub.schema.base import BadCellError
+from hub.schema.casting import cast
 from hub.storage.format import piece as pieces
 from hub.storage.format.piece import UNWRITTEN
-from hub.storage.table.table import Edit, Grow, Put, Spans
+from hub.storage.table.table import Edit
 from hub.writing.buffer import ABSENT
 from hub.writing.handle import Handle
-from hub.writing.stream import PieceWriter
+from hub.writing.pipeline import PieceWriter, limit_memory, table_edits
 
 # Past either of these, a write is worth a piece of its own.
 LARGE_ROWS = 1 << 15
@@ -31,7 +33,7 @@ Columns = Mapping[str, Column]
 First = Callable[[], Iterable[Edit]]
 
 
-def match(url: str, columns: Columns, row: Any, prefix: str = "") -> dict[Column, Any]:
+def match(url: str, columns: Columns, row: object, prefix: str = "") -> dict[Column, object]:
     """Pairs a row's values, or a batch's, with their columns. A nested dict gives the columns a/b."""
     if not isinstance(row, Mapping):
         raise SchemaError(f"{url}: expected a dict with the columns {brief(list(columns))}, got {brief(row)}.")
@@ -48,106 +50,88 @@ def match(url: str, columns: Columns, row: Any, prefix: str = "") -> dict[Column
     return matched
 
 
-def _by_key(values: Any) -> Any:
+def _by_key(values: object) -> object:
     """A column of structs or dicts as a dict of columns. Anything else comes back as it is."""
-    if is_arrow(values) and str(values.type).startswith("struct<"):
-        return dict(zip(values.type.names, values.flatten()))
-    rows = values.tolist() if hasattr(values, "iloc") else values
+    rows = to_cells(values).to_list() if is_from(values, "pandas", "Series") else values
+    if isinstance(rows, Objects):
+        rows = rows.values
     if isinstance(rows, list) and all(row is None or isinstance(row, Mapping) for row in rows):
         keys = dict.fromkeys(key for row in rows if row for key in row)
         return {key: [row.get(key) if row else None for row in rows] for key in keys}
-    return values
+    return struct_fields(values) or values
 
 
-def as_batch(values: Any) -> Any:
-    """A DataFrame or an Arrow table as a dict of columns. Anything else comes back as it is."""
-    if hasattr(values, "iloc") and hasattr(values, "columns"):
-        return {name: values[name] for name in values.columns}
-    if hasattr(values, "schema") and hasattr(values, "num_rows") and hasattr(values, "column_names"):
-        batch = dict(zip(values.column_names, values.columns))
-        if len(batch) < len(values.column_names):
-            raise SchemaError(f"The table repeats a name among {brief(values.column_names)}. Rename its columns.")
-        return batch
-    return values
-
-
-def as_column(url: str, column: Column, values: Any) -> Any:
-    """A list, a numpy or Arrow array, or a Ragged."""
-    values = plain(values)
-    if is_arrow(values) and getattr(values.type, "extension_name", None) == "arrow.json":
-        texts = values.to_pylist()
-        return [text and msgspec.json.decode(text) for text in texts] if isinstance(column.type, Json) else texts
-    if isinstance(values, list | Ragged) or is_arrow(values):
-        return values
-    if hasattr(values, "iloc"):  # pandas spells a null in many ways
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biufc":
-            return values.to_numpy()
-        return [None if null else value for value, null in zip(values.tolist(), values.isna().tolist())]
-    if hasattr(values, "detach"):
-        values = as_array(values)
-    if isinstance(values, np.ndarray) and values.ndim:
-        return values.tolist() if values.dtype.kind in "UT" else values
-    if isinstance(values, str | bytes | Mapping | set | np.ndarray) or not isinstance(values, Iterable):
-        raise SchemaError(f"{url}: column {column.name!r}: expected a value for each row, got {brief(values)}.")
-    return list(values)
+def cells_for(url: str, column: Column, values: object) -> Cells:
+    if is_arrow(values) and is_json(values) and not isinstance(column.type, Json):
+        values = values.to_pylist()
+    try:
+        return to_cells(values)
+    except SchemaError as error:
+        raise SchemaError(f"{url}: column {column.name!r}: {error}") from None
 
 
 @contextmanager
-def placing(url: str, column: Column, rows: Any) -> Iterator[None]:
+def placing(url: str, column: Column, rows: range | np.ndarray) -> Iterator[None]:
     try:
         yield
     except BadCellError as error:
-        raise column.placed(url, rows[error.index], error) from error.__cause__
+        raise column.placed(url, int(rows[error.index]), error) from error.__cause__
 
 
-def write_columns(handle: Handle, batch: Mapping[Column, Any], rows: np.ndarray | None, first: First = tuple) -> None:
+def write_columns(
+    handle: Handle, given: Mapping[Column, object], rows: np.ndarray | None, first: First = tuple
+) -> None:
     """Writes values over `rows`, or as new rows."""
     handle.check_writable()
-    batch = {column: as_column(handle.url, column, values) for column, values in batch.items()}
+    batch = {column: cells_for(handle.url, column, values) for column, values in given.items()}
     count = len(rows) if rows is not None else len(next(iter(batch.values()), ()))
-    for column, values in batch.items():
-        if len(values) != count:
+    for column, cells in batch.items():
+        if len(cells) != count:
             raise SchemaError(
-                f"{handle.url}: column {column.name!r} got {len(values):,} values for {count:,} rows. "
+                f"{handle.url}: column {column.name!r} got {len(cells):,} values for {count:,} rows. "
                 "Give one for each row; append and extend add rows."
             )
-    numbers: Any = range(handle.rows, handle.rows + count) if rows is None else rows
-    nbytes = sum(sum(column.codec.input_sizes(each) or [cells.nbytes(each)]) for column, each in batch.items())
+    numbers = range(handle.rows, handle.rows + count) if rows is None else rows
+    nbytes = sum(sum(column.codec.input_sizes(cells) or [cells.nbytes]) for column, cells in batch.items())
     if count < LARGE_ROWS and nbytes < LARGE_BYTES and first is tuple:
         captured = {}
-        for column, values in batch.items():
+        for column, cells in batch.items():
             with placing(handle.url, column, numbers):
-                captured[column] = column.codec.capture_all(values)
+                captured[column] = column.codec.capture_all(cells)
         nbytes = sum(column.codec.size(tuple(values)) for column, values in captured.items())
         if count:
             handle.hold(captured, count if rows is None else rows.tolist(), nbytes)
         return
     if rows is not None and (rows[1:] <= rows[:-1]).any():
         # Where a row is given twice, the last value wins.
-        numbers, last = np.unique(rows[::-1], return_index=True)
-        batch = {column: cells.take(values, count - 1 - last) for column, values in batch.items()}
+        rows, last = np.unique(rows[::-1], return_index=True)
+        numbers, batch = rows, {column: cells.take(count - 1 - last) for column, cells in batch.items()}
     writers = [PieceWriter(handle.store, column) for column in batch]
-    for writer, values in zip(writers, batch.values()):
-        add_values(handle.url, writer, values, numbers)
+    for writer, cells in zip(writers, batch.values()):
+        with placing(handle.url, writer.column, numbers):
+            writer.add(cells)
         writer.flush()
-    land(handle, writers, count if rows is None else numbers, first)
+    land(handle, writers, count if rows is None else rows, first)
 
 
-def add_values(url: str, writer: PieceWriter, values: Any, numbers: Any) -> None:
-    """Encodes a piece's worth at a time, so memory does not grow with the write."""
-    if sizes := writer.column.codec.input_sizes(values):
-        # Values that begin and end within one stretch go together, so a huge one is alone, and is never copied.
-        stretch = offsets_of(sizes) // (pieces.PIECE_BYTES // 2)
-        crossing = np.flatnonzero(np.diff(stretch))
-        huge = crossing[np.array(sizes)[crossing] > pieces.PIECE_BYTES]
-        starts = sorted({0, *huge.tolist(), *(crossing + 1).tolist()} - {len(values)})
-    else:
-        step = max(1, len(values) * (pieces.PIECE_BYTES // 2) // max(1, cells.nbytes(values)))
-        starts = list(range(0, len(values), step))
-    for start, stop in pairwise([*starts, len(values)]):
-        some = cells.cut(values, start, stop)
-        with placing(url, writer.column, numbers[start:stop]):
-            writer.add(writer.column.codec.encode_values(some), len(some))
+def append_batches(handle: Handle, batches: Iterable[Mapping[Column, object]]) -> None:
+    """Streams new rows into pieces. Every batch has the same columns."""
+    writers: dict[Column, PieceWriter] = {}
+    count = 0
+    for batch in batches:
+        if writers and batch.keys() != writers.keys():
+            raise SchemaError(
+                f"{handle.url}: new row {count} has other columns than those before it. Give all the same."
+            )
+        rows = range(0)
+        for column, values in batch.items():
+            cells = cells_for(handle.url, column, values)
+            rows = range(handle.rows + count, handle.rows + count + len(cells))
+            with placing(handle.url, column, rows):
+                writers.setdefault(column, PieceWriter(handle.store, column)).add(cells)
+        count += len(rows)
+        limit_memory(writers.values())
+    land(handle, list(writers.values()), count)
 
 
 def land(handle: Handle, writers: list[PieceWriter], rows: np.ndarray | int, first: First = tuple) -> None:
@@ -156,18 +140,14 @@ def land(handle: Handle, writers: list[PieceWriter], rows: np.ndarray | int, fir
         writer.flush()
     written = [(writer.column, writer.finish()) for writer in writers]
     with handle.lock:
-        edits = list(first())
-        if isinstance(rows, int):
-            spans = Spans([handle.rows], [rows])
-            edits += [Grow(rows)] * bool(rows)
-        else:
+        edits = [*first(), *table_edits(written, rows, handle.rows)]
+        if not isinstance(rows, int):
             handle.check_row(rows.max(initial=-1))
-            spans = Spans.of(*runs(rows))
-        if edits := edits + [Put(column.id, spans, found) for column, found in written if found]:
+        if edits:
             handle.edit(*edits)
 
 
-def capture_row(url: str, columns: Columns, row: Any, number: int) -> tuple[dict[Column, Any], int]:
+def capture_row(url: str, columns: Columns, row: object, number: int) -> tuple[dict[Column, object], int]:
     """A row's captured values, and their size."""
     captured, nbytes = match(url, columns, row), 0
     for column, value in captured.items():
@@ -180,27 +160,28 @@ def capture_row(url: str, columns: Columns, row: Any, number: int) -> tuple[dict
     return captured, nbytes
 
 
-def write_row(handle: Handle, columns: Columns, row: Any, number: int | None) -> None:
+def write_row(handle: Handle, columns: Columns, row: object, number: int | None) -> None:
     """Columns that the row lacks stay as they are; in a new row, unwritten."""
     handle.check_writable()
     captured, nbytes = capture_row(handle.url, columns, row, handle.rows if number is None else number)
     handle.hold({column: (value,) for column, value in captured.items()}, 1 if number is None else (number,), nbytes)
 
 
-def append_rows(handle: Handle, rows: Iterable[Any]) -> None:
+def append_rows(handle: Handle, rows: Iterable[object]) -> None:
     """Each row is captured as it arrives, since a generator may reuse its arrays."""
     handle.check_writable()
     columns = handle.columns
     writers = [PieceWriter(handle.store, column) for column in columns.values()]
-    waiting: list[dict[Column, Any]] = []
+    waiting: list[dict[Column, object]] = []
     count = nbytes = 0
 
-    def by_column() -> dict[Column, list[Any]]:
+    def by_column() -> dict[Column, list[object]]:
         return {column: [row.get(column, ABSENT) for row in waiting] for column in columns.values()}
 
     def stream() -> None:
         for writer, values in zip(writers, by_column().values()):
-            writer.add(_encode(writer.column, values), len(values))
+            writer.add(_encode(writer.column, values))
+        limit_memory(writers)
         waiting.clear()
 
     for row in rows:
@@ -219,18 +200,16 @@ def append_rows(handle: Handle, rows: Iterable[Any]) -> None:
         handle.hold(by_column(), count, nbytes)
 
 
-def _encode(column: Column, captured: list[Any]) -> Parts:
+def _encode(column: Column, captured: list[object]) -> Cells:
     absent = np.array([value is ABSENT for value in captured], bool)
-    if not absent.any():
-        return column.codec.encode(captured)
-    unwritten = {UNWRITTEN: Ragged.from_dense(absent[absent])}
-    if absent.all():
-        return unwritten
-    return cells.merge(absent, unwritten, column.codec.encode([value for value in captured if value is not ABSENT]))
+    present = [value for value in captured if value is not ABSENT]
+    unwritten = StoredParts({UNWRITTEN: Ragged.from_dense(absent[absent])}, len(captured) - len(present))
+    return merge(absent, unwritten, StoredParts(column.codec.encode(present) if present else {}, len(present)))
 
 
-def write_inside(handle: Handle, column: Column, rows: list[int], key: tuple[Any, ...], patches: list[Any]) -> None:
+def write_inside(handle: Handle, column: Column, rows: list[int], key: tuple[Any, ...], given: object) -> None:
     """cell[key] = patch. The patch is checked as a value of its own, since numpy would cast it without a word."""
+    patches = cells_for(handle.url, column, given).to_list()
     if len(patches) != len(rows):
         raise SchemaError(f"{handle.url}: column {column.name!r} got {len(patches):,} values for {len(rows):,} rows.")
     # Converting may run a user's code, which the lock must not be held for.
@@ -250,7 +229,7 @@ def write_inside(handle: Handle, column: Column, rows: list[int], key: tuple[Any
         write_columns(handle, {column: patched}, np.array(rows, np.int64))
 
 
-def _plain_index(key: Any) -> Any:
+def _plain_index(key: object) -> object:
     return np.asarray(key) if hasattr(key, "__array__") else key
 
 

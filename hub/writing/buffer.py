@@ -8,14 +8,15 @@ import numpy as np
 
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.combine import merge
+from hub.arrays.parts import StoredParts
 from hub.arrays.ragged import Ragged, runs
 from hub.columns.column import Column
 from hub.columns.snapshot import Snapshot, decode_parts, only_value
 from hub.schema.base import Form
-from hub.storage.format.piece import write_piece
 from hub.storage.read.part import NO_LIMIT
 from hub.storage.stores.store import Store
 from hub.storage.table.table import Put, Spans
+from hub.writing.pipeline import store_piece
 
 Captured = dict[int, Any]  # one column's captured values, by row
 Buffer = dict[str, Captured]  # by column id
@@ -28,7 +29,7 @@ def spill(store: Store, column: Column, captured: Captured) -> Put:
     if (rows[1:] < rows[:-1]).any():
         order = rows.argsort()
         rows, values = rows[order], [values[index] for index in order.tolist()]
-    piece = write_piece(store, len(rows), column.codec.encode(values), column.codec.compressed)
+    piece = store_piece(store, column, StoredParts(column.codec.encode(values), len(rows)))
     return Put(column.id, Spans.of(*runs(rows)), [piece])
 
 

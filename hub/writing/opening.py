@@ -12,7 +12,6 @@ from hub.columns.column import Column
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import DatasetExistsError, ReadOnlyError, SchemaError, TokenizerMismatchError, UsageError, brief
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import to_values
 from hub.schema.columns import flatten
 from hub.storage.commits import log
 from hub.storage.format.layout import MAX_ROWS
@@ -131,7 +130,7 @@ def _wrote(handle: Handle, column: Column, given: ColumnTokenizer) -> bool:
     if not given.is_function or not getattr(column.type, "keep_text", False):
         return True
     rows = np.arange(0, handle.rows, handle.rows // CHECKED_ROWS + 1)
-    texts, ids = (to_values(handle.snapshot.read(column, form, rows)) for form in ("assigned", "value"))
+    texts, ids = (handle.snapshot.read(column, form, rows).to_list() for form in ("assigned", "value"))
     limit = getattr(column.type, "limit", None)
     written = [not each for each in handle.snapshot.read(column, "unwritten", rows).to_list()]
     return all(

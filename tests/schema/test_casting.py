@@ -6,15 +6,16 @@ import pyarrow as pa
 import pytest
 import torch
 
+from hub.arrays.convert import to_cells
 from hub.errors import SchemaError
 from hub.schema import Bytes, ClassLabel, Json, Scalar, Tensor, Text
-from hub.schema.base import from_json, to_values
+from hub.schema.base import from_json
 from hub.schema.columns import flatten
 from tests.plain import plain
 
 
 def stored(kind, values):
-    return plain(to_values(kind.decode(kind.encode_values(values))))
+    return plain(kind.decode(kind.encode_values(to_cells(values))).to_list())
 
 
 @pytest.mark.parametrize(
@@ -71,7 +72,7 @@ def test_casts_that_change_a_value_are_refused(dtype, value):
         (Tensor((1,), dtype), [[value]]),
     ]:
         with pytest.raises(SchemaError):
-            kind.encode_values(values)
+            kind.encode_values(to_cells(values))
 
 
 def test_numpy_does_not_round_integers_on_the_way_in():
@@ -87,7 +88,7 @@ def test_tensors_keep_their_shapes(shape):
     rng = np.random.default_rng(0)
     cells = [rng.random([rng.integers(4) if axis is None else axis for axis in shape]) for _ in range(20)]
     kind = Tensor(shape, "float64")
-    for found, cell in zip(to_values(kind.decode(kind.encode_values(cells))), cells, strict=True):
+    for found, cell in zip(kind.decode(kind.encode_values(to_cells(cells))).to_list(), cells, strict=True):
         np.testing.assert_array_equal(found, cell, strict=True)
 
 

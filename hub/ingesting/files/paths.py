@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from hub.arrays.convert import is_arrow, to_cells
 from hub.errors import StorageError, brief
-from hub.ingesting.block import Block, Blocks, Skip
+from hub.ingesting.block import Block, Blocks, Row, Skip
 from hub.runtime import threads
-from hub.schema.base import to_values
 
 FETCH_ROWS = 16
 
-type Row = dict[str, object]
 type Find = Callable[[str], bytes | Path]
 
 
@@ -33,13 +32,16 @@ def resolve_paths(block: Block | Skip, media: Sequence[str], find: Find) -> Bloc
 
 def as_path_records(values: object) -> list[object]:
     """Wraps each string, so that it is not opened: a file that declares a media column may not name other files."""
-    return [{"path": each} if isinstance(each, str) else each for each in to_values(values)]
+    return [{"path": each} if isinstance(each, str) else each for each in to_cells(values).to_list()]
 
 
 def _rows(block: Block) -> list[Row]:
     if isinstance(values := block.values, list):
         return values
-    return [dict(zip(values, row)) for row in zip(*map(to_values, values.values()))]
+    return [
+        dict(zip(values, row))
+        for row in zip(*(each.to_pylist() if is_arrow(each) else to_cells(each).to_list() for each in values.values()))
+    ]
 
 
 def _resolve(row: Row, media: Sequence[str], find: Find) -> tuple[Row, int] | str:

@@ -2,7 +2,6 @@
 
 import hashlib
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 import msgspec
 
@@ -22,7 +21,7 @@ class Checkpoint[T](msgspec.Struct):
     work: T
 
 
-def name_for(*identity: Any) -> str:
+def name_for(*identity: object) -> str:
     return hashlib.sha256(msgspec.json.encode([__version__, *identity], enc_hook=repr)).hexdigest()[:32]
 
 
@@ -36,5 +35,5 @@ def read[T](store: Store, name: str | None, kind: type[T]) -> tuple[T, datetime]
     return (saved.work, saved.began) if saved and now - saved.began < TRUSTED_FOR else (kind(), now)
 
 
-def write(store: Store, name: str, work: Any, began: datetime) -> None:
+def write(store: Store, name: str, work: object, began: datetime) -> None:
     store.put({work_key(name): documents.encode(Checkpoint(began, work))})

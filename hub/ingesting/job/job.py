@@ -1,10 +1,10 @@
 """A job from start to end: checks the target, runs the tasks on an engine, and commits once."""
 
+import os
 import warnings
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any
 
 from hub import locations
 from hub.columns.column import Column, no_column
@@ -13,9 +13,10 @@ from hub.errors import InputError, StorageError, UsageError, brief
 from hub.ingesting.block import Skipped
 from hub.ingesting.flatten import is_wanted
 from hub.ingesting.job import checkpoints
+from hub.ingesting.job.engine import Engine
 from hub.ingesting.job.plan import Plan
-from hub.ingesting.job.task import Advance, Done, Run, Task, run_task
-from hub.ingesting.job.unify import kind_of_runs, runs_by_column, settle
+from hub.ingesting.job.task import Done, Run, Task, run_task
+from hub.ingesting.job.unify import kind_of_runs, runs_by_column, unify
 from hub.runtime import threads
 from hub.runtime.progress import progress
 from hub.schema import ClassLabel, ColumnType
@@ -23,38 +24,28 @@ from hub.schema.columns import check_names
 from hub.storage.format.layout import work_key
 from hub.storage.format.piece import Piece, shard_key, zarr_metadata
 from hub.storage.stores.store import Store
-from hub.storage.table.table import DropAttr, Edit, Grow, Put, SetAttr, Spans
+from hub.storage.table.table import DropAttr, Edit, SetAttr
 from hub.writing import opening
 from hub.writing.handle import Handle
+from hub.writing.pipeline import table_edits
 
 SKIPPED = "skipped"
 
 
-def run_here(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Advance) -> list[Done]:
-    return [run_task(plan, task, name, advance) for task, name in zip(tasks, names)]
-
-
 class Job:
-    def __init__(self, label: str, tag: locations.Tag, mode: str, engine: str, options: locations.Options) -> None:
+    def __init__(self, label: str, tag: locations.Tag, mode: str, engine: Engine, options: locations.Options) -> None:
         if mode not in ("x", "w", "a"):
             raise UsageError(f"mode is {brief(mode)}. Use 'x' to create, 'w' to replace or 'a' to append.")
-        if engine not in ("local", "ray"):
-            raise UsageError(f"engine is {brief(engine)}. Use 'local' or 'ray'.")
         self.label = label
         self.mode = mode
         self.source = "The input"  # as messages name it
         self.handle = opening.open_target(tag, mode, options)
         self.store = self.handle.store
         self.appends = mode == "a" and self.handle.snapshot.entry.version > 0
-        self.engine = run_here
+        self.engine = engine
         self.kept: list[Edit] = []  # attrs for the new contents
         self._checkpoints: list[str] = []
-        if engine == "ray":
-            from hub.cluster.connect import check_target
-            from hub.cluster.engine import run_on_ray
-
-            check_target(self.store)
-            self.engine = run_on_ray
+        engine.check_target(self.store)
 
     def existing(self, types: Mapping[str, ColumnType], tokenizer: ColumnTokenizer | None) -> dict[str, Column]:
         """The columns of the dataset that is appended to. Types or a tokenizer that differ from them are refused."""
@@ -65,14 +56,16 @@ class Job:
         opening.check_stored(self.handle, stored | {name: types[name] for name in types if name not in bare}, tokenizer)
         return self.handle.columns
 
-    def run(self, plan: Plan, tasks: Sequence[Task], unit: str, identities: Sequence[Any] | None = None) -> list[Done]:
+    def run(
+        self, plan: Plan, tasks: Sequence[Task], unit: str, identities: Sequence[object] | None = None
+    ) -> list[Done]:
         """Tasks that have identities can be resumed, as long as nothing else is committed meanwhile."""
-        names: list[Any] = [None] * len(tasks)
+        names: Sequence[str | None] = [None] * len(tasks)
         if identities is not None and (planned := plan.identity()) is not None:
             job = checkpoints.name_for(planned, self.handle.snapshot.entry.content)
             names = self._checkpoints = [checkpoints.name_for(job, each) for each in identities]
         with progress(self.label, sum(task.size or 0 for task in tasks) or None, unit) as advance:
-            return self.engine(plan, tasks, names, advance)
+            return self.engine.run(plan, tasks, names, advance)
 
     def finish(self, plan: Plan, work: Sequence[Done], required: Collection[str] = ()) -> Handle:
         """Commits. `required` names must have been in the input."""
@@ -81,14 +74,14 @@ class Job:
             skipped.add(done.skipped.first, done.skipped.count)
         if not rows and skipped.count:
             raise InputError(f"No row could be read. {skipped.first[0].place}: {skipped.first[0].problem}")
-        found = runs_by_column(work)
+        seen = runs_by_column(work)
         for name in required if rows else ():
-            if name not in found and not any(is_wanted(each, [name]) for each in found):
-                raise no_column(self.source, name, found)
+            if name not in seen and not any(is_wanted(each, [name]) for each in seen):
+                raise no_column(self.source, name, seen)
         unused = {
-            name for name in plan.optional if name not in plan.declared and not kind_of_runs(found.get(name, ())).high
+            name for name in plan.optional if name not in plan.declared and not kind_of_runs(seen.get(name, ())).high
         }
-        runs = {name: each for name, each in found.items() if name not in unused}
+        runs = {name: each for name, each in seen.items() if name not in unused}
         runs |= {name: [Run(rows)] * bool(rows) for name in plan.declared if name not in runs}
         if not rows:
             runs |= {name: [] for name in plan.classes}
@@ -96,22 +89,22 @@ class Job:
             raise InputError(f"{self.source} has no rows or no columns. To make an empty dataset, pass schema=.")
         if plan.wanted is not None:
             runs = {name: runs[name] for name in _in_order(runs, plan.wanted)}
-        columns = settle(plan, runs, self._convert)
+        columns = unify(plan, runs, self._convert)
         columns = [(column.with_role(plan.roles.get(column.name)), pieces) for column, pieces in columns]
         self._commit(columns, rows, self.kept + self._attrs(skipped))
         used = {piece.name for _, pieces in columns for piece in pieces}
-        spare = [piece for each in found.values() for run in each for piece in run.pieces if piece.name not in used]
+        spare = [piece for each in seen.values() for run in each for piece in run.pieces if piece.name not in used]
         _tidy(self.store, self._checkpoints, spare)
         if skipped.count:
             warnings.warn(
                 f"{self.store.url}: skipped {skipped.count:,} of the input's rows or files, listed in "
                 f"attrs[{SKIPPED!r}]. The first is {skipped.first[0].place}: {skipped.first[0].problem}",
-                stacklevel=3,
+                skip_file_prefixes=(os.path.dirname(locations.__file__) + os.sep,),
             )
         return self.handle
 
     def _convert(self, plan: Plan, tasks: Sequence[Task]) -> list[Done]:
-        if len(tasks) == 1 or self.engine is not run_here:
+        if len(tasks) == 1 or self.engine.distributed:
             return self.run(plan, tasks, " rows")
         # Mostly one small task for each column, which would wait for the store one after another.
         return threads.compute.map(lambda task: run_task(plan, task), tasks)
@@ -130,10 +123,7 @@ class Job:
             try:
                 if not self.appends:
                     opening.create(handle, [column for column, _ in columns], 0, self.mode != "a")
-                spans = Spans([handle.rows], [rows])
-                puts: list[Edit] = [Put(column.id, spans, pieces) for column, pieces in columns]
-                edits: list[Edit] = [Grow(rows), *puts] if rows else []
-                handle.edit(*edits, *attrs)
+                handle.edit(*table_edits(columns, rows, handle.rows), *attrs)
                 handle.commit(self.label)
             except BaseException:
                 handle.discard()  # or the handle would commit it when dropped

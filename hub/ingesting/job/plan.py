@@ -1,13 +1,12 @@
-"""What is settled before the work starts, so that every task treats a column alike."""
+"""What is decided before the work starts, so that every task treats a column alike."""
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 from msgspec import structs
 
-from hub.arrays.convert import to_cells
+from hub.arrays.cells import Cells, Objects
 from hub.columns.column import Column, Role, no_column
 from hub.columns.inference import NULL, Kind, kind_of, type_of
 from hub.columns.tokenizer import ColumnTokenizer
@@ -18,7 +17,6 @@ from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import Columns, flat_columns
 from hub.ingesting.readers.csv.parsing import infer_kind, plain_integers
 from hub.schema import Chat, ClassLabel, ColumnType, Text
-from hub.schema.base import to_values
 from hub.storage.stores.store import Store
 
 
@@ -37,7 +35,7 @@ class Plan:
     workers: int | None = None
 
     @cached_property
-    def _whole(self) -> set[str]:
+    def _unnested(self) -> set[str]:
         return {*self.declared, *self.classes, *self.former}
 
     @cached_property
@@ -45,7 +43,7 @@ class Plan:
         return any(column.tokenizer for column in (*self.declared.values(), *self.former.values()))
 
     def columns_of(self, block: Block) -> Columns:
-        for name, values in flat_columns(block.values, self.wanted, self._whole):
+        for name, values in flat_columns(block.values, self.wanted, self._unnested):
             if self.closed and name not in self.declared:
                 kind = kind_of(values)
                 if kind.family in ("null", "blank") or (name in self.optional and not kind.high):
@@ -54,18 +52,18 @@ class Plan:
                     f"{block.place(0)}: {no_column(self.store.url, name, self.declared)} "
                     "Leave it out with columns=, or call add_column() first."
                 )
-            values = as_path_records(values) if name in self.embedded else values
+            values = Objects(as_path_records(values)) if name in self.embedded else values
             yield name, _class_names(values, block.number_format) if name in self.classes else values
 
-    def examined(self, name: str, values: Any, number_format: str) -> tuple[Kind, Any, str]:
+    def examined(self, name: str, values: Cells, number_format: str) -> tuple[Kind, Cells, str]:
         """The values' kind, the values to store, and whether those are still unparsed text."""
         if name in self.declared:
             return NULL, values, number_format
         if name in self.classes:
-            return Kind("class", classes=frozenset(values) - {None}), values, number_format
+            return Kind("class", classes=frozenset(values.to_list()) - {None}), values, number_format
         if name in self.former:
             former = self.former[name]
-            return values.kind(former) if isinstance(values, Changed) else suited(former, to_cells(values)), values, ""
+            return values.kind(former) if isinstance(values, Changed) else suited(former, values), values, ""
         if number_format and (numbers := plain_integers(values)) is not None:
             return structs.replace(kind_of(numbers), from_text=True), numbers, ""
         return infer_kind(values, number_format) if number_format else kind_of(values), values, number_format
@@ -84,16 +82,16 @@ class Plan:
         as_text = name not in self.declared and (number_format or name in self.classes)
         return self.column(name, Kind("text") if as_text else kind)
 
-    def identity(self) -> Any:
+    def identity(self) -> object:
         """JSON that differs between plans that store differently, or None where that cannot be known."""
         if any(column.tokenizer and not column.tokenizer.profile.stored for column in self.declared.values()):
             return None
         return [[column.edit() for column in self.declared.values()], self.classes, self.wanted, self.on_error]
 
 
-def _class_names(values: Any, number_format: str) -> list[str | None]:
-    names = ("" if each is None else str(each) for each in to_values(values))
-    return [(name.strip() if number_format else name) or None for name in names]
+def _class_names(values: Cells, number_format: str) -> Cells:
+    names = ("" if each is None else str(each) for each in values.to_list())
+    return Objects([(name.strip() if number_format else name) or None for name in names])
 
 
 def declare(
@@ -115,20 +113,23 @@ def to_tokenize(
     plan: Plan, sample: Block, types: Mapping[str, ColumnType], tokenize: Sequence[str] | None, ask: bool = True
 ) -> dict[str, ColumnType]:
     """The columns that the tokenizer applies to, judged by the first block. Unless it may `ask`, in doubt all."""
-    found: dict[str, ColumnType] = {}
+    seen: dict[str, ColumnType] = {}
     for name, values in flat_columns(sample.values, plan.wanted, types):
+        if name in types:
+            seen[name] = types[name]
+            continue
         named = name in (tokenize or ("text",))
         kind = Kind("text") if sample.number_format and named else plan.examined(name, values, sample.number_format)[0]
         if kind.family != "null" or named:
             # One stray value among strings is that row's fault, and is reported there.
-            stray = named and kind.family == "json" and any(isinstance(each, str) for each in values)
-            found[name] = Text() if stray else type_of(kind)
-    found |= types
-    texts = [name for name, type in found.items() if isinstance(type, Text | Chat)]
+            stray = named and kind.family == "json" and any(isinstance(each, str) for each in values.to_list())
+            seen[name] = Text() if stray else type_of(kind)
+    seen |= types
+    texts = [name for name, type in seen.items() if isinstance(type, Text | Chat)]
     if not len(sample) and not texts:  # The input is empty or all broken, which is the better error.
         return {}
     if tokenize is None:
-        texts = [name for name in texts if getattr(found[name], "tokenizer", None) is None]
+        texts = [name for name in texts if getattr(seen[name], "tokenizer", None) is None]
         tokenize = ["text"] if "text" in texts else texts
         if not tokenize or (ask and len(tokenize) > 1):
             raise UsageError(
@@ -136,11 +137,11 @@ def to_tokenize(
                 "Name one or more with tokenize=, or leave tokenizer out."
             )
     for name in tokenize:
-        if name not in found:
-            raise no_column("The start of the input", name, found)
+        if name not in seen:
+            raise no_column("The start of the input", name, seen)
         if name not in texts:
             raise SchemaError(
-                f"tokenize= names {name!r}, which is {found[name]}, not text or a chat. "
+                f"tokenize= names {name!r}, which is {seen[name]}, not text or a chat. "
                 f"If it is text, say so with schema={{{name!r}: hub.schema.Text()}}."
             )
-    return {name: found[name] for name in tokenize}
+    return {name: seen[name] for name in tokenize}

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import chain, islice
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
-import numpy as np
 
-from hub.arrays.ragged import Ragged
+from hub.arrays.cells import Cells
+from hub.arrays.parts import StoredParts
 from hub.columns.column import Column
 from hub.columns.inference import NULL, Kind, join
 from hub.errors import SchemaError
@@ -21,14 +21,11 @@ from hub.ingesting.job.encode import Encoded, encode_block
 from hub.ingesting.job.plan import Plan
 from hub.runtime import threads
 from hub.runtime.threads import Future
-from hub.schema.base import NULLS, Parts
-from hub.storage.format import piece
 from hub.storage.format.piece import Piece
-from hub.writing.stream import PieceWriter
+from hub.writing.pipeline import PieceWriter, limit_memory
 
 # A checkpoint is saved after this much input, then after twice as much each time, up to the second figure.
 CHECKPOINT_BYTES, MAX_CHECKPOINT_BYTES = 16 << 20, 256 << 20
-MAX_GATHERED_PIECES = 4  # what all columns together may hold, in pieces
 BLOCKS_AHEAD = 4  # enough for the encoders to go on while a piece is waited for
 NULL_ROWS = 1 << 20
 
@@ -64,33 +61,29 @@ class Done(msgspec.Struct):
     skipped: Skipped = msgspec.field(default_factory=Skipped)
 
 
-def nulls(rows: int) -> Parts:
-    return {NULLS: Ragged.from_dense(np.ones(rows, bool))}
-
-
 class ColumnRuns:
-    """Stores one column. Values that need a wider type start a new run; settle() converts the earlier ones."""
+    """Stores one column. Values that need a wider type start a new run; unify() converts the earlier ones."""
 
     def __init__(self, plan: Plan, runs: list[Run]) -> None:
         self.plan = plan
         self.runs = runs
         self.writer: PieceWriter | None = None
 
-    def add(self, column: Column, kind: Kind, number_format: str, parts: Parts, rows: int) -> None:
+    def add(self, column: Column, kind: Kind, number_format: str, cells: Cells) -> None:
         if self.writer is None or self.writer.column.id != column.id or self.runs[-1].number_format != number_format:
             self.finish()
             self.writer = PieceWriter(self.plan.store, column)
             self.runs.append(Run(0, kind, number_format))
-        self.runs[-1].rows += rows
+        self.runs[-1].rows += len(cells)
         self.runs[-1].kind = kind
-        self.writer.add(parts, rows)
+        self.writer.add(cells)
 
     def add_nulls(self, rows: int) -> None:
         if self.writer is None and not (self.runs and not self.runs[-1].pieces):
             self.runs.append(Run(0))
         self.runs[-1].rows += rows
         if self.writer is not None:
-            self.writer.add(nulls(rows), rows)
+            self.writer.add(StoredParts.of_nulls(rows))
 
     def finish(self) -> None:
         if self.writer is not None:
@@ -115,7 +108,7 @@ class Work:
         self.done = done
         self.columns = {name: ColumnRuns(plan, runs) for name, runs in done.runs.items()}
         self._kinds: dict[str, Kind] = {}
-        self._holders: dict[str, tuple[Any, Column]] = {}
+        self._holders: dict[str, tuple[tuple[Kind, str], Column]] = {}
 
     def start(self, block: Block) -> tuple[Typed, Future[Encoded]]:
         """Types the block's columns, in order, and encodes them in the background."""
@@ -127,20 +120,20 @@ class Work:
                     f"{block.place(0)}: a key and a nested key both give the column {name!r}. Rename one."
                 )
             try:
-                found, plain, number_format = self.plan.examined(name, values, block.number_format)
-                kind = self._kinds[name] = join(self._kinds.get(name, NULL), found)
+                own, cells, number_format = self.plan.examined(name, values, block.number_format)
+                kind = self._kinds[name] = join(self._kinds.get(name, NULL), own)
             except SchemaError as error:
                 raise SchemaError(f"{block.place(0)}: column {name!r}: {error}") from None
             if len(self._kinds) > MAX_COLUMNS + len(self.plan.declared):
                 raise too_many_columns()
-            if kind.dtype != found.dtype:  # Only a column of nothing but integers can be turned back into its text.
-                plain, number_format = values, block.number_format
+            if kind.dtype != own.dtype:  # Only a column of nothing but integers can be turned back into its text.
+                cells, number_format = values, block.number_format
             if self._holders.get(name, (None,))[0] != (kind, number_format):
                 self._holders[name] = (kind, number_format), self.plan.holder(name, kind, number_format)
             column = self._holders[name][1]
             typed[name] = column, kind, number_format
-            if found.family != "null" or number_format or name in self.plan.declared:
-                given[name] = column, plain, number_format
+            if own.family != "null" or number_format or name in self.plan.declared:
+                given[name] = column, cells, number_format
         return typed, self.encoders.submit(encode_block, self.plan, block, given)
 
     def add(self, typed: Typed, encoded: Encoded) -> None:
@@ -150,18 +143,14 @@ class Work:
                 self.columns[name] = ColumnRuns(self.plan, done.runs.setdefault(name, []))
                 self.columns[name].add_nulls(done.rows)
         for name, runs in self.columns.items():
-            if name in encoded.parts:
-                runs.add(*typed[name], encoded.parts[name], encoded.rows)
+            if name in encoded.columns:
+                runs.add(*typed[name], encoded.columns[name])
             else:
                 runs.add_nulls(encoded.rows)
         done.rows += encoded.rows
         done.blocks += 1
         done.skipped.add(encoded.skipped.first, encoded.skipped.count)
-        writers = sorted(self._writers(), key=lambda writer: writer.nbytes)
-        held = sum(writer.nbytes for writer in writers)
-        while held > MAX_GATHERED_PIECES * piece.PIECE_BYTES:
-            held -= writers[-1].nbytes
-            writers.pop().flush()
+        limit_memory(self._writers())
 
     def at_boundary(self) -> bool:
         return any(not writer.nbytes for writer in self._writers())
@@ -184,8 +173,8 @@ def run_task(plan: Plan, task: Task, checkpoint: str | None = None, advance: Adv
         return done
     work, unsaved, due = Work(plan, done), 0, CHECKPOINT_BYTES
     # Reading is quick beside tokenizing, so finished blocks are read again and dropped. That works for any format.
-    whole = gathered(task.blocks(advance), plan.on_error)
-    blocks = islice(chain.from_iterable(map(dense_enough, whole)), done.blocks, None)
+    read = gathered(task.blocks(advance), plan.on_error)
+    blocks = islice(chain.from_iterable(map(dense_enough, read)), done.blocks, None)
     for typed, encoded in _overlapped(work, blocks):
         work.add(typed, encoded)
         unsaved += encoded.input_bytes

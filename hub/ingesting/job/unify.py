@@ -6,14 +6,16 @@ from functools import reduce
 
 import numpy as np
 
+from hub.arrays.cells import Objects
+from hub.arrays.parts import StoredParts
 from hub.columns.column import Column
 from hub.columns.inference import NULL, Kind, join
 from hub.columns.snapshot import Snapshot
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.job.plan import Plan
-from hub.ingesting.job.task import NULL_ROWS, Advance, Done, Run, Task, nulls
+from hub.ingesting.job.task import NULL_ROWS, Advance, Done, Run, Task
 from hub.schema import ColumnType, Json, Text
-from hub.schema.base import plain, to_values
+from hub.schema.base import Form
 from hub.storage.commits.log import NOTHING
 from hub.storage.format.piece import Piece
 from hub.storage.read.reader import Reader
@@ -50,13 +52,13 @@ class Convert:
             Put(self.holder.id, Spans([0], [run.rows]), run.pieces),
         ]
         snapshot = Snapshot(Reader(self.store), NOTHING.entry, apply(Table(), edits if run.pieces else []))
-        form = "text" if run.kind.family in ("text", "chat") and self.holder.codec.needs("text") else "value"
+        form: Form = "text" if run.kind.family in ("text", "chat") and self.holder.codec.needs("text") else "value"
         for start in range(0, run.rows, step):
             rows = np.arange(start, min(start + step, run.rows))
-            values = plain(snapshot.read(self.holder, form, rows)) if run.pieces else nulls(len(rows))  # type: ignore[arg-type]
-            if run.kind.from_text and not run.number_format and isinstance(self.final, Text):
-                values = [None if each is None else str(each) for each in to_values(values)]
-            number_format = "" if isinstance(self.final, Json) else run.number_format
+            values = snapshot.read(self.holder, form, rows) if run.pieces else StoredParts.of_nulls(len(rows))
+            if run.pieces and run.kind.from_text and not run.number_format and isinstance(self.final, Text):
+                values = Objects([None if each is None else str(each) for each in values.to_list()])
+            number_format = "" if isinstance(self.final, Json) or not run.pieces else run.number_format
             yield Block({name: values}, 0, numbered(f"{self.store.url}: row", self.first + start), number_format)
             advance(len(rows))
 
@@ -77,7 +79,7 @@ def kind_of_runs(runs: Sequence[Run]) -> Kind:
     return reduce(join, {run.kind for run in runs}, NULL)
 
 
-def settle(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) -> list[tuple[Column, list[Piece]]]:
+def unify(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) -> list[tuple[Column, list[Piece]]]:
     kinds = {name: kind_of_runs(runs) for name, runs in columns.items()}
     # A declared column has no kind to tell whether it holds anything.
     filled = {name for name, kind in kinds.items() if kind.family not in ("null", "blank")}

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, override
 
 import numpy as np
 
-from hub.arrays import untyped as cells
+from hub.arrays.cells import size_of
 from hub.errors import InputError, brief, import_extra
 from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, numbered, rows_for, same_length
 from hub.ingesting.files.layers import File, check_decoded
@@ -69,7 +69,7 @@ def read(file: File, wanted: Sequence[str] | None) -> Blocks:
         step = rows_for(sum(each.nbytes for each in columns.values()), rows)
         for start in range(0, rows, step):
             values = {name: each[start : start + step] for name, each in columns.items()}
-            yield Block(values, cells.nbytes(values), numbered(f"{file.name}, row", start + 1))
+            yield Block(values, size_of(values), numbered(f"{file.name}, row", start + 1))
 
 
 class Hdf5Scan(ArrayFile):

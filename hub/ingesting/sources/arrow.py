@@ -3,42 +3,49 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from hub import schema as types
+from hub.arrays.arrow import Arrow
 from hub.errors import InputError, SchemaError, brief
 from hub.ingesting.block import Block
 from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import choose
 from hub.schema import ClassLabel, ColumnType, Json
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 MEDIA = ("Image", "Audio", "Video")
 
 
-def chosen_fields(schema: Any, wanted: Sequence[str] | None) -> list[str]:
+def chosen_fields(schema: pa.Schema, wanted: Sequence[str] | None) -> list[str]:
     """Without the index that pandas adds, unless it is asked for."""
     return choose([name for name in schema.names if wanted or not name.startswith("__index_level_")], wanted)
 
 
-def declared_types(schema: Any) -> dict[str, ColumnType]:
-    found: dict[str, ColumnType] = {}
+def declared_types(schema: pa.Schema) -> dict[str, ColumnType]:
+    declared: dict[str, ColumnType] = {}
     with suppress(msgspec.DecodeError, SchemaError, KeyError, TypeError, AttributeError):  # It is only a hint.
         for name, feature in msgspec.json.decode(schema.metadata[b"huggingface"])["info"]["features"].items():
             kind = feature.get("_type") if isinstance(feature, dict) and name in schema.names else None
             if kind == "ClassLabel":
-                found[name] = ClassLabel(feature["names"])
+                declared[name] = ClassLabel(feature["names"])
             elif kind in MEDIA:
-                found[name] = getattr(types, kind)()
+                declared[name] = getattr(types, kind)()
     for field in schema:
-        if getattr(field.type, "extension_name", None) == "arrow.json" and field.name not in found:
-            found[field.name] = Json()
-    return found
+        if getattr(field.type, "extension_name", None) == "arrow.json" and field.name not in declared:
+            declared[field.name] = Json()
+    return declared
 
 
 def arrow_block(
-    table: Any, declared: Mapping[str, ColumnType], place: Callable[[int], str], local: bool = True
+    table: pa.Table | pa.RecordBatch,
+    declared: Mapping[str, ColumnType],
+    place: Callable[[int], str],
+    local: bool = True,
 ) -> Block:
     """Only a table that the user holds, a `local` one, may stand for other files by their paths."""
     values = dict(zip(table.schema.names, table.columns))
@@ -60,7 +67,7 @@ def arrow_block(
     return Block(values, nbytes, place, types=declared)
 
 
-def _decoded_bytes(values: Any) -> int:
+def _decoded_bytes(values: Arrow) -> int:
     """A dictionary's value counts for each row that has it."""
     if not hasattr(values.type, "index_type"):
         return max(values.nbytes, len(values))
@@ -68,7 +75,7 @@ def _decoded_bytes(values: Any) -> int:
     return sum(len(chunk) * chunk.dictionary.nbytes // max(1, len(chunk.dictionary)) for chunk in chunks)
 
 
-def _media(value: Any, local: bool) -> Any:
+def _media(value: object, local: bool) -> object:
     if not isinstance(value, dict):
         return value
     return value.get("bytes") or (Path(value["path"]) if local and value.get("path") else value)

@@ -3,22 +3,34 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hub.arrays import untyped as cells
+from hub.arrays.cells import size_of
+from hub.arrays.convert import is_arrow, is_from, to_cells
 from hub.batches.field import BARE_NAME
-from hub.columns.inference import is_from
 from hub.errors import InputError, UsageError, brief
-from hub.ingesting.block import BLOCK_BYTES, BLOCK_ROWS, Block, Blocks, numbered, rows_for, same_length
+from hub.ingesting.block import (
+    BLOCK_BYTES,
+    BLOCK_ROWS,
+    Block,
+    Blocks,
+    Row,
+    SourceColumn,
+    numbered,
+    rows_for,
+    same_length,
+)
 from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
 from hub.ingesting.sources.arrow import arrow_block, declared_types
 from hub.schema import ColumnType
-from hub.schema.base import is_arrow
-from hub.schema.casting import as_array
 from hub.views.sources.external import owned
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
 
 IMMUTABLE = frozenset((str, int, float, bool, bytes, type(None)))
 
@@ -71,34 +83,27 @@ def _hugging_face_rows(source: Any) -> int:
     return 64 if data is None else rows_for(data.nbytes, data.num_rows)
 
 
-def _tables(tables: Iterable[Any], types: Mapping[str, ColumnType]) -> Blocks:
+def _tables(tables: Iterable[pa.Table], types: Mapping[str, ColumnType]) -> Blocks:
     first = 0
     for table in tables:
         yield arrow_block(table, types, numbered("row", first))
         first += table.num_rows
 
 
-def _frame(frame: Any) -> Blocks:
-    import pyarrow as pa
-
-    def column(series: Any) -> Any:
-        if not isinstance(series.dtype, np.dtype) or series.dtype.kind == "M":
-            return pa.array(series)
-        if series.dtype.kind in "biufc":
-            return series.to_numpy()
-        return [None if null else value for value, null in zip(series.tolist(), series.isna().tolist())]
-
+def _frame(frame: pd.DataFrame) -> Blocks:
     if any(frame.index.names):
         frame = frame.reset_index()
     if len({str(name) for name in frame.columns}) < len(frame.columns):
         raise InputError(f"The DataFrame repeats a name among {brief(list(frame.columns))}. Rename its columns.")
     for start in range(0, len(frame), BLOCK_ROWS):
-        values = {str(name): column(series) for name, series in frame.iloc[start : start + BLOCK_ROWS].items()}
-        yield Block(values, cells.nbytes(values), numbered("row", start))
+        values: dict[str, SourceColumn] = {
+            str(name): to_cells(series) for name, series in frame.iloc[start : start + BLOCK_ROWS].items()
+        }
+        yield Block(values, size_of(values), numbered("row", start))
 
 
-def _columns(given: Mapping[Any, Any]) -> Blocks:
-    def flat(given: Mapping[Any, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def _columns(given: Mapping[str, object]) -> Blocks:
+    def flat(given: Mapping[str, object], prefix: str) -> Iterator[tuple[str, SourceColumn]]:
         for name, values in given.items():
             if isinstance(values, Mapping):
                 yield from flat(values, f"{prefix}{name}/")
@@ -107,17 +112,19 @@ def _columns(given: Mapping[Any, Any]) -> Blocks:
                     f"column {name!r} is {brief(values)}, not a value for each row. For one row, pass [row]."
                 )
             else:
-                values = as_array(values) if hasattr(values, "detach") else values
-                yield f"{prefix}{name}", values if isinstance(values, np.ndarray) or is_arrow(values) else list(values)
+                yield (
+                    f"{prefix}{name}",
+                    values if isinstance(values, np.ndarray) or is_arrow(values) else to_cells(values),
+                )
 
     values = dict(flat(given, ""))
     same_length({name: len(each) for name, each in values.items()})
-    yield Block(values, cells.nbytes(values), numbered("row", 0))
+    yield Block(values, size_of(values), numbered("row", 0))
 
 
 def _rows(source: Iterator[Any]) -> Blocks:
     """Each row is copied as it arrives, since a generator may reuse its dicts and arrays."""
-    rows: list[Any] = []
+    rows: list[Row] = []
     first = nbytes = 0
     for row in source:
         if type(row) is not dict:
@@ -138,10 +145,10 @@ def _rows(source: Iterator[Any]) -> Blocks:
 
 
 def _size(value: Any) -> int:
-    return 4 * value.width * value.height if hasattr(value, "getbands") else cells.nbytes(value)
+    return 4 * value.width * value.height if hasattr(value, "getbands") else size_of(value)
 
 
-def _as_row(row: Any) -> Mapping[Any, Any]:
+def _as_row(row: Any) -> Mapping[str, object]:
     if isinstance(row, Mapping):
         return row
     if hasattr(row, "_asdict") or hasattr(row, "__dataclass_fields__"):

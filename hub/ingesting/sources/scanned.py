@@ -4,12 +4,13 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, override
+from typing import TYPE_CHECKING, Any, override
 
 import numpy as np
 
 from hub.arrays.arrow import Tensors
-from hub.arrays.cells import Cells, Objects
+from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.convert import to_cells
 from hub.arrays.ragged import offsets_of
 from hub.batches.batch import Batch
 from hub.batches.field import UNKNOWN, Field, Layout, Schema
@@ -23,9 +24,12 @@ from hub.ingesting.flatten import flat_columns
 from hub.ingesting.sources.arrow import arrow_block, chosen_fields, declared_types
 from hub.runtime import threads
 from hub.schema import ColumnType
-from hub.schema.base import BadCellError, to_values
+from hub.schema.base import BadCellError
 from hub.views.node import Epoch, Node, Pick, Picks
 from hub.views.projection import composed, known_field, picked
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 HELD_BYTES = 256 << 20  # of decoded row groups, beyond the one in use
 
@@ -41,7 +45,7 @@ class Scannable:
         self._open: dict[int, tuple[Any, threads.Lock]] = {}
 
     @override
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_open": {}}
 
     def connect(self) -> Any:
@@ -50,7 +54,7 @@ class Scannable:
     def opened(self) -> tuple[Any, threads.Lock]:
         return self._open.get(os.getpid()) or self._open.setdefault(os.getpid(), (self.connect(), threads.Lock()))
 
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | Sequence[object]:
         """Of rows that are sorted and distinct, as the column's type takes them."""
         raise NotImplementedError
 
@@ -65,29 +69,29 @@ class ArrowFile(Scannable):
         super().__init__(entry)
         schema, sizes = self.describe(self.opened()[0])
         self._starts, self._declared = offsets_of(sizes), declared_types(schema)
-        self._held: dict[tuple[int, str], Any] = {}
+        self._held: dict[tuple[int, str], pa.Table] = {}
         self.rows, self._fields, types = int(self._starts[-1]), {}, {}
         for field in chosen_fields(schema, wanted):
             for name, values in flat_columns({field: schema.empty_table()[field]}, None, self._declared):
                 self._fields[name] = field
                 # Lists of lists may turn out uneven, and what Arrow gives as Python objects may be anything.
-                known = None not in values.shape[1:] if isinstance(values, Tensors) else not isinstance(values, list)
+                known = None not in values.shape[1:] if isinstance(values, Tensors) else not isinstance(values, Objects)
                 types[name] = self._declared.get(name) or (type_of(kind_of(values)) if known else None)
         self.types = types
 
     @override
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return super().__getstate__() | {"_held": {}}
 
-    def describe(self, source: Any) -> tuple[Any, list[int]]:
+    def describe(self, source: Any) -> tuple[pa.Schema, list[int]]:
         """The Arrow schema, and each group's rows."""
         raise NotImplementedError
 
-    def group(self, source: Any, index: int, field: str) -> Any:
+    def group(self, source: Any, index: int, field: str) -> pa.Table:
         raise NotImplementedError
 
     @override
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | Sequence[object]:
         import pyarrow as pa
 
         taken, bounds = [], rows.searchsorted(self._starts)
@@ -112,16 +116,14 @@ class ArrayFile(Scannable):
         self.wanted = wanted
         columns = self.opened()[0]
         self.rows = same_length({name: len(each) for name, each in columns.items()})
-        first = {name: self.values(columns, name, np.arange(min(1, self.rows))) for name in columns}
+        first = {name: to_cells(self.values(columns, name, np.arange(min(1, self.rows)))) for name in columns}
         self.types = {
-            name: type_of(kind)
-            if (kind := kind_of(values)).family == "text" or isinstance(values, np.ndarray)
-            else None
+            name: type_of(kind) if (kind := kind_of(values)).family == "text" or isinstance(values, Fixed) else None
             for name, values in first.items()
         }
 
     @override
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Any:
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | Sequence[object]:
         return dict(flat_columns({name: source[name][rows]}, None, [name]))[name]
 
 
@@ -165,9 +167,9 @@ class Scanned(Node):
         name, type, (source, lock) = pick.name, self.source.types[pick.name], self.source.opened()
         try:
             with lock:
-                values = self.source.values(source, name, rows) if len(rows) else []
+                values = to_cells(self.source.values(source, name, rows) if len(rows) else [])
             if type is None:
-                return (cells := Objects(to_values(values))), infer_field(cells)
+                return (cells := Objects(values.to_list())), infer_field(cells)
             form = pick.form if pick.form and (pick.form == "parts" or type.needs(pick.form)) else "value"
             return decode_parts(type, form, type.encode_values(values), len(rows)), Field(type, form=form)
         except BadCellError as error:

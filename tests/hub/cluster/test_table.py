@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 import hub
+from hub.ingesting.job.engine import Engine
 from hub.ingesting.job.job import Job
 from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import Done, Run
@@ -23,7 +24,7 @@ def commit(tmp_path, tasks):
         )
         for _ in range(tasks)
     ]
-    job = Job("ingest", tmp_path / "ds", "x", "local", None)
+    job = Job("ingest", tmp_path / "ds", "x", Engine(), None)
     job.store.put(zarr_metadata(work[0].runs["text"][0].pieces[0]))  # A first commit checks that its work is there.
     job.finish(Plan(job.store, real._handle.columns), work)
     return [piece for done in work for piece in done.runs["text"][0].pieces]

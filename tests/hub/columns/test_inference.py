@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hub
+from hub.arrays.cells import Objects
 from hub.columns.inference import kind_of
 from hub.ingesting import block
 from hub.schema import Bytes, Json, Tensor, Text
@@ -119,4 +120,4 @@ def test_values_survive_and_the_schema_does_not_depend_on_blocks(tmp_path_factor
 def test_a_library_that_another_thread_is_still_importing(ingest, monkeypatch, module):
     monkeypatch.setitem(sys.modules, module, types.ModuleType(module))
     assert rows_of(ingest([{"n": 1}])) == [{"n": 1}]
-    assert kind_of([object()]).family == "json"
+    assert kind_of(Objects([object()])).family == "json"

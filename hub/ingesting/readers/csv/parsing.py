@@ -6,21 +6,20 @@ A string is inferred to be a number only if nothing is lost by it, so that 007 a
 from typing import TYPE_CHECKING
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
-from hub.arrays.arrow import as_numpy
+from hub.arrays.arrow import as_numpy, from_arrow
+from hub.arrays.cells import Cells, Objects
 from hub.arrays.ragged import Strings
 from hub.columns.inference import NULL, Kind, integers, join
 from hub.errors import brief
 from hub.schema import Bytes, ClassLabel, ColumnType, Json, Scalar, Tensor, Text
-from hub.schema.base import BadCellError, is_arrow, to_values
+from hub.schema.base import BadCellError
 from hub.schema.media import Media
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-type Texts = pa.Array | pa.ChunkedArray | Strings | list[str | None]
 
 # No leading zero or plus: those are postcodes and phone numbers.
 INTEGER = r"^-?(0|[1-9][0-9]*)$"
@@ -35,13 +34,12 @@ def grouped(decimal: str) -> str:
     return rf"[1-9]\d?\d?({THOUSANDS[decimal]}\d\d\d)+(\{decimal}\d+)?"
 
 
-def _trimmed(values: Texts, number_format: str) -> pa.Array:
+def _trimmed(cells: Cells, number_format: str) -> pa.Array:
     """As Arrow strings, with a null for each empty one, a point for the decimal separator, and none for thousands."""
     import pyarrow.compute as pc
 
-    if isinstance(values, list):
-        values = Strings.from_list([each or "" for each in values])
-    values = pc.utf8_trim_whitespace(values.to_arrow() if isinstance(values, Strings) else values)
+    strings = cells if isinstance(cells, Strings) else Strings.from_list([each or "" for each in cells.to_list()])
+    values = pc.utf8_trim_whitespace(strings.to_arrow())
     if number_format != ".":
         decimal = number_format[0]
         if (groups := pc.match_substring_regex(values, f"^-?{grouped(decimal)}$")).true_count:
@@ -52,23 +50,25 @@ def _trimmed(values: Texts, number_format: str) -> pa.Array:
     return Strings(trimmed.values, trimmed.offsets, trimmed.lengths == 0).to_arrow()
 
 
-def plain_integers(values: pa.Array | pa.ChunkedArray) -> np.ndarray | None:
+def plain_integers(cells: Cells) -> Cells | None:
     """The strings as int64 where str() would give each back unchanged. Else None."""
     import pyarrow as pa
 
-    if not is_arrow(values) or not len(values) or not values[0].as_py().lstrip("-").isdecimal():
+    if not isinstance(cells, Strings) or not len(cells) or cells.nulls is not None:
+        return None
+    if not (values := cells.to_arrow())[0].as_py().lstrip("-").isdecimal():
         return None
     try:
         numbers = values.cast(pa.int64())
     except pa.ArrowInvalid:
         return None
-    return as_numpy(numbers) if numbers.cast(values.type).equals(values) else None
+    return from_arrow(numbers) if numbers.cast(values.type).equals(values) else None
 
 
-def infer_kind(values: pa.Array | pa.ChunkedArray | list[str | None], number_format: str) -> Kind:
-    if len(values) > 1024 and infer_kind(values[:16], number_format) == TEXT:  # Prose gives itself away at once.
+def infer_kind(cells: Cells, number_format: str) -> Kind:
+    if len(cells) > 1024 and infer_kind(cells.slice(0, 16), number_format) == TEXT:  # Prose gives itself away at once.
         return TEXT
-    return _kind(_trimmed(values, number_format).drop_null())
+    return _kind(_trimmed(cells, number_format).drop_null())
 
 
 def _kind(values: pa.Array) -> Kind:
@@ -99,27 +99,29 @@ def _kind(values: pa.Array) -> Kind:
     return TEXT if pc.any(overflowed).as_py() else join(kind, Kind("array", "float64", from_text=True))
 
 
-def parse(values: Texts, type: ColumnType, number_format: str) -> Texts | np.ndarray | list[object]:
+def parse(cells: Cells, type: ColumnType, number_format: str) -> Cells:
     """The strings as values for a column of this type. Raises BadCellError."""
     import pyarrow as pa
 
     if isinstance(type, Text | Media):
-        return values
+        return cells
     if isinstance(type, Bytes):
-        return [None if each is None else each.encode() for each in to_values(values)]
-    texts = _trimmed(values, number_format if isinstance(type, Scalar) and type.dtype.kind in "iuf" else ".")
+        return Objects([None if each is None else each.encode() for each in cells.to_list()])
+    texts = _trimmed(cells, number_format if isinstance(type, Scalar) and type.dtype.kind in "iuf" else ".")
     if isinstance(type, ClassLabel):
         names = set(type.names or ())
-        return [int(each) if each and each not in names and each.isdecimal() else each for each in texts.to_pylist()]
+        return Objects(
+            [int(each) if each and each not in names and each.isdecimal() else each for each in texts.to_pylist()]
+        )
     if isinstance(type, Scalar) and type.dtype.kind == "M":
-        return texts.to_pylist()
+        return Objects(texts.to_pylist())
     if isinstance(type, Scalar) and type.dtype.kind != "c":
         try:
-            return as_numpy(texts.cast({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[type.dtype.kind]))
+            return from_arrow(texts.cast({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[type.dtype.kind]))
         except pa.ArrowInvalid:  # The slow way finds the row, and reads 3.0 as 3.
             pass
     if not isinstance(type, Tensor | Json):
-        return texts.to_pylist()
+        return Objects(texts.to_pylist())
     parsed: list[object] = []
     for text in texts.to_pylist():
         try:
@@ -128,7 +130,7 @@ def parse(values: Texts, type: ColumnType, number_format: str) -> Texts | np.nda
             raise BadCellError(
                 f"{brief(text)} does not spell {type}. Correct it, or declare Text().", len(parsed)
             ) from None
-    return parsed
+    return Objects(parsed)
 
 
 def _value(text: str, type: ColumnType) -> object:

@@ -6,8 +6,7 @@ from datetime import timedelta
 import pytest
 
 import hub
-from hub.ingesting import ingest
-from hub.ingesting.job import checkpoints, task
+from hub.ingesting.job import checkpoints, engine, task
 from tests.hub.ingesting.helpers import jsonl, rows_of, write
 
 ROWS = [{"text": f"row {number}", "n": number if number < 9 else number + 0.5} for number in range(12)]
@@ -28,7 +27,7 @@ def encoded(monkeypatch, small_blocks):
 
     monkeypatch.setattr(task, "encode_block", watched)
     monkeypatch.setattr(task, "CHECKPOINT_BYTES", 0)
-    monkeypatch.setattr(ingest, "LOCAL_TASK_BYTES", 1)
+    monkeypatch.setattr(engine, "LOCAL_TASK_BYTES", 1)
     return seen
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import hub
 from hub.schema import ClassLabel, Image, Tensor, Text
-from hub.writing import stream
+from hub.writing import pipeline
 from tests.hub.ingesting.helpers import picture, pixels, rows_of, write
 
 ROWS = [
@@ -91,8 +91,8 @@ def test_a_column_that_is_text_in_the_end_keeps_every_spelling(tmp_path, ingest,
 
 
 def test_floats_of_a_small_file_are_written_once(tmp_path, ingest, monkeypatch, small_blocks):
-    written, write_piece = [], stream.write_piece
-    monkeypatch.setattr(stream, "write_piece", lambda *given: written.append(write_piece(*given)) or written[-1])
+    written, write_piece = [], pipeline.write_piece
+    monkeypatch.setattr(pipeline, "write_piece", lambda *given: written.append(write_piece(*given)) or written[-1])
     ds = ingest(write(tmp_path / "a.csv", "x,y\n1.50,0.5\n2,\n,1e-05\n"))
     assert rows_of(ds) == [{"x": 1.5, "y": 0.5}, {"x": 2, "y": None}, {"x": None, "y": 1e-5}]
     assert len(written) == 2

@@ -1,0 +1,85 @@
+"""hub.ingest and hub.scan: the ways in for files and other sources."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from hub import locations
+from hub.arguments import whole_number
+from hub.arrays.convert import is_from
+from hub.cluster.engine import engine_named
+from hub.columns.tokenizer import ColumnTokenizer
+from hub.dataset import Dataset, dataset_of
+from hub.errors import UsageError, brief
+from hub.ingesting import ingest as ingesting
+from hub.ingesting.job.job import Job
+from hub.ingesting.job.plan import Plan
+from hub.ingesting.readers import registry
+from hub.ingesting.scan import scanned
+from hub.ingesting.store import store
+from hub.schema.columns import flatten
+from hub.view import View, view_of
+
+
+def ingest(
+    source: object,
+    tag: locations.Tag,
+    *,
+    tokenizer: object = None,
+    tokenize: str | Sequence[str] | None = None,
+    schema: Mapping[str, object] | None = None,
+    columns: str | Sequence[str] | None = None,
+    mode: str = "x",
+    on_error: str = "raise",
+    engine: str = "local",
+    workers: int | None = None,
+    storage_options: locations.Options = None,
+    **reader_options: object,
+) -> Dataset:
+    """Streams a source into the dataset at `tag`, commits once, and returns it.
+
+    The source is a file, a folder, a glob, an s3:// URL or a list of those; an iterable of rows; a DataFrame or an
+    Arrow table; or a Hugging Face, torch or Ray dataset. Types are inferred, apart from those that `schema` names.
+    `tokenize` names the columns for the tokenizer: by default "text", or the only text or chat column.
+    on_error="skip" leaves out what is broken, and lists it in attrs["skipped"]. An interrupted call on files goes on
+    from its finished work when it is run again. docs/ingest.md lists the reader options, such as format, delimiter,
+    encoding and skip_rows.
+    """
+    if on_error not in ("raise", "skip"):
+        raise UsageError(f"on_error is {brief(on_error)}. Use 'raise' or 'skip'.")
+    types = flatten(schema or {})
+    wanted, chosen = _names("columns", columns), _names("tokenize", tokenize)
+    options = registry.check_options(reader_options)
+    workers = None if workers is None else whole_number("workers", workers)
+    runner, on_ray = engine_named(engine), is_from(source, "ray.data", "Dataset")
+    if isinstance(source, View):
+        node = (source if wanted is None else source[wanted])._node
+        return dataset_of(store(node, tag, mode, schema, tokenizer, runner, storage_options, chosen, on_error, workers))
+    shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
+    job = Job("ingest", tag, mode, engine_named("ray") if on_ray else runner, storage_options)
+    request = ingesting.Ingest(
+        job, Plan(job.store, wanted=wanted, on_error=on_error, workers=workers), types, shared, chosen
+    )
+    if on_ray:
+        from hub.cluster.datasink import ingest_dataset  # It imports Ray.
+
+        return dataset_of(ingest_dataset(request, source))
+    return dataset_of(request.run(source, options, storage_options))
+
+
+def _names(argument: str, given: object) -> list[str] | None:
+    if given is None:
+        return None
+    names = [given] if isinstance(given, str) else given
+    if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{argument} is a column's name or a list of names, not {brief(given)}.")
+    return list(names)
+
+
+def scan(
+    path: str | os.PathLike[str], columns: Sequence[str] | None = None, *, storage_options: locations.Options = None
+) -> View:
+    """A lazy view of Parquet, Feather, HDF5 or .npy files, an image folder or a video's frames. Nothing is stored.
+
+    `columns` chooses among a file's columns, which an HDF5 file needs where its arrays differ in length.
+    """
+    return view_of(scanned(path, [columns] if isinstance(columns, str) else columns, storage_options))
