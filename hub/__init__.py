@@ -29,6 +29,7 @@ from hub.errors import (
 )
 from hub.locations import list_datasets
 from hub.training.loader import Loader
+from hub.version import __version__ as __version__
 from hub.view import View, concat, mix
 
 if TYPE_CHECKING:
@@ -37,8 +38,6 @@ if TYPE_CHECKING:
     from hub.exports.weights import encode_weights as encode_weights
     from hub.inputs import ingest as ingest
     from hub.inputs import scan as scan
-
-__version__ = "0.2.0"
 
 # These load on first use, to keep `import hub` quick.
 _LAZY = {

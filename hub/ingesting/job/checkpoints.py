@@ -5,12 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
-from hub import __version__
 from hub.errors import CorruptDataError
 from hub.storage.commits import documents
 from hub.storage.format.layout import work_key
 from hub.storage.maintenance.vacuum import UNCOMMITTED_STAY
 from hub.storage.stores.store import Store
+from hub.version import __version__
 
 # vacuum() may have taken the pieces of older work. The margin is for clocks that disagree.
 TRUSTED_FOR = UNCOMMITTED_STAY - timedelta(days=1)
