@@ -21,11 +21,11 @@ SAMPLE_ROWS = 64
 
 def _as_block(block: object, place: Callable[[int], str]) -> Block:
     accessor = BlockAccessor.for_block(block)
-    read = arrow_block(accessor.to_arrow(), {}, place)
+    read = arrow_block(table := accessor.to_arrow(), {}, place)
     assert isinstance(read.values, dict)
-    for name, values in read.values.items():
-        if getattr(values.type, "extension_name", "").startswith("ray.data"):  # tensors and Python objects
-            read.values[name] = accessor.to_numpy(name)
+    for field in table.schema:
+        if getattr(field.type, "extension_name", "").startswith("ray.data"):  # tensors and Python objects
+            read.values[field.name] = accessor.to_numpy(field.name)
     return read
 
 

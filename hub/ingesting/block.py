@@ -49,7 +49,7 @@ class Skipped(msgspec.Struct):
 
 @dataclass
 class Block:
-    values: list[Row] | dict[str, SourceColumn]  # rows, or columns of one length
+    values: list[Row] | Mapping[str, SourceColumn]  # rows, or columns of one length
     nbytes: int
     place: Callable[[int], str]
     number_format: str = ""  # set where the values are unparsed text: the decimal, then any thousands separator

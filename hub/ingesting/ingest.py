@@ -64,8 +64,7 @@ class Ingest:
         media = [name for name, type in known.items() if isinstance(type, Media)]
         tasks: list[Task]
         identities, unit, optional = None, " rows", []
-        paths = source if isinstance(source, list | tuple) else [source]
-        if paths and all(isinstance(each, str | os.PathLike) for each in paths):
+        if paths := _paths(source):
             job.source = os.fspath(paths[0]) + " and the rest" * (len(paths) > 1)
             entries = list_files(paths, storage, job.store.url)
             settings = detect_format(entries, options.pop("format", None))
@@ -95,6 +94,11 @@ class Ingest:
         if tasks == [sampled] and (sampled.size or 0) <= HELD_BYTES:
             plan = _with_floats(plan, sampled)
         return job.finish(plan, job.run(plan, tasks, unit, identities), self.required)
+
+
+def _paths(source: object) -> Sequence[str | os.PathLike[str]]:
+    given: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
+    return given if all(isinstance(each, str | os.PathLike) for each in given) else ()
 
 
 def _with_floats(plan: Plan, sampled: SampledTask) -> Plan:

@@ -162,7 +162,7 @@ def _projected(plan: Plan, node: Node) -> tuple[Node, dict[str, bool]]:
         column = (
             plan.column(name, Kind("text")) if name in plan.classes else plan.declared.get(name, plan.former.get(name))
         )
-        form = column and form_for(name, each, column, copy_parts=True)
+        form = form_for(name, each, column, copy_parts=True) if column else None
         costly = each.tokenizer or isinstance(each.type, Media)
         if column and costly and form != "parts" and column.stores_like(each.column):
             form, changed[name] = "assigned" if each.ids else None, each.ids

@@ -72,7 +72,7 @@ def rename_column(handle: Handle, old: str, new: str) -> None:
         # The rest stays as it is stored, since this handle's tokenizer may only stand in for the stored one.
         edits = [column.edit() for column in renamed.values()]
         for edit in edits:
-            edit.meta["tokenizer"] = handle.draft.table.columns[edit.id].meta["tokenizer"]
+            edit.meta["tokenizer"] = handle.draft.table.columns[edit.column].meta["tokenizer"]
         handle.edit(*edits)
 
 

@@ -54,7 +54,7 @@ class Scannable:
     def opened(self) -> tuple[Any, threads.Lock]:
         return self._open.get(os.getpid()) or self._open.setdefault(os.getpid(), (self.connect(), threads.Lock()))
 
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | Sequence[object]:
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
         """Of rows that are sorted and distinct, as the column's type takes them."""
         raise NotImplementedError
 
@@ -91,7 +91,7 @@ class ArrowFile(Scannable):
         raise NotImplementedError
 
     @override
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | Sequence[object]:
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
         import pyarrow as pa
 
         taken, bounds = [], rows.searchsorted(self._starts)
@@ -123,7 +123,7 @@ class ArrayFile(Scannable):
         }
 
     @override
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | Sequence[object]:
+    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
         return dict(flat_columns({name: source[name][rows]}, None, [name]))[name]
 
 
