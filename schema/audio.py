@@ -7,10 +7,12 @@ from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.convert import as_array, is_arrow
+from hub.arrays.parts import Parts
 from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError, brief, import_extra
-from hub.schema.base import Decoded, Form, Parts, is_arrow
-from hub.schema.casting import as_array, cast, parse_dtype
+from hub.schema.base import Decoded, Form
+from hub.schema.casting import cast, parse_dtype
 from hub.schema.containers import first_stream, packets
 from hub.schema.media import MAX_DECODED_BYTES, File, Media
 

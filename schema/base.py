@@ -8,11 +8,8 @@ from typing import IO, Any, ClassVar, Literal, override
 import numpy as np
 
 from hub.arrays.cells import Cells, Fixed, Objects
-from hub.arrays.convert import is_arrow as is_arrow
 from hub.arrays.convert import to_cells
-from hub.arrays.parts import NULLS as NULLS
-from hub.arrays.parts import Parts as Parts
-from hub.arrays.parts import flags as flags
+from hub.arrays.parts import NULLS, Parts, flags
 from hub.arrays.ragged import Ragged, offsets_of
 from hub.errors import SchemaError
 
@@ -158,52 +155,6 @@ class ColumnType:
 def from_json(document: Mapping[str, Any]) -> ColumnType:
     arguments = {name: value for name, value in document.items() if name != "type"}
     return {each.tag: each for each in TYPES}[document["type"]](**arguments)
-
-
-def plain(cells: Any) -> Any:
-    if isinstance(cells, Fixed):
-        return cells.to_array()
-    return cells.values if isinstance(cells, Objects) else cells
-
-
-def to_values(cells: Any) -> list[Any]:
-    """A Python object for each row, None for a null."""
-    if isinstance(cells, list):
-        return cells
-    if isinstance(cells, Cells):
-        return cells.to_list()
-    if is_arrow(cells):
-        return cells.to_pylist()
-    present, nulls = _without_nulls(cells)
-    if nulls is None:
-        return list(present)
-    rest = iter(present)
-    return [None if null else next(rest) for null in nulls.tolist()]
-
-
-def null_rows(cells: Any) -> np.ndarray | None:
-    """Which rows are null, or None if none is."""
-    if isinstance(cells, Cells):
-        nulls = cells.nulls
-    elif isinstance(cells, list):
-        nulls = np.array([cell is None for cell in cells], bool)
-    elif is_arrow(cells):
-        nulls = cells.is_null().to_numpy(zero_copy_only=False) if cells.null_count else None
-    else:
-        mask = getattr(cells, "mask", None)
-        nulls = mask.all(axis=tuple(range(1, mask.ndim))) if mask is not None and mask.ndim else None
-    return nulls if nulls is not None and nulls.any() else None
-
-
-def _without_nulls(values: Any) -> tuple[Any, np.ndarray | None]:
-    nulls = null_rows(values)
-    if nulls is not None and is_arrow(values):
-        values = values.drop_null()
-    elif nulls is not None:
-        values = values.take(np.flatnonzero(~nulls)) if isinstance(values, Ragged) else values[~nulls]
-    if hasattr(values, "mask") and isinstance(values, np.ndarray) and not np.ma.is_masked(values):
-        values = np.ma.getdata(values)
-    return values, nulls
 
 
 def among(parts: Parts, chosen: np.ndarray) -> Parts:

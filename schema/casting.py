@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from hub.arrays.convert import as_array as as_array
 from hub.errors import SchemaError, brief
 
 Shape = tuple[int | None, ...]

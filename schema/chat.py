@@ -5,8 +5,9 @@ from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.parts import Parts
 from hub.errors import SchemaError, brief
-from hub.schema.base import Decoded, Form, Parts
+from hub.schema.base import Decoded, Form
 from hub.schema.opaque import Json, dump
 
 

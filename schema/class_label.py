@@ -7,9 +7,10 @@ import numpy as np
 
 from hub.arrays.arrow import as_numpy
 from hub.arrays.cells import Cells
+from hub.arrays.parts import Parts
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError, brief
-from hub.schema.base import ColumnType, Decoded, Form, Parts
+from hub.schema.base import ColumnType, Decoded, Form
 from hub.schema.tensor import Scalar
 
 _NUMBER = Scalar("int64")

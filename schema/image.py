@@ -4,11 +4,12 @@ from typing import Any, NamedTuple, override
 
 import numpy as np
 
-from hub.arrays.convert import to_cells
+from hub.arrays.convert import as_array, to_cells
+from hub.arrays.parts import Parts
 from hub.errors import SchemaError
 from hub.schema import image_files
-from hub.schema.base import Decoded, Form, Parts
-from hub.schema.casting import as_array, check_shape
+from hub.schema.base import Decoded, Form
+from hub.schema.casting import check_shape
 from hub.schema.media import File, Media
 from hub.schema.tensor import Tensor
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from hub.arrays.cells import Cells, Objects
 from hub.arrays.convert import to_cells
+from hub.arrays.parts import Parts
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import CorruptDataError, SchemaError, brief
 from hub.runtime import threads
-from hub.schema.base import BadCellError, ColumnType, Decoded, Form, Parts, among
+from hub.schema.base import BadCellError, ColumnType, Decoded, Form, among
 from hub.schema.casting import MAX_CELL_BYTES
 
 # A larger file is mapped, not read. No write buffer holds this much, so it is stored before the assignment returns.

@@ -7,9 +7,10 @@ from typing import Any, override
 import msgspec
 import numpy as np
 
+from hub.arrays.parts import Parts
 from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError, brief
-from hub.schema.base import ColumnType, Decoded, Form, Parts
+from hub.schema.base import ColumnType, Decoded, Form
 from hub.schema.text import utf8
 
 MAX_DEPTH = 200

@@ -7,10 +7,12 @@ from typing import Any, ClassVar, override
 import numpy as np
 
 from hub.arrays.cells import Cells, Fixed
+from hub.arrays.convert import as_array
+from hub.arrays.parts import Parts
 from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError
-from hub.schema.base import ColumnType, Decoded, Form, Parts
-from hub.schema.casting import MAX_CELL_BYTES, as_array, cast, check_shape, parse_dtype, parse_shapes
+from hub.schema.base import ColumnType, Decoded, Form
+from hub.schema.casting import MAX_CELL_BYTES, cast, check_shape, parse_dtype, parse_shapes
 
 
 class Tensor(ColumnType):

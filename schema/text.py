@@ -7,9 +7,10 @@ from typing import Any, override
 import numpy as np
 
 from hub.arrays.cells import Cells, Objects
+from hub.arrays.parts import Parts
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError, brief
-from hub.schema.base import ColumnType, Decoded, Form, Parts
+from hub.schema.base import ColumnType, Decoded, Form
 from hub.schema.casting import parse_shapes
 
 

@@ -7,8 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from hub.columns.column import ROLES as ROLES
-from hub.columns.column import Column, Role
+from hub.columns.column import ROLES, Column, Role
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.schema import Chat, ClassLabel, ColumnType, Json, Text
 from hub.schema.base import Form

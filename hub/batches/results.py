@@ -10,8 +10,9 @@ import numpy as np
 from hub.arrays.cells import Cells, Fixed, Objects
 from hub.arrays.convert import stack, to_cells, to_columns
 from hub.batches.batch import Batch
-from hub.batches.field import ROLES, UNKNOWN, Field, Layout, Schema
+from hub.batches.field import UNKNOWN, Field, Layout, Schema
 from hub.batches.guards import GuardedArray, Ids
+from hub.columns.column import ROLES
 from hub.columns.fitting import fits
 from hub.columns.inference import Kind, kind_of, type_of
 from hub.errors import SchemaError, TransformError, brief

@@ -8,12 +8,14 @@ import numpy as np
 
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.combine import merge
+from hub.arrays.convert import as_array
+from hub.arrays.parts import Parts, flags
 from hub.arrays.ragged import Ragged, Strings
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, brief
 from hub.schema import Chat, ColumnType, Text
-from hub.schema.base import Decoded, Form, Parts, flags
-from hub.schema.casting import as_array, cast
+from hub.schema.base import Decoded, Form
+from hub.schema.casting import cast
 from hub.schema.text import as_strings, utf8
 from hub.tokenizing import MAX_WORD_BYTES
 from hub.tokenizing.batches import narrow

@@ -118,8 +118,8 @@ def append_batches(handle: Handle, batches: Iterable[Mapping[Column, object]]) -
     """Streams new rows into pieces. Every batch has the same columns."""
     writers: dict[Column, PieceWriter] = {}
     count = 0
-    for batch in batches:
-        if writers and batch.keys() != writers.keys():
+    for number, batch in enumerate(batches):
+        if number and batch.keys() != writers.keys():
             raise SchemaError(
                 f"{handle.url}: new row {count} has other columns than those before it. Give all the same."
             )

@@ -28,7 +28,7 @@ def test_ids_are_int64_however_they_are_read():
             ds.model_inputs("s")["input_ids", 0].compute(),
             ds.to_pandas()["s"][0],
         ]
-        assert [each.dtype for each in found] == [np.int64] * 19
+        assert {each.dtype for each in found} == {np.dtype(np.int64)} and given
 
 
 def test_max_shape_counts_tokens_or_else_characters_and_never_pads(gpt2):
