@@ -2,7 +2,8 @@
 
 import reprlib
 from importlib import import_module
-from typing import Any, override
+from types import ModuleType
+from typing import override
 
 import numpy as np
 
@@ -95,7 +96,7 @@ class MissingExtraError(HubError, ImportError):
     """An optional library that is not installed."""
 
 
-def import_extra(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
