@@ -150,7 +150,8 @@ def _computed(result: Figures, node: Node, name: str, sample: Cells, field: Fiel
     nulls, count = sample.null_flags(), len(sample)
     _add(result, {"nulls": round(int(nulls.sum()) * len(node) / count)}, count, len(node))
     if not nulls.all():
-        _add(result, _measure(sample.take(np.flatnonzero(~nulls)), field, limits), count, len(node))
+        present = sample.take(np.flatnonzero(~nulls)) if nulls.any() else sample
+        _add(result, _measure(present, field, limits), count, len(node))
 
 
 def _measure(cells: Cells, field: Field, limits: tuple[int, ...]) -> Figures:
