@@ -1,6 +1,7 @@
 """The way in for what a function or a user's source returns: it becomes a batch, and each column gets its field."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -17,6 +18,7 @@ from hub.columns.fitting import fits
 from hub.columns.inference import Kind, kind_of, type_of
 from hub.errors import SchemaError, TransformError, brief
 from hub.schema import ClassLabel, Json, Text
+from hub.schema.casting import cast
 
 NOTHING = Batch({}, Schema({}))
 
@@ -53,7 +55,12 @@ def _stacked(values: list[Any], name: str, given: Batch) -> Cells:
     """Numbers that were JSON values stay so, since the next row may hold a string."""
     if values and _stays_json(given, name, 0, values[0]):
         return Objects(values)
-    return stack(values)
+    cells, field = stack(values), given.schema.get(name)
+    # Python's integers have no width of their own, so they keep their column's.
+    if field and field.dtype and field.dtype.kind in "iu" and set(map(type, values)) <= {int, type(None)}:
+        with suppress(SchemaError):
+            return Fixed(cast(cells.values, field.dtype), cells.nulls) if isinstance(cells, Fixed) else cells
+    return cells
 
 
 def _stays_json(given: Batch, name: str, row: int, value: object) -> bool:

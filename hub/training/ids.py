@@ -78,6 +78,6 @@ def has_chat_mask(node: Node, name: str) -> bool:
     if any(each.ids and isinstance(each.type, Chat) for part in below for each in part.known_schema.values()):
         raise UsageError(
             f"{node.place}: column {name!r} comes from chats, and the assistant's tokens in it are not known. Change "
-            "chats by their messages, with .text().map(fn, on=...).tokens(), and pack them before mixing them with text."
+            "chats by their messages, with .text().map(fn, on=...).tokens(), and pack them before adding plain text."
         )
     return False

@@ -5,6 +5,7 @@ view remembers what it had, and gives that if it is assigned in its turn.
 """
 
 import weakref
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def keep_overwritten(target: Node, row: int | None, value: Node, indexed: Any) -
         if view._before is None and _ids(leaf) <= columns and (own_row is not None or len(node) <= len(rows)):
             own = _rows(node, own_row)
             if (own[0] in rows) if len(own) == 1 else np.isin(own, rows).all():
-                view._before = view._over(lambda node, own=own: with_leaves(node, lambda leaf: leaf.as_of_now(own)))
+                view._before = view._over(partial(with_leaves, change=partial(Stored.as_of_now, rows=own)))
 
 
 def _leaf(node: Node) -> Stored | None:

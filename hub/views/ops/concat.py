@@ -162,10 +162,10 @@ def _require_alike(name: str, one: Field, other: Field) -> None:
     if one.ids or other.ids:
         chats = isinstance(one.type, Chat) and isinstance(other.type, Chat)
         if not (one.ids and other.ids and one.tokenizer and one.tokenizer.same_ids(other.tokenizer, chats)):
-            tokenizers = [repr(field.tokenizer) if field.ids else "none" for field in (one, other)]
+            this, that = [repr(field.tokenizer) if field.ids else "none" for field in (one, other)]
             raise TokenizerMismatchError(
-                f"Column {name!r} is tokenized by {tokenizers[0]} in one view and by {tokenizers[1]} in another, so their "
-                "ids would not mean the same. Give both one tokenizer with .tokens(tokenizer), or combine their .text()."
+                f"Column {name!r} is tokenized by {this} in one view and by {that} in another, so their ids would not "
+                "mean the same. Give both one tokenizer with .tokens(tokenizer), or combine their .text()."
             )
         require_same_special_tokens(name, one, other)
     elif "text" not in (one.form, other.form):
@@ -184,7 +184,7 @@ def require_same_special_tokens(name: str, one: Field, other: Field) -> None:
     """Ids that have their special tokens would get them twice among ids that lack them."""
     if one.tokenizer and other.tokenizer and one.tokenizer.profile.wrapped != other.tokenizer.profile.wrapped:
         raise SchemaError(
-            f"Column {name!r} holds a model's inputs, special tokens included, on one side, and plain ids on the other. "
+            f"Column {name!r} holds a model's inputs, special tokens included, on one side and plain ids on the other. "
             "Apply model_inputs() or pack() to both first, or to neither."
         )
 
