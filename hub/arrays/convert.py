@@ -25,9 +25,10 @@ def is_arrow(values: object) -> TypeGuard[Arrow]:
 
 def as_array(value: Any) -> np.ndarray:
     """One value as an array, with none of its numbers changed."""
+    if type(value) is np.ndarray:
+        return value
     if is_from(value, "torch", "Tensor"):
-        value = value.detach().cpu()
-        value = (value.float() if "bfloat16" in str(value.dtype) else value).numpy()
+        return (value.float() if "bfloat16" in str(value.dtype) else value).numpy(force=True)
     if is_from(value, "numpy.ma", "MaskedArray") and np.ma.is_masked(value):
         raise SchemaError("part of the value is masked, and only a whole cell can be null. Fill it in first.")
     try:

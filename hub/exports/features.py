@@ -19,9 +19,8 @@ def with_files(node: Node, every_picture: bool = False) -> Node:
     for name, field in node.known_schema.items():
         if isinstance(field.type, Media) and field.basis == "declared" and is_stored(column := one_column(node, name)):
             fits_png = isinstance(field.type, Image) and field.type.fits_png
-            if (fits_png and every_picture) or (
-                may_hold(column, "file") and (fits_png or not may_hold(column, "values"))
-            ):
+            has_arrays = may_hold(column, "values")  # type: ignore[arg-type]  # a stored part, like "file"
+            if (fits_png and every_picture) or (may_hold(column, "file") and (fits_png or not has_arrays)):
                 forms[name] = "file"
     return in_forms(node, forms)
 

@@ -1,15 +1,16 @@
 """A view as a DataFrame. Its fields give the dtypes, and a column of numbers that has nulls gets a nullable one."""
 
+from itertools import chain, pairwise
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.cells import Cells, Fixed, Objects, blanked
 from hub.arrays.combine import concat
 from hub.arrays.convert import stack
-from hub.arrays.ragged import Strings
+from hub.arrays.ragged import Ragged, Strings
 from hub.batches.batch import Batch
 from hub.batches.field import Field
 from hub.batches.present import conformed
@@ -46,7 +47,7 @@ def _column(pandas: ModuleType, many: list[Cells], field: Field) -> object:
     if all(isinstance(each, Fixed) and each.values.ndim == 1 for each in many):
         cells = concat(many)
     else:
-        cells = Objects([value for each in many for value in each.to_list()])
+        cells = Objects(list(chain.from_iterable(map(_values, many))))
     if kind is TEXT and {str, type(None)}.issuperset(map(type, cells.to_list())):
         return arrow_array(cells, pa.large_string()).to_pandas()
     if isinstance(cells, Objects) and kind is not JSON and not field.shape:
@@ -63,3 +64,11 @@ def _column(pandas: ModuleType, many: list[Cells], field: Field) -> object:
     # NaN would round large integers, and could not be told from a stored NaN.
     masked = {"b": pandas.arrays.BooleanArray, "f": pandas.arrays.FloatingArray}.get(data.dtype.kind)
     return (masked or pandas.arrays.IntegerArray)(data.astype("f4") if data.dtype == "f2" else data, nulls)
+
+
+def _values(cells: Cells) -> list[object]:
+    """Unlike to_list(), it does not copy ids that have just been widened."""
+    if type(cells) is not Ragged or not isinstance(cells.values.base, pa.Buffer):
+        return cells.to_list()
+    values, offsets = cells.values, cells.offsets.tolist()
+    return blanked([values[start:stop] for start, stop in pairwise(offsets)], cells.nulls)

@@ -226,7 +226,8 @@ def _collate_hook(rows: Sequence[Row], *, collate_fn_map: Any = None) -> Row:
     return _collated(first.collator, rows, done)
 
 
-torch_collation.default_collate_fn_map.update(dict.fromkeys(ROW_CLASSES, _collate_hook))
+for _kind in ROW_CLASSES:
+    torch_collation.default_collate_fn_map[_kind] = _collate_hook
 # That map, less what users have put in it.
 STOCK_COLLATION = {
     kind: fn

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.ragged import Ragged
@@ -50,5 +51,7 @@ def widened(cells: Cells, field: Field) -> Cells:
         return cells
     if cells.values.dtype.kind == "b" and field.basis != "declared":
         return cells
-    values = cells.values.astype(dtype)
+    # Arrow's pool gives out large blocks with far fewer page faults than malloc does.
+    values = np.ndarray(cells.values.shape, dtype, pa.allocate_buffer(cells.values.size * dtype.itemsize))
+    values[...] = cells.values
     return Fixed(values, cells.nulls) if isinstance(cells, Fixed) else Ragged(values, cells.offsets, cells.nulls)

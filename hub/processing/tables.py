@@ -43,7 +43,9 @@ def _along_last_axis(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
     return rows[..., places]
 
 
-def convert_to_numbers(batch: UserBatch, dtype: DTypeLike = None, names: Sequence[str] | None = None) -> UserBatch:
+def convert_to_numbers(
+    batch: UserBatch, dtype: DTypeLike | None = None, names: Sequence[str] | None = None
+) -> UserBatch:
     """Reads text as numbers, by default float64. With `names` it gives each text's place among those, as int64.
 
     Blank text becomes a null. Text that is no number, or a number that `dtype` would change, raises. In a dict it

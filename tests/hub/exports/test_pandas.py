@@ -40,3 +40,10 @@ def test_late_rows_change_no_earlier_value():
     with pytest.raises(hub.SchemaError, match="same columns"):
         hub.View([{"x": 1}] * 16 + [{"y": 2}]).to_pandas()
     assert hub.View([]).to_pandas().empty
+
+
+def test_dtypes_do_not_depend_on_the_rows():
+    ds = every_type()[["text", "time", "json", "ragged", "bytes"]]
+    for rows in ([0], [1], [2], []):
+        assert ds[rows].to_pandas().dtypes.equals(ds.to_pandas().dtypes)
+        assert ds.map(dict)[rows].to_pandas().dtypes.equals(ds.to_pandas().dtypes)
