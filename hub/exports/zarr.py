@@ -107,7 +107,7 @@ class ColumnWriter:
                 texts = ["" if each is None else each if kind == "text" else dump(each).decode() for each in texts]
             self.arrays[""].add(np.array(texts, dtype), sum(map(len, texts)))
         elif self.fixed and isinstance(cells, Fixed) and cells.values.shape[1:] == shape:
-            values = cells.values if nulls is None else np.ma.filled(cells.to_array(), np.zeros((), dtype)[()])
+            values = cells.values if nulls is None else np.ma.filled(cells.to_array(), 0)
             self.arrays[""].add(cast(values, dtype))
         elif isinstance(cells, Ragged) and not self.fixed:
             self._add_flat(cells)
