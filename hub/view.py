@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, override
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Never, NoReturn, override
 
 import numpy as np
 
@@ -746,9 +746,9 @@ class Row(View):
         return summarize(self._node, "Row")
 
     @override
-    @with_keyword_hints
-    def compute(self) -> Any:
-        return self._parent.row(self._row)
+    def compute(self, **refused: Never) -> Any:
+        # The base method raises, with its hints. Its decorator would slow down each read of a row.
+        return super().compute(**refused) if refused else self._parent.row(self._row)
 
     @override
     def __len__(self) -> int:
