@@ -170,7 +170,7 @@ class Loader:
                 if self.output == "torch":
                     columns = to_tensors(columns, collator)
                     if self.device is not None:
-                        columns = {name: to_device(cells, self.device) for name, cells in columns.items()}
+                        columns = {name: to_device(name, value, self.device) for name, value in columns.items()}
             except BaseException as error:
                 running.close()
                 if isinstance(error, WorkerDiedError):

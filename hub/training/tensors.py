@@ -50,10 +50,11 @@ def to_tensors(columns: dict[str, Any], collator: Collator) -> dict[str, Any]:
     }
 
 
-def to_device(value: Any, device: torch.device) -> Any:
+def to_device(name: str, value: Any, device: torch.device) -> Any:
     if isinstance(value, list):
-        return nested(lambda each: to_device(each, device), value)
-    if not isinstance(value, torch.Tensor):
+        return nested(lambda each: to_device(name, each, device), value)
+    # Flash attention reads these two as plain numbers, which on a GPU would make every layer wait for it.
+    if not isinstance(value, torch.Tensor) or name in ("max_length_q", "max_length_k"):
         return value
     # From pinned memory, the copy overlaps with the step that the GPU is still running.
     pinned = device.type == "cuda"

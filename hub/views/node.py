@@ -122,19 +122,26 @@ class Node:
 
 
 def _sampled_schema(node: Node) -> Schema:
-    schema, errors = None, []
+    """Each column's field in the first rows that have a value in it."""
+    schema: Schema | None = None
+    waiting: set[str] = set()
+    errors = []
     for start, stop in pairwise(sorted({min(cut, len(node)) for cut in SAMPLE_CUTS})):
         try:
-            seen = node.read(np.arange(start, stop), FIRST_EPOCH).schema
+            batch = node.read(np.arange(start, stop), FIRST_EPOCH)
         except HubError as error:  # The view may never be asked for these rows.
             errors.append(error)
             continue
-        schema = seen if schema is None else schema
-        unknown = [name for name, field in schema.items() if field.basis == "unknown" and name in seen]
-        schema = schema.updated(
-            {name: seen[name] for name in unknown if seen[name].basis != "unknown" or seen[name].shape}
-        )
-        if all(field.basis != "unknown" for field in schema.values()):
+        if schema is None:
+            schema, waiting = batch.schema, set(batch.columns)
+        shown = [name for name in waiting & batch.columns.keys() if not batch.columns[name].null_flags().all()]
+        schema = schema.updated({name: batch.schema[name] for name in shown})
+        waiting -= {
+            name
+            for name, field in schema.items()
+            if field.basis == "declared" or (name in shown and field.basis != "unknown")
+        }
+        if not waiting:
             break
     if schema is None:
         raise errors[0]

@@ -22,7 +22,7 @@ from hub.storage.format.piece import UNWRITTEN
 from hub.storage.table.table import Edit
 from hub.writing.buffer import ABSENT
 from hub.writing.handle import Handle
-from hub.writing.pipeline import PieceWriter, limit_memory, table_edits
+from hub.writing.pipeline import PieceWriter, abandoning, limit_memory, table_edits
 
 # Past either of these, a write is worth a piece of its own.
 LARGE_ROWS = 1 << 15
@@ -107,31 +107,33 @@ def write_columns(
         rows, last = np.unique(rows[::-1], return_index=True)
         numbers, batch = rows, {column: cells.take(count - 1 - last) for column, cells in batch.items()}
     writers = [PieceWriter(handle.store, column) for column in batch]
-    for writer, cells in zip(writers, batch.values()):
-        with placing(handle.url, writer.column, numbers):
-            writer.add(cells)
-        writer.flush()
-    land(handle, writers, count if rows is None else rows, first)
+    with abandoning(lambda: writers):
+        for writer, cells in zip(writers, batch.values()):
+            with placing(handle.url, writer.column, numbers):
+                writer.add(cells)
+            writer.flush()
+        land(handle, writers, count if rows is None else rows, first)
 
 
 def append_batches(handle: Handle, batches: Iterable[Mapping[Column, object]]) -> None:
     """Streams new rows into pieces. Every batch has the same columns."""
     writers: dict[Column, PieceWriter] = {}
     count = 0
-    for number, batch in enumerate(batches):
-        if number and batch.keys() != writers.keys():
-            raise SchemaError(
-                f"{handle.url}: new row {count} has other columns than those before it. Give all the same."
-            )
-        rows = range(0)
-        for column, values in batch.items():
-            cells = cells_for(handle.url, column, values)
-            rows = range(handle.rows + count, handle.rows + count + len(cells))
-            with placing(handle.url, column, rows):
-                writers.setdefault(column, PieceWriter(handle.store, column)).add(cells)
-        count += len(rows)
-        limit_memory(writers.values())
-    land(handle, list(writers.values()), count)
+    with abandoning(writers.values):
+        for number, batch in enumerate(batches):
+            if number and batch.keys() != writers.keys():
+                raise SchemaError(
+                    f"{handle.url}: new row {count} has other columns than those before it. Give all the same."
+                )
+            rows = range(0)
+            for column, values in batch.items():
+                cells = cells_for(handle.url, column, values)
+                rows = range(handle.rows + count, handle.rows + count + len(cells))
+                with placing(handle.url, column, rows):
+                    writers.setdefault(column, PieceWriter(handle.store, column)).add(cells)
+            count += len(rows)
+            limit_memory(writers.values())
+        land(handle, list(writers.values()), count)
 
 
 def land(handle: Handle, writers: list[PieceWriter], rows: np.ndarray | int, first: First = tuple) -> None:
@@ -184,20 +186,21 @@ def append_rows(handle: Handle, rows: Iterable[object]) -> None:
         limit_memory(writers)
         waiting.clear()
 
-    for row in rows:
-        captured, size = capture_row(handle.url, columns, row, handle.rows + count)
-        if waiting and size > pieces.PIECE_BYTES:  # A huge cell goes alone, so that it is never copied.
+    with abandoning(lambda: writers):
+        for row in rows:
+            captured, size = capture_row(handle.url, columns, row, handle.rows + count)
+            if waiting and size > pieces.PIECE_BYTES:  # A huge cell goes alone, so that it is never copied.
+                stream()
+            waiting.append(captured)
+            count, nbytes = count + 1, nbytes + size + 64 * len(captured)
+            if nbytes >= pieces.PIECE_BYTES // 2:
+                stream()
+                nbytes = 0
+        if count > len(waiting):
             stream()
-        waiting.append(captured)
-        count, nbytes = count + 1, nbytes + size + 64 * len(captured)
-        if nbytes >= pieces.PIECE_BYTES // 2:
-            stream()
-            nbytes = 0
-    if count > len(waiting):
-        stream()
-        land(handle, writers, count)
-    elif count:
-        handle.hold(by_column(), count, nbytes)
+            land(handle, writers, count)
+        elif count:
+            handle.hold(by_column(), count, nbytes)
 
 
 def _encode(column: Column, captured: list[object]) -> Cells:

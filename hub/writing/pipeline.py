@@ -4,7 +4,8 @@ The buffer, assignment, extend, ingest, store and Ray's workers all feed it.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 
 import numpy as np
@@ -94,7 +95,7 @@ class PieceWriter:
         """Ends the current piece, without waiting for it to be stored."""
         if self._gathered:
             while len(self._writing) >= (1 if self.store.path("") else REMOTE_IN_FLIGHT):
-                self._pieces.append(self._writing.popleft().result())
+                self._collect()
             self._writing.append(threads.stages.submit(self._write, self._gathered))
             self._gathered, self.nbytes = [], 0
 
@@ -108,8 +109,22 @@ class PieceWriter:
         """Every piece so far, in order, all of them durable. More rows may follow."""
         self.flush()
         while self._writing:
-            self._pieces.append(self._writing.popleft().result())
+            self._collect()
         return list(self._pieces)
+
+    def _collect(self) -> None:
+        self._writing[0].wait()  # An interrupted wait leaves it where abandoning() finds it.
+        self._pieces.append(self._writing.popleft().result())
+
+
+@contextmanager
+def abandoning(writers: Callable[[], Iterable[PieceWriter]]) -> Iterator[None]:
+    """A write that fails stops its pieces, which would otherwise appear after the dataset was closed or deleted."""
+    try:
+        yield
+    except BaseException:
+        threads.cancel(future for writer in writers() for future in writer._writing)
+        raise
 
 
 def limit_memory(writers: Iterable[PieceWriter]) -> None:

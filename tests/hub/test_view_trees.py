@@ -93,7 +93,11 @@ def check_store(tree):
         for name in tree.names("tokens"):
             assert stored[name].tokenizer.encode("c A", add_special_tokens=False).ids == encode("c A")
         strings = tree.names("text")
-        copy = replace(tree, view=stored.text(*strings) if strings else stored)
+        # A function's arrays that all have one shape are stored with it, and then need no mask.
+        columns = {
+            name: replace(each, mask=None) if each.dtype == "int16" else each for name, each in tree.columns.items()
+        }
+        copy = replace(tree, view=stored.text(*strings) if strings else stored, columns=columns)
         check_compute(copy)
         check_loader(copy)
 

@@ -22,7 +22,7 @@ from hub.ingesting.job.plan import Plan
 from hub.runtime import threads
 from hub.runtime.threads import Future
 from hub.storage.format.piece import Piece
-from hub.writing.pipeline import PieceWriter, limit_memory
+from hub.writing.pipeline import PieceWriter, abandoning, limit_memory
 
 # A checkpoint is saved after this much input, then after twice as much each time, up to the second figure.
 CHECKPOINT_BYTES, MAX_CHECKPOINT_BYTES = 16 << 20, 256 << 20
@@ -150,16 +150,16 @@ class Work:
         done.rows += encoded.rows
         done.blocks += 1
         done.skipped.add(encoded.skipped.first, encoded.skipped.count)
-        limit_memory(self._writers())
+        limit_memory(self.writers())
 
     def at_boundary(self) -> bool:
-        return any(not writer.nbytes for writer in self._writers())
+        return any(not writer.nbytes for writer in self.writers())
 
-    def _writers(self) -> Iterator[PieceWriter]:
+    def writers(self) -> Iterator[PieceWriter]:
         return (runs.writer for runs in self.columns.values() if runs.writer)
 
     def finish(self) -> None:
-        for writer in self._writers():
+        for writer in self.writers():
             writer.flush()
         for runs in self.columns.values():
             runs.finish()
@@ -175,15 +175,16 @@ def run_task(plan: Plan, task: Task, checkpoint: str | None = None, advance: Adv
     # Reading is quick beside tokenizing, so finished blocks are read again and dropped. That works for any format.
     read = gathered(task.blocks(advance), plan.on_error)
     blocks = islice(chain.from_iterable(map(dense_enough, read)), done.blocks, None)
-    for typed, encoded in _overlapped(work, blocks):
-        work.add(typed, encoded)
-        unsaved += encoded.input_bytes
-        # A checkpoint ends every column's piece, so it waits a while for one that has just ended by itself.
-        if checkpoint and unsaved >= (due if work.at_boundary() else 3 * due):
-            work.finish()
-            checkpoints.write(plan.store, checkpoint, done, began)
-            unsaved, due = 0, min(2 * due, MAX_CHECKPOINT_BYTES)
-    work.finish()
+    with abandoning(work.writers):
+        for typed, encoded in _overlapped(work, blocks):
+            work.add(typed, encoded)
+            unsaved += encoded.input_bytes
+            # A checkpoint ends every column's piece, so it waits a while for one that has just ended by itself.
+            if checkpoint and unsaved >= (due if work.at_boundary() else 3 * due):
+                work.finish()
+                checkpoints.write(plan.store, checkpoint, done, began)
+                unsaved, due = 0, min(2 * due, MAX_CHECKPOINT_BYTES)
+        work.finish()
     done.finished = True
     if checkpoint:
         checkpoints.write(plan.store, checkpoint, done, began)
@@ -204,6 +205,7 @@ def _overlapped(work: Work, blocks: Iterable[Block]) -> Iterator[tuple[Typed, En
                 yield oldest()
         while started:
             yield oldest()
-    finally:
+    except BaseException:
         with suppress(KeyboardInterrupt):
             threads.cancel(future for _, future in started)
+        raise

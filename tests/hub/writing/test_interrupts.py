@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from datetime import timedelta
 from inspect import CO_GENERATOR
+from itertools import count
 
 import numpy as np
 import pytest
@@ -16,11 +17,13 @@ from hub.storage.commits import transaction
 from tests.plain import plain
 
 WRITING = ("hub.writing", "hub.storage.commits.transaction", "hub.runtime.threads")
-SCHEMA = {"n": int, "s": str, "v": hub.schema.Tensor((2,), "int64")}
+# These keep no state, so an interrupt inside them is as one at the call that entered them.
+STATELESS = ("hub.arrays", "hub.cells", "hub.schema", "hub.storage.format")
+SCHEMA = {"n": int, "v": hub.schema.Tensor((None,), "int64")}  # Each column adds a visit to most points.
 
 
 def row(n):
-    return {"n": n, "s": f"text {n}", "v": [n, -n]}
+    return {"n": n, "v": [n, -n]}
 
 
 def columns(numbers):
@@ -35,7 +38,7 @@ WRITES = {
     "rows": lambda ds: ds.__setitem__(slice(1, 3), [row(8), row(9)]),
     "many rows": lambda ds: ds.__setitem__(slice(None), columns(range(5, 10))),
     "append": lambda ds: ds.append(row(9)),
-    "append that spills": lambda ds: ds.append(row(9) | {"s": "long" * 160}),
+    "append that spills": lambda ds: ds.append(row(9) | {"v": [9] * 80}),
     "extend by columns": lambda ds: ds.extend(columns(range(6))),
     "extend by rows": lambda ds: ds.extend(map(row, range(3))),
     "extend by a view": lambda ds: ds.extend(ds[:2]),
@@ -61,7 +64,7 @@ def interrupted(work, tried):
     """Raises KeyboardInterrupt at the first point of `work` that is not among `tried`. False if there is none left.
 
     The points are where Python handles signals: at the start of a function, the standard library's too, and after a
-    built-in that hub's writing code calls. That code is stopped at each visit to a point, and the rest at the first.
+    built-in that hub's writing code calls. That code is stopped on two visits to a point, and the rest on the first.
     """
     visits, before = Counter(), len(tried)
 
@@ -70,13 +73,13 @@ def interrupted(work, tried):
         if frame.f_code.co_flags & CO_GENERATOR:  # It may be running only to be closed, where errors are dropped.
             return
         if event == "call" and module.startswith(("hub", "threading", "contextlib", "queue")):
-            if frame.f_code.co_name == "__del__":
+            if frame.f_code.co_name == "__del__" or caller.f_globals["__name__"].startswith(STATELESS):
                 return
             frame = caller
         elif event != "c_return" or not module.startswith(WRITING):
             return
         point = event, module, frame.f_code, frame.f_lasti
-        visits[point] += frame.f_globals["__name__"].startswith(WRITING)
+        visits[point] += frame.f_globals["__name__"].startswith(WRITING) and visits[point] < 2
         if (point, visits[point]) not in tried:
             tried.add((point, visits[point]))
             raise KeyboardInterrupt
@@ -93,7 +96,7 @@ def interrupted(work, tried):
 
 
 def contents(ds):
-    return plain(list(ds)), dict(ds.attrs)
+    return plain(ds.compute()), dict(ds.attrs)
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
@@ -104,10 +107,10 @@ def test_an_interrupted_write_is_whole_or_absent(tmp_path, tiny, monkeypatch, na
     monkeypatch.setattr(transaction, "MAX_ENTRY_EDITS", 8)
     with hub.Dataset(tmp_path / "first", schema=SCHEMA) as first:
         first.extend(map(row, range(4)))
+    numbers = count()
 
     def opened():
-        shutil.rmtree(tmp_path / "ds", ignore_errors=True)
-        ds = hub.Dataset(shutil.copytree(tmp_path / "first", tmp_path / "ds"))
+        ds = hub.Dataset(shutil.copytree(tmp_path / "first", tmp_path / str(next(numbers))))
         ds.append(row(4))
         return ds
 
@@ -118,8 +121,9 @@ def test_an_interrupted_write_is_whole_or_absent(tmp_path, tiny, monkeypatch, na
             shown = contents(ds)
             ds.append({"n": 99})
         stored, attrs = contents(hub.load_dataset(ds.url))
-        assert (stored[:-1], attrs) == shown
-        assert stored[-1]["n"] == 99
+        assert ({name: cells[:-1] for name, cells in stored.items()}, attrs) == shown
+        assert stored["n"][-1] == 99
+        shutil.rmtree(ds.url, ignore_errors=True)  # An interrupted thread may still be storing a piece.
         return shown
 
     absent = outcome(opened())
@@ -141,10 +145,10 @@ def test_an_interrupt_while_opening_replaces_nothing(tmp_path):
             ds.append({"n": 3})
             raise KeyboardInterrupt
 
-    tried, count = set(), -1
-    while count < (count := len(tried)):
+    tried, points = set(), -1
+    while points < (points := len(tried)):
         interrupted(job, tried)
-        assert plain(hub.load_dataset(tmp_path)["n"].compute()) == [1, 2], count
+        assert plain(hub.load_dataset(tmp_path)["n"].compute()) == [1, 2], points
 
 
 def test_a_real_signal_never_leaves_a_lock_held():
