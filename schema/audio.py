@@ -6,6 +6,7 @@ from itertools import chain
 from typing import Any, override
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hub.arrays.convert import as_array, is_arrow
 from hub.arrays.parts import Parts
@@ -31,7 +32,7 @@ class Audio(Media):
     arguments = ("sample_rate", "mono", "dtype")
     parts = ("values", "shapes", "file")
 
-    def __init__(self, sample_rate: int | None = None, mono: bool = False, dtype: Any = "float32") -> None:
+    def __init__(self, sample_rate: int | None = None, mono: bool = False, dtype: DTypeLike = "float32") -> None:
         if sample_rate is not None and not (
             isinstance(sample_rate, int | np.integer) and 0 < sample_rate <= MAX_SAMPLE_RATE
         ):
@@ -51,7 +52,7 @@ class Audio(Media):
         return (file,)
 
     @override
-    def capture_array(self, value: Any) -> np.ndarray:
+    def capture_array(self, value: object) -> np.ndarray:
         array = as_array(value.to_pylist() if is_arrow(value) else value)
         channels_last = array.ndim == 2 and not self.mono and array.shape[1] <= max(len(array), 64)
         if array.ndim != 1 and not channels_last:

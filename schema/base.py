@@ -1,5 +1,6 @@
 """What every column type does, and the handling of nulls that they share."""
 
+import io
 from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from inspect import signature
@@ -15,6 +16,7 @@ from hub.errors import SchemaError
 
 # What a type decodes its parts to: an array with a row for each row, a Ragged, or a list.
 Decoded = np.ndarray | Cells | list[Any]
+type Readable = IO[bytes] | io.RawIOBase  # a seekable binary file
 # How a column is read. A type knows the first six; the others mean the same for every type.
 Form = Literal[
     "value", "text", "assigned", "mask", "ended", "file", "undecoded", "parts", "lengths", "nulls", "unwritten"
@@ -58,7 +60,7 @@ class ColumnType:
         if stored:
             TYPES.append(cls)
 
-    def capture(self, value: Any) -> Any:
+    def capture(self, value: object) -> object:
         """Checks a value other than None, and returns a private copy for encode(). Raises SchemaError."""
         raise NotImplementedError
 
@@ -72,7 +74,7 @@ class ColumnType:
     def _decode(self, parts: Parts, form: Form) -> Decoded:
         raise NotImplementedError
 
-    def decode_cell(self, values: np.ndarray | None) -> Any:
+    def decode_cell(self, values: np.ndarray | None) -> object:
         raise NotImplementedError
 
     def text_type(self, stored: Container[str]) -> ColumnType | None:
@@ -83,11 +85,11 @@ class ColumnType:
         """The parts that reading in this form takes, or None if this type has no such form."""
         return self.parts if form == "value" else None
 
-    def read_inside(self, open_part: Callable[[str], IO[bytes]], key: tuple[Any, ...]) -> Any:
+    def read_inside(self, open_part: Callable[[str], Readable], key: tuple[Any, ...]) -> object:
         """cell[key] from a stored cell's parts as files, for a type that need not decode all of it. Else None."""
         return None
 
-    def size(self, captured: Any) -> int:
+    def size(self, captured: object) -> int:
         """About how many bytes a captured value holds."""
         if isinstance(captured, bytes):
             return len(captured)
@@ -99,9 +101,9 @@ class ColumnType:
         """The bytes that each value brings in, for a type whose values may only name them, as a path does."""
         return None
 
-    def capture_all(self, cells: Cells) -> list[Any]:
+    def capture_all(self, cells: Cells) -> list[object]:
         """Raises BadCellError."""
-        captured: list[Any] = []
+        captured: list[object] = []
         capture = self.capture
         try:
             for value in cells.to_list():
@@ -110,7 +112,7 @@ class ColumnType:
             raise BadCellError(str(error), len(captured)) from error.__cause__
         return captured
 
-    def encode(self, captured: Sequence[Any]) -> Parts:
+    def encode(self, captured: Sequence[object]) -> Parts:
         present = [value for value in captured if value is not None]
         if len(present) == len(captured):
             return self._encode(present)
@@ -132,7 +134,7 @@ class ColumnType:
             return cells.with_nulls(nulls)
         return cells
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         return {"type": self.tag} | {name: _as_json(getattr(self, name)) for name in self.arguments}
 
     @override

@@ -3,19 +3,20 @@
 import datetime
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hub.errors import SchemaError, brief
 
 Shape = tuple[int | None, ...]
+type ShapeLike = int | Sequence[int | None] | None
 
 MAX_AXES = 32
 MAX_CELL_BYTES = 1 << 40
 
 
-def parse_dtype(dtype: Any) -> np.dtype:
+def parse_dtype(dtype: DTypeLike) -> np.dtype:
     try:
         parsed = np.dtype(dtype) if dtype is not None else None
     except TypeError, ValueError, SyntaxError:
@@ -28,8 +29,8 @@ def parse_dtype(dtype: Any) -> np.dtype:
     return np.dtype("datetime64[us]") if parsed == "datetime64" else parsed.newbyteorder("=")
 
 
-def parse_shapes(shape: Any, max_shape: Any) -> tuple[Shape, Shape | None]:
-    def parse(name: str, given: Any) -> Shape:
+def parse_shapes(shape: ShapeLike, max_shape: ShapeLike) -> tuple[Shape, Shape | None]:
+    def parse(name: str, given: ShapeLike) -> Shape:
         axes = tuple(given) if isinstance(given, Sequence) else (given,)
         fine = all(
             axis is None or (isinstance(axis, int | np.integer) and 0 <= axis <= MAX_CELL_BYTES) for axis in axes
@@ -42,7 +43,7 @@ def parse_shapes(shape: Any, max_shape: Any) -> tuple[Shape, Shape | None]:
     if max_shape is None:
         return shape, None
     max_shape = parse("max_shape", max_shape)
-    if len(max_shape) != len(shape) or any(None not in pair and pair[0] > pair[1] for pair in zip(shape, max_shape)):
+    if len(max_shape) != len(shape) or any(a is not None and b is not None and a > b for a, b in zip(shape, max_shape)):
         raise SchemaError(f"max_shape {max_shape} does not cover shape {shape}. Give a limit, or None, for each axis.")
     return shape, max_shape
 
@@ -79,7 +80,7 @@ def cast(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return result
 
 
-def _cast_object(value: Any, dtype: np.dtype) -> Any:
+def _cast_object(value: object, dtype: np.dtype) -> np.ndarray:
     if dtype.kind == "c" and isinstance(value, dict) and value.keys() == {"real", "imag"}:  # as exports spell it
         value = complex(*(_cast_object(value[half], np.dtype(float)) for half in ("real", "imag")))
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
@@ -104,7 +105,7 @@ def _cast_times(array: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return result
 
 
-def _time(value: Any) -> np.datetime64:
+def _time(value: object) -> np.datetime64:
     if hasattr(value, "to_datetime64"):  # pandas keeps nanoseconds, and gives UTC
         return value.to_datetime64()
     if isinstance(value, datetime.datetime) and value.tzinfo:
@@ -118,5 +119,5 @@ def _time(value: Any) -> np.datetime64:
     raise SchemaError(f"expected a timestamp, got {brief(value)}. Give a datetime, or ISO 8601 text.")
 
 
-def _lossy(value: Any, dtype: np.dtype) -> SchemaError:
+def _lossy(value: object, dtype: np.dtype) -> SchemaError:
     return SchemaError(f"{brief(value)} does not fit {dtype} exactly. Convert it yourself, or declare a wider dtype.")

@@ -1,7 +1,7 @@
 """Conversations."""
 
 from collections.abc import Mapping
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
@@ -17,11 +17,11 @@ class Chat(Json):
     tag = "Chat"
     cell_part = None  # type: ignore[assignment]
 
-    def __init__(self, tokenizer: Any = None) -> None:
+    def __init__(self, tokenizer: object = None) -> None:
         self.tokenizer = tokenizer
 
     @override
-    def capture(self, value: Any) -> bytes:
+    def capture(self, value: object) -> bytes:
         if not isinstance(value, list | tuple | np.ndarray):
             raise SchemaError(f"expected a list of messages, got {brief(value)}.")
         for number, message in enumerate(value):

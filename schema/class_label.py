@@ -1,7 +1,7 @@
 """Labels from a fixed set."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class ClassLabel(ColumnType):
         self._count = 2**63 if self.num_classes is None else self.num_classes
 
     @override
-    def capture(self, value: Any) -> int:
+    def capture(self, value: object) -> int:
         if isinstance(value, str):
             if value not in self._numbers:
                 known = f"The names are {brief(self.names)}" if self.names else "Declare ClassLabel(names=[...])"
@@ -50,11 +50,11 @@ class ClassLabel(ColumnType):
         return number
 
     @override
-    def size(self, captured: Any) -> int:
+    def size(self, captured: object) -> int:
         return 8
 
     @override
-    def _encode(self, captured: Sequence[Any]) -> Parts:
+    def _encode(self, captured: Sequence[int]) -> Parts:
         return _NUMBER.encode(captured)
 
     @override
@@ -82,7 +82,7 @@ class ClassLabel(ColumnType):
         return self.names[number] if self.names else str(number)
 
     @override
-    def decode_cell(self, values: np.ndarray | None) -> Any:
+    def decode_cell(self, values: np.ndarray | None) -> object:
         return _NUMBER.decode_cell(values)
 
     @override

@@ -26,7 +26,7 @@ def column_type(declared: Any) -> ColumnType:
     return Scalar(declared)
 
 
-def flatten(schema: Any, prefix: str = "") -> dict[str, ColumnType]:
+def flatten(schema: object, prefix: str = "") -> dict[str, ColumnType]:
     """A nested dict gives columns a/b."""
     if not isinstance(schema, Mapping):
         raise SchemaError(f"A schema is a dict from column name to type, not {brief(schema)}.")

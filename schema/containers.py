@@ -4,11 +4,12 @@ import io
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from hub.errors import HubError, SchemaError, import_extra
+from hub.schema.base import Readable
 
 # Formats that hold their own data. FFmpeg knows others, playlists above all, that only name it.
 FORMATS = (
@@ -17,6 +18,8 @@ FORMATS = (
 )
 OPTIONS = {"format_whitelist": FORMATS, "protocol_whitelist": "none"}
 MAX_FRAME_PIXELS = 1 << 28
+
+type Source = str | os.PathLike[str] | bytes | np.ndarray | Readable
 
 
 @contextmanager
@@ -66,7 +69,7 @@ def _stated_size(head: bytes) -> int:
 class _Reader:
     """A file without its name, from which FFmpeg would guess the format, and that refuses a seek as C does."""
 
-    def __init__(self, file: Any) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
         self.read, self.tell, self._seek = file.read, file.tell, file.seek
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:

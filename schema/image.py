@@ -1,15 +1,16 @@
 """Pictures."""
 
-from typing import Any, NamedTuple, override
+from typing import NamedTuple, override
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hub.arrays.convert import as_array, to_cells
 from hub.arrays.parts import Parts
 from hub.errors import SchemaError
 from hub.schema import image_files
 from hub.schema.base import Decoded, Form
-from hub.schema.casting import check_shape
+from hub.schema.casting import ShapeLike, check_shape
 from hub.schema.media import File, Media
 from hub.schema.tensor import Tensor
 
@@ -30,7 +31,9 @@ class Image(Media, Tensor):
 
     tag = "Image"
 
-    def __init__(self, shape: Any = (None, None, 3), dtype: Any = "uint8", max_shape: Any = None) -> None:
+    def __init__(
+        self, shape: ShapeLike = (None, None, 3), dtype: DTypeLike = "uint8", max_shape: ShapeLike = None
+    ) -> None:
         super().__init__(shape, dtype, max_shape)
         if len(self.shape) not in (2, 3) or self.dtype.kind not in "biuf":
             raise SchemaError(
@@ -48,7 +51,7 @@ class Image(Media, Tensor):
         return (file,)
 
     @override
-    def capture_array(self, value: Any) -> np.ndarray:
+    def capture_array(self, value: object) -> np.ndarray:
         if image_files.is_picture(value):
             with image_files.decoding():
                 value = self.shaped(image_files.to_array(value, self._file_channels(), self.dtype))

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from hub.schema.casting import cast
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
+    from PIL.ImageFile import ImageFile
 
 # Pillow knows more, but some of those start other programs, as EPS does.
 FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "JPEG2000", "QOI", "AVIF")
@@ -23,13 +24,13 @@ MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 ORIENTATION = 0x0112
 
 
-def is_picture(value: Any) -> bool:
+def is_picture(value: object) -> TypeGuard[Picture]:
     """Whether it is a PIL image, without importing Pillow."""
     return hasattr(value, "getbands")
 
 
 @contextmanager
-def opened(data: Any) -> Iterator[Any]:
+def opened(data: bytes | np.ndarray) -> Iterator[Any]:
     """Reads the header alone."""
     from PIL import Image
 
@@ -135,7 +136,7 @@ def to_array(picture: Picture, channels: int | None, dtype: np.dtype) -> np.ndar
     return cast(pixels.with_channels(array, channels), dtype)
 
 
-def decode(data: Any, channels: int | None, dtype: np.dtype) -> np.ndarray:
+def decode(data: bytes | np.ndarray, channels: int | None, dtype: np.dtype) -> np.ndarray:
     """The first frame, as to_array gives it."""
     with opened(data) as picture:
         if dtype.itemsize == 1 or not _loses_bits(picture):
@@ -148,12 +149,12 @@ def _raw_mode(tile: Any) -> str:
     return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
 
 
-def _loses_bits(picture: Any) -> bool:
+def _loses_bits(picture: ImageFile) -> bool:
     colour = picture.format in ("PNG", "TIFF") and not is_deep(picture)
     return colour and any(";16" in _raw_mode(tile) for tile in picture.tile)
 
 
-def _sixteen_bit_colour(data: Any) -> np.ndarray:
+def _sixteen_bit_colour(data: bytes | np.ndarray) -> np.ndarray:
     """Pillow keeps only each value's high byte. Told the opposite byte order, it keeps the low one."""
     with opened(data) as high, opened(data) as low:
         layout, _, order = _raw_mode(low.tile[0]).partition(";16")
@@ -168,7 +169,7 @@ def _sixteen_bit_colour(data: Any) -> np.ndarray:
     return highs[..., ::3] << 8 | lows[..., 1::2] if layout == "LA" else highs << 8 | lows
 
 
-def check(data: Any, channels: int | None, dtype: np.dtype) -> tuple[int, int, int]:
+def check(data: bytes | np.ndarray, channels: int | None, dtype: np.dtype) -> tuple[int, int, int]:
     """Decodes all of it, since nothing less finds a cut. Returns the shape that decode() gives."""
     with opened(data) as picture:
         if picture.format not in ("JPEG", "MPO") or dtype != np.uint8:

@@ -35,8 +35,8 @@ class Media(ColumnType, stored=False):
     def decode_file(self, *file: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def capture_array(self, value: Any) -> np.ndarray:
-        return super().capture(value)
+    def capture_array(self, value: object) -> np.ndarray:
+        return np.asarray(super().capture(value))
 
     def encode_arrays(self, captured: Sequence[np.ndarray]) -> Parts:
         return super()._encode(captured)
@@ -46,7 +46,7 @@ class Media(ColumnType, stored=False):
         return super()._decode(parts, "value")
 
     @override
-    def capture(self, value: Any) -> Any:
+    def capture(self, value: object) -> object:
         if not _is_file(value):
             return self.capture_array(value)
         try:
@@ -57,12 +57,12 @@ class Media(ColumnType, stored=False):
             raise SchemaError(f"{os.fspath(value)[-200:]!r}: {error}") from error.__cause__
 
     @override
-    def capture_all(self, cells: Cells) -> list[Any]:
+    def capture_all(self, cells: Cells) -> list[object]:
         values = cells.to_list()
         if not any(map(_is_file, values)):
             return super().capture_all(Objects(values))
 
-        def capture(row: int) -> Any:
+        def capture(row: int) -> object:
             try:
                 return None if values[row] is None else self.capture(values[row])
             except SchemaError as error:
@@ -119,13 +119,13 @@ class Media(ColumnType, stored=False):
         return None
 
 
-def _is_file(value: Any) -> bool:
+def _is_file(value: object) -> bool:
     return isinstance(value, str | os.PathLike | bytes | bytearray | Mapping) or (
         isinstance(value, memoryview) and value.ndim == value.itemsize == 1
     )
 
 
-def _input_size(value: Any) -> int:
+def _input_size(value: object) -> int:
     if isinstance(value, str | os.PathLike):
         try:
             return os.path.getsize(os.path.expanduser(value))

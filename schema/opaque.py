@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any, override
+from typing import override
 
 import msgspec
 import numpy as np
@@ -24,13 +24,13 @@ class Bytes(ColumnType):
     step = 1
 
     @override
-    def capture(self, value: Any) -> bytes:
+    def capture(self, value: object) -> bytes:
         if not isinstance(value, bytes | bytearray | memoryview):
             raise SchemaError(f"expected bytes, got {brief(value)}. Encode it first.")
         return bytes(value)
 
     @override
-    def _encode(self, captured: Sequence[Any]) -> Parts:
+    def _encode(self, captured: Sequence[bytes]) -> Parts:
         return {"values": Ragged.from_bytes(captured)}
 
     @override
@@ -50,11 +50,11 @@ class Json(ColumnType):
     cell_part = "text"
 
     @override
-    def capture(self, value: Any) -> bytes:
+    def capture(self, value: object) -> bytes:
         return dump(value)
 
     @override
-    def _encode(self, captured: Sequence[Any]) -> Parts:
+    def _encode(self, captured: Sequence[bytes]) -> Parts:
         return {"text": Ragged.from_bytes(captured)}
 
     @override
@@ -62,11 +62,11 @@ class Json(ColumnType):
         return msgspec.json.decode(b"[%b]" % b",".join([text or b"null" for text in parts["text"].to_bytes()]))
 
     @override
-    def decode_cell(self, values: np.ndarray | None) -> Any:
+    def decode_cell(self, values: np.ndarray | None) -> object:
         return None if values is None or not len(values) else msgspec.json.decode(values.data)
 
 
-def dump(value: Any) -> bytes:
+def dump(value: object) -> bytes:
     """JSON that reads back equal to the value, tuples and numpy's types aside."""
     _check(value, MAX_DEPTH)
     try:
@@ -77,7 +77,7 @@ def dump(value: Any) -> bytes:
         raise SchemaError(f"{brief(value)} is not a JSON value ({error}). Convert it first.") from None
 
 
-def _check(value: Any, depth: int) -> None:
+def _check(value: object, depth: int) -> None:
     if isinstance(value, dict):
         # json would turn such a key into a string without a word.
         if not all(isinstance(key, str) for key in value):
@@ -92,7 +92,7 @@ def _check(value: Any, depth: int) -> None:
             _check(each, depth - 1)
 
 
-def _from_numpy(value: Any) -> Any:
+def _from_numpy(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufU":
         return value.tolist()
     raise TypeError(f"it holds a {type(value).__name__}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, override
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.convert import as_array
@@ -12,7 +13,7 @@ from hub.arrays.parts import Parts
 from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError
 from hub.schema.base import ColumnType, Decoded, Form
-from hub.schema.casting import MAX_CELL_BYTES, cast, check_shape, parse_dtype, parse_shapes
+from hub.schema.casting import MAX_CELL_BYTES, ShapeLike, cast, check_shape, parse_dtype, parse_shapes
 
 
 class Tensor(ColumnType):
@@ -21,7 +22,7 @@ class Tensor(ColumnType):
     tag = "Tensor"
     arguments: ClassVar[tuple[str, ...]] = ("shape", "dtype", "max_shape")
 
-    def __init__(self, shape: Any = (None,), dtype: Any = "float32", max_shape: Any = None) -> None:
+    def __init__(self, shape: ShapeLike = (None,), dtype: DTypeLike = "float32", max_shape: ShapeLike = None) -> None:
         self.shape, self.max_shape = parse_shapes(shape, max_shape)
         self.dtype = parse_dtype(dtype)
         self.fixed = None not in self.shape
@@ -39,7 +40,7 @@ class Tensor(ColumnType):
         self._inferred = tuple(-1 if axis is None else axis for axis in self.shape)
 
     @override
-    def capture(self, value: Any) -> Any:
+    def capture(self, value: object) -> Any:
         array = as_array(value)
         if array.shape[-1:] == (0,):  # Lists end at an empty axis, so [] stands for a shape such as (0, 4).
             array = array.reshape(*array.shape, *self._blank[array.ndim :])
@@ -47,7 +48,7 @@ class Tensor(ColumnType):
         return np.array(cast(array, self.dtype), order="C")
 
     @override
-    def _encode(self, captured: Sequence[Any]) -> Parts:
+    def _encode(self, captured: Sequence[np.ndarray]) -> Parts:
         if self.fixed:
             return {"values": Ragged.from_dense(np.array(captured, self.dtype).view(self._stored))}
         parts = {"values": Ragged.from_rows([each.reshape(-1).view(self._stored) for each in captured], self._stored)}
@@ -86,7 +87,7 @@ class Tensor(ColumnType):
         ]
 
     @override
-    def decode_cell(self, values: np.ndarray | None) -> Any:
+    def decode_cell(self, values: np.ndarray | None) -> object:
         if values is None or not len(values):
             return np.zeros(self._blank, self.dtype)[()]
         if self._stored is not self.dtype:
@@ -100,7 +101,7 @@ class Scalar(Tensor):
     tag = "Scalar"
     arguments = ("dtype",)
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: DTypeLike) -> None:
         super().__init__((), dtype)
         plain: Any = {"b": bool, "i": int, "u": int, "f": float}.get(self.dtype.kind)
         self._plain = plain
@@ -117,7 +118,7 @@ class Scalar(Tensor):
         return super().capture(value)[()]
 
     @override
-    def size(self, captured: Any) -> int:
+    def size(self, captured: object) -> int:
         return 8
 
     @override

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from hub.arrays.parts import Parts
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError, brief
 from hub.schema.base import ColumnType, Decoded, Form
-from hub.schema.casting import parse_shapes
+from hub.schema.casting import ShapeLike, parse_shapes
 
 
 class Text(ColumnType):
@@ -29,9 +29,9 @@ class Text(ColumnType):
 
     def __init__(
         self,
-        shape: Any = (None,),
-        max_shape: Any = None,
-        tokenizer: Any = None,
+        shape: ShapeLike = (None,),
+        max_shape: ShapeLike = None,
+        tokenizer: object = None,
         overflow: str = "error",
         keep_text: bool = True,
         compress_ids: bool = False,
@@ -61,13 +61,13 @@ class Text(ColumnType):
         return length
 
     @override
-    def capture(self, value: Any) -> bytes:
+    def capture(self, value: object) -> bytes:
         if not isinstance(value, str):
             raise SchemaError(f"expected a str, got {brief(value)}. Convert it; only a tokenized column takes ids.")
         return utf8(value if self.limit is None else value[: self.fit(len(value), "characters")])
 
     @override
-    def _encode(self, captured: Sequence[Any]) -> Parts:
+    def _encode(self, captured: Sequence[bytes]) -> Parts:
         return {"text": Ragged.from_bytes(captured)}
 
     @override

@@ -1,11 +1,12 @@
 """Videos."""
 
 from collections.abc import Callable
-from typing import IO, Any, override
+from typing import Any, override
 
 import numpy as np
 
 from hub.errors import CorruptDataError, RowIndexError, SchemaError
+from hub.schema.base import Readable
 from hub.schema.media import File, Media
 from hub.schema.tensor import Tensor
 from hub.schema.video_files import Frames
@@ -37,7 +38,7 @@ class Video(Media, Tensor):
         return frames.read(np.arange(len(frames)))
 
     @override
-    def read_inside(self, open_part: Callable[[str], IO[bytes]], key: tuple[Any, ...]) -> Any:
+    def read_inside(self, open_part: Callable[[str], Readable], key: tuple[Any, ...]) -> object:
         first, *rest = key
         plain = all(isinstance(each, int | np.integer | slice) or each is Ellipsis for each in rest)
         index = open_part("frames").read()

@@ -1,14 +1,17 @@
 """The frames of a video file, by number. A file that cannot be read raises SchemaError."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hub.errors import RowIndexError, SchemaError, UsageError, import_extra
-from hub.schema.containers import first_stream, packets
+from hub.schema.containers import Source, first_stream, packets
 from hub.schema.media import MAX_DECODED_BYTES
+
+if TYPE_CHECKING:
+    from av import VideoFrame, VideoStream
 
 # This many frames are decoded to see that they come out at the times that their packets state.
 TRIAL_FRAMES = 32
@@ -21,7 +24,7 @@ class Frames:
     decodes from the key frame before each frame that it wants.
     """
 
-    def __init__(self, file: Any, index: Any = None) -> None:
+    def __init__(self, file: Source, index: bytes | np.ndarray | None = None) -> None:
         self.file = file
         self.index: bytes = _index(file) if index is None else bytes(index)
         try:
@@ -34,7 +37,7 @@ class Frames:
     def __len__(self) -> int:
         return len(self._times)
 
-    def read(self, indices: Any) -> np.ndarray:
+    def read(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
         """An array of frames, height, width and 3, for frame numbers in any order."""
         indices = np.asarray(indices, np.int64)
         if (outside := indices[(indices < -len(self)) | (indices >= len(self))]).size:
@@ -56,7 +59,7 @@ class Frames:
             found[place] = np.rot90(rgb.to_ndarray(), _turns(frame))
         return found
 
-    def _frames(self, times: list[int]) -> Iterator[Any]:
+    def _frames(self, times: list[int]) -> Iterator[VideoFrame]:
         """The frame on show at each of these sorted times."""
         with first_stream(self.file, "video") as stream:
             stream.codec_context.thread_type = "AUTO" if len(times) > 4 else "SLICE"
@@ -76,13 +79,13 @@ class Frames:
                 reached = time
                 yield shown[1]
 
-    def _decoded(self, stream: Any) -> Iterator[tuple[int, Any]]:
+    def _decoded(self, stream: VideoStream) -> Iterator[tuple[int, VideoFrame]]:
         timed = len(self._keys) > 0
         for number, frame in enumerate(_decode(stream)):
             if not timed or frame.pts is not None:
                 yield frame.pts if timed else number, frame
 
-    def _seek(self, stream: Any, key: int, time: int) -> Iterator[tuple[int, Any]]:
+    def _seek(self, stream: VideoStream, key: int, time: int) -> Iterator[tuple[int, VideoFrame]]:
         """Some containers land after the place asked for, so it steps back until it is early enough."""
         step = 1
         while key > 0:
@@ -100,15 +103,15 @@ class Frames:
         yield from chain([first], coming)
 
 
-def _decode(stream: Any) -> Iterator[Any]:
+def _decode(stream: VideoStream) -> Iterator[VideoFrame]:
     return (frame for packet in packets(stream) for frame in packet.decode())
 
 
-def _turns(frame: Any) -> int:
+def _turns(frame: VideoFrame) -> int:
     return round(frame.rotation / 90)
 
 
-def _index(file: Any) -> bytes:
+def _index(file: Source) -> bytes:
     """Height, width, the number of frames, each frame's time, and the times of the key frames."""
     with first_stream(file, "video") as stream:
         found = [(each.pts, each.is_keyframe, each.is_discard) for each in packets(stream) if each.size]
@@ -131,7 +134,7 @@ def _index(file: Any) -> bytes:
     return np.array([*size, len(times), *sorted(times), *keys], "<i8").tobytes()
 
 
-def _cut_short(stream: Any, count: int) -> bool:
+def _cut_short(stream: VideoStream, count: int) -> bool:
     """An MP4 lists where each of its packets is."""
     entries = stream.index_entries
     return count < len(entries) and entries[len(entries) - 1].pos >= stream.container.size

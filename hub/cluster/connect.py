@@ -5,10 +5,10 @@ import os
 import shutil
 import site
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 from hub.columns.snapshot import Snapshot
 from hub.errors import HubError, UsageError, import_extra
@@ -22,7 +22,7 @@ from hub.views.tree import walk
 LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # At 0, on any system, Ray listens on loopback alone.
 
 
-def connect() -> Any:
+def connect() -> ModuleType:
     """Ray, on the cluster that this process is already on, else the one at RAY_ADDRESS, else a new local one."""
     ray = import_extra("ray", "ray")
     if not ray.is_initialized():
@@ -33,7 +33,7 @@ def connect() -> Any:
     return ray
 
 
-def _start(ray: Any) -> None:
+def _start(ray: ModuleType) -> None:
     """Nobody asked for a server, so it has no dashboard, takes no outside connection and contacts no other host."""
     from ray._private import ray_constants
 
@@ -57,7 +57,7 @@ def _start(ray: Any) -> None:
         os.environ.update(before)
 
 
-def _on_each_node(ray: Any, check: Any, *arguments: Any) -> Mapping[str, Any]:
+def _on_each_node(ray: ModuleType, check: Callable[..., str | None], *arguments: object) -> Mapping[str, str | None]:
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as On
 
     nodes = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
@@ -102,7 +102,7 @@ def check_inputs(entries: Sequence[Entry]) -> None:
 
 
 def check_sources(pinned: Node) -> None:
-    sources: list[Any] = [getattr(node, "source", None) for node in walk(pinned)]
+    sources = [getattr(node, "source", None) for node in walk(pinned)]
     stored = [each for each in sources if isinstance(each, Snapshot) and each.entry.version]
     marked = {each.url: (each.reader.store, entry_key(each.entry.version)) for each in stored}
     _check(list(marked.values()), [each.entry for each in sources if isinstance(each, Scannable)])

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
-from ray.data import Datasink
+from ray.data import Dataset, Datasink
 from ray.data.block import BlockAccessor
+from ray.data.datasource import WriteResult
 
 from hub.cluster.engine import own_errors, packed, unpacked
 from hub.ingesting.block import Block, Blocks, numbered
@@ -29,7 +30,7 @@ def _as_block(block: object, place: Callable[[int], str]) -> Block:
     return read
 
 
-def sample_of(source: Any) -> Block:
+def sample_of(source: Dataset) -> Block:
     """The first rows, which Ray works out once more when it writes."""
     rows = source.limit(SAMPLE_ROWS).iter_batches(batch_size=SAMPLE_ROWS, batch_format=None)
     return next((_as_block(block, numbered("row", 0)) for block in rows), Block([], 0, str))
@@ -58,11 +59,11 @@ class PieceSink(Datasink):
     def write(self, blocks: Iterable[object], ctx: Any) -> tuple[int, bytes]:
         return ctx.task_idx, msgspec.msgpack.encode(run_task(unpacked(self.plan), ReadBlocks(blocks, ctx.task_idx)))
 
-    def on_write_complete(self, write_result: Any) -> None:
+    def on_write_complete(self, write_result: WriteResult) -> None:
         self.returned = write_result.write_returns
 
 
-def ingest_dataset(ingest: Ingest, source: Any) -> Handle:
+def ingest_dataset(ingest: Ingest, source: Dataset) -> Handle:
     plan = ingest.planned(sample_of(source))
     sink, options = PieceSink(plan), source.context.execution_options
     kept, options.preserve_order = options.preserve_order, True

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,10 +13,15 @@ from hub.exports.arrow import arrow_schema, record_batch
 from hub.views.node import Node
 from hub.views.tree import pinned
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from ray import ObjectRef
+    from ray.data import Dataset
+
 BLOCK_BYTES = 32 << 20
 
 
-def _read(view: Any, schema: Any, start: int, stop: int, step: int) -> Iterator[Any]:
+def _read(view: ObjectRef, schema: pa.Schema | None, start: int, stop: int, step: int) -> Iterator[pa.Table]:
     import pyarrow as pa
     import ray
 
@@ -25,7 +30,7 @@ def _read(view: Any, schema: Any, start: int, stop: int, step: int) -> Iterator[
         yield pa.Table.from_batches([record_batch(node, np.arange(first, min(first + step, stop)), schema)])
 
 
-def to_ray(node: Node) -> Any:
+def to_ray(node: Node) -> Dataset:
     ray, node = connect(), pinned(node)
     from ray.data import Datasource, ReadTask, read_datasource
     from ray.data.block import BlockMetadata
@@ -39,7 +44,9 @@ def to_ray(node: Node) -> Any:
         def estimate_inmemory_data_size(self) -> int:
             return rows * size
 
-        def get_read_tasks(self, parallelism: int, per_task_row_limit: int | None = None, **context: Any) -> list[Any]:
+        def get_read_tasks(
+            self, parallelism: int, per_task_row_limit: int | None = None, **context: object
+        ) -> list[ReadTask]:
             count = max(1, min(parallelism, rows))
             return [
                 ReadTask(

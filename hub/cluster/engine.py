@@ -80,7 +80,7 @@ def run_on_ray(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], a
     shared = ray.put(packed(replace(plan, workers=1)))
     # Thousands of writers outrun a new S3 prefix for minutes, which is longer than one request is retried.
     work = ray.remote(max_retries=MAX_RETRIES, retry_exceptions=[StorageError])(_work)
-    running: dict[Any, int] = {}
+    running: dict[object, int] = {}
     results: dict[int, Done] = {}
 
     def collect() -> None:

@@ -1,7 +1,7 @@
 """A column of a dataset, and its description in the table."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -122,7 +122,7 @@ def shared_tokenizer(columns: Mapping[str, Column]) -> ColumnTokenizer | None:
     return next((each.tokenizer for each in columns.values() if each.tokenizer and not each.own_tokenizer), None)
 
 
-def no_column(place: str, name: Any, names: Any) -> ColumnNotFoundError:
+def no_column(place: str, name: object, names: Iterable[str]) -> ColumnNotFoundError:
     names = list(names)
     listed = ", ".join(map(brief, names[:50])) + (f" and {len(names) - 50} more" if len(names) > 50 else "")
     return ColumnNotFoundError(f"{place} has no column {brief(name)}. Its columns are: {listed or 'none'}.")

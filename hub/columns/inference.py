@@ -184,7 +184,7 @@ def _is_rectangular(value: Any, axes: int) -> bool:
         return False
 
 
-def _is_message(value: Any) -> bool:
+def _is_message(value: object) -> bool:
     if type(value) is not dict or not isinstance(value.get("role"), str):
         return False
     return isinstance(value.get("content"), str) or bool(value.get("tool_calls"))

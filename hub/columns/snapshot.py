@@ -15,7 +15,7 @@ from hub.schema.base import ColumnType, Form
 from hub.storage.commits import log
 from hub.storage.commits.documents import Entry
 from hub.storage.format.piece import UNWRITTEN
-from hub.storage.read.part import NO_LIMIT
+from hub.storage.read.part import NO_LIMIT, CellFile
 from hub.storage.read.prefetch import prefetch
 from hub.storage.read.reader import ColumnReader, Reader
 from hub.storage.table.ranges import GAP
@@ -56,7 +56,7 @@ def decode_parts(codec: ColumnType, form: Form, parts: Parts, rows: int) -> Cell
     return Fixed(cells.values.copy(), cells.nulls) if isinstance(cells, Fixed) else cells
 
 
-def only_value(column: Column, cells: Cells) -> Any:
+def only_value(column: Column, cells: Cells) -> object:
     """The value of cells that are one row."""
     return cells.to_list(np.dtype(np.int64) if column.tokenizer else None)[0]
 
@@ -79,7 +79,7 @@ class Snapshot:
         }
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         if not self.entry.id:  # No log entry has this table yet.
             return Snapshot, (self.reader, self.entry, self.table)
         return _reopen, (self.reader, self.entry.version, self.entry.id)
@@ -112,7 +112,7 @@ class Snapshot:
         except UNREADABLE as error:
             self._explain(column, rows, error)
 
-    def cell(self, column: Column, form: Form, row: int) -> Any:
+    def cell(self, column: Column, form: Form, row: int) -> object:
         codec: ColumnType | None = column.codec
         reader = self._readers.get(column.id) or self.column_reader(column)
         if form == "text":
@@ -141,7 +141,7 @@ class Snapshot:
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
         return column.codec.read_inside(self.open_cell(column, row), key)
 
-    def open_cell(self, column: Column, row: int) -> Callable[[str], Any]:
+    def open_cell(self, column: Column, row: int) -> Callable[[str], CellFile]:
         reader = self.column_reader(column)
         return lambda part: reader.open_cell(part, row)
 

@@ -70,7 +70,7 @@ class TokenizedText(Tokenized, stored=False):
         self._checked = text.limit is not None and text.overflow == "error"
 
     @override
-    def capture(self, value: Any) -> Any:
+    def capture(self, value: object) -> object:
         if not isinstance(value, str):
             return None, self._fitted(self._assigned_ids(value))
         data = utf8(value)
@@ -89,7 +89,7 @@ class TokenizedText(Tokenized, stored=False):
     def _fitted(self, ids: np.ndarray) -> np.ndarray:
         return ids[: self.text.fit(len(ids), "tokens")]
 
-    def _assigned_ids(self, value: Any) -> np.ndarray:
+    def _assigned_ids(self, value: object) -> np.ndarray:
         ids = as_array(value)
         if ids.ndim != 1 or (len(ids) and ids.dtype.kind not in "iu"):
             raise SchemaError(f"expected a str or a list of token ids, got {brief(value)}.")
@@ -105,9 +105,10 @@ class TokenizedText(Tokenized, stored=False):
             return self._parts(texts, self._tokenize(texts))
         waiting = np.array([isinstance(each, bytes) for each in captured])
         texts = Strings.from_bytes([each if isinstance(each, bytes) else each[0] or b"" for each in captured])
-        ids: Any = Ragged.from_rows([each[1] for each in captured if not isinstance(each, bytes)], np.uint32)
+        ids: Cells = Ragged.from_rows([each[1] for each in captured if not isinstance(each, bytes)], np.uint32)
         if waiting.any():
             ids = merge(waiting, self._tokenize(texts.take(np.flatnonzero(waiting))), ids)
+        assert isinstance(ids, Ragged)
         parts = self._parts(texts, ids)
         if any(bare := [not isinstance(each, bytes) and each[0] is None for each in captured]):
             parts[NO_TEXT] = Ragged.from_dense(np.array(bare))
@@ -179,13 +180,13 @@ class TokenizedChat(Tokenized, stored=False):
         self.chat = chat
 
     @override
-    def capture(self, value: Any) -> bytes:
+    def capture(self, value: object) -> bytes:
         data = self.chat.capture(value)
         self.tokenizer.get().check_chat(msgspec.json.decode(data))
         return data
 
     @override
-    def _encode(self, captured: Sequence[Any]) -> Parts:
+    def _encode(self, captured: Sequence[bytes]) -> Parts:
         if not captured:
             return {}
         ids, mask = self.tokenizer.get().encode_chats([msgspec.json.decode(data) for data in captured])

@@ -26,7 +26,7 @@ class ColumnTokenizer:
         self._code: bytes | None = None  # a function on its way to a worker; never from a dataset
 
     @classmethod
-    def of(cls, tokenizer: Any) -> ColumnTokenizer:
+    def of(cls, tokenizer: object) -> ColumnTokenizer:
         """From anything that a user may pass as a tokenizer."""
         if isinstance(tokenizer, cls):
             return tokenizer
@@ -90,7 +90,7 @@ class ColumnTokenizer:
         return ColumnTokenizer(replace(self.profile, wrapped=False), self.store, self.loaded)
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         # A worker that reads ids needs only the profile, and must not fail for a function that it cannot import.
         code = None
         if self.store and self.loaded and not self.profile.stored and not _pickling.get():

@@ -25,6 +25,7 @@ from hub.schema.media import Media
 from hub.storage.table.table import SetAttr
 from hub.views.adapt import form_for
 from hub.views.node import FIRST_EPOCH, Node, Pick
+from hub.views.ops.map import Transform
 from hub.views.text import as_text
 from hub.views.tree import leaves, pinned, tokenizer_of, unwritten_as_null
 from hub.writing.handle import Handle
@@ -168,4 +169,15 @@ def _projected(plan: Plan, node: Node) -> tuple[Node, dict[str, bool]]:
             form, changed[name] = "assigned" if each.ids else None, each.ids
             picks[PARTS_OF + name] = Pick(name, "parts", if_at_hand=True)
         picks[name] = Pick(name, form)
-    return (node.project(picks, "dict") if any(pick.form for pick in picks.values()) else node), changed
+    if any(pick.form for pick in picks.values()):
+        node = _closed(node).project(picks, "dict")
+    return node, changed
+
+
+def _closed(node: Node) -> Node:
+    """The view, refusing columns that only its later rows have. A projection would drop them without a word."""
+    if not node.known_schema.open:
+        return node
+    if isinstance(node, Transform) and node.on is None:
+        return replace(node, allowed=frozenset(node.schema))
+    return node.rebuilt(_closed)

@@ -15,7 +15,7 @@ from hub.batches.batch import Batch
 from hub.batches.field import UNKNOWN, Field, Layout, Schema
 from hub.batches.forms import carried
 from hub.columns.column import no_column
-from hub.errors import HubError
+from hub.errors import HubError, TransformError, brief
 from hub.schema import Chat, Text
 from hub.schema.base import Form
 from hub.schema.media import Media
@@ -35,6 +35,7 @@ class Derived(Node):
     _: KW_ONLY
     picks: Picks | None = None
     layout: Layout = "dict"  # goes with the picks
+    allowed: frozenset[str] | None = None  # If given, a result with any other column is an error.
 
     _keeps_forms: ClassVar[bool] = True
 
@@ -144,6 +145,13 @@ class Derived(Node):
         # A function may change what it is given in place, unless that is a copy, as it is of ragged cells.
         before = {p.name: _own(read.columns[p.name]) for p in self._carried}
         result = self._derive(given, rows, epoch)
+        if self.allowed is not None and (
+            new := [n for n in result.columns.keys() - self.allowed if HIDDEN not in str(n)]
+        ):
+            raise TransformError(
+                f"{self.place}: row {rows[0]} has the columns {brief(new)}, which the first row lacks. "
+                "Give every row the same, with None for no value."
+            )
         if self.picks is not None:
             return self._projected(read, before, result, rows)
         if self._inputs is None:

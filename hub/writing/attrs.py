@@ -14,7 +14,7 @@ from hub.writing.handle import Handle
 MAX_VALUE_BYTES = 16 << 20
 
 
-class Attrs(MutableMapping[str, Any]):
+class Attrs(MutableMapping[str, object]):
     """A value that is read is a copy: to change a list or a dict, assign it again."""
 
     def __init__(self, handle: Handle) -> None:
@@ -25,7 +25,7 @@ class Attrs(MutableMapping[str, Any]):
         return deepcopy(self._handle.snapshot.table.attrs[key])
 
     @override
-    def __setitem__(self, key: str, value: Any) -> None:
+    def __setitem__(self, key: str, value: object) -> None:
         try:
             data = dump({key: value})
             if len(data) > MAX_VALUE_BYTES:

@@ -1,7 +1,7 @@
 """Cells that were assigned but are in no piece yet."""
 
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,12 @@ from hub.arrays.ragged import Ragged, runs
 from hub.columns.column import Column
 from hub.columns.snapshot import Snapshot, decode_parts, only_value
 from hub.schema.base import Form
-from hub.storage.read.part import NO_LIMIT
+from hub.storage.read.part import NO_LIMIT, CellFile
 from hub.storage.stores.store import Store
 from hub.storage.table.table import Put, Spans
 from hub.writing.pipeline import store_piece
 
-Captured = dict[int, Any]  # one column's captured values, by row
+Captured = dict[int, object]  # one column's captured values, by row
 Buffer = dict[str, Captured]  # by column id
 
 ABSENT = object()
@@ -62,23 +62,23 @@ class Buffered:
         buffered = np.array([row in own for row in rows.tolist()])
         return merge(buffered, cells, self.snapshot.read(column, form, rows[~buffered]))
 
-    def cell(self, column: Column, form: Form, row: int) -> Any:
+    def cell(self, column: Column, form: Form, row: int) -> object:
         if row in (own := self.buffer.get(column.id, {})):
             return only_value(column, _decoded(column, form, [own[row]]))
         return self.snapshot.cell(column, form, row)
 
-    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
+    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> object:
         if row not in (own := self.buffer.get(column.id, {})):
             return self.snapshot.inside(column, row, key)
         return column.codec.read_inside(
             lambda part: io.BytesIO(column.codec.encode([own[row]]).get(part, Ragged.empty(1)).values.data), key
         )
 
-    def open_cell(self, column: Column, row: int) -> Any:
+    def open_cell(self, column: Column, row: int) -> Callable[[str], CellFile] | None:
         return None if row in self.buffer.get(column.id, {}) else self.snapshot.open_cell(column, row)
 
 
-def _decoded(column: Column, form: Form, captured: list[Any]) -> Cells:
+def _decoded(column: Column, form: Form, captured: list[object]) -> Cells:
     if form == "unwritten":
         return Fixed(np.zeros(len(captured), bool))
     return decode_parts(column.codec, form, column.codec.encode(captured), len(captured))

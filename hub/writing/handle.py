@@ -67,7 +67,7 @@ class Handle:
         """Whether a commit would replace contents that the dataset has."""
         return self.draft.replaces and self.draft.base.entry.version > 0
 
-    def _become(self, draft: Draft, **changes: Any) -> None:
+    def _become(self, draft: Draft, **changes: object) -> None:
         """Takes on a draft, with all that follows from it and these other changes, in one step."""
         columns = read_columns(self.store, draft.table, self._by_id | self._adopted)
         if list(columns.values()) == list(self.columns.values()):
@@ -154,7 +154,7 @@ class Handle:
             lifecycle.dirtied(self)
             self.dirty = True
 
-    def set(self, column: Column, row: int, value: Any) -> None:
+    def set(self, column: Column, row: int, value: object) -> None:
         """One cell. Loops of assignments live here, so it does as little as it can."""
         if self.refusal:
             self.check_writable()
@@ -172,7 +172,7 @@ class Handle:
                 self._buffered_bytes += size + CELL_BYTES
                 held[row] = captured
 
-    def hold(self, captured: Mapping[Column, Sequence[Any]], rows: Sequence[int] | int, nbytes: int) -> None:
+    def hold(self, captured: Mapping[Column, Sequence[object]], rows: Sequence[int] | int, nbytes: int) -> None:
         """Buffers cells for these rows, or for that many new ones."""
         with self.lock:
             self._touch()

@@ -1,6 +1,6 @@
 """The four modes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -26,9 +26,9 @@ CHECKED_ROWS = 32  # A function that is passed again must give these rows' texts
 def open_handle(
     tag: locations.Tag,
     mode: str,
-    shape: Any = None,
-    schema: Mapping[str, Any] | None = None,
-    tokenizer: Any = None,
+    shape: int | Sequence[int] | None = None,
+    schema: Mapping[str, object] | None = None,
+    tokenizer: object = None,
     version: int | str | None = None,
     options: locations.Options = None,
 ) -> Handle:

@@ -1,7 +1,6 @@
 """Changes to a dataset's rows and columns as a whole. Each is an edit of the table, and reads no data."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 
@@ -39,7 +38,7 @@ def delete_rows(handle: Handle, rows: range | np.ndarray) -> None:
         handle.edit(Delete(spans))
 
 
-def add_column(handle: Handle, name: str, type: Any, values_for: Callable[[Mapping[str, Column]], Any]) -> None:
+def add_column(handle: Handle, name: str, type: object, values_for: Callable[[Mapping[str, Column]], object]) -> None:
     """`values_for` gives the values once the columns are known, or None."""
     handle.check_writable()
     types = flatten({name: type})

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 HELD_BYTES = 256 << 20  # of decoded row groups, beyond the one in use
 
 
-class Scannable:
+class Scannable[Source = Any]:
     """A subclass sets `rows` and `types`, and gives values(). Each process opens the file for itself."""
 
     rows: int
@@ -42,7 +42,7 @@ class Scannable:
 
     def __init__(self, entry: Entry) -> None:
         self.entry = entry
-        self._open: dict[int, tuple[Any, threads.Lock]] = {}
+        self._open: dict[int, tuple[Source, threads.Lock]] = {}
 
     @override
     def __getstate__(self) -> dict[str, object]:
@@ -51,10 +51,10 @@ class Scannable:
     def connect(self) -> Any:
         return None
 
-    def opened(self) -> tuple[Any, threads.Lock]:
+    def opened(self) -> tuple[Source, threads.Lock]:
         return self._open.get(os.getpid()) or self._open.setdefault(os.getpid(), (self.connect(), threads.Lock()))
 
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
+    def values(self, source: Source, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
         """Of rows that are sorted and distinct, as the column's type takes them."""
         raise NotImplementedError
 
@@ -62,7 +62,7 @@ class Scannable:
         return f"{self.entry.url}, row {row + 1}"
 
 
-class ArrowFile(Scannable):
+class ArrowFile[Source = Any](Scannable[Source]):
     """Rows in groups, of which one column can be decoded alone."""
 
     def __init__(self, entry: Entry, wanted: Sequence[str] | None) -> None:
@@ -83,15 +83,15 @@ class ArrowFile(Scannable):
     def __getstate__(self) -> dict[str, object]:
         return super().__getstate__() | {"_held": {}}
 
-    def describe(self, source: Any) -> tuple[pa.Schema, list[int]]:
+    def describe(self, source: Source) -> tuple[pa.Schema, list[int]]:
         """The Arrow schema, and each group's rows."""
         raise NotImplementedError
 
-    def group(self, source: Any, index: int, field: str) -> pa.Table:
+    def group(self, source: Source, index: int, field: str) -> pa.Table:
         raise NotImplementedError
 
     @override
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
+    def values(self, source: Source, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
         import pyarrow as pa
 
         taken, bounds = [], rows.searchsorted(self._starts)
@@ -123,7 +123,7 @@ class ArrayFile(Scannable):
         }
 
     @override
-    def values(self, source: Any, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
+    def values(self, source: Mapping[str, Any], name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
         return dict(flat_columns({name: source[name][rows]}, None, [name]))[name]
 
 

@@ -127,3 +127,58 @@ def test_the_writes_of_a_conflicted_handle_can_be_saved(ds, tmp_path, run):
 def test_an_empty_view_keeps_the_schema(ds, tmp_path):
     copy = ds[:0].store(tmp_path / "a")
     assert len(copy) == 0 and copy.schema == ds.schema
+
+
+def test_text_that_was_cleaned_stays_so_behind_another_function(ds, tmp_path):
+    cleaned = ds.text().map(lambda text: text.replace("ö", "o"), on="text").tokens()
+    assert rows_of(cleaned["text"]) == rows_of(ds["text"])  # The ids cannot tell.
+    copy = cleaned.map(lambda row: row | {"n": len(row["text"])}).store(tmp_path / "a")
+    assert copy["text"].text().compute() == [text.replace("ö", "o") for text in TEXTS]
+
+
+def test_ids_become_plain_numbers_where_a_late_row_holds_others(ds, tmp_path):
+    view = ds.map(lambda row: {"text": np.array([-1]) if row["id"] == "39" else row["text"]})
+    copy = view.store(tmp_path / "a")
+    assert copy.schema == {"text": Tensor((None,), "int64")} and rows_of(copy) == rows_of(view)
+
+
+def test_a_column_that_only_late_rows_have_is_refused(ds, tmp_path):
+    view = ds.transform(lambda batch: batch | ({} if batch["id"][0] == "0" else {"late": batch["id"]}))
+    with pytest.raises(hub.TransformError, match="'late'"):
+        view.store(tmp_path / "a")
+
+
+def test_an_empty_view_has_the_columns_of_its_function(ds, tmp_path):
+    for shard in (ds[:0], ds[:2]):
+        copy = shard.map(lambda row: {"n": int(row["id"])}).store(tmp_path / "a", mode="a")
+    assert rows_of(copy) == [{"n": 0}, {"n": 1}]
+
+
+def test_unwritten_cells_stay_so_and_are_nulls_behind_a_function(tmp_path):
+    ds = hub.Dataset(tmp_path / "source", shape=2, schema={"n": int})
+    ds["n", 0] = 5
+    copy = ds.store(tmp_path / "a")
+    assert copy["n"].compute().tolist() == [5, 0] and len(copy.drop_nulls()) == 1
+    assert rows_of(ds.map(dict).store(tmp_path / "b")) == [{"n": 5}, {"n": None}]
+
+
+def test_a_role_is_stored_only_where_the_name_does_not_imply_it(tmp_path):
+    def stored(name):
+        copy = hub.load_dataset(tmp_path / name)
+        padded = next(iter(copy.loader(2)))[copy.columns[0]]
+        return copy._handle.snapshot.entry.format, padded.tolist()
+
+    ds = hub.Dataset(tmp_path / "source", schema={"labels": Tensor((None,), "int64")})
+    ds.extend({"labels": [[1, 2], [3]]})
+    ds.store(tmp_path / "a")
+    assert stored("a") == (1, [[1, 2], [3, -100]])
+    ds.rename_column("labels", "y")
+    ds.commit()
+    ds.store(tmp_path / "b")
+    assert stored("source") == stored("b") == (2, [[1, 2], [3, -100]])
+
+
+def test_an_ingest_of_a_view_can_skip_rows(tmp_path):
+    with pytest.warns(UserWarning, match="skipped 1"):
+        copy = hub.ingest(hub.View({"n": [1, 300, 2]}), tmp_path / "a", schema={"n": "uint8"}, on_error="skip")
+    assert copy["n"].compute().tolist() == [1, 2]

@@ -19,10 +19,10 @@ def encoded(monkeypatch, small_blocks):
 
     def watched(plan, block, columns):
         if "text" in columns:
-            if columns["text"][1] == ["row 10"] and not once:
+            if columns["text"][1].to_list() == ["row 10"] and not once:
                 once.append(True)
                 raise KeyboardInterrupt
-            seen.extend(columns["text"][1])
+            seen.extend(columns["text"][1].to_list())
         return encode(plan, block, columns)
 
     monkeypatch.setattr(task, "encode_block", watched)

@@ -148,3 +148,11 @@ def test_paths_of_pictures_are_relative_to_the_table(tmp_path, ingest):
         assert rows_of(ingest(path, schema=schema, on_error="skip")) == [
             {"file": pixels(0).tolist(), "label": 0, "n": 1}
         ]
+
+
+def test_paths_beside_a_column_that_is_tokenized(ingest, tmp_path, gpt2):
+    write(tmp_path / "one.png", picture(pixels(1)))
+    ds = ingest(
+        write(tmp_path / "a.csv", "file,text\none.png,a square\n"), schema={"file": hub.schema.Image()}, tokenizer=gpt2
+    )
+    assert ds["text"].text().compute() == ["a square"] and ds["file", 0].compute().ndim == 3
