@@ -95,7 +95,9 @@ class Dataset(View, metaclass=_Hinting):
 
     @override
     def __getitem__(self, key: object) -> View:
-        # ds["column", row] is asked for in loops, so it skips the general rules.
+        # ds[row] and ds["column", row] are asked for in loops, so they skip the general rules.
+        if type(key) is int and 0 <= key < self._handle.rows:
+            return Row(self._node, key)
         if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
             name, row = key
             table = self._node

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from hub import locations
 from hub.arguments import whole_number
@@ -28,21 +29,36 @@ def ingest(
     tokenize: str | Sequence[str] | None = None,
     schema: Mapping[str, object] | None = None,
     columns: str | Sequence[str] | None = None,
-    mode: str = "x",
-    on_error: str = "raise",
-    engine: str = "local",
+    mode: Literal["x", "w", "a"] = "x",
+    on_error: Literal["raise", "skip"] = "raise",
+    engine: Literal["local", "ray"] = "local",
     workers: int | None = None,
     storage_options: locations.Options = None,
     **reader_options: object,
 ) -> Dataset:
-    """Streams a source into the dataset at `tag`, commits once, and returns it.
+    """Streams a source into a dataset, commits once, and returns the dataset.
 
-    The source is a file, a folder, a glob, an s3:// URL or a list of those; an iterable of rows; a DataFrame or an
-    Arrow table; or a Hugging Face, torch or Ray dataset. Types are inferred, apart from those that `schema` names.
-    `tokenize` names the columns for the tokenizer: by default "text", or the only text or chat column.
-    on_error="skip" leaves out what is broken, and lists it in attrs["skipped"]. An interrupted call on files goes on
-    from its finished work when it is run again. docs/ingest.md lists the reader options, such as format, delimiter,
-    encoding and skip_rows.
+    An interrupted call on files goes on from its finished work when it is run again.
+
+    Args:
+        source: A file, a folder, a glob, an s3:// URL or a list of those; an iterable of rows; a DataFrame or an Arrow
+            table; or a Hugging Face, torch or Ray dataset.
+        tag: Where the dataset goes: a name, a folder or an s3:// URL.
+        tokenizer: A name, a path or a tokenizer object.
+        tokenize: The columns for the tokenizer. By default "text", or the only text or chat column.
+        schema: Types for some columns. The others are inferred.
+        columns: The columns to keep. By default, all.
+        mode: "x" refuses a dataset that exists, "w" replaces its contents, and "a" appends.
+        on_error: "skip" leaves out what is broken, and lists it in attrs["skipped"].
+        engine: "ray" shares the work out among a Ray cluster.
+        workers: How many tasks run at once.
+        storage_options: The endpoint and credentials for S3.
+        **reader_options: How to read files: format, delimiter, encoding, skip_rows and the others in docs/ingest.md.
+
+    Example:
+        >>> ds = hub.ingest([{"text": "Hello world", "stars": 5}], "reviews", tokenizer="gpt2")
+        >>> ds["text", 0].compute().tolist()
+        [15496, 995]
     """
     if on_error not in ("raise", "skip"):
         raise UsageError(f"on_error is {brief(on_error)}. Use 'raise' or 'skip'.")
@@ -78,8 +94,16 @@ def _names(argument: str, given: object) -> list[str] | None:
 def scan(
     path: str | os.PathLike[str], columns: Sequence[str] | None = None, *, storage_options: locations.Options = None
 ) -> View:
-    """A lazy view of Parquet, Feather, HDF5 or .npy files, an image folder or a video's frames. Nothing is stored.
+    """Returns a lazy view of files, and stores nothing.
 
-    `columns` chooses among a file's columns, which an HDF5 file needs where its arrays differ in length.
+    Args:
+        path: Parquet, Feather, HDF5 or .npy files, a folder of images, or a video, whose frames become rows.
+        columns: Which of a file's columns. An HDF5 file needs this where its arrays differ in length.
+        storage_options: The endpoint and credentials for S3.
+
+    Example:
+        >>> np.save("grid.npy", np.zeros((5, 2)))
+        >>> len(hub.scan("grid.npy"))
+        5
     """
     return view_of(scanned(path, [columns] if isinstance(columns, str) else columns, storage_options))

@@ -57,7 +57,17 @@ def _store_at(location: Tag, options: Options) -> Store:
 
 
 def list_datasets(root: Tag | None = None, storage_options: Options = None) -> list[str]:
-    """The names of the datasets under a folder or an s3:// URL, by default HUB_ROOT."""
+    """Returns the names of the datasets under a root.
+
+    Args:
+        root: A folder or an s3:// URL. By default, HUB_ROOT.
+        storage_options: The endpoint and credentials for S3.
+
+    Example:
+        >>> hub.ingest([{"n": 1}], "me/numbers").close()
+        >>> hub.list_datasets()
+        ['me/numbers']
+    """
     store = _store_at(default_root() if root is None else root, storage_options)
 
     def folders(folder: str) -> list[str]:

@@ -24,8 +24,18 @@ MAX_SAMPLE_RATE = 1 << 20
 class Audio(Media):
     """A recording in each row, read as an array of samples, or of samples and channels where there are several.
 
-    It takes an array, a path or a file's bytes. Files are kept byte for byte, and are resampled to `sample_rate` and
-    mixed down to `mono` as they are read. Floats run from -1 to 1. An array is taken to have that rate already.
+    It takes an array, a path or a file's bytes. Files are kept byte for byte, and converted as they are read.
+
+    Args:
+        sample_rate: The rate that files are resampled to. An array is taken to have it already.
+        mono: Whether to mix the channels down to one.
+        dtype: "int16", "int32", "float32" or "float64". Floats run from -1 to 1.
+
+    Example:
+        >>> ds = hub.Dataset("speech", schema={"sound": hub.schema.Audio(16_000, mono=True)})
+        >>> ds.append({"sound": np.zeros(8_000, "float32")})
+        >>> ds["sound", 0].shape
+        (8000,)
     """
 
     tag = "Audio"

@@ -12,7 +12,17 @@ from hub.schema.opaque import Json, dump
 
 
 class Chat(Json):
-    """A list of {"role", "content"} messages in each row, read as the chat template's ids under a tokenizer."""
+    """A list of {"role", "content"} messages in each row, read as the chat template's ids under a tokenizer.
+
+    Args:
+        tokenizer: Overrides the dataset's. False keeps the column untokenized.
+
+    Example:
+        >>> ds = hub.Dataset("chats", schema={"chat": hub.schema.Chat()})
+        >>> ds.append({"chat": [{"role": "user", "content": "Hello"}]})
+        >>> ds["chat", 0].compute()[0]["content"]
+        'Hello'
+    """
 
     tag = "Chat"
     cell_part = None  # type: ignore[assignment]

@@ -17,7 +17,18 @@ _NUMBER = Scalar("int64")
 
 
 class ClassLabel(ColumnType):
-    """A class in each row: assigned by name or number, read as its number, or as its name after .text(column)."""
+    """A class in each row: assigned by name or number, read as its number, or as its name after .text(column).
+
+    Args:
+        names: The classes, in the order of their numbers.
+        num_classes: How many there are, where they have no names.
+
+    Example:
+        >>> ds = hub.Dataset("reviews", schema={"label": hub.schema.ClassLabel(["bad", "good"])})
+        >>> ds.extend({"label": ["good", 0]})
+        >>> ds["label"].compute(), ds["label"].text().compute()
+        (array([1, 0]), ['good', 'bad'])
+    """
 
     tag = "ClassLabel"
     arguments = ("names", "num_classes")

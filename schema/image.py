@@ -25,8 +25,19 @@ class Undecoded(NamedTuple):
 class Image(Media, Tensor):
     """A picture in each row, read as an upright array of height, width and, with a third axis, channels.
 
-    It takes an array, a PIL image, a path or a file's bytes. Files are kept byte for byte. They and PIL images get
-    the declared channels: grey, grey with alpha, RGB or RGBA, or with None their own. An array must fit as it is.
+    It takes an array, a PIL image, a path or a file's bytes. Files are kept byte for byte. They and PIL images get the
+    declared channels: grey, grey with alpha, RGB or RGBA, or with None their own. An array must fit as it is.
+
+    Args:
+        shape: Height, width and channels, with None for an axis that varies by row.
+        dtype: The dtype of the pixels.
+        max_shape: A limit on each axis. Nothing is padded.
+
+    Example:
+        >>> ds = hub.Dataset("pictures", schema={"picture": hub.schema.Image()})
+        >>> ds.append({"picture": np.zeros((4, 6, 3), "uint8")})
+        >>> ds["picture"].shape, ds["picture", 0].shape
+        ((1, None, None, 3), (4, 6, 3))
     """
 
     tag = "Image"

@@ -17,7 +17,14 @@ MAX_DEPTH = 200
 
 
 class Bytes(ColumnType):
-    """Bytes in each row."""
+    """Bytes in each row.
+
+    Example:
+        >>> ds = hub.Dataset("blobs", schema={"blob": hub.schema.Bytes()})
+        >>> ds.append({"blob": b"abc"})
+        >>> ds["blob", 0].compute()
+        b'abc'
+    """
 
     tag = "Bytes"
     cell_part = "values"
@@ -43,7 +50,14 @@ class Bytes(ColumnType):
 
 
 class Json(ColumnType):
-    """Any JSON value in each row. A cell that was never written reads as None."""
+    """Any JSON value in each row. A cell that was never written reads as None.
+
+    Example:
+        >>> ds = hub.Dataset("notes", schema={"meta": hub.schema.Json()})
+        >>> ds.append({"meta": {"tags": ["new"]}})
+        >>> ds["meta", 0, "tags"].compute()
+        ['new']
+    """
 
     tag = "Json"
     parts = compressed = ("text",)

@@ -17,7 +17,19 @@ from hub.schema.casting import MAX_CELL_BYTES, ShapeLike, cast, check_shape, par
 
 
 class Tensor(ColumnType):
-    """An array in each row. None in `shape` is an axis that varies by row; `max_shape` is a limit, never padding."""
+    """An array in each row.
+
+    Args:
+        shape: Its axes, with None for one that varies by row.
+        dtype: A bool, integer, float, complex or datetime64 dtype.
+        max_shape: A limit on each axis. Nothing is padded.
+
+    Example:
+        >>> ds = hub.Dataset("boxes", schema={"boxes": hub.schema.Tensor((None, 4), "int16")})
+        >>> ds.append({"boxes": [[0, 0, 8, 8], [2, 2, 4, 4]]})
+        >>> ds["boxes", 0].shape
+        (2, 4)
+    """
 
     tag = "Tensor"
     arguments: ClassVar[tuple[str, ...]] = ("shape", "dtype", "max_shape")
@@ -96,7 +108,15 @@ class Tensor(ColumnType):
 
 
 class Scalar(Tensor):
-    """One number or timestamp in each row. In a schema, the bare dtype stands for it."""
+    """One number or timestamp in each row. In a schema, the bare dtype stands for it.
+
+    Args:
+        dtype: A bool, integer, float, complex or datetime64 dtype.
+
+    Example:
+        >>> hub.Dataset("numbers", schema={"n": "int8"}).schema == {"n": hub.schema.Scalar("int8")}
+        True
+    """
 
     tag = "Scalar"
     arguments = ("dtype",)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import override
+from typing import Literal, override
 
 import numpy as np
 
@@ -17,9 +17,19 @@ from hub.schema.casting import ShapeLike, parse_shapes
 class Text(ColumnType):
     """A string in each row, read as token ids where the column has a tokenizer.
 
-    `tokenizer` overrides the dataset's, and False opts out. `max_shape` counts tokens where there are any, else
-    characters; overflow="truncate" cuts instead of raising. `keep_text=False` stores the ids alone, and
-    `compress_ids=True` makes them about a third smaller and slower to read.
+    Args:
+        shape: (None,) for any length, or the one length that every row has.
+        max_shape: A limit on the tokens where there are any, and else on the characters.
+        tokenizer: Overrides the dataset's. False keeps the column untokenized.
+        overflow: Whether a row over the limit raises, or is cut.
+        keep_text: False stores the ids alone, and text() then decodes them.
+        compress_ids: Makes the stored ids about a third smaller, and slower to read.
+
+    Example:
+        >>> ds = hub.Dataset("notes", schema={"text": hub.schema.Text(tokenizer="gpt2")})
+        >>> ds.append({"text": "Hello world"})
+        >>> ds["text", 0].compute().tolist()
+        [15496, 995]
     """
 
     tag = "Text"
@@ -32,7 +42,7 @@ class Text(ColumnType):
         shape: ShapeLike = (None,),
         max_shape: ShapeLike = None,
         tokenizer: object = None,
-        overflow: str = "error",
+        overflow: Literal["error", "truncate"] = "error",
         keep_text: bool = True,
         compress_ids: bool = False,
     ) -> None:

@@ -16,6 +16,12 @@ class Video(Media, Tensor):
     """A video in each row, read as upright RGB frames. ds["clip", i, 10:20] decodes only those.
 
     It takes an array of frames, height, width and 3, a path or a file's bytes. Files are kept byte for byte.
+
+    Example:
+        >>> ds = hub.Dataset("clips", schema={"clip": hub.schema.Video()})
+        >>> ds.append({"clip": np.zeros((5, 4, 6, 3), "uint8")})
+        >>> ds["clip", 0, 1:3].compute().shape
+        (2, 4, 6, 3)
     """
 
     tag = "Video"

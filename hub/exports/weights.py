@@ -26,10 +26,18 @@ def encode_weights(
     named: Mapping[str, object] | Iterable[tuple[str, object]],
     quantize: Quantize | Mapping[str, Quantize] | None = None,
 ) -> Weights:
-    """From a dict of arrays or tensors, or from (name, array) pairs.
+    """Returns arrays in TensorFlow.js's weight format: their bytes, and a spec for each.
 
-    Integers become int32 and must fit; floats are rounded to float32. `quantize` is "uint8", "uint16" or "float16",
-    for every array of floats, or a dict that gives one of those by name.
+    Integers become int32 and must fit. Floats are rounded to float32.
+
+    Args:
+        named: A dict of arrays or tensors, or (name, array) pairs.
+        quantize: "uint8", "uint16" or "float16" for every array of floats, or a dict that gives one by name.
+
+    Example:
+        >>> data, specs = hub.encode_weights({"bias": [0.5, 1.5]})
+        >>> len(data), specs[0]["shape"]
+        (8, [2])
     """
     pairs = list(named.items() if isinstance(named, Mapping) else named)
     chosen = dict(quantize) if isinstance(quantize, Mapping) else {}
@@ -97,7 +105,16 @@ def _quantize(array: np.ndarray, to: str) -> tuple[np.ndarray, dict[str, object]
 def decode_weights(
     data: bytes | bytearray | memoryview | np.ndarray, specs: Iterable[Mapping[str, Any]]
 ) -> dict[str, np.ndarray]:
-    """The arrays by name. Strings come as an array of str, or of bytes where they are not UTF-8."""
+    """Returns TensorFlow.js weights as arrays by name. Strings come as str, or as bytes where they are not UTF-8.
+
+    Args:
+        data: The weights' bytes.
+        specs: Each weight's name, shape and dtype, as encode_weights() or a model.json gives them.
+
+    Example:
+        >>> hub.decode_weights(*hub.encode_weights({"bias": [0.5, 1.5]}))["bias"].tolist()
+        [0.5, 1.5]
+    """
     rest, arrays = memoryview(data).cast("B") if len(data) else memoryview(b""), {}
     for spec in specs:
         with _naming(spec.get("name") if isinstance(spec, Mapping) else spec):

@@ -23,11 +23,19 @@ Method = Literal["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"]
 def resize(
     batch: UserBatch, size: int | tuple[int, int], method: Method = "bilinear", draft: bool = False
 ) -> UserBatch:
-    """To (height, width), or with one number, so that the shorter side has that length.
+    """Resizes pictures.
 
-    The methods are Pillow's, to within rounding. Use "nearest" for masks: the others compute in uint8 or float32.
-    With `draft`, a JPEG that comes straight from a dataset is decoded at 1/2, 1/4 or 1/8 of its size where that still
-    covers the result. That is quicker, and changes the pixels slightly.
+    Args:
+        batch: A column of pictures, or a dict with some.
+        size: (height, width), or one number for the length of the shorter side.
+        method: One of Pillow's, equal to within rounding. Use "nearest" for masks: the others compute in uint8 or
+            float32.
+        draft: Whether a JPEG that comes straight from a dataset is decoded at 1/2, 1/4 or 1/8 of its size, where that
+            still covers the result. That is quicker, and changes the pixels slightly.
+
+    Example:
+        >>> hub.processing.resize(np.zeros((1, 8, 12, 3), "uint8"), 4)[0].shape
+        (4, 6, 3)
     """
     if method not in METHODS:
         raise UsageError(f"method is {brief(method)}. Use one of {', '.join(METHODS)}.")
@@ -70,7 +78,16 @@ resize.hub_form = "undecoded"  # type: ignore[attr-defined]
 
 
 def center_crop(batch: UserBatch, size: int | tuple[int, int]) -> UserBatch:
-    """The middle (height, width), or with one number, a square."""
+    """Cuts out the middle of pictures.
+
+    Args:
+        batch: A column of pictures, or a dict with some.
+        size: (height, width), or one number for a square.
+
+    Example:
+        >>> hub.processing.center_crop(np.zeros((1, 8, 12, 3), "uint8"), 4)[0].shape
+        (4, 4, 3)
+    """
     height, width = _pair(size)
 
     def crop(pictures: np.ndarray) -> np.ndarray:
@@ -83,7 +100,16 @@ def center_crop(batch: UserBatch, size: int | tuple[int, int]) -> UserBatch:
 
 
 def remove_alpha(batch: UserBatch, background: ArrayLike | None = None) -> UserBatch:
-    """Lays pictures with 2 or 4 channels over a colour, by default white. Others stay as they are."""
+    """Lays pictures with 2 or 4 channels over a colour. Others stay as they are.
+
+    Args:
+        batch: A column of pictures, or a dict with some.
+        background: The colour. By default, white.
+
+    Example:
+        >>> hub.processing.remove_alpha(np.zeros((1, 1, 1, 4), "uint8"))[0].tolist()
+        [[[255, 255, 255]]]
+    """
 
     def blend(pictures: np.ndarray) -> np.ndarray:
         return pixels.blend(pictures, background) if _checked(pictures).shape[3:] in ((2,), (4,)) else pictures
@@ -92,9 +118,17 @@ def remove_alpha(batch: UserBatch, background: ArrayLike | None = None) -> UserB
 
 
 def normalize(batch: UserBatch, mean: ArrayLike = 0.0, std: ArrayLike = 1.0, channels_first: bool = False) -> UserBatch:
-    """(x - mean) / std as float32, with one number or one for each channel. It takes any column of numbers.
+    """Returns (x - mean) / std as float32. Pictures of uint8 or uint16 are first scaled to run from 0 to 1.
 
-    Pictures of uint8 or uint16 are first scaled to run from 0 to 1. `channels_first` gives torch's layout.
+    Args:
+        batch: Any column of numbers, or a dict with pictures.
+        mean: One number, or one for each channel.
+        std: One number, or one for each channel.
+        channels_first: Whether to give torch's layout.
+
+    Example:
+        >>> hub.processing.normalize(np.array([1.0, 5.0]), mean=3, std=2).tolist()
+        [-1.0, 1.0]
     """
     mean, std = np.asarray(mean, np.float64), np.asarray(std, np.float64)
     if max(mean.ndim, std.ndim) > 1 or not std.all():

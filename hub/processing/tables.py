@@ -16,9 +16,15 @@ from hub.schema.casting import cast, parse_dtype
 
 
 def extract_columns(batch: UserBatch, columns: str | int | Sequence[str] | Sequence[int] | np.ndarray) -> UserBatch:
-    """A dict's columns by name, the keys of a column of dicts, or places along the last axis of a column of arrays.
+    """Picks a dict's columns, the keys of a column of dicts, or places along the last axis of a column of arrays.
 
-    A list gives several, and one name or number gives that column alone.
+    Args:
+        batch: A dict of columns, or one column of dicts or arrays.
+        columns: A list of names or numbers. One name or number gives that column alone.
+
+    Example:
+        >>> hub.processing.extract_columns(np.array([[1, 2, 3], [4, 5, 6]]), [0, 2]).tolist()
+        [[1, 3], [4, 6]]
     """
     several = isinstance(columns, list | tuple | range | np.ndarray)
     wanted = list(columns) if isinstance(columns, list | tuple | range | np.ndarray) else [columns]
@@ -46,10 +52,16 @@ def _along_last_axis(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
 def convert_to_numbers(
     batch: UserBatch, dtype: DTypeLike | None = None, names: Sequence[str] | None = None
 ) -> UserBatch:
-    """Reads text as numbers, by default float64. With `names` it gives each text's place among those, as int64.
+    """Reads text as numbers. Blank text becomes a null, and other text that is no number raises.
 
-    Blank text becomes a null. Text that is no number, or a number that `dtype` would change, raises. In a dict it
-    converts every column of text.
+    Args:
+        batch: A column of text, or a dict, in which every column of text is converted.
+        dtype: By default float64, or int64 with `names`. A number that it would change raises.
+        names: With these, each text becomes its place among them.
+
+    Example:
+        >>> hub.processing.convert_to_numbers(["1.5", "2"]).tolist()
+        [1.5, 2.0]
     """
     if isinstance(batch, Mapping):
         texts = [name for name, cells in batch.items() if isinstance(first_value(cells), str | None)]
@@ -73,7 +85,17 @@ def _parse(text: str) -> int | float | None:
 
 
 def one_hot(batch: UserBatch, num_classes: int, dtype: DTypeLike = "float32") -> UserBatch:
-    """Adds a last axis of `num_classes`, with a 1 at each class number. In a dict it changes the one integer column."""
+    """Adds a last axis of `num_classes`, with a 1 at each class number.
+
+    Args:
+        batch: A column of class numbers, or a dict with one integer column.
+        num_classes: How many classes there are.
+        dtype: The dtype of the result.
+
+    Example:
+        >>> hub.processing.one_hot(np.array([2, 0]), 3, "int8").tolist()
+        [[0, 0, 1], [1, 0, 0]]
+    """
     classes, dtype = whole_number("num_classes", num_classes), parse_dtype(dtype)
 
     def encode(labels: np.ndarray) -> np.ndarray:

@@ -30,24 +30,57 @@ BLOCK = re.compile(
 
 
 def lowercase(batch: UserBatch) -> UserBatch:
-    """As str.lower."""
+    """Lowers the case of text, as str.lower does.
+
+    Args:
+        batch: A column of text, or a dict with some.
+
+    Example:
+        >>> list(hub.View(["Hello"]).transform(hub.processing.lowercase))
+        ['hello']
+    """
     return _on_text(batch, str.lower)
 
 
 def normalize_unicode(batch: UserBatch, form: Literal["NFC", "NFD", "NFKC", "NFKD"] = "NFC") -> UserBatch:
-    """NFC changes only how characters are encoded. NFKC also folds ligatures, full-width forms and the like."""
+    """Puts text in one of Unicode's normal forms.
+
+    Args:
+        batch: A column of text, or a dict with some.
+        form: "NFC" changes only how characters are encoded. "NFKC" also folds ligatures, full-width forms and the like.
+
+    Example:
+        >>> list(hub.View(["ﬁne"]).transform(hub.processing.normalize_unicode, form="NFKC"))
+        ['fine']
+    """
     if form not in ("NFC", "NFD", "NFKC", "NFKD"):
         raise UsageError(f"form is {brief(form)}. Use 'NFC', 'NFD', 'NFKC' or 'NFKD'.")
     return _on_text(batch, partial(unicodedata.normalize, form))
 
 
 def collapse_whitespace(batch: UserBatch) -> UserBatch:
-    """One space for each run of whitespace, and none at either end."""
+    """Leaves one space for each run of whitespace, and none at either end.
+
+    Args:
+        batch: A column of text, or a dict with some.
+
+    Example:
+        >>> list(hub.View([" a   b "]).transform(hub.processing.collapse_whitespace))
+        ['a b']
+    """
     return _on_text(batch, lambda text: " ".join(text.split()))
 
 
 def strip_html(batch: UserBatch) -> UserBatch:
-    """Drops tags, comments, scripts and styles, and resolves entities. Blocks, such as paragraphs, get a line each."""
+    """Drops tags, comments, scripts and styles, and resolves entities. Blocks, such as paragraphs, get a line each.
+
+    Args:
+        batch: A column of text, or a dict with some.
+
+    Example:
+        >>> list(hub.View(["<b>fish</b> &amp; chips"]).transform(hub.processing.strip_html))
+        ['fish & chips']
+    """
     return _on_text(batch, _strip_html)
 
 

@@ -56,7 +56,12 @@ class Running:
 
 
 class Loader:
-    """Made by View.loader(). Each pass is one epoch, and len() is the steps of a whole one."""
+    """Padded batches for a training loop, made by View.loader(). Each pass is one epoch, of len() steps.
+
+    Example:
+        >>> len(hub.View(range(5)).loader(2))
+        3
+    """
 
     batch_sampler = None  # Lightning reads it from whatever has a `sampler`.
 
@@ -214,7 +219,13 @@ class Loader:
         self._progress.set_epoch(whole_number("epoch", epoch, 0))
 
     def close(self) -> None:
-        """Stops reading ahead, and ends the workers. Another pass starts them again."""
+        """Stops reading ahead, and ends the workers. Another pass starts them again.
+
+        Example:
+            >>> loader = hub.View(range(4)).loader(2)
+            >>> first = next(iter(loader))
+            >>> loader.close()
+        """
         self._running.close()
 
     @cached_property
@@ -222,7 +233,14 @@ class Loader:
         return hashlib.sha256(msgspec.json.encode(self._node.fingerprint())).hexdigest()[:32]
 
     def state_dict(self) -> dict[str, Any]:
-        """Where it stands, counting only the batches handed out. The same on every rank, and fit for JSON."""
+        """Returns its position, counting only the batches handed out. It is the same on every rank, and fit for JSON.
+
+        Example:
+            >>> import json
+            >>> state = hub.View(range(4)).loader(2).state_dict()
+            >>> json.loads(json.dumps(state)) == state
+            True
+        """
         versions = [leaf.source.pinned().entry.version for leaf in leaves(self._node)]
         return {
             "epoch": self.epoch,
@@ -235,7 +253,19 @@ class Loader:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on from the state's next unseen row, with any batch size, ranks and workers."""
+        """Makes the next pass go on from the state's next unseen row, with any batch size, ranks and workers.
+
+        Args:
+            state: What state_dict() gave, for a loader over the same rows.
+
+        Example:
+            >>> view = hub.View(range(5))
+            >>> before, after = view.loader(2), view.loader(3)
+            >>> first = next(iter(before))
+            >>> after.load_state_dict(before.state_dict())
+            >>> [batch.tolist() for batch in after]
+            [[2, 3, 4]]
+        """
         if not isinstance(state, Mapping) or self.state_dict().keys() - state.keys():
             raise UsageError(f"{brief(state)} is not a loader's state. Pass what state_dict() returned.")
         if (state["rows"], state["data"]) != (self._rows, self._data):
