@@ -133,14 +133,10 @@ def _sampled_schema(node: Node) -> Schema:
             errors.append(error)
             continue
         if schema is None:
-            schema, waiting = batch.schema, set(batch.columns)
+            schema, waiting = batch.schema, {name for name, field in batch.schema.items() if field.basis != "declared"}
         shown = [name for name in waiting & batch.columns.keys() if not batch.columns[name].null_flags().all()]
         schema = schema.updated({name: batch.schema[name] for name in shown})
-        waiting -= {
-            name
-            for name, field in schema.items()
-            if field.basis == "declared" or (name in shown and field.basis != "unknown")
-        }
+        waiting -= {name for name in shown if schema[name].basis != "unknown"}
         if not waiting:
             break
     if schema is None:
