@@ -12,6 +12,7 @@ from hub.cli import terminal
 from hub.cli.looking import facts
 from hub.cli.terminal import emit, examples, load, names, say
 from hub.notebook.formatting import counted, printable
+from hub.view import Format
 
 SHOWN_SKIPPED = 20
 ID_FORMATS = ("bin", "zarr", "megatron")
@@ -107,7 +108,7 @@ def copy(tag: str, destination: str, as_json: bool) -> None:
 def export(
     tag: str,
     path: str,
-    format: str | None,
+    format: Format | None,
     ids: bool | None,
     columns: tuple[str, ...],
     version: str | None,
