@@ -17,7 +17,6 @@ from hub.cluster.engine import engine_named
 from hub.columns.column import Column
 from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError
 from hub.exports.files import export
-from hub.exports.tensorflow import to_tensorflow
 from hub.hints import with_keyword_hints
 from hub.ingesting.store import store
 from hub.locations import Options
@@ -569,6 +568,8 @@ class View(Operators):
             >>> [batch["n"].numpy().tolist() for batch in hub.View({"n": [1, 2, 3]}).to_tensorflow(2)]
             [[1, 2], [3]]
         """
+        from hub.exports.tensorflow import to_tensorflow
+
         return to_tensorflow(self._node, batch_size, x, y, shuffle, seed)
 
     def to_arrow(self) -> "pa.Table":
