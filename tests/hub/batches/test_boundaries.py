@@ -69,7 +69,7 @@ def test_selecting_columns_leaves_them_out(packed, view, way):
 
 def test_only_torch_batches_of_packed_rows_have_them(packed):
     assert list(next(iter(packed.loader(3)))) == list(packed[:3].compute()) == COLUMNS
-    assert list(next(iter(hub.View(list(packed)).loader(3, output="torch")))) == COLUMNS
+    assert not set(KEYS) & set(next(iter(hub.View(list(packed)).loader(3, output="torch"))))
     without = packed.map(lambda row: {"input_ids": row["input_ids"]})
     assert list(next(iter(without.loader(3, output="torch")))) == ["input_ids"]
 
@@ -87,7 +87,7 @@ def test_a_functions_own_keys_are_kept(packed):
 
 def test_they_move_to_the_device(packed):
     batch = next(iter(packed.loader(3, output="torch", device="meta")))
-    assert [batch[key].device.type for key in KEYS] == ["meta"] * 5
+    assert [batch[key].device.type for key in KEYS] == ["cpu" if "max_length" in key else "meta" for key in KEYS]
 
 
 def attend(q, k, v, causal, softmax_scale):

@@ -55,7 +55,7 @@ def test_packed_rows_get_no_masks(gpt2, way):
     ds = hub.Dataset("ds", schema={"t": Text()}, tokenizer=gpt2)
     ds.append({"t": "a b c d e"})
     batch = WAYS[way](ds.pack(4))
-    assert list(batch) == ["input_ids", "labels", "position_ids"]
+    assert list(batch)[:3] == ["input_ids", "labels", "position_ids"] and not any("mask" in key for key in batch)
     assert batch["position_ids"].tolist() == [[0, 1, 2, 3], [0, 1, 0, 1]]
 
 

@@ -51,9 +51,9 @@ def test_packing_loses_no_token(name, seed, monkeypatch):
     texts = [" ".join(rng.choices(words, k=rng.choice([0, 1, 3, 9, 40]))) for _ in range(rng.randrange(1, 60))]
     ds = hub.Dataset("ds", schema={"text": Text(), "n": int}, tokenizer=tokenizer)
     for start in range(0, len(texts), 25):
-        ds.extend({"text": texts[start : start + 25]})
+        ds.extend([{"text": text, "n": 0} for text in texts[start : start + 25]])
         ds.commit()
-    ds.append({"text": ""})
+    ds.append({"text": "", "n": 0})
     texts.append("")
     pad, length = tokenizer.pad_token_id, rng.choice([1, 2, 7, 16, 64])
     chosen = rng.choice([slice(None), slice(3, None), slice(None, None, -2)])
