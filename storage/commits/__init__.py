@@ -1,1 +1,1 @@
-"""The commit log, and the way of a writer's edits into it."""
+"""Reads the commit log, and commits a writer's edits to it."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from hub.storage.format.layout import MAX_ROWS, Count, Name
 from hub.storage.format.piece import Piece
 from hub.storage.stores.store import Store
 from hub.storage.table.ranges import GAP, Ranges
-from hub.storage.table.table import Column, Edit, Table
+from hub.storage.table.table import Column, Edit, JsonObject, Table
 
 NEWEST_FORMAT = 2
 MAX_DOCUMENT_BYTES = 1 << 30
@@ -49,7 +49,7 @@ class Entry(msgspec.Struct, frozen=True):
 class StoredColumn(msgspec.Struct):
     id: Name
     name: str
-    meta: dict[str, Any]
+    meta: JsonObject
     starts: Annotated[list[Count], msgspec.Meta(min_length=1)]
     piece: list[Annotated[int, msgspec.Meta(ge=GAP, le=MAX_ROWS)]]
     first: list[Count]
@@ -59,7 +59,7 @@ class StoredColumn(msgspec.Struct):
 class Checkpoint(msgspec.Struct):
     rows: Count
     columns: list[StoredColumn]
-    attrs: dict[str, Any]
+    attrs: JsonObject
 
     @classmethod
     def of(cls, table: Table) -> Checkpoint:

@@ -70,14 +70,14 @@ def read_summaries(store: Store, versions: Iterable[int]) -> list[Entry]:
 
 def entries_after(store: Store, version: int) -> list[Entry]:
     """Walks forward, which costs the same however long the log is. Only the last is sure to have its edits."""
-    found: list[Entry] = []
+    entries: list[Entry] = []
     try:
-        while len(found) < 8:
-            found.append(read_entry(store, version + len(found) + 1))
+        while len(entries) < 8:
+            entries.append(read_entry(store, version + len(entries) + 1))
     except MissingObjectError:
-        return found
-    rest = range(version + len(found) + 1, latest(store) + 1)
-    return found + read_summaries(store, rest[:-1]) + [read_entry(store, last) for last in rest[-1:]]
+        return entries
+    rest = range(version + len(entries) + 1, latest(store) + 1)
+    return entries + read_summaries(store, rest[:-1]) + [read_entry(store, last) for last in rest[-1:]]
 
 
 def read_version(store: Store, entry: Entry, known: Version = NOTHING) -> Version:
@@ -104,13 +104,12 @@ def open_version(store: Store, wanted: int | str | None = None) -> Version:
     """The version with this number or name. By default the latest, which is NOTHING where there is no dataset."""
     if not (number := latest(store)):
         return NOTHING
-    if isinstance(wanted, int) and 1 <= wanted < number:
-        try:
-            head = read_entry(store, number)
-        except CorruptDataError:  # An earlier version is the way out of a damaged latest one.
-            return read_version(store, read_entry(store, wanted))
-    else:
+    try:
         head = read_entry(store, number)
+    except CorruptDataError:  # An earlier version is the way out of a damaged latest one.
+        if isinstance(wanted, int) and 1 <= wanted < number:
+            return read_version(store, read_entry(store, wanted))
+        raise
     number = number if wanted is None else head.names.get(wanted, 0) if isinstance(wanted, str) else wanted
     if not head.has(number):
         names = f", and the names {', '.join(map(repr, head.names))}" if head.names else ""

@@ -27,12 +27,12 @@ class Footprint(msgspec.Struct, omit_defaults=True):
 
 
 def footprint(start: Table, edits: Sequence[Edit], replaces: bool = False) -> Footprint:
-    found = Footprint(rows=start.rows, replaces=replaces, changes=replaces)
+    touched = Footprint(rows=start.rows, replaces=replaces, changes=replaces)
     written: dict[str, list[np.ndarray]] = {}
     for edit, old_rows in _with_old_rows(start.rows, edits):
         if isinstance(edit, Put) and edit.rewrite:
             continue
-        found.changes = True
+        touched.changes = True
         match edit:
             case Put() if edit.rows.starts[0] < old_rows:
                 starts, lengths = edit.rows.arrays()
@@ -40,18 +40,18 @@ def footprint(start: Table, edits: Sequence[Edit], replaces: bool = False) -> Fo
                 written.setdefault(edit.column, []).append(bounds[:, starts < old_rows])
             case Delete() if edit.rows.starts[0] < old_rows:
                 # Row numbers below the first deleted row never change, and all others are claimed from here on.
-                found.deleted_from = min(
-                    edit.rows.starts[0], old_rows if found.deleted_from is None else found.deleted_from
+                touched.deleted_from = min(
+                    edit.rows.starts[0], old_rows if touched.deleted_from is None else touched.deleted_from
                 )
             case SetColumn():
-                found.named[edit.column] = edit.name
+                touched.named[edit.column] = edit.name
             case DropColumn():
-                found.dropped.append(edit.column)
+                touched.dropped.append(edit.column)
             case SetAttr() | DropAttr():
-                found.attrs.append(edit.key)
-    found.filled = sorted({edit.column for edit in edits if isinstance(edit, Put) and not edit.rewrite})
-    found.written = {column: _union(*np.concatenate(bounds, axis=1)) for column, bounds in written.items()}
-    return found
+                touched.attrs.append(edit.key)
+    touched.filled = sorted({edit.column for edit in edits if isinstance(edit, Put) and not edit.rewrite})
+    touched.written = {column: _union(*np.concatenate(bounds, axis=1)) for column, bounds in written.items()}
+    return touched
 
 
 def rebase(

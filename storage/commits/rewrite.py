@@ -1,4 +1,4 @@
-"""Copies stretches of small ranges into whole pieces, without knowing what their values mean."""
+"""Compaction: copies runs of small ranges into full-sized pieces, without decoding their values."""
 
 from collections.abc import Iterator
 
@@ -19,8 +19,8 @@ GAP_ROW_BYTES = 8  # An unwritten row inside a piece takes offsets and a flag.
 Stretch = tuple[str, int, int]  # a column's id, and its rows from start to stop
 
 
-def shredded(table: Table, columns: set[str]) -> Iterator[Stretch]:
-    """What scattered writes or many small commits have left in crumbs."""
+def fragmented(table: Table, columns: set[str]) -> Iterator[Stretch]:
+    """The runs of tiny ranges that scattered writes or many small commits leave."""
     for id in sorted(columns & table.columns.keys()):
         ranges = table.columns[id].ranges
         if len(ranges.starts) > SHRED_COUNT:
@@ -51,8 +51,8 @@ def _stretches(
     for first, count in zip(*runs(np.flatnonzero(chosen))):
         if count >= least or (always is not None and always[first]):
             totals = offsets_of(np.ceil(weights[first : first + count]).astype(np.int64))
-            marks = np.linspace(0, totals[-1], -(-totals[-1] // pieces.PIECE_BYTES) + 1)
-            cuts = np.unique(np.interp(marks, totals, ranges.starts[first : first + count + 1]).round()).astype(int)
+            targets = np.linspace(0, totals[-1], -(-totals[-1] // pieces.PIECE_BYTES) + 1)
+            cuts = np.unique(np.interp(targets, totals, ranges.starts[first : first + count + 1]).round()).astype(int)
             yield from ((id, start, stop) for start, stop in zip(cuts[:-1].tolist(), cuts[1:].tolist()))
 
 

@@ -1,4 +1,4 @@
-"""A writer's uncommitted edits, and their way into the log."""
+"""Holds a writer's uncommitted edits and commits them, rebasing when another writer got there first."""
 
 import random
 import time
@@ -17,7 +17,7 @@ from hub.storage.commits import documents, log
 from hub.storage.commits.documents import Checkpoint, Entry
 from hub.storage.commits.log import Version
 from hub.storage.commits.rebase import Footprint, footprint, rebase
-from hub.storage.commits.rewrite import rewrite, shredded
+from hub.storage.commits.rewrite import fragmented, rewrite
 from hub.storage.format.layout import checkpoint_key, entry_key, new_name, piece_key
 from hub.storage.read.reader import Reader
 from hub.storage.stores.store import MissingObjectError
@@ -76,7 +76,7 @@ class Draft:
         return Draft(self.base, table, table, (), replaces, self.moves + 1, cells=new_name() if replaces else "")
 
     def edited(self, *edits: Edit) -> Draft:
-        changes = any(not isinstance(edit, SetAttr | DropAttr) and not _rewrites(edit) for edit in edits)
+        changes = not all(isinstance(e, SetAttr | DropAttr) or (isinstance(e, Put) and e.rewrite) for e in edits)
         return replace(
             self,
             table=apply(self.table, edits) if edits else self.table,
@@ -84,10 +84,6 @@ class Draft:
             moves=self.moves + any(isinstance(edit, Delete) for edit in edits),
             cells=new_name() if self.replaces and changes else self.cells,
         )
-
-
-def _rewrites(edit: Edit) -> bool:
-    return isinstance(edit, Put) and edit.rewrite
 
 
 class Transaction:
@@ -109,9 +105,9 @@ class Transaction:
             return
         upkeep, draft = upkeep or Upkeep(), self.draft
         self._check_base()
-        crumbs = shredded(draft.table, {edit.column for edit in draft.edits if isinstance(edit, Put)})
+        fragments = fragmented(draft.table, {edit.column for edit in draft.edits if isinstance(edit, Put)})
         with suppress(CorruptDataError):  # New data must land even if its neighbours are damaged or vacuumed.
-            if puts := threads.compute.map(partial(rewrite, self.reader, draft.table), crumbs):
+            if puts := threads.compute.map(partial(rewrite, self.reader, draft.table), fragments):
                 self._advance(draft.edited(*puts))
         for attempt in count(1):
             self._advance(replace(self.draft, sent=self._prepare(message, upkeep)))
@@ -197,9 +193,9 @@ class Transaction:
 
     def _footprint(self) -> Footprint:
         draft = self.draft
-        found = footprint(draft.start, draft.edits, draft.replaces)
-        found.changes |= draft.start is not draft.base.table
-        return found
+        touched = footprint(draft.start, draft.edits, draft.replaces)
+        touched.changes |= draft.start is not draft.base.table
+        return touched
 
     def _added(self) -> list[str]:
         draft = self.draft
@@ -211,8 +207,8 @@ class Transaction:
         parent, touched, added = draft.base.entry, self._footprint(), self._added()
         checkpoint, edits, table = parent.checkpoint, [*parent.edits, *draft.edits], draft.table
         format = max(parent.format, documents.required_format(table))
-        restored = draft.start is not draft.base.table and draft.start.pieces()
-        if draft.start is not draft.base.table:  # A new table is a few edits of an empty one, which saves a request.
+        restored = (restarted := draft.start is not draft.base.table) and draft.start.pieces()
+        if restarted:  # A new table is a few edits of an empty one, which saves a request.
             checkpoint, edits = None, [*describe(draft.start), *draft.edits]
         if restored or len(edits) > MAX_ENTRY_EDITS or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES:
             checkpoint, edits, document = new_name(), [], Checkpoint.of(table)
@@ -221,10 +217,8 @@ class Transaction:
         version, id = parent.version + 1, new_name()
         cells = parent.cells
         if touched.changes:
-            noted = draft.start is draft.base.table and all(
-                isinstance(edit, SetAttr | DropAttr) for edit in draft.edits
-            )
-            cells = (parent.cells or parent.content) if noted else draft.cells
+            only_attrs = not restarted and all(isinstance(edit, SetAttr | DropAttr) for edit in draft.edits)
+            cells = (parent.cells or parent.content) if only_attrs else draft.cells
         entry = Entry(
             version=version,
             id=id,

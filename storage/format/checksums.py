@@ -1,7 +1,7 @@
 """CRC-32C, as Zarr stores it: a block is some bytes followed by their checksum."""
 
+from collections.abc import Buffer
 from functools import lru_cache, reduce
-from typing import Any
 
 import fastcrc
 import google_crc32c
@@ -11,11 +11,11 @@ CRC_BYTES = 4
 RESIDUE = 0x48674BC7  # the CRC-32C of any intact block
 
 
-def checksum(data: Any) -> bytes:
+def checksum(data: Buffer) -> bytes:
     return google_crc32c.value(np.frombuffer(data, np.uint8)).to_bytes(CRC_BYTES, "little")
 
 
-def intact(block: Any) -> bool:
+def intact(block: bytes | memoryview) -> bool:
     return len(block) > CRC_BYTES and google_crc32c.value(np.frombuffer(block, np.uint8)) == RESIDUE
 
 

@@ -1,9 +1,9 @@
-"""A piece: some rows of one column, as an immutable Zarr v3 group."""
+"""Describes and writes pieces. A piece is some rows of one column, as an immutable Zarr v3 group."""
 
 import json
 import mmap
 from collections.abc import Container, Iterator, Mapping
-from typing import Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import msgspec
 import numpy as np
@@ -11,14 +11,16 @@ import numpy as np
 from hub.arrays.ragged import Ragged
 from hub.storage.format.checksums import CRC_BYTES, checksum
 from hub.storage.format.layout import ArrayName, Count, Name, new_name, piece_key
-from hub.storage.stores.store import Store
+
+if TYPE_CHECKING:
+    from hub.storage.stores.store import Store
 
 PIECE_BYTES = 32 << 20
 CHUNK_BYTES = 64 << 10
 SHARD_CHUNKS = 1024
 MAX_CHUNK_BYTES = 1 << 20
 
-# The part that marks never-written rows inside a piece.
+# The part that flags never-written rows inside a piece.
 UNWRITTEN = "unwritten"
 
 DType = Literal[
@@ -103,9 +105,10 @@ def write_piece(store: Store, rows: int, parts: Mapping[str, Ragged], compress: 
     return piece
 
 
-def mapped_file(values: Any) -> Any:
+def mapped_file(array: np.ndarray | memoryview) -> mmap.mmap | None:
     """The map of a read-only np.memmap that is larger than a piece, if these values are all of one."""
-    nbytes = values.nbytes
+    nbytes = array.nbytes
+    values: object = array
     while isinstance(values, np.ndarray | memoryview) and nbytes > PIECE_BYTES:
         if isinstance(values, np.memmap) and isinstance(values.base, mmap.mmap):
             return values.base if values.mode == "r" and values.nbytes == nbytes else None
@@ -140,8 +143,8 @@ def _encode_shard(array: Array, values: np.ndarray, shard: int) -> bytes:
     """The index, then each chunk with its checksum, in order and with no gaps."""
     size = array.chunk * values.itemsize
     data = values.view(np.uint8)[shard * SHARD_CHUNKS * size : (shard + 1) * SHARD_CHUNKS * size]
-    chunks: list[Any] = [data[start : start + size] for start in range(0, len(data), size)]
-    chunks[-1] = chunks[-1].tobytes().ljust(size, b"\0")
+    chunks: list[bytes | memoryview] = [data[start : start + size].data for start in range(0, len(data), size)]
+    chunks[-1] = bytes(chunks[-1]).ljust(size, b"\0")
     if array.compressed:
         import pyarrow as pa
 
@@ -155,7 +158,7 @@ def _encode_shard(array: Array, values: np.ndarray, shard: int) -> bytes:
 
 def zarr_metadata(piece: Piece) -> dict[str, bytes]:
     """The zarr.json documents that let any Zarr reader open the piece."""
-    documents: dict[str, dict[str, Any]] = {"zarr.json": {"node_type": "group", "attributes": {"rows": piece.rows}}}
+    documents: dict[str, dict[str, object]] = {"zarr.json": {"node_type": "group", "attributes": {"rows": piece.rows}}}
     for array in piece.arrays:
         plain, crc = {"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}
         zstd = [{"name": "zstd", "configuration": {"level": 1, "checksum": False}}] if array.compressed else []

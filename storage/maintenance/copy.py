@@ -1,7 +1,8 @@
 """Copies a dataset and its history between stores, object by object."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from itertools import accumulate, batched, groupby
 
 from hub.errors import DatasetExistsError
 from hub.runtime import threads
@@ -19,8 +20,8 @@ def copy(source: Store, target: Store, version: int, progress: Progress) -> None
     """Copies the versions up to this one. What the target already has of them is skipped."""
     entries = log.read_summaries(source, range(1, version + 1))
     head = log.read_entry(source, log.latest(source))
-    if found := log.latest(target):
-        if found > version or log.read_entry(target, found).id != entries[found - 1].id:
+    if copied_up_to := log.latest(target):
+        if copied_up_to > version or log.read_entry(target, copied_up_to).id != entries[copied_up_to - 1].id:
             raise DatasetExistsError(f"{target.url} holds another dataset. Delete it, or copy to another tag.")
     else:
         log.require_empty(target)
@@ -51,13 +52,8 @@ def copy(source: Store, target: Store, version: int, progress: Progress) -> None
     threads.requests.map(lambda key: target.create(key, source.get(key)), older)
 
 
-def _batches(objects: list[Listed]) -> list[list[Listed]]:
-    batches: list[list[Listed]] = []
-    size = BATCH_BYTES
-    for listed in objects:
-        if size + listed.size > BATCH_BYTES or not batches or len(batches[-1]) == 1000:
-            batches.append([])
-            size = 0
-        batches[-1].append(listed)
-        size += listed.size
-    return batches
+def _batches(objects: list[Listed]) -> Iterator[tuple[Listed, ...]]:
+    """Without its last object, each batch is under BATCH_BYTES."""
+    starts = accumulate((listed.size for listed in objects), initial=0)
+    for _, group in groupby(objects, lambda _: next(starts) // BATCH_BYTES):
+        yield from batched(group, 1000, strict=False)

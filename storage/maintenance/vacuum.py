@@ -76,7 +76,7 @@ def delete(reader: Reader) -> None:
     store = reader.store
     head = log.open_version(store)
     if head.entry.version:
-        # An empty version first: writers cannot commit across it, and a deletion cut short leaves a whole dataset.
+        # An empty version first: writers cannot commit across it, and a deletion cut short leaves a valid dataset.
         ending = Transaction(reader, Draft.of(head).restarted(Table(), replaces=True))
         ending.commit("delete", Upkeep(oldest=head.entry.version + 1, forget_names=True))
     keys = [listed.key for listed in own_objects(store)]

@@ -8,7 +8,7 @@ import numpy as np
 from hub.arrays.ragged import runs
 from hub.errors import CorruptDataError
 from hub.runtime import threads
-from hub.storage.format.piece import SHARD_CHUNKS, Array, Piece, zarr_metadata
+from hub.storage.format.piece import SHARD_CHUNKS, Array, Piece, shard_key, zarr_metadata
 from hub.storage.read.part import PartReader
 from hub.storage.read.shard import Shard, load
 from hub.storage.stores.store import Store
@@ -33,27 +33,27 @@ def verify(store: Store, table: Table, advance: Callable[[int], object]) -> list
     def check(job: tuple[str, Ranges, int]) -> list[Damage]:
         column, ranges, index = job
         piece = ranges.pieces[index]
-        found = [Damage(key, how, column, _rows(ranges, index, bad)) for key, how, bad in _check(store, piece)]
+        damages = [Damage(key, how, column, _rows(ranges, index, bad)) for key, how, bad in _check(store, piece)]
         advance(piece.stored_bytes)
-        return found
+        return damages
 
     jobs = [
         (column.name, column.ranges, index)
         for column in table.columns.values()
         for index in column.ranges.used.tolist()
     ]
-    return [damage for found in threads.compute.map(check, jobs) for damage in found]
+    return [damage for damages in threads.compute.map(check, jobs) for damage in damages]
 
 
 def _check(store: Store, piece: Piece) -> list[tuple[str, str, np.ndarray]]:
     """Each damaged object, what is wrong with it, and the piece's rows that cannot be read for it."""
-    found = []
+    damages = []
     for key, document in zarr_metadata(piece).items():
         try:
             if store.get(key) != document:
-                found.append((key, "is damaged; only other Zarr readers need it", np.arange(0)))
+                damages.append((key, "is damaged; only other Zarr readers need it", np.arange(0)))
         except CorruptDataError:
-            found.append((key, "is missing; only other Zarr readers need it", np.arange(0)))
+            damages.append((key, "is missing; only other Zarr readers need it", np.arange(0)))
     for array in piece.arrays:
         for number in range(array.shards):
             shard = None
@@ -62,15 +62,15 @@ def _check(store: Store, piece: Piece) -> list[tuple[str, str, np.ndarray]]:
                 shard.read_index()
                 load([(shard, np.arange(len(shard.ready)))])
             except CorruptDataError as error:
-                key = f"pieces/{piece.name}/{array.name}/c.{number}"
+                key = shard_key(piece.name, array.name, number)
                 how = str(error).partition(f"{key} ")[2].partition(". ")[0]
-                found.append((key, how, _affected(store, piece, array, number, shard)))
-    return found
+                damages.append((key, how, _affected(store, piece, array, number, shard)))
+    return damages
 
 
 def _affected(store: Store, piece: Piece, array: Array, number: int, shard: Shard | None) -> np.ndarray:
     rows = np.arange(piece.rows)
-    if shard is None or shard.bounds is None or array.name not in piece.parts:
+    if shard is None or not shard.bounds or array.name not in piece.parts:
         return rows
     bad = np.zeros(array.chunks + 1, np.int64)
     for chunk in np.flatnonzero(~shard.ready).tolist():

@@ -37,11 +37,11 @@ def parse_size(text: str) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** (UNITS.index(match[2]) + 1 if match[2] else 0))
 
 
-class Cache:
+class DiskCache:
     """Holds bytes by name. It checks nothing: the reader does, and fetches a damaged chunk again."""
 
     def __init__(self) -> None:
-        import platformdirs
+        import platformdirs  # Slow to import, and only a remote store needs it.
 
         settle()
         root = os.path.expanduser(os.environ.get("HUB_CACHE") or platformdirs.user_cache_dir("hub"))
@@ -93,15 +93,15 @@ class Cache:
             tally.write(bytes(needed // BLOCK))
 
     def _evict(self, target: int) -> None:
-        found = []
+        files = []
         with os.scandir(self.folder) as entries:
             for entry in entries:
                 if _OWN.fullmatch(entry.name):
                     with suppress(FileNotFoundError):
                         info = entry.stat()
-                        found.append((info.st_mtime, _on_disk(info.st_size), entry.path))
-        used = sum(size for _, size, _ in found)
-        for _, size, path in sorted(found):
+                        files.append((info.st_mtime, _on_disk(info.st_size), entry.path))
+        used = sum(size for _, size, _ in files)
+        for _, size, path in sorted(files):
             if used <= target:
                 break
             with suppress(FileNotFoundError):

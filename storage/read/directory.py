@@ -1,45 +1,37 @@
-"""Where every row of one part of a column is, held in memory for a reader that goes all over it."""
+"""An in-memory index of where every row of a column's part is, which makes shuffled reads cheap."""
 
-import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged
+from hub.arrays.ragged import Ragged, offsets_of
 from hub.storage.read import array as arrays
+from hub.storage.read.column_part import ColumnPart, Places
+from hub.storage.read.memory import Budget
 from hub.storage.read.part import PartReader
 from hub.storage.table.ranges import Ranges
 
-ROW_BYTES = 8
-MAX_BYTES = 128 << 20  # for all directories of a process
-
-_sizes: dict[int, int] = {}
-
-# For some rows: each one's piece, where its values start in that piece, and how many it has.
-Places = tuple[np.ndarray, np.ndarray, np.ndarray]
+BUDGET = Budget(128 << 20)
 
 
-def is_worth(ranges: Ranges, asked: int, remote: bool) -> bool:
-    """Whether finding `asked` rows without a directory has cost as much as making one, and there is room."""
-    rows = int(ranges.starts[-1])
+def cost(part: ColumnPart) -> int:
+    """How many rows can be located without a directory for the cost of making one."""
     # One rank of many should download only its share of the offsets.
-    enough = rows // (2 if remote else 32) + 16 * len(ranges.starts)
-    return asked >= enough and sum(list(_sizes.values())) + ROW_BYTES * rows <= MAX_BYTES
+    return int(part.ranges.starts[-1]) // (2 if part.remote else 32) + 16 * len(part.ranges.starts)
 
 
-def make(ranges: Ranges, readers: Sequence[Any]) -> Directory | Scalars:
-    """From each range's reader, or None where it lacks the part."""
-    scalar = all(reader and reader.offsets is None and reader.width == 1 for reader in readers)
-    needed = {reader.values if scalar else reader.offsets for reader in readers if reader}
-    arrays.load(
-        missing
-        for array in needed
-        if array and array.cache
-        for missing in array.missing(np.array([0]), np.array([array.nbytes]))
-    )
-    return Scalars(ranges, readers) if scalar else Directory(ranges, readers)
+def make(part: ColumnPart) -> Directory | Scalars | None:
+    if max(dtype.itemsize for dtype in part.dtypes) > 8:  # A memoryview has no such item.
+        return None
+    readers = [part.open(piece) for piece in part.ranges.piece[:-1].tolist()]
+    present = [reader for reader in readers if reader]
+    scalar = present == readers and all(reader.offsets is None and reader.width == 1 for reader in present)
+    if part.remote:
+        needed = filter(None, {reader.values if scalar else reader.offsets for reader in present})
+        arrays.load(missing for array in needed for missing in array.missing(np.array([0]), np.array([array.nbytes])))
+    return Scalars(part.ranges, present) if scalar else Directory(part.ranges, readers)
 
 
 class Directory:
@@ -56,7 +48,7 @@ class Directory:
             self.shift[index] = shift = int(own[0]) - offsets[start]
             np.subtract(own, shift, out=offsets[start : stop + 1], dtype=np.int64, casting="unsafe")
         offsets[-1], self.shift[-1] = offsets[-2], -offsets[-2]
-        _count(self, offsets.nbytes)
+        self.nbytes = offsets.nbytes
 
     def places(self, rows: np.ndarray) -> Places:
         which, starts = self.ends.searchsorted(rows, "right"), self.starts.take(rows, mode="clip")
@@ -69,19 +61,17 @@ class Directory:
 
 
 class Scalars:
-    """A part with one value in each row takes no more room than its offsets would, so it is held itself."""
+    """A part with one value in each row takes no more room than its offsets would, so its values are held."""
 
     def __init__(self, ranges: Ranges, readers: Sequence[PartReader]) -> None:
         self.values = np.empty(ranges.starts[-1], np.result_type(*{reader.dtype for reader in readers}))
         for reader, first, (start, stop) in zip(readers, ranges.first.tolist(), pairwise(ranges.starts.tolist())):
             self.values[start:stop] = reader.values.slice(first, first + stop - start)
-        _count(self, self.values.nbytes)
+        self.nbytes = self.values.nbytes
 
-    def read(self, rows: np.ndarray) -> Ragged:
-        """Raises IndexError for a row in the endless gap."""
-        return Ragged(self.values[rows], np.arange(len(rows) + 1))
-
-
-def _count(holder: object, nbytes: int) -> None:
-    weakref.finalize(holder, _sizes.pop, id(holder), None)
-    _sizes[id(holder)] = nbytes
+    def read(self, rows: np.ndarray, limit: int) -> Ragged:
+        with suppress(IndexError):  # Some rows lie in the endless gap.
+            if limit:
+                return Ragged(self.values[rows], np.arange(len(rows) + 1))
+        filled = (rows < len(self.values)) & (limit > 0)
+        return Ragged(self.values[rows[filled]], offsets_of(filled))

@@ -1,39 +1,32 @@
-"""Takes ranges of one part's values from any number of pieces, in any order."""
-
-from collections.abc import Callable, Sequence
-from typing import Any
+"""Copies ranges of a part's values from any number of pieces, in any order, into one array."""
 
 import numpy as np
 
 from hub.arrays.ragged import Flat, Ragged, Scattered, inverse, joined, offsets_of
-from hub.storage.format.piece import ITEM_BYTES, SHARD_CHUNKS, Piece
+from hub.storage.format.piece import ITEM_BYTES, SHARD_CHUNKS
 from hub.storage.read import array as arrays
-from hub.storage.read.prefetch import prefetch_chunks
+from hub.storage.read.column_part import ColumnPart
+from hub.storage.read.shard import Shard
 
-# Below this many, a Python slice for each range costs less than laying them out for Arrow.
+# Below this many, a Python slice for each range costs less than describing them to Arrow.
 FEW_RANGES = 256
 
 
 class Gathering:
-    def __init__(self, pieces: Sequence[Piece], part: str, dtypes: set[np.dtype], remote: bool) -> None:
-        stored = [*(piece.array(part) for piece in pieces), None]  # The last is GAP's.
+    def __init__(self, part: ColumnPart) -> None:
+        stored = [*(piece.array(part.name) for piece in part.ranges.pieces), None]  # The last is GAP's.
         self.chunk, self.length = np.array([(each.chunk, each.length) if each else (1, 0) for each in stored]).T.copy()
-        self.dtype, self.mixed, self.remote = np.result_type(*dtypes), len(dtypes) > 1, remote
-        unmapped = [each for each in stored if each and (remote or each.compressed)]
+        self.part, self.dtype, self.mixed = part, np.result_type(*part.dtypes), len(part.dtypes) > 1
+        unmapped = [each for each in stored if each and (part.remote or each.compressed)]
         # Every chunk that is taken from stays open until the end, so a large part is better read piece by piece.
-        self.fits = sum(each.length * ITEM_BYTES[each.dtype] for each in unmapped) <= arrays.MAX_HELD_BYTES
-        # By piece. Only a reader that is alive has its chunks closed when too many are open.
-        self._readers: dict[int, arrays.ArrayReader] = {}
-        self._chunks: list[dict[int, memoryview]] = [{}] * len(stored)
+        self.fits = sum(each.length * ITEM_BYTES[each.dtype] for each in unmapped) <= arrays.BUDGET.limit
 
-    def take(
-        self, open: Callable[[int], Any], pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, total: int
-    ) -> Flat:
-        """`total` values in all. `open` gives a piece's PartReader."""
+    def take(self, pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, total: int) -> Flat:
+        """Range i is lengths[i] values from starts[i] in pieces[i]. There are `total` values in all."""
         if min(len(pieces), len(self.chunk)) > arrays.MAX_READ_PIECES:
             turns = ((np.bincount(pieces + 1) > 0).cumsum() - 1) // arrays.MAX_READ_PIECES  # GAP is -1.
             if turns[-1]:
-                return self._in_turns(open, pieces, starts, lengths, turns[pieces + 1])
+                return self._in_turns(pieces, starts, lengths, turns[pieces + 1])
         many = len(pieces) >= FEW_RANGES and not self.mixed
         if many and (starts | lengths | (self.length[pieces] - starts - lengths)).min() < 0:
             raise ValueError("rows lie outside their array")
@@ -44,59 +37,51 @@ class Gathering:
             whose, chunks, firsts, lasts = arrays.by_chunk(chunks, firsts, lasts, sizes)
             pieces = pieces[whose]
         if many and total:
-            return self._scattered(open, pieces, chunks, firsts, lasts)
+            shards, holder = self._load(pieces, chunks)
+            heads, strides = np.array([(shard.first, shard.stride) for shard in shards]).T
+            size = self.dtype.itemsize
+            starts = heads[holder] + (chunks & (SHARD_CHUNKS - 1)) * strides[holder] + firsts * size
+            return Scattered([shard.data for shard in shards], holder, starts, (lasts - firsts) * size, self.dtype)
         which, numbers, spans = pieces.tolist(), chunks.tolist(), (firsts.tolist(), lasts.tolist())
-        opened = self._chunks
+        readers = self.part.readers.entries
         try:  # Nearly always, the chunks are open.
-            cells: list[Any] = [opened[piece][chunk][a:b] for piece, chunk, a, b in zip(which, numbers, *spans)]
-        except KeyError:
-            cells = [chunk[a:b] for chunk, a, b in zip(self._open(open, which, numbers), *spans)]
+            cells = [readers[piece].chunks[chunk][a:b] for piece, chunk, a, b in zip(which, numbers, *spans)]  # type: ignore[union-attr]
+        except KeyError, AttributeError:
+            if self.part.remote:  # in one round of requests
+                self._load(pieces, chunks)
+            cells = [self._array(piece).chunk(chunk)[a:b] for piece, chunk, a, b in zip(which, numbers, *spans)]
         if self.mixed:
-            cells = [np.frombuffer(cell, open(piece).dtype).astype(self.dtype) for cell, piece in zip(cells, which)]
+            dtypes = (self._array(piece).dtype for piece in which)
+            cells = [np.frombuffer(cell, dtype).astype(self.dtype).data for cell, dtype in zip(cells, dtypes)]
         values = np.frombuffer(bytearray().join(cells), self.dtype)
         if len(values) != total:
             raise ValueError("rows lie outside their array")
         return values
 
-    def _in_turns(
-        self, open: Callable[[int], Any], pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, turns: np.ndarray
-    ) -> np.ndarray:
+    def _in_turns(self, pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, turns: np.ndarray) -> np.ndarray:
         """Copies from some pieces at a time, since not all can be mapped at once."""
         order = turns.argsort(kind="stable")
-        values = np.concatenate(
-            [
-                joined(self.take(open, pieces[some], starts[some], lengths[some], lengths[some].sum()))
-                for some in np.split(order, np.bincount(turns).cumsum()[:-1])
-            ]
-        )
-        return Ragged(values, offsets_of(lengths[order])).take(inverse(order)).values
+        groups = np.split(order, np.bincount(turns).cumsum()[:-1])
+        taken = [joined(self.take(pieces[some], starts[some], lengths[some], lengths[some].sum())) for some in groups]
+        return Ragged(np.concatenate(taken), offsets_of(lengths[order])).take(inverse(order)).values
 
-    def _open(self, open: Callable[[int], Any], pieces: list[int], chunks: list[int]) -> list[memoryview]:
-        for piece in set(pieces):
-            reader = self._readers[piece] = open(piece).values
-            self._chunks[piece] = reader.chunks
-        readers = [self._readers[piece] for piece in pieces]
-        if self.remote:
-            prefetch_chunks(zip(readers, chunks))
-        return list(map(arrays.ArrayReader.chunk, readers, chunks, strict=False))
+    def _array(self, piece: int) -> arrays.ArrayReader:
+        if (reader := self.part.open(piece)) is None:
+            raise ValueError("rows lie outside their array")
+        return reader.values
 
-    def _scattered(
-        self,
-        open: Callable[[int], Any],
-        pieces: np.ndarray,
-        chunks: np.ndarray,
-        firsts: np.ndarray,
-        lasts: np.ndarray,
-    ) -> Scattered:
-        """Ranges that cross no chunk's end. Python runs only for each shard."""
+    def _load(self, pieces: np.ndarray, chunks: np.ndarray) -> tuple[list[Shard], np.ndarray]:
+        """Loads these chunks, with Python run only for each shard. Returns the shards, and which holds each chunk."""
         numbers = chunks // SHARD_CHUNKS
-        chunks, most = chunks - numbers * SHARD_CHUNKS, int(numbers.max()) + 1
+        most = int(numbers.max()) + 1
         keys = pieces * most + numbers
         used = np.bincount(keys) > 0
         which = (used.cumsum() - 1)[keys]
-        places = [(open(key // most).values, key % most) for key in np.flatnonzero(used).tolist()]
-        shards = arrays.ready(places, which, chunks)
-        heads, strides = np.array([(shard.first, shard.stride) for shard in shards]).T
-        size = self.dtype.itemsize
-        starts = heads[which] + chunks * strides[which] + firsts * size
-        return Scattered([shard.data for shard in shards], which, starts, (lasts - firsts) * size, self.dtype)
+        places = [(self._array(key // most), key % most) for key in np.flatnonzero(used).tolist()]
+        shards = [array.shard(number) for array, number in places]
+        if not all(shard.complete for shard in shards):
+            wanted = np.zeros((len(shards), SHARD_CHUNKS), bool)
+            wanted[which, chunks % SHARD_CHUNKS] = True
+            lacking = [np.flatnonzero(some[: len(shard.ready)] > shard.ready) for shard, some in zip(shards, wanted)]
+            arrays.load((array, shard, some) for (array, _), shard, some in zip(places, shards, lacking) if len(some))
+        return shards, which

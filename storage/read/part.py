@@ -1,27 +1,25 @@
 """Reads the rows of one part of one piece."""
 
 import io
-import struct
-from collections.abc import Iterable
-from typing import Any, override
+from collections.abc import Buffer, Iterable
+from typing import override
 
 import numpy as np
 
 from hub.arrays.ragged import Ragged, offsets_of
 from hub.errors import CorruptDataError
 from hub.storage.format.piece import Piece, offsets_name
-from hub.storage.read.array import ArrayReader
-from hub.storage.read.cache import Cache
+from hub.storage.read.array import ArrayReader, Missing
+from hub.storage.read.cache import DiskCache
 from hub.storage.stores.store import Store
 
 NO_LIMIT = 1 << 60
-OFFSET_PAIRS = {"uint32": struct.Struct("<II"), "uint64": struct.Struct("<QQ")}
 
 
 class PartReader:
     """One part of one piece. Rows are numbered within the piece."""
 
-    def __init__(self, store: Store, cache: Cache | None, piece: Piece, part: str) -> None:
+    def __init__(self, store: Store, cache: DiskCache | None, piece: Piece, part: str) -> None:
         values, offsets = piece.array(part), piece.array(offsets_name(part))
         assert values is not None
         self.values = ArrayReader(store, cache, piece.name, values)
@@ -29,24 +27,19 @@ class PartReader:
         self.itemsize = self.dtype.itemsize
         self.offsets = None
         self.width = values.length // piece.rows
-        if offsets and offsets.length == piece.rows + 1 and offsets.dtype in OFFSET_PAIRS:
+        if offsets and offsets.length == piece.rows + 1 and offsets.dtype in ("uint32", "uint64"):
             self.offsets = ArrayReader(store, cache, piece.name, offsets)
-            self.unpack, self.step = OFFSET_PAIRS[offsets.dtype].unpack, self.offsets.dtype.itemsize
+            self.step = self.offsets.dtype.itemsize
         elif offsets or values.length % piece.rows:
             raise CorruptDataError(f"{store.url}: piece {piece.name} does not have the rows that its metadata says.")
-        offsets_open = (self.offsets.chunks, self.offsets.array.chunk) if self.offsets else (None, 0)
-        self.open_chunks: Any = (*offsets_open, self.values.chunks if self.itemsize <= 8 else {}, values.chunk)
+        self.chunks = self.values.chunks if self.itemsize <= 8 else {}  # the open ones, indexed by value
+        self.open_chunks = (self.offsets and self.offsets.chunks, (offsets or values).chunk, self.chunks, values.chunk)
 
     def place(self, row: int) -> tuple[int, int]:
         if self.offsets is None:
             return row * self.width, (row + 1) * self.width
-        start = row * self.step
-        return self.unpack(self.offsets.span(start, start + 2 * self.step))
-
-    def row(self, row: int, limit: int) -> Any:
-        start, stop = self.place(row)
-        data = self.values.span(start * self.itemsize, min(stop, start + limit) * self.itemsize)
-        return memoryview(data).cast(self.values.format) if len(data) else b""
+        size, chunk = self.offsets.array.chunk, self.offsets.chunk
+        return chunk(row // size)[row % size], chunk((row + 1) // size)[(row + 1) % size]
 
     def bounds(self, start: int, stop: int) -> np.ndarray:
         """Where these rows start, and where the last ends."""
@@ -65,7 +58,7 @@ class PartReader:
         starts = starts.astype(np.int64)
         return starts, stops.astype(np.int64) - starts
 
-    def missing_places(self, rows: np.ndarray) -> Iterable[tuple[ArrayReader, int, np.ndarray]]:
+    def missing_places(self, rows: np.ndarray) -> Iterable[Missing]:
         """What must be fetched for places() not to wait."""
         if self.offsets is None:
             return ()
@@ -90,12 +83,12 @@ def _are_close(rows: np.ndarray) -> bool:
 Group = tuple[PartReader | None, np.ndarray]  # some rows of one piece, in order; the piece may lack the part
 
 
-def rows_of(readers: Iterable[PartReader | None], rows: Iterable[int], limit: int) -> list[Any]:
-    """Each row's values as a memoryview. Nearly always its chunks are open and it crosses none, so that comes first."""
-    found: list[Any] = []
+def read_cells(readers: Iterable[PartReader | None], rows: Iterable[int], limit: int) -> list[bytes | memoryview]:
+    """Each row's values. Nearly always a row lies within one chunk that is open, so that case is inlined."""
+    cells: list[bytes | memoryview] = []
     for reader, row in zip(readers, rows):
         if reader is None:
-            found.append(b"")
+            cells.append(b"")
             continue
         offsets, offsets_chunk, values, values_chunk = reader.open_chunks
         try:
@@ -108,15 +101,19 @@ def rows_of(readers: Iterable[PartReader | None], rows: Iterable[int], limit: in
             first = start % values_chunk
             last = first + (count if count < limit else limit)
             if last <= values_chunk:
-                found.append(values[start // values_chunk][first:last])
+                cells.append(values[start // values_chunk][first:last])
                 continue
         except LookupError:
             pass
-        found.append(reader.row(row, limit))
-    return found
+        start, stop = reader.place(row)
+        data = reader.values.span(start * reader.itemsize, min(stop, start + limit) * reader.itemsize)
+        cells.append(memoryview(data).cast(reader.values.format) if len(data) else b"")
+    return cells
 
 
 class CellFile(io.RawIOBase):
+    """One cell's bytes as a read-only file."""
+
     def __init__(self, reader: PartReader | None, start: int, stop: int) -> None:
         self.reader, self.dtype, self.position = reader, reader.dtype if reader else np.dtype(np.uint8), 0
         self.start, self.size = start * self.dtype.itemsize, (stop - start) * self.dtype.itemsize
@@ -135,10 +132,11 @@ class CellFile(io.RawIOBase):
         return self.position
 
     @override
-    def readinto(self, buffer: Any) -> int:
-        count = max(0, min(len(buffer), self.size - self.position))
+    def readinto(self, buffer: Buffer) -> int:
+        target = memoryview(buffer).cast("B")
+        count = max(0, min(len(target), self.size - self.position))
         if count and self.reader:
             start = self.start + self.position
-            memoryview(buffer).cast("B")[:count] = self.reader.values.span(start, start + count)
+            target[:count] = self.reader.values.span(start, start + count)
         self.position += count
         return count

@@ -2,9 +2,8 @@
 
 import hashlib
 import mmap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from hub.errors import CorruptDataError
 from hub.runtime import threads
 from hub.storage.format.checksums import CRC_BYTES, all_intact, intact
 from hub.storage.format.piece import MAX_CHUNK_BYTES, SHARD_CHUNKS, Array, shard_key
-from hub.storage.read.cache import Cache
+from hub.storage.read.cache import DiskCache
 from hub.storage.stores.local import LocalStore
 from hub.storage.stores.store import MissingObjectError, Store
 
@@ -27,10 +26,11 @@ INDEX = -1
 class Shard:
     """Once ready[k] is set, chunk k stands decoded in `data`, at first + k * stride."""
 
-    def __init__(self, store: Store, cache: Cache | None, piece: str, array: Array, number: int) -> None:
+    def __init__(self, store: Store, cache: DiskCache | None, piece: str, array: Array, number: int) -> None:
         self.store = store
         self.cache = cache
         self.array = array
+        self.number = number
         self.key = shard_key(piece, array.name, number)
         self.chunk_bytes = array.chunk * np.dtype(array.dtype).itemsize
         if self.chunk_bytes > MAX_CHUNK_BYTES:
@@ -39,15 +39,14 @@ class Shard:
         self.ready = np.zeros(count, bool)
         self.complete = False
         self.opened = 0  # how many chunks were asked for one at a time
-        self.bounds: list[int] | None = None  # where the stored chunks begin and end
+        self.bounds: list[int] = []  # where the stored chunks begin and end, once that is known
         if not array.compressed:
             self.bounds = (array.index_bytes + np.arange(count + 1) * (self.chunk_bytes + CRC_BYTES)).tolist()
-        self.mapped = False
         if isinstance(store, LocalStore) and self.bounds and count > 1:
             self.mapped, self.first, self.stride = True, array.index_bytes, self.chunk_bytes + CRC_BYTES
             self.data = self._map(store, self.bounds[-1])
         else:
-            self.first, self.stride = 0, self.chunk_bytes
+            self.mapped, self.first, self.stride = False, 0, self.chunk_bytes
             self.data = _untouched(count * self.chunk_bytes)
         self.view = self.data.data.toreadonly()
         if cache:
@@ -63,12 +62,16 @@ class Shard:
             raise self.damaged(f"has {len(data):,} bytes instead of {size:,}")
         return data
 
-    @property
-    def held_bytes(self) -> int:
-        return 0 if self.mapped else int(np.count_nonzero(self.ready)) * self.chunk_bytes
-
     def damaged(self, how: str) -> CorruptDataError:
         return CorruptDataError(f"{self.store.url}: {self.key} {how}. Run verify() to see the rows that are affected.")
+
+    def missing(self, chunks: np.ndarray) -> np.ndarray:
+        """Those of the chunks that are not ready, sorted and distinct."""
+        if self.complete:
+            return chunks[:0]
+        wanted = np.zeros(len(self.ready), bool)
+        wanted[chunks] = True
+        return np.flatnonzero(wanted > self.ready)
 
     def read_index(self) -> None:
         block = self._cached(INDEX) or self._fetch(INDEX, [0, self.array.index_bytes])[0]
@@ -91,24 +94,15 @@ class Shard:
                 yield self, first, min(first + step, start + length)
 
     def read(self, start: int, stop: int) -> None:
-        assert self.bounds is not None
         for chunk, block in enumerate(self._fetch(start, self.bounds[start : stop + 1]), start):
             self._accept(chunk, block)
 
-    def check(self, chunk: int) -> None:
-        """read() of one mapped chunk, with nothing spent besides its checksum."""
-        start = self.first + chunk * self.stride
-        if self.ready[chunk] or intact(self.view[start : start + self.stride]):
-            self.ready[chunk] = True
-        else:
-            self.read(chunk, chunk + 1)  # raises
-
-    def groups(self, chunks: np.ndarray) -> list[tuple[Shard, int]]:
-        """The first chunks of the groups that are worth checking whole. The last overlaps the one before it."""
-        if len(chunks) < GROUP_CHUNKS:
-            return []
-        numbers = np.flatnonzero(np.bincount(chunks // GROUP_CHUNKS) >= GROUP_CHUNKS // 2).tolist()
-        return [(self, min(number * GROUP_CHUNKS, len(self.ready) - GROUP_CHUNKS)) for number in numbers]
+    def open_mapped(self, chunk: int) -> None:
+        if not self.ready[chunk]:
+            self.read(chunk, chunk + 1)
+        self.opened += 1
+        if self.opened == len(self.ready) // 8:  # The rest will follow, and cost far less in groups.
+            check_groups([(self, np.flatnonzero(~self.ready))])
 
     def check_group(self, chunk: int) -> None:
         """Leaves a damaged group as it was: the damage may be in a chunk that nobody wants."""
@@ -118,46 +112,44 @@ class Shard:
 
     def stream(self, start: int, stop: int) -> np.ndarray:
         """These chunks, decoded and not kept: a scan will not come back for them."""
-        if self.bounds is None:
+        if not self.bounds:
             self.read_index()
-        bounds, found = self.bounds or [], np.empty((stop - start, self.chunk_bytes), np.uint8)
-        step = min(MAX_STREAM_CHUNKS, -(-len(found) // threads.CORES))
+        decoded = np.empty((stop - start, self.chunk_bytes), np.uint8)
+        step = min(MAX_STREAM_CHUNKS, -(-len(decoded) // threads.CORES))
 
         def decode(first: int) -> None:
-            blocks = self._fetch(first, bounds[first : min(first + step, stop) + 1])
-            self._decode(first, blocks, found[first - start :][:step].reshape(-1))
+            blocks = self._fetch(first, self.bounds[first : min(first + step, stop) + 1])
+            self._decode(first, blocks, decoded[first - start :][:step].reshape(-1))
 
         threads.compute.share(decode, range(start, stop, step))
-        return found.reshape(-1)
+        return decoded.reshape(-1)
 
     def _cached(self, chunk: int) -> bytes | None:
         block = self.cache.get(f"{self._cached_as}-{chunk + 1}") if self.cache else None
         return block if block and intact(block) else None
 
     def _fetch(self, start: int, bounds: list[int]) -> list[memoryview]:
+        first, last = bounds[0], bounds[-1]
         try:
-            data = self.data[bounds[0] : bounds[-1]].data if self.mapped else self._get(bounds[0], bounds[-1])
+            data = self.view[first:last] if self.mapped else memoryview(self.store.get(self.key, first, last))
         except MissingObjectError:
             raise self.damaged("is missing: it was removed, or vacuum() has dropped this version") from None
-        blocks = [data[a - bounds[0] : b - bounds[0]] for a, b in pairwise(bounds)]
+        blocks = [data[a - first : b - first] for a, b in pairwise(bounds)]
         for chunk, block in enumerate(blocks, start):
-            if len(data) != bounds[-1] - bounds[0] or not intact(block):
+            if len(data) != last - first or not intact(block):
                 raise self.damaged("has a damaged index" if chunk == INDEX else f"is damaged in chunk {chunk}")
         if self.cache:
             self.cache.put({f"{self._cached_as}-{chunk + 1}": block for chunk, block in enumerate(blocks, start)})
         return blocks
 
-    def _get(self, start: int, stop: int) -> memoryview:
-        return memoryview(self.store.get(self.key, start, stop))
-
-    def _accept(self, chunk: int, block: Any) -> None:
+    def _accept(self, chunk: int, block: bytes | memoryview) -> None:
         if not self.mapped:
             self._decode(chunk, [block], self.data[chunk * self.stride : (chunk + 1) * self.stride])
         self.ready[chunk] = True
 
-    def _decode(self, chunk: int, blocks: list[Any], into: np.ndarray) -> None:
+    def _decode(self, chunk: int, blocks: Sequence[bytes | memoryview], into: np.ndarray) -> None:
         # zstd takes frames end to end, and one long call leaves the interpreter to other threads.
-        decoded = b"".join([block[:-CRC_BYTES] for block in blocks]) if len(blocks) > 1 else blocks[0][:-CRC_BYTES]
+        decoded = b"".join([block[:-CRC_BYTES] for block in blocks])
         try:
             if self.array.compressed:
                 import pyarrow as pa
@@ -177,21 +169,25 @@ def _untouched(size: int) -> np.ndarray:
 
 def check_groups(wanted: list[tuple[Shard, np.ndarray]]) -> None:
     """Makes ready those mapped chunks that have many wanted neighbours and no damaged one."""
-    if groups := [group for shard, chunks in wanted if shard.mapped for group in shard.groups(chunks)]:
-        threads.compute.share(lambda group: Shard.check_group(*group), groups)
+    groups = [
+        (shard, min(number * GROUP_CHUNKS, len(shard.ready) - GROUP_CHUNKS))  # The last overlaps the one before it.
+        for shard, chunks in wanted
+        if shard.mapped and len(chunks) >= GROUP_CHUNKS
+        for number in np.flatnonzero(np.bincount(chunks // GROUP_CHUNKS) >= GROUP_CHUNKS // 2).tolist()
+    ]
+    threads.compute.share(lambda group: Shard.check_group(*group), groups)
 
 
-def load(wanted: Iterable[tuple[Shard, np.ndarray]]) -> None:
+def load(wanted: list[tuple[Shard, np.ndarray]]) -> None:
     """Makes the chunks ready. Each shard's are sorted and distinct."""
-    wanted = list(wanted)
     pool = threads.requests if any(shard.cache for shard, _ in wanted) else threads.compute
-    pool.map(Shard.read_index, [shard for shard, _ in wanted if shard.bounds is None])
+    pool.map(Shard.read_index, [shard for shard, _ in wanted if not shard.bounds])
     check_groups(wanted)
     requests: list[tuple[Shard, int, int]] = []
     for shard, chunks in wanted:
         if shard.mapped:
             for chunk in chunks[~shard.ready[chunks]].tolist():
-                shard.check(chunk)
+                shard.read(chunk, chunk + 1)
         else:
             requests += shard.requests(chunks)
     pool.map(lambda request: Shard.read(*request), requests)

@@ -4,7 +4,8 @@ import errno
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, override
+from pathlib import PurePosixPath
+from typing import override
 
 from hub.errors import AccessDeniedError, HubError, StorageError
 from hub.storage.format.layout import FOLDERS, LOCK, is_litter, is_own, new_name
@@ -19,7 +20,7 @@ NO_COMMITS = (
 
 
 class LocalStore(Store):
-    def __init__(self, url: str, options: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, url: str, options: Mapping[str, object] | None = None) -> None:
         self.url = os.path.realpath(url)
         self._can_commit = False
 
@@ -79,7 +80,8 @@ class LocalStore(Store):
                     os.unlink(self.path(key))
             # A piece's folders go with it. The shared ones stay while another writer may be about to use them.
             finished = not any(is_own(listed.key) for listed in self.list("log/"))
-            for folder in sorted({parent for key in keys for parent in _parents(key)}, reverse=True):
+            parents = {str(parent) for key in keys for parent in PurePosixPath(key).parents[:-1]}
+            for folder in sorted(parents, reverse=True):
                 if finished or "/" in folder:
                     with suppress(OSError):
                         os.rmdir(self.path(folder))
@@ -148,8 +150,3 @@ class LocalStore(Store):
             failure = kind(f"{self.url}: cannot {action}: {error.strerror or error}. Fix that and try again.")
             failure.errno = error.errno
             raise failure from error
-
-
-def _parents(key: str) -> Iterator[str]:
-    while key := key.rpartition("/")[0]:
-        yield key

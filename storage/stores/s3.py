@@ -12,6 +12,7 @@ import boto3
 import botocore.session
 from botocore import UNSIGNED, exceptions
 from botocore.awsrequest import AWSRequest
+from botocore.client import BaseClient
 from botocore.config import Config
 from botocore.loaders import create_loader
 from urllib3.exceptions import HTTPError
@@ -44,7 +45,7 @@ _locks: dict[int, threads.Lock] = {}
 
 
 class S3Store(Store):
-    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+    def __init__(self, url: str, options: Mapping[str, object]) -> None:
         if unknown := sorted(set(options) - set(OPTIONS)):
             raise UsageError(
                 f"storage_options has no {unknown[0]!r}; it takes {', '.join(OPTIONS)}. "
@@ -58,12 +59,12 @@ class S3Store(Store):
             raise UsageError(f"{url}: an S3 prefix cannot hold '.' or '..'. Spell it out.")
         self.prefix = "".join(f"{part}/" for part in parts)
         self.url = f"s3://{self.bucket}/{self.prefix}".rstrip("/")
-        self._options = dict(options)
-        self._clients: dict[int, Any] = {}
+        self._options: dict[str, Any] = dict(options)
+        self._clients: dict[int, BaseClient] = {}
         self._conditional = False
 
     @override
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type[S3Store], tuple[str, Mapping[str, object]]]:
         options = dict(self._options)
         # A session may hold keys, so only its profile travels.
         if (session := options.pop("session", None)) and session.profile_name != "default":
@@ -85,7 +86,7 @@ class S3Store(Store):
             )
 
     @property
-    def client(self) -> Any:
+    def client(self) -> BaseClient:
         # Threads can share a client; processes cannot, and sessions are not thread safe.
         pid = os.getpid()
         if pid not in self._clients:
@@ -94,7 +95,7 @@ class S3Store(Store):
                     self._clients[pid] = self._connect()
         return self._clients[pid]
 
-    def _connect(self) -> Any:
+    def _connect(self) -> BaseClient:
         config = Config(
             # Ours cover the body too, so botocore's own retries are off.
             retries={"mode": "standard", "total_max_attempts": 1},
@@ -166,10 +167,10 @@ class S3Store(Store):
 
     @override
     def folders(self, folder: str = "") -> Sequence[str]:
-        found = (each for reply in self._pages(folder, Delimiter="/") for each in reply.get("CommonPrefixes", ()))
-        return [each["Prefix"][len(self.prefix + folder) : -1] for each in found]
+        prefixes = (each for reply in self._pages(folder, Delimiter="/") for each in reply.get("CommonPrefixes", ()))
+        return [each["Prefix"][len(self.prefix + folder) : -1] for each in prefixes]
 
-    def _pages(self, folder: str, **query: Any) -> Iterator[dict[str, Any]]:
+    def _pages(self, folder: str, **query: str | int) -> Iterator[dict[str, Any]]:
         query |= {"Bucket": self.bucket, "Prefix": self.prefix + folder}
         while True:
             reply = self._retried("s3:ListBucket", folder, lambda: self.client.list_objects_v2(**query))

@@ -1,9 +1,9 @@
-"""A store maps keys to bytes, under one root."""
+"""The interface of a store, which maps keys to bytes under one root, and opening one from its URL."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hub.errors import CorruptDataError, UsageError
 
@@ -51,7 +51,7 @@ class Store(ABC):
 
     @abstractmethod
     def put(self, objects: Mapping[str, bytes]) -> None:
-        """Writes each object whole or not at all. They are durable on return."""
+        """Writes each object atomically. They are durable on return."""
 
     @abstractmethod
     def create(self, key: str, data: bytes) -> bool:
@@ -70,7 +70,7 @@ class Store(ABC):
         """Deletes the objects. One that is absent counts as deleted."""
 
 
-def open_store(url: str, options: Mapping[str, Any] | None = None) -> Store:
+def open_store(url: str, options: Mapping[str, object] | None = None) -> Store:
     scheme = url.partition("://")[0].lower() if "://" in url else ""
     if scheme not in STORES:
         raise UsageError(f"hub cannot store data at {scheme}://. Give a folder, a name or an s3:// URL.")

@@ -56,13 +56,13 @@ class Ranges:
 
     def put(self, starts: np.ndarray, lengths: np.ndarray, pieces: Sequence[Piece]) -> Ranges:
         """Lays the rows of the pieces, one piece after another, over ranges that are sorted and apart."""
-        laid = offsets_of(lengths)
+        offsets = offsets_of(lengths)
         piece_starts = offsets_of([piece.rows for piece in pieces])
-        holder = laid.searchsorted(piece_starts[:-1], "right") - 1
-        cuts = self._cuts(starts, starts + lengths, starts[holder] + piece_starts[:-1] - laid[holder])
+        holder = offsets.searchsorted(piece_starts[:-1], "right") - 1
+        cuts = self._cuts(starts, starts + lengths, starts[holder] + piece_starts[:-1] - offsets[holder])
         piece, first = self.locate(cuts)
         which, inside = _covering(starts, lengths, cuts)
-        position = (laid[which] + cuts - starts[which])[inside]
+        position = (offsets[which] + cuts - starts[which])[inside]
         new = piece_starts.searchsorted(position, "right") - 1
         piece[inside], first[inside] = len(self.pieces) + new, position - piece_starts[new]
         return _merged(cuts, piece, first, (*self.pieces, *pieces))

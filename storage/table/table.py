@@ -11,11 +11,13 @@ from hub.storage.format.layout import MAX_ROWS, Count, Name
 from hub.storage.format.piece import Piece
 from hub.storage.table.ranges import Ranges
 
+JsonObject = dict[str, Any]  # Storage does not look inside these.
+
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    meta: dict[str, Any]  # its type and tokenizer; opaque here
+    meta: JsonObject  # its type and tokenizer
     ranges: Ranges
 
 
@@ -75,7 +77,7 @@ class SetColumn(_Edit, frozen=True):
 
     column: Name
     name: str
-    meta: dict[str, Any]
+    meta: JsonObject
 
 
 class DropColumn(_Edit, frozen=True):
@@ -84,7 +86,7 @@ class DropColumn(_Edit, frozen=True):
 
 class SetAttr(_Edit, frozen=True):
     key: str
-    value: Any
+    value: object
 
 
 class DropAttr(_Edit, frozen=True):

@@ -8,6 +8,7 @@ import zarr
 from hub.arrays.ragged import Ragged
 from hub.storage.format import piece
 from hub.storage.read import array, shard
+from hub.storage.read.memory import Budget
 from hub.storage.read.reader import ColumnReader, Reader
 from hub.storage.stores.local import LocalStore
 from hub.storage.stores.store import open_store
@@ -42,18 +43,21 @@ def test_zarr_and_tensorstore_read_what_hub_writes(tmp_path, tiny, compress, dty
 @pytest.mark.parametrize("widths", [(0, 1, 70, 3), (5,), (100,)])
 def test_reads_agree_with_lists_under_tight_memory(tag, monkeypatch, compress, widths):
     monkeypatch.setattr(piece, "CHUNK_BYTES", 128)
-    monkeypatch.setattr(array, "MAX_HELD_BYTES", 150_000)
-    monkeypatch.setattr(array, "MAX_OPEN_SHARDS", 5)
+    monkeypatch.setattr(array, "BUDGET", Budget(150_000))
+    monkeypatch.setattr(array, "MIN_SHARD_BYTES", 30_000)
     monkeypatch.setattr(shard, "REQUEST_BYTES", 20_000)
     rng = np.random.default_rng(0)
     rows = [rng.integers(0, 999, rng.choice(widths)).astype(np.uint16) for _ in range(1500)]
-    column, _ = column_of(open_store(tag), [Ragged.from_rows(rows[:1000]), Ragged.from_rows(rows[1000:])], compress)
+    column, pieces = column_of(
+        open_store(tag), [Ragged.from_rows(rows[:1000]), Ragged.from_rows(rows[1000:])], compress
+    )
     model = [*plain(rows), [], []]
     for chosen in (np.arange(1502), rng.integers(0, 1502, 9), rng.integers(0, 1502, 900), np.arange(1501, 3, -2)):
         assert plain(column.read("values", chosen).to_list()) == [model[row] for row in chosen]
         assert column.lengths("values", chosen).tolist() == [len(model[row]) for row in chosen]
     assert column.cell("values", 1203).tolist() == model[1203]
-    assert len(array._held.shards) <= 5
+    readers = [column.reader.part(each, "values") for each in pieces]
+    assert sum(len(each.shards.entries) for one in readers for each in (one.values, one.offsets) if each) <= 5
 
 
 def test_a_cell_reads_as_a_file(tmp_path, tiny):

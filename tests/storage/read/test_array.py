@@ -11,6 +11,7 @@ import hub
 from hub.arrays.ragged import Ragged, joined
 from hub.storage.format import piece
 from hub.storage.read import array, directory, gathering
+from hub.storage.read.memory import Budget
 from hub.storage.read.reader import ColumnReader, Reader
 from hub.storage.read.shard import Shard
 from hub.storage.stores.local import LocalStore
@@ -30,8 +31,7 @@ def few_maps(monkeypatch):
         return data
 
     monkeypatch.setattr(Shard, "_map", limited)
-    monkeypatch.setattr(array, "_held", array.Held())
-    monkeypatch.setattr(array, "MAX_OPEN_SHARDS", 4)
+    monkeypatch.setattr(array, "BUDGET", Budget(4 * array.MIN_SHARD_BYTES))
     monkeypatch.setattr(array, "MAX_READ_PIECES", 3)
     monkeypatch.setattr(piece, "CHUNK_BYTES", 32)
 
@@ -62,12 +62,12 @@ def test_every_read_may_touch_more_files_than_can_be_mapped(tmp_path, few_maps):
         assert joined(column.stretches("values", rows, rows, ones, ones)).tolist() == [ids[row][1] for row in rows]
 
 
-def interrupted(call, at):
-    """Raises KeyboardInterrupt at the `at`th line that the call runs in hub.storage. Says whether there was one."""
+def interrupted(call, at, modules=("hub.storage",)):
+    """Raises KeyboardInterrupt at the `at`th line that the call runs in these modules. Says whether there was one."""
     count = itertools.count()
 
     def trace(frame, event, _):
-        if not frame.f_globals.get("__name__", "").startswith("hub.storage"):
+        if not frame.f_globals.get("__name__", "").startswith(modules):
             return None
         if event == "line" and next(count) == at:
             raise KeyboardInterrupt
@@ -87,18 +87,16 @@ def interrupted(call, at):
 @pytest.mark.parametrize(("compress", "chosen"), [((), [3, 9, 0] * 3), (("values",), [7])])
 def test_an_interrupted_read_leaves_right_values(tmp_path, monkeypatch, compress, chosen):
     monkeypatch.setattr(piece, "CHUNK_BYTES", 32)
-    monkeypatch.setattr(array, "MAX_OPEN_SHARDS", 3)
     monkeypatch.setattr(gathering, "FEW_RANGES", 8)
-    monkeypatch.setattr(directory, "is_worth", lambda *_: len(chosen) > 2)
+    monkeypatch.setattr(directory, "cost", lambda _: 2)
     rows = [np.arange(row, 2 * row + 3, dtype=np.uint16) for row in range(12)]
     store = LocalStore(str(tmp_path))
     ranges = column_of(store, [Ragged.from_rows(rows[:6]), Ragged.from_rows(rows[6:])], compress)[0].ranges
     for at in itertools.count():
-        monkeypatch.setattr(array, "_held", array.Held())
+        monkeypatch.setattr(array, "BUDGET", Budget(3 * array.MIN_SHARD_BYTES))
         column = ColumnReader(Reader(store), ranges)
         if not interrupted(lambda column=column: column.read("values", np.array(chosen)), at):
             break
-        assert array._held.nbytes == sum(array._held.shards.values())
         for some in (chosen, range(12)):
             assert plain(column.read("values", np.array(some)).to_list()) == [rows[row].tolist() for row in some]
     assert at > 100
@@ -118,6 +116,5 @@ def test_a_shard_that_is_closed_in_mid_read_gives_right_values(tmp_path, tiny, m
     values = np.arange(1000, 1040, dtype=np.uint16)
     store = LocalStore(str(tmp_path))
     written = piece.write_piece(store, 1, {"values": Ragged.from_rows([values])}, ("values",))
-    monkeypatch.setattr(array, "_held", array.Held())
-    monkeypatch.setattr(array, "MAX_OPEN_SHARDS", 0)  # as if other threads took its place at once
+    monkeypatch.setattr(array.OpenShards, "keep", lambda self, shard: shard)  # as if evicted at once
     assert Reader(store).part(written, "values").values.slice(9, 12).tolist() == [1009, 1010, 1011]

@@ -7,6 +7,7 @@ from hub.arrays.ragged import Ragged, offsets_of, slices
 from hub.errors import CorruptDataError
 from hub.storage.format import piece
 from hub.storage.read import directory, gathering
+from hub.storage.read.memory import Budget
 from hub.storage.read.reader import ColumnReader, Reader
 from hub.storage.stores.local import LocalStore
 from hub.storage.stores.store import open_store
@@ -17,6 +18,10 @@ from tests.plain import plain
 @pytest.fixture(autouse=True, params=[1, 10**6], ids=["by-arrow", "by-slices"])
 def few_ranges(request, monkeypatch):
     monkeypatch.setattr(gathering, "FEW_RANGES", request.param)
+
+
+def directory_of(column):
+    return column._planners["values"].directory()
 
 
 def patchwork(store, rng, widths, dtypes, gaps):
@@ -40,10 +45,11 @@ def test_scattered_rows_agree_with_a_list(tmp_path, tiny, widths, dtypes, gaps):
     rng = np.random.default_rng(0)
     column, model = patchwork(LocalStore(str(tmp_path)), rng, widths, dtypes, gaps)
     for _ in range(40):
-        rows, limit = rng.integers(0, len(model), 20), int(rng.choice([2, 99]))
+        rows, limit = rng.integers(0, len(model), 20), int(rng.choice([0, 2, 99]))
         assert plain(column.read("values", rows, limit).to_list()) == [model[row][:limit] for row in rows]
         assert column.lengths("values", rows).tolist() == [len(model[row]) for row in rows]
-    assert (column._directories["values"] is None) == (dtypes == ["complex128"])
+    assert plain(column.read("values", np.arange(len(model))).to_list()) == model
+    assert (directory_of(column) is None) == (dtypes == ["complex128"])
 
 
 @pytest.mark.parametrize("dtypes", [["uint16"], ["uint16", "uint32"]])
@@ -70,7 +76,7 @@ def test_scattered_rows_of_a_remote_store_agree_with_a_list(bucket, monkeypatch,
     for _ in range(40):
         rows = rng.integers(0, len(model), 20)
         assert plain(column.read("values", rows).to_list()) == [model[row] for row in rows]
-    assert column._directories["values"] is not None
+    assert directory_of(column) is not None
 
 
 @pytest.mark.parametrize("width", [1, 2])
@@ -87,13 +93,12 @@ def test_damage_elsewhere_does_not_fail_a_read(tmp_path, tiny, width):
 
 
 def test_directories_stay_within_their_room(tmp_path, monkeypatch):
-    monkeypatch.setattr(directory, "_sizes", {})
-    monkeypatch.setattr(directory, "MAX_BYTES", 3000)
+    monkeypatch.setattr(directory, "BUDGET", Budget(3000))
     rng, rows = np.random.default_rng(0), np.arange(290)
     columns = [patchwork(LocalStore(str(tmp_path)), rng, (1, 2), ["uint16"], False)[0] for _ in range(2)]
     for column in columns:
         column.lengths("values", rows)
-    assert ["values" in column._directories for column in columns] == [True, False]
+    assert [directory_of(column) is not None for column in columns] == [True, False]
     del columns[0]
     column.lengths("values", rows)
-    assert "values" in column._directories
+    assert directory_of(column) is not None

@@ -225,13 +225,13 @@ def test_a_process_stopped_inside_the_cache_holds_up_no_other(run):
         for step in ("scandir", "replace"):
             if not (child := os.fork()):
                 setattr(os, step, stop)
-                cache.Cache()._write({"0" * 32 + "-1": b"x"})
+                cache.DiskCache()._write({"0" * 32 + "-1": b"x"})
                 os._exit(1)
             stopped.append(child)
             assert os.WIFSTOPPED(os.waitpid(child, os.WUNTRACED)[1])
         try:
-            cache.Cache().put({"1" * 32 + "-1": b"kept"})
-            print(cache.Cache().get("1" * 32 + "-1"))
+            cache.DiskCache().put({"1" * 32 + "-1": b"kept"})
+            print(cache.DiskCache().get("1" * 32 + "-1"))
         finally:
             for child in stopped:
                 os.kill(child, signal.SIGKILL)
@@ -244,8 +244,8 @@ def test_the_cache_keeps_its_bound_and_its_newest(monkeypatch):
     for number in range(100):
         if number == 60:
             Path(os.environ["HUB_CACHE"], "chunks", "tally").unlink()
-        cache.Cache().put({f"{number:032x}-1": bytes([number]) * 8000})
-        assert cache.Cache().get(f"{number:032x}-1") == bytes([number]) * 8000
+        cache.DiskCache().put({f"{number:032x}-1": bytes([number]) * 8000})
+        assert cache.DiskCache().get(f"{number:032x}-1") == bytes([number]) * 8000
         assert cache_bytes() <= 200_000
     assert cache_bytes() > 150_000
 
