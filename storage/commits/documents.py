@@ -19,6 +19,7 @@ from hub.storage.table.table import Column, Edit, JsonObject, Table
 
 NEWEST_FORMAT = 2
 MAX_DOCUMENT_BYTES = 1 << 30
+MALFORMED = (msgspec.MsgspecError, ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError)
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -128,7 +129,7 @@ def understood(store: Store, what: str) -> Iterator[None]:
     """Whatever goes wrong in making sense of metadata is reported as damage to it."""
     try:
         yield
-    except (msgspec.MsgspecError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+    except MALFORMED as error:
         if isinstance(error, CorruptDataError) or (isinstance(error, HubError) and isinstance(error, OSError)):
             raise
         raise CorruptDataError(

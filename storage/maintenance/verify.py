@@ -37,11 +37,7 @@ def verify(store: Store, table: Table, advance: Callable[[int], object]) -> list
         advance(piece.stored_bytes)
         return damages
 
-    jobs = [
-        (column.name, column.ranges, index)
-        for column in table.columns.values()
-        for index in column.ranges.used.tolist()
-    ]
+    jobs = [(each.name, each.ranges, index) for each in table.columns.values() for index in each.ranges.used.tolist()]
     return [damage for damages in threads.compute.map(check, jobs) for damage in damages]
 
 

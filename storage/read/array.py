@@ -22,6 +22,7 @@ MAX_READ_PIECES = 2048  # A read keeps its maps until it has copied from them, a
 FORMATS: dict[int, Literal["B", "H", "I", "Q"]] = {1: "B", 2: "H", 4: "I", 8: "Q", 16: "Q"}
 
 type Missing = tuple[ArrayReader, Shard, np.ndarray]  # with the chunks to load
+type Segments = tuple[int, np.ndarray, np.ndarray, np.ndarray]
 
 
 class OpenShards(MemoryCache[int, Shard]):
@@ -75,8 +76,7 @@ class ArrayReader:
 
     def chunk(self, chunk: int) -> memoryview:
         """One chunk's items, read-only."""
-        view = self.chunks.get(chunk)
-        if view is None:
+        if (view := self.chunks.get(chunk)) is None:
             size = min(self.chunk_bytes, self.nbytes - chunk * self.chunk_bytes)
             if size <= 0 or chunk < 0:
                 self._check(-1, 0)
@@ -121,7 +121,7 @@ class ArrayReader:
             if len(chunks := (shard := self.shard(number)).missing(chunks)):
                 yield self, shard, chunks
 
-    def _segments(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[tuple[int, *tuple[np.ndarray, ...]]]:
+    def _segments(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[Segments]:
         """Cuts ranges at chunk ends. Yields each shard's number with its segments' chunks, starts and sizes."""
         if not lengths.all():
             starts, lengths = starts[lengths != 0], lengths[lengths != 0]
@@ -180,5 +180,5 @@ def load(missing: Iterable[Missing]) -> None:
     if wanted := list(missing):
         shards.load([(shard, chunks) for _, shard, chunks in wanted])
     for reader, shard, _ in wanted:
-        if not shard.mapped:
+        if not shard.mapped and len(shard.data) > MIN_SHARD_BYTES:
             reader.shards.keep(shard)

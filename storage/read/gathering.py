@@ -53,8 +53,7 @@ class Gathering:
         if self.mixed:
             dtypes = (self._array(piece).dtype for piece in which)
             cells = [np.frombuffer(cell, dtype).astype(self.dtype).data for cell, dtype in zip(cells, dtypes)]
-        values = np.frombuffer(bytearray().join(cells), self.dtype)
-        if len(values) != total:
+        if len(values := np.frombuffer(bytearray().join(cells), self.dtype)) != total:
             raise ValueError("rows lie outside their array")
         return values
 

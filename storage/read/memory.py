@@ -1,5 +1,6 @@
 """The one in-memory cache of the reader. Open shards, part readers and directories are each kept in one."""
 
+import itertools
 import os
 import weakref
 from collections.abc import Hashable
@@ -9,7 +10,10 @@ from cachetools import FIFOCache
 
 from hub.runtime import threads
 
-type Charge = tuple[weakref.ref[MemoryCache[Any, Any]], Hashable]  # a cache, and a key in it
+type Charge = tuple[weakref.ref[MemoryCache[Any, Any]], Hashable, int]  # a cache, a key in it, and the cache's serial
+
+# A weak reference hashes by address, and addresses are reused, so dead caches' charges would all collide without this.
+_serials = itertools.count()
 
 
 class MemoryCache[K: Hashable, V]:
@@ -19,12 +23,12 @@ class MemoryCache[K: Hashable, V]:
     """
 
     def __init__(self, budget: Budget) -> None:
-        self.budget = budget
+        self.budget, self._serial = budget, next(_serials)
         self.entries: dict[K, V] = {}
 
     def put(self, key: K, value: V, size: int = 1) -> V:
         with self.budget.lock:
-            self.budget.charge((weakref.ref(self), key), size)
+            self.budget.charge((weakref.ref(self), key, self._serial), size)
             self.entries[key] = value
         return value
 

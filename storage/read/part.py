@@ -33,7 +33,8 @@ class PartReader:
         elif offsets or values.length % piece.rows:
             raise CorruptDataError(f"{store.url}: piece {piece.name} does not have the rows that its metadata says.")
         self.chunks = self.values.chunks if self.itemsize <= 8 else {}  # the open ones, indexed by value
-        self.open_chunks = (self.offsets and self.offsets.chunks, (offsets or values).chunk, self.chunks, values.chunk)
+        offset_chunks = self.offsets.chunks if self.offsets else None
+        self.open_chunks = (offset_chunks, (offsets or values).chunk, self.chunks, values.chunk)
 
     def place(self, row: int) -> tuple[int, int]:
         if self.offsets is None:

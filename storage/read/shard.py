@@ -27,10 +27,7 @@ class Shard:
     """Once ready[k] is set, chunk k stands decoded in `data`, at first + k * stride."""
 
     def __init__(self, store: Store, cache: DiskCache | None, piece: str, array: Array, number: int) -> None:
-        self.store = store
-        self.cache = cache
-        self.array = array
-        self.number = number
+        self.store, self.cache, self.array, self.number = store, cache, array, number
         self.key = shard_key(piece, array.name, number)
         self.chunk_bytes = array.chunk * np.dtype(array.dtype).itemsize
         if self.chunk_bytes > MAX_CHUNK_BYTES:

@@ -31,6 +31,13 @@ def test_entries_go_with_their_cache():
     assert value() is None and budget.has_room(10)
 
 
+def test_short_lived_caches_do_not_collide_in_the_ledger():
+    budget = Budget(1000)
+    for _ in range(200):
+        MemoryCache(budget).put("a", 1)
+    assert len(set(map(hash, budget._ledger))) == 200
+
+
 def test_threads_keep_to_the_budget():
     cache = MemoryCache(Budget(50))
     with ThreadPoolExecutor(8) as pool:
