@@ -3,11 +3,10 @@
 import hashlib
 import mmap
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
-from hub.arrays.ragged import runs
 from hub.errors import CorruptDataError
 from hub.runtime import threads
 from hub.storage.format.checksums import CRC_BYTES, all_intact, intact
@@ -86,9 +85,9 @@ class Shard:
                     self._accept(chunk, block)
             chunks = chunks[~self.ready[chunks]]
         step = max(1, REQUEST_BYTES // self.chunk_bytes)
-        for start, length in zip(*(each.tolist() for each in runs(chunks))):
-            for first in range(start, start + length, step):
-                yield self, first, min(first + step, start + length)
+        for _, run in groupby(enumerate(chunks.tolist()), lambda pair: pair[1] - pair[0]):
+            some = [chunk for _, chunk in run]
+            yield from ((self, first, min(first + step, some[-1] + 1)) for first in some[::step])
 
     def read(self, start: int, stop: int) -> None:
         for chunk, block in enumerate(self._fetch(start, self.bounds[start : stop + 1]), start):
@@ -172,7 +171,8 @@ def check_groups(wanted: list[tuple[Shard, np.ndarray]]) -> None:
         if shard.mapped and len(chunks) >= GROUP_CHUNKS
         for number in np.flatnonzero(np.bincount(chunks // GROUP_CHUNKS) >= GROUP_CHUNKS // 2).tolist()
     ]
-    threads.compute.share(lambda group: Shard.check_group(*group), groups)
+    if groups:
+        threads.compute.share(lambda group: Shard.check_group(*group), groups)
 
 
 def load(wanted: list[tuple[Shard, np.ndarray]]) -> None:
