@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from hub.batches.batch import Batch
 from hub.batches.field import Field
+from hub.batches.present import conformed
 from hub.errors import SchemaError
 from hub.exports.arrow_arrays import FILE, JSON, arrow_array, nested_type, number_type
 from hub.exports.streaming import uniform_batches, with_text_names
@@ -108,6 +109,7 @@ def _inferred(node: Node, batch: Batch) -> pa.RecordBatch:
 
 def _fitted(node: Node, batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
     arrays = []
+    batch = batch if batch.schema.declared else conformed(batch, node.schema)
     for field in schema:
         array = _column(node, batch, field.name, as_json=field.type == JSON)
         if (fitted := _cast(array, field.type)) is None:

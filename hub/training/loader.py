@@ -183,7 +183,7 @@ class Loader:
                 raise
             # All before the yield: a state taken in the loop counts this batch, and a trainer may never ask again.
             if step == last:
-                cache.settle()  # Other processes may count on it for their next epoch.
+                cache.flush()  # Other processes may count on it for their next epoch.
             progress.hand_out(start, position, step == 0)
             yield arranged(collator.layout, columns)
         progress.finish(start)

@@ -24,7 +24,7 @@ _writer = threads.Pool("cache", 1)
 _writes: dict[int, deque[Future[None]]] = {}
 
 
-def settle() -> None:
+def flush() -> None:
     """Waits for this process's writes to the cache."""
     for write in list(_writes.get(os.getpid(), ())):
         write.wait()

@@ -66,7 +66,7 @@ def test_opening_and_one_row_take_few_requests(bucket, relay, tmp_path, monkeypa
             ds.append({"text": "more"})
             ds.commit()
         ds.copy(f"{bucket}/ds")
-        cache.settle()
+        cache.flush()
         shutil.rmtree(os.environ["HUB_CACHE"], ignore_errors=True)
         relay.reset()
         remote = hub.load_dataset(f"{bucket}/ds")
