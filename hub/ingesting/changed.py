@@ -42,6 +42,8 @@ class Changed(Cells):
 
     def _has_text(self) -> np.ndarray:
         if self.ids and isinstance(self.values, Objects):
+            if set(map(type, self.values.values)) == {str}:
+                return np.ones(len(self), bool)
             return np.array([_is_text(value) for value in self.values.values], bool)
         return np.full(len(self), self.ids and isinstance(self.values, Strings))
 

@@ -6,7 +6,7 @@ import wave
 from collections.abc import Buffer, Callable
 from contextlib import suppress
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, cast, override
+from typing import TYPE_CHECKING, override
 
 import numpy as np
 
@@ -106,7 +106,7 @@ def computed_cell(value: object, field: Field) -> Cell | None:
     """None for a value that cannot be shown as a picture or a sound."""
     type = field.type
     if image_files.is_picture(value):
-        value, type = image_files.from_eight_bit(image_files.eight_bit(cast("Picture", value), 3), 3), Image()
+        value, type = image_files.from_eight_bit(image_files.eight_bit(value, 3), 3), Image()
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf" or not value.size:
         return None
     note = f"{value.dtype}{list(value.shape)}"

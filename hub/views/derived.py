@@ -13,7 +13,7 @@ from hub.arrays.cells import Cells
 from hub.arrays.ragged import Ragged
 from hub.batches.batch import Batch
 from hub.batches.field import UNKNOWN, Field, Layout, Schema
-from hub.batches.forms import carried
+from hub.batches.forms import carried, is_at_hand
 from hub.columns.column import no_column
 from hub.errors import HubError, TransformError, brief
 from hub.schema import Chat, Text
@@ -187,7 +187,8 @@ class Derived(Node):
             cells, field = result.columns[name], result.schema[name]
             key = _key(Pick(name, pick.form, if_at_hand=True))
             kept = result.columns.get(key)
-            if kept is None and pick.form and key in read.columns and field.type is read.schema[name].type:
+            wanted = pick.form and not is_at_hand(field, pick.form)
+            if kept is None and pick.form and wanted and key in read.columns and field.type is read.schema[name].type:
                 kept = carried(before[name], cells, read.columns[key], pick.form)
             columns[new], fields[new] = picked(self.place, rows, pick, cells, field, kept), field.in_form(pick.form)
         return Batch(columns, Schema(fields, self.layout))

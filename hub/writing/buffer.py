@@ -67,7 +67,7 @@ class Buffered:
             return only_value(column, _decoded(column, form, [own[row]]))
         return self.snapshot.cell(column, form, row)
 
-    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> object:
+    def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
         if row not in (own := self.buffer.get(column.id, {})):
             return self.snapshot.inside(column, row, key)
         return column.codec.read_inside(

@@ -10,6 +10,7 @@ import numpy as np
 import PIL.Image
 
 import hub
+from hub.views.projection import one_column
 
 
 def noise(*shape, dtype=np.uint8, seed=0):
@@ -77,4 +78,4 @@ def column(kind, *values, tag="media"):
 
 
 def stored_files(ds):
-    return ds._node.recast("x", "parts").read(np.arange(len(ds)), None)["x"]["file"].to_bytes()
+    return one_column(ds._node, "x", "parts").read(np.arange(len(ds)), None).only.parts["file"].to_bytes()
