@@ -43,7 +43,7 @@ class DiskCache:
     def __init__(self) -> None:
         import platformdirs  # Slow to import, and only a remote store needs it.
 
-        settle()
+        flush()
         root = os.path.expanduser(os.environ.get("HUB_CACHE") or platformdirs.user_cache_dir("hub"))
         self.folder = os.path.join(root, "chunks")
         self.size = parse_size(os.environ.get("HUB_CACHE_SIZE") or DEFAULT_SIZE)

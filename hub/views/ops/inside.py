@@ -35,7 +35,7 @@ class Inside(Derived):
                 return from_columns(parts, self.name, Batch({}, self.child.known_schema))
         return super().read(rows, epoch)
 
-    def _partly(self, row: int) -> np.ndarray | None:
+    def _partly(self, row: int) -> object:
         """The cell's part, where its type can decode that alone. Else None."""
         if (cell := stored_cell(self.child, row)) is None:
             return None
