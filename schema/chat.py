@@ -1,13 +1,10 @@
 """Conversations."""
 
-from collections.abc import Mapping
 from typing import override
 
-import numpy as np
-
 from hub.arrays.parts import Parts
-from hub.errors import SchemaError, brief
 from hub.schema.base import Decoded, Form
+from hub.schema.messages import normalize
 from hub.schema.opaque import Json, dump
 
 
@@ -32,17 +29,7 @@ class Chat(Json):
 
     @override
     def capture(self, value: object) -> bytes:
-        if not isinstance(value, list | tuple | np.ndarray):
-            raise SchemaError(f"expected a list of messages, got {brief(value)}.")
-        for number, message in enumerate(value):
-            # A turn that only calls tools has no content.
-            if not (
-                isinstance(message, Mapping)
-                and isinstance(message.get("role"), str)
-                and (isinstance(message.get("content"), str) or message.get("tool_calls"))
-            ):
-                raise SchemaError(f"message {number} is {brief(message)}. Give each a 'role' and a 'content' string.")
-        return dump([dict(message) for message in value])
+        return dump(normalize(value))
 
     @override
     def needs(self, form: Form) -> tuple[str, ...] | None:
