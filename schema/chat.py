@@ -1,8 +1,11 @@
 """Conversations."""
 
-from typing import override
+import json
+from collections.abc import Mapping
+from typing import Literal, override
 
 from hub.arrays.parts import Parts
+from hub.errors import SchemaError, brief
 from hub.schema.base import Decoded, Form
 from hub.schema.messages import normalize
 from hub.schema.opaque import Json, dump
@@ -13,6 +16,8 @@ class Chat(Json):
 
     Args:
         tokenizer: Overrides the dataset's. False keeps the column untokenized.
+        train_on: What is learned: each of the assistant's turns, only the "last" of them, or "all" tokens.
+        template_options: Variables for the chat template, such as {"enable_thinking": False}. They are stored.
 
     Example:
         >>> ds = hub.Dataset("chats", schema={"chat": hub.schema.Chat()})
@@ -23,9 +28,27 @@ class Chat(Json):
 
     tag = "Chat"
     cell_part = None  # type: ignore[assignment]
+    arguments = ("train_on", "template_options")
 
-    def __init__(self, tokenizer: object = None) -> None:
+    def __init__(
+        self,
+        tokenizer: object = None,
+        train_on: Literal["assistant", "last", "all"] = "assistant",
+        template_options: Mapping[str, object] | None = None,
+    ) -> None:
+        if train_on not in ("assistant", "last", "all"):
+            raise SchemaError(f"train_on is {brief(train_on)}. Use 'assistant', 'last' or 'all'.")
+        if not isinstance(template_options, Mapping | None):
+            raise SchemaError(f"template_options is {brief(template_options)}. Give a dict of the template's options.")
         self.tokenizer = tokenizer
+        self.train_on = train_on
+        options: dict[str, object] = json.loads(dump(dict(template_options or {})))
+        self.template_options = dict(sorted(options.items())) or None
+
+    @override
+    def to_json(self) -> dict[str, object]:
+        # Format 1 has no options, so defaults are left unsaid.
+        return {name: value for name, value in super().to_json().items() if value not in ("assistant", None)}
 
     @override
     def capture(self, value: object) -> bytes:

@@ -34,6 +34,7 @@ class Profile(msgspec.Struct, frozen=True):
     target: Template | None = ()  # for labels, where a translation tokenizer has another than `single`
     wrapped: bool = False  # of a column whose ids have their special tokens already
     chat_digest: str = ""  # of what else decides a chat's ids
+    closing_id: int | None = None  # ends the assistant's other turns, where the chat template leaves the last open
 
 
 def find_template(encode: Callable[[str], list[int]], wrap: Wrap, count: int) -> Template | None:

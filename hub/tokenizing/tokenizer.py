@@ -1,8 +1,9 @@
 """`Tokenizer`, through which the rest of hub encodes and decodes texts and chats."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import override
+from typing import Any, override
 
 import numpy as np
 
@@ -88,6 +89,20 @@ class Tokenizer:
     def spans(self, text: str) -> list[Span] | None:
         """(id, start, end) for each token, in characters, or None where offsets are unknown."""
         return call_tokenizer(self._reference.spans, text)
+
+    def render_chats(self, chats: Sequence[Any], options: Mapping[str, object], prompt: bool = False) -> list[str]:
+        wrapper = self._chat_encoder._wrapper
+        rows = [chat if isinstance(chat, dict) else {"messages": chat} for chat in chats]
+        return [
+            wrapper.apply_chat_template(
+                row["messages"],
+                row.get("tools"),
+                tokenize=False,
+                add_generation_prompt=prompt,
+                **{**options, **row.get("chat_template_kwargs", {})},
+            )
+            for row in rows
+        ]
 
     def check_chat(self, messages: Messages) -> None:
         """Raises the SchemaError that encoding the chat would, usually without tokenizing it."""
