@@ -26,3 +26,8 @@ def apportion(weights: Sequence[float], total: int, what: str) -> list[int]:
     if shares.ndim != 1 or not np.isfinite(shares).all() or (shares < 0).any() or not shares.sum():
         raise UsageError(f"{what} are numbers of zero or more, not all zero, unlike {brief(weights)}.")
     return np.diff(np.rint(shares.cumsum() / shares.cumsum()[-1] * total).astype(np.int64), prepend=0).tolist()
+
+
+def one_of(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise UsageError(f"{name} is {brief(value)}. Use {', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}.")

@@ -25,9 +25,10 @@ from hub.notebook.describe import Description, describe
 from hub.notebook.summary import Summary, summarize
 from hub.runtime.pickling import Portable
 from hub.schema import ColumnType
-from hub.training import model_inputs
 from hub.training.loader import Loader
+from hub.training.model_inputs import Overflow, model_inputs
 from hub.training.packing import pack as packing
+from hub.training.preferences import preference_inputs
 from hub.views import facts, indexing, lengths, swaps, text, tree
 from hub.views.adapt import adapted
 from hub.views.assign import assign, targets
@@ -82,6 +83,10 @@ class View(Operators):
 
     def __init__(self, source: object) -> None:
         self._node = source._node if isinstance(source, View) else source_node(source)
+
+    def _like(self, node: Node) -> View:
+        """A view of what was made from this one's rows, and from no others."""
+        return view_of(node)
 
     def _over(self, change: Callable[[Node], Node]) -> View:
         """The view after a change that keeps each row where it is."""
@@ -434,33 +439,69 @@ class View(Operators):
         labels: str | None = None,
         max_length: int | None = None,
         pad_to_multiple_of: int | None = None,
+        *,
+        completion: str | None = None,
+        keep: Sequence[str] = (),
+        overflow: Overflow = "truncate",
+        add_generation_prompt: bool = False,
     ) -> View:
         """Returns a view of what model(**batch) takes, as the tokenizer itself would give it.
 
-        Its rows are unpadded, and its batches padded.
+        Its rows are unpadded, and its batches padded. It raises if a row would have nothing to learn.
 
         Args:
             column: The tokenized text or chat column.
             pair: A second text column, for a model that takes pairs.
             labels: The column that becomes `labels`.
-            max_length: The most tokens in a row, special ones included. Longer rows are truncated.
+            max_length: The most tokens in a row, special ones included.
             pad_to_multiple_of: Rounds each batch's width up to a multiple of this.
+            completion: The column of answers, for `column` as the prompt. Only they are learned, as in TRL.
+            keep: Other columns to pass through.
+            overflow: Whether a row over `max_length` is truncated or dropped.
+            add_generation_prompt: Gives prompts for generate(): padded and truncated on the left, with no labels.
 
         Example:
             >>> view = hub.View({"text": ["Hello world", "Hi"]}).tokens("bert-base-cased")
             >>> view.model_inputs("text").compute()["attention_mask"].tolist()
             [[1, 1, 1, 1], [1, 1, 1, 0]]
         """
-        return self._over(
-            lambda node: model_inputs.model_inputs(node, column, pair, labels, max_length, pad_to_multiple_of)
-        )
+        options = max_length, pad_to_multiple_of, completion, keep, overflow, add_generation_prompt
+        return self._like(model_inputs(self._node, column, pair, labels, *options))
+
+    def preference_inputs(
+        self,
+        prompt: str | None = "prompt",
+        chosen: str = "chosen",
+        rejected: str = "rejected",
+        max_length: int | None = None,
+        overflow: Overflow = "truncate",
+    ) -> View:
+        """Returns a view of what TRL's DPOTrainer makes of preference pairs, tokenized from their text as it is read.
+
+        Rows have `prompt_ids`, `chosen_ids` and `rejected_ids`. Batches have `input_ids`, `attention_mask` and
+        `completion_mask`, with the chosen rows first.
+
+        Args:
+            prompt: The column of texts or messages. With None, the prompt is what the two answers start with.
+            chosen: The column of better answers.
+            rejected: The column of worse answers.
+            max_length: The most tokens in a prompt with one answer.
+            overflow: Whether a row over `max_length` is truncated or dropped.
+
+        Example:
+            >>> pairs = hub.View({"prompt": ["The sky is"], "chosen": [" blue"], "rejected": [" a pie"]})
+            >>> pairs.tokens("gpt2").preference_inputs().compute()["completion_mask"].tolist()
+            [[0, 0, 0, 1, 1, 0], [0, 0, 0, 1, 1, 1]]
+        """
+        return self._like(preference_inputs(self._node, prompt, chosen, rejected, max_length, overflow))
 
     def pack(
         self,
         length: int,
         column: str | None = None,
-        strategy: packing.Strategy = "concat",
+        strategy: packing.Strategy | None = None,
         separator: packing.Separator | None = None,
+        overflow: packing.Overflow | None = None,
     ) -> View:
         """Returns rows of `length` tokens, for model(**batch, use_cache=False). It commits, and keeps that version.
 
@@ -468,14 +509,17 @@ class View(Operators):
             length: The tokens in each row.
             column: The tokenized column, if there are several.
             strategy: "concat" joins the documents and cuts anywhere. "best_fit" keeps those that fit whole, and pads.
+                That is the default for chats and other rows with labels, which are kept.
             separator: What ends each document. By default, the tokenizer's end token.
+            overflow: What becomes of a document over `length`. By default it is split; under "best_fit", one with
+                labels is an error.
 
         Example:
             >>> packed = hub.View({"text": ["Hello world"] * 4}).tokens("gpt2").pack(6)
             >>> packed[0].compute()["input_ids"].tolist()
             [15496, 995, 50256, 15496, 995, 50256]
         """
-        return view_of(packing.pack(self._node, length, column, strategy, separator))
+        return view_of(packing.pack(self._node, length, column, strategy, separator, overflow))
 
     @with_keyword_hints
     def loader(
@@ -737,6 +781,10 @@ class Row(View):
     @override
     def _over(self, change: Callable[[Node], Node]) -> View:
         return Row(change(self._parent), self._row)
+
+    @override
+    def _like(self, node: Node) -> View:
+        return Row(node, 0) if len(node) else view_of(node)
 
     @override
     def _selection(self) -> tuple[Node, int | None]:

@@ -253,6 +253,21 @@ class Ragged(Cells):
         starts = self.offsets[:-1] if side == "right" else self.offsets[1:] - keep
         return type(self)(gather(self.values, starts, keep), offsets_of(keep), self.nulls)
 
+    def starts_with(self, value: int) -> np.ndarray:
+        """A flag for each row."""
+        if not len(self.values):
+            return np.zeros(len(self), bool)
+        return (self.values.take(self.offsets[:-1], mode="clip") == value) & (self.lengths > 0)
+
+    def count(self, flags: np.ndarray) -> np.ndarray:
+        """How many of each row's values are flagged."""
+        return np.diff(np.flatnonzero(flags).searchsorted(self.offsets))
+
+    def join(self, other: Ragged) -> Ragged:
+        """Each row followed by the other's."""
+        both = Ragged.concat([self, other]).take(np.arange(2 * len(self)).reshape(2, -1).T.ravel())
+        return Ragged(both.values, np.ascontiguousarray(both.offsets[::2]))
+
     def dense(self, width: int, dtype: Any) -> np.ndarray:
         """A (rows, width) array, for rows that are each that wide or empty. Empty ones become zeros."""
         if len(self.values) == len(self) * width:

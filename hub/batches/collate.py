@@ -10,7 +10,7 @@ from hub.arrays.cells import Cells, Fixed, Objects
 from hub.arrays.convert import NUMBERS, as_array, stack
 from hub.arrays.ragged import Ragged, Strings, longest
 from hub.batches.boundaries import boundaries
-from hub.batches.field import IGNORED_LABEL, INT64, Field, Schema
+from hub.batches.field import IGNORED_LABEL, INT64, PREFERENCE, Field, Schema
 from hub.batches.results import infer_field
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, TransformError, brief
@@ -69,6 +69,8 @@ class Collator:
 
     def pad(self, columns: Mapping[str, Cells]) -> dict[str, Any]:
         """An array for each column that can be one, with a mask for each that is ragged. Refuses nulls."""
+        if self.layout == "preference" and all(name in columns for name in PREFERENCE):
+            return self._pad_pairs(columns)
         arrays: dict[str, Any] = {}
         ragged: list[tuple[str, Ragged, Padding, bytes]] = []
         sides: dict[bytes, str] = {}
@@ -102,6 +104,21 @@ class Collator:
             keys = boundaries(positions.values if type(positions) is Fixed else arrays.get(self._positions))
             return arrays | keys | arrays  # Columns come first, and win over a key of the same name.
         return arrays
+
+    def _pad_pairs(self, columns: Mapping[str, Cells]) -> dict[str, Any]:
+        """The chosen rows, and then the rejected ones."""
+        prompt, chosen, rejected = (self._ids(name, columns[name]) for name in PREFERENCE)
+        ids = Ragged.concat([prompt.join(chosen), prompt.join(rejected)])
+        masks = Masks(ids.lengths, 1, "right")
+        padded, attention = np.full((len(ids), masks.width), self.paddings["prompt_ids"].fill), masks.of(np.int64)
+        padded[masks.of(np.bool_)] = ids.values
+        completion = attention * (np.arange(masks.width) >= np.tile(prompt.lengths, 2)[:, None])
+        others = self.pad({name: cells for name, cells in columns.items() if name not in PREFERENCE})
+        return {"input_ids": padded, "attention_mask": attention, "completion_mask": completion} | others
+
+    def _ids(self, name: str, cells: Cells) -> Ragged:
+        cells, _ = self._regular(name, cells, self.paddings[name])
+        return cells if isinstance(cells, Ragged) else Ragged.from_rows(cells.to_list(), INT64)
 
     def _regular(self, name: str, cells: Cells, padding: Padding | None) -> tuple[Cells, Padding]:
         """The cells as Fixed or Ragged where they are numbers, checked against the schema."""

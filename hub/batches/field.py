@@ -19,8 +19,10 @@ BARE_NAME = "value"  # for a column that nothing has named
 
 # What vouches for a field: a stored or declared type; the input of the function that made it; the values seen; nothing.
 Basis = Literal["declared", "inherited", "inferred", "unknown"]
-# How users get a row: a dict, its one value, or a tuple. "packed" is a dict whose torch batches mark the documents.
-Layout = Literal["dict", "bare", "tuple", "packed"]
+# How users get a row: a dict, its one value, or a tuple. "packed" is a dict whose torch batches mark the documents,
+# and "preference" one whose batches hold the prompt joined to each answer.
+Layout = Literal["dict", "bare", "tuple", "packed", "preference"]
+PREFERENCE = ("prompt_ids", "chosen_ids", "rejected_ids")
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,10 @@ class Schema(dict[str, Field]):
 
     def __init__(self, fields: Mapping[str, Field], layout: Layout = "dict", open: bool = False) -> None:
         super().__init__(fields)
-        self.layout = layout
+        if layout in ("dict", "preference"):
+            pairs = all(name in self and self[name].ids and self[name].has_special_tokens for name in PREFERENCE)
+            layout = "preference" if pairs else "dict"
+        self.layout: Layout = layout
         self.open = open  # A function may add and drop columns.
         for name in ROLES.keys() & self.keys():
             if self[name].role is None and len(self[name].shape or ()) == 1:

@@ -61,6 +61,8 @@ def to_column(cells: Cells, field: Field, guard: bool = False) -> np.ndarray | l
 def present(batch: Batch, place: str, guard: bool = False) -> Any:
     """A batch as compute() gives it, or with `guard` as a transform gets it. Only model inputs come padded."""
     schema = batch.schema
+    if schema.layout == "preference" and not guard:
+        return Collator(schema, place).pad(batch.columns)
     inputs = {name: cells for name, cells in batch.columns.items() if schema[name].multiple}
     padded = Collator(schema, place).pad(inputs) if inputs else {}
     columns = {

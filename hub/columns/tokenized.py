@@ -21,6 +21,7 @@ from hub.tokenizing import MAX_WORD_BYTES
 from hub.tokenizing.batches import narrow
 
 ENDED = "ended"  # how many end tokens a row's ids finish with, so that pack() need not read them to know
+OPENED = "opened"  # marks the rows that start with the token that goes before a text, for the same reason
 NO_TEXT = "no_text"  # marks the rows to which ids were assigned
 
 
@@ -60,12 +61,12 @@ class Tokenized(ColumnType, stored=False):
 class TokenizedText(Tokenized, stored=False):
     """Captures a string as its UTF-8, to be tokenized later with many others, or as (UTF-8 or None, ids)."""
 
-    parts = ("values", "text", NO_TEXT, ENDED)
+    parts = ("values", "text", NO_TEXT, ENDED, OPENED)
 
     def __init__(self, text: Text, tokenizer: ColumnTokenizer) -> None:
         super().__init__(tokenizer)
         self.text = text
-        self.compressed = ("text", NO_TEXT, ENDED, *["values"] * text.compress_ids)
+        self.compressed = ("text", NO_TEXT, ENDED, OPENED, *["values"] * text.compress_ids)
         self.cell_part = "values" if text.shape[0] is None else None
         self._checked = text.limit is not None and text.overflow == "error"
 
@@ -81,6 +82,13 @@ class TokenizedText(Tokenized, stored=False):
         if tokenizer.may_fail or self.text.shape[0] is not None or (self._checked and not self._surely_fits(data)):
             return data, self._fitted(tokenizer.encode_one(value))
         return data
+
+    @override
+    def id_parts(self, ids: Ragged) -> Parts:
+        profile, parts = self.tokenizer.profile, super().id_parts(ids)
+        if profile.single and not profile.wrapped and (opened := ids.starts_with(profile.single[0][0])).any():
+            parts[OPENED] = Ragged.from_dense(opened)
+        return parts
 
     def _surely_fits(self, data: bytes) -> bool:
         most = self.tokenizer.get().most_tokens(data)

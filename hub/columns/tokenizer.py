@@ -81,13 +81,15 @@ class ColumnTokenizer:
 
     def wrapped(self) -> ColumnTokenizer:
         """For a column of model inputs, which must not get special tokens a second time."""
-        return ColumnTokenizer(replace(self.profile, wrapped=True), self.store, self.loaded)
+        return self.with_settings(wrapped=True)
+
+    def with_settings(self, **settings: object) -> ColumnTokenizer:
+        """The same tokenizer, with other values in its profile."""
+        return ColumnTokenizer(replace(self.profile, **settings), self.store, self.loaded)
 
     def unwrapped(self) -> ColumnTokenizer:
         """For plain ids, which have no special tokens yet."""
-        if not self.profile.wrapped:
-            return self
-        return ColumnTokenizer(replace(self.profile, wrapped=False), self.store, self.loaded)
+        return self.with_settings(wrapped=False) if self.profile.wrapped else self
 
     @override
     def __reduce__(self) -> tuple[object, ...]:

@@ -202,7 +202,8 @@ def _collated(collator: Collator, rows: Sequence[Row], done: Mapping[str, object
     padded = to_tensors(
         collator.pad({name: each for name, each in batch.columns.items() if name not in done}), collator
     )
-    return arranged(batch.schema.layout, dict.fromkeys(batch.columns) | padded | dict(done))
+    in_order = dict.fromkeys(name for name in batch.columns if name in padded or name in done)
+    return arranged(batch.schema.layout, in_order | padded | dict(done))
 
 
 def _by_name(row: Row, batch: Batch) -> Mapping[str, object]:

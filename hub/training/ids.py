@@ -10,15 +10,18 @@ from hub.arrays.ragged import Ragged
 from hub.batches.collate import refuse_nulls
 from hub.batches.field import Field
 from hub.errors import SchemaError, UsageError, brief
-from hub.schema import Chat, Text
+from hub.schema import Chat, Tensor, Text
 from hub.tokenizing import Profile, Template
 from hub.tokenizing.profile import FIRST
+from hub.views.derived import HIDDEN
 from hub.views.node import Node
 from hub.views.projection import field_of, one_column
 from hub.views.text import as_ids, as_tokens
 from hub.views.tree import tokenizer_of, walk
 
 PLAIN: Template = ((FIRST, 0),)
+MASK = f"{HIDDEN}mask"  # a column that marks the tokens to learn
+PER_TOKEN = Tensor((None,), "int64")
 
 
 def id_columns(node: Node, names: Sequence[str], call: str) -> tuple[Node, list[Field]]:
@@ -81,3 +84,29 @@ def has_chat_mask(node: Node, name: str) -> bool:
             "chats by their messages, with .text().map(fn, on=...).tokens(), and pack them before adding plain text."
         )
     return False
+
+
+def refuse_unlearned(place: str, mask: Ragged, rows: np.ndarray) -> None:
+    """A row with no token to learn makes the loss of its batch, at worst, NaN."""
+    if len(empty := rows[(mask.count(mask.values) == 0) & ~mask.null_flags()]):
+        raise SchemaError(
+            f"{place}: row {empty[0]} has nothing to learn: no completion, or no assistant's turn with a weight. Name "
+            "the model's role 'assistant', or leave such rows out. For prompts, pass add_generation_prompt=True."
+        )
+
+
+def refuse_truncated(place: str, rows: np.ndarray, length: int) -> None:
+    """`rows` are those that lose all that they had to learn."""
+    if len(rows):
+        raise UsageError(
+            f"{place}: truncating to {length:,} tokens leaves {len(rows):,} row{'s' * (len(rows) > 1)} with nothing to "
+            f"learn, first row {rows[0]}. Allow more tokens, or pass overflow='drop'."
+        )
+
+
+def require_one_each(place: str, labels: Ragged, ids: Ragged, rows: np.ndarray) -> None:
+    if len(wrong := np.flatnonzero(labels.lengths != ids.lengths)):
+        raise SchemaError(
+            f"{place}: row {rows[wrong[0]]} has {labels.lengths[wrong[0]]} labels for {ids.lengths[wrong[0]]} tokens. "
+            "Give one label for each token."
+        )

@@ -1,32 +1,58 @@
 """Stored ids as a model takes them: wrapped in special tokens, truncated, and with their masks and labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import override
+from typing import Literal, override
 
 import numpy as np
 
-from hub.arguments import whole_number
+from hub.arguments import one_of, whole_number
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.convert import as_array
-from hub.arrays.ragged import Ragged, longest, offsets_of
+from hub.arrays.ragged import Ragged, longest
 from hub.batches.batch import Batch
 from hub.batches.collate import refuse_nulls
-from hub.batches.field import IGNORED_LABEL, Field, Schema
+from hub.batches.field import IGNORED_LABEL, Field, Layout, Schema
+from hub.columns.chat import closing_id
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
 from hub.schema import Chat, ClassLabel, Scalar, Tensor, Text
 from hub.schema.casting import cast
 from hub.tokenizing import Profile, Template
-from hub.tokenizing.profile import SECOND
-from hub.training.ids import as_ragged, has_chat_mask, id_columns, profile_of, template_of
+from hub.training.completions import completions
+from hub.training.ids import (
+    MASK,
+    PER_TOKEN,
+    as_ragged,
+    has_chat_mask,
+    id_columns,
+    profile_of,
+    refuse_truncated,
+    refuse_unlearned,
+    require_one_each,
+    template_of,
+)
+from hub.training.special_tokens import (
+    appended,
+    by_slot,
+    kept_lengths,
+    opening_id,
+    starts_with_bos,
+    without_first,
+    wrap,
+)
 from hub.views.derived import HIDDEN, Derived
-from hub.views.node import Epoch, Node, Pick
-from hub.views.projection import field_of, in_forms
+from hub.views.indexing import named
+from hub.views.lengths import lengths
+from hub.views.node import Epoch, Node, Pick, Picks
+from hub.views.ops.mix import frozen
+from hub.views.ops.take import take
+from hub.views.projection import field_of, in_forms, one_column
 from hub.views.text import as_tokens
+from hub.views.tree import is_stored, scan, unwritten_as_null
 
-MASK = f"{HIDDEN}mask"  # a chat's assistant tokens
-PER_TOKEN = Tensor((None,), "int64")
+Overflow = Literal["truncate", "drop"]
+KEPT = f"{HIDDEN}kept/"  # before the name of a column that passes through
 
 
 def _target_template(field: Field) -> Template:
@@ -38,53 +64,6 @@ def _target_template(field: Field) -> Template:
     return template if template and not field.has_special_tokens else template_of(field)
 
 
-def wrap(template: Template, texts: Sequence[Ragged], fill: int | None = None) -> Ragged:
-    """Each row's texts among the template's special tokens, or with `fill` in their place."""
-    if len(template) == 1:
-        return texts[0]
-    specials = {slot: token if fill is None else fill for slot, (token, _) in enumerate(template) if token >= 0}
-    bounds = offsets_of(_slot_sizes(template, texts))
-    dtype = np.result_type(*(text.values.dtype for text in texts), *map(np.min_scalar_type, specials.values()))
-    values = np.empty(bounds[-1], dtype)
-    free = np.ones(bounds[-1], bool)
-    for slot, token in specials.items():
-        places = bounds[slot : -1 : len(template)]
-        values[places], free[places] = token, False
-    if len(texts) == 2:
-        second = _by_slot([token == SECOND for token, _ in template], template, texts).view(bool)
-        values[second] = texts[1].values
-        free ^= second
-    values[free] = texts[0].values
-    return Ragged(values, np.ascontiguousarray(bounds[:: len(template)]))
-
-
-def _slot_sizes(template: Template, texts: Sequence[Ragged]) -> np.ndarray:
-    """How many ids each slot of the template has, row after row."""
-    sizes = np.ones((len(texts[0]), len(template)), np.int64)
-    for slot, (token, _) in enumerate(template):
-        if token < 0:
-            sizes[:, slot] = texts[token == SECOND].lengths
-    return sizes.ravel()
-
-
-def _by_slot(values: Sequence[int], template: Template, texts: Sequence[Ragged]) -> np.ndarray:
-    return np.tile(np.array(values, np.uint8), len(texts[0])).repeat(_slot_sizes(template, texts))
-
-
-def _kept(lengths: list[np.ndarray], room: int) -> list[np.ndarray]:
-    """As "longest_first" in tokenizers: the shorter text keeps up to half, and in a tie the first is shorter."""
-    if len(lengths) == 1:
-        return [np.minimum(lengths[0], room)]
-    first, second = lengths
-    shorter = np.minimum(np.minimum(first, second), room // 2)
-    longer = np.minimum(np.maximum(first, second), room - shorter)
-    fits, swapped = first + second <= room, first > second
-    return [
-        np.where(fits, first, np.where(swapped, longer, shorter)),
-        np.where(fits, second, np.where(swapped, shorter, longer)),
-    ]
-
-
 @dataclass(eq=False)
 class ModelInputs(Derived):
     """Its child has just the columns that it needs."""
@@ -94,12 +73,28 @@ class ModelInputs(Derived):
     given: Schema  # the child's
     max_length: int | None
     outputs: Schema
+    closing: int | None = None  # ends a chat whose template leaves the last turn open
 
     _keeps_forms = False
 
     @override
     def _expected(self, schema: Schema) -> Schema:
-        return self.outputs
+        kept = {name.removeprefix(KEPT): field for name, field in schema.items() if name.startswith(KEPT)}
+        return self.outputs.updated(kept) if kept else self.outputs
+
+    @override
+    def project(self, picks: Picks, layout: Layout) -> Node:
+        """Where each row gains as many tokens, its length needs no ids read."""
+        first, asked = self.given[self.names[0]], [pick[:2] for pick in picks.values()]
+        uniform = len(self.names) == 1 and self.closing is None and opening_id(first) is None
+        if self.picks is None and asked == [("input_ids", "lengths")] and uniform and is_stored(self.child):
+            own = self.child.project({name: Pick(self.names[0], "lengths") for name in picks}, layout)
+            return InputLengths(own, len(self._template) - 1, self.max_length)
+        return super().project(picks, layout)
+
+    @cached_property
+    def labels_per_token(self) -> bool:
+        return "labels" in self.outputs and self.outputs["labels"].type == PER_TOKEN
 
     @cached_property
     def _template(self) -> Template:
@@ -112,21 +107,32 @@ class ModelInputs(Derived):
     @override
     def _derive(self, batch: Batch, rows: np.ndarray, epoch: Epoch) -> Batch:
         texts = [as_ragged(self.place, name, batch.columns[name]) for name in self.names]
+        per_token = self._per_token(batch, rows, texts[0])
+        if (doubled := starts_with_bos(self.given[self.names[0]], texts[0])) is not None:
+            texts[0], per_token = without_first(texts[0], doubled), per_token and without_first(per_token, doubled)
+        if self.closing is not None and per_token:
+            unclosed = per_token.values[per_token.offsets[1:] - 1].astype(bool)
+            texts[0], per_token = appended(texts[0], unclosed, [self.closing]), appended(per_token, unclosed, [True])
         kept = self._truncated(texts, self._template, self._profile)
         ids = wrap(self._template, kept)
         columns: dict[str, Cells] = {}
-        for name in self.outputs:
+        for name in self._wanted:
             if name == "labels":
-                columns[name] = self._labels(batch, rows, texts, ids)
+                columns[name] = self._labels(batch, texts, ids, per_token)
             elif name == "input_ids":
                 columns[name] = ids
             elif name == "attention_mask":
                 columns[name] = Ragged(np.ones(len(ids.values), np.uint8), ids.offsets)
             else:
                 kinds = [kind for _, kind in self._template]
-                values = _by_slot(kinds, self._template, kept) if any(kinds) else np.zeros(len(ids.values), np.uint8)
+                values = by_slot(kinds, self._template, kept) if any(kinds) else np.zeros(len(ids.values), np.uint8)
                 columns[name] = Ragged(values, ids.offsets)
-        return Batch(columns, self.outputs)
+        columns |= {name.removeprefix(KEPT): cells for name, cells in batch.columns.items() if name.startswith(KEPT)}
+        return Batch(columns, self._expected(batch.schema))
+
+    @cached_property
+    def _wanted(self) -> Collection[str]:
+        return [name for name in self.outputs if self.picks is None or any(p.name == name for p in self.picks.values())]
 
     def _truncated(self, texts: list[Ragged], template: Template, profile: Profile) -> list[Ragged]:
         if self.max_length is None:
@@ -134,37 +140,56 @@ class ModelInputs(Derived):
         room = self.max_length - (len(template) - len(texts))
         if len(texts) == 1 and longest(texts[0].lengths) <= room:
             return texts
-        kept = _kept([text.lengths for text in texts], room)
+        kept = kept_lengths([text.lengths for text in texts], room)
         return [text.cut(keep, profile.truncation_side) for text, keep in zip(texts, kept)]
 
-    def _labels(self, batch: Batch, rows: np.ndarray, texts: list[Ragged], ids: Ragged) -> Cells:
+    def _per_token(self, batch: Batch, rows: np.ndarray, ids: Ragged) -> Ragged | None:
+        """The loss mask or the labels, where there is one for each token."""
+        if self.labels is None or not self.labels_per_token:
+            return None
+        labels = as_ragged(self.place, self.labels, batch.columns[self.labels])
+        require_one_each(self.place, labels, ids, rows)
+        if self.labels == MASK:
+            refuse_unlearned(self.place, labels, rows)
+        return labels
+
+    def _labels(self, batch: Batch, texts: list[Ragged], ids: Ragged, per_token: Ragged | None) -> Cells:
         assert self.labels is not None
         name, template = self.labels, self._template
-        field, cells, output = self.given[name], batch.columns[name], self.outputs["labels"]
         if name == self.names[0]:
             return ids
-        if name == MASK:
-            [mask] = self._truncated([as_ragged(self.place, self.names[0], cells)], template, self._profile)
-            return Ragged(np.where(mask.values, ids.values.astype(np.int64), IGNORED_LABEL), ids.offsets)
+        if per_token is not None:
+            tags = [per_token, *(Ragged(np.full(len(each.values), IGNORED_LABEL), each.offsets) for each in texts[1:])]
+            tagged = wrap(template, self._truncated(tags, template, self._profile), IGNORED_LABEL)
+            if name != MASK:
+                return tagged
+            return Ragged(np.where(tagged.values, ids.values.astype(np.int64), IGNORED_LABEL), ids.offsets)
+        field, cells = self.given[name], batch.columns[name]
         if field.ids:
-            own = _target_template(field)
-            return wrap(own, self._truncated([as_ragged(self.place, name, cells)], own, profile_of(field)))
-        if output.shape != (None,):
-            refuse_nulls(self.place, name, cells)
-            values = cells.values if isinstance(cells, Fixed) else as_array(cells.to_list())
-            floats = output.dtype == np.float32
-            return Fixed(values.astype(np.float32) if floats else cast(values, np.dtype(np.int64)))
-        tags = [self._per_token(as_ragged(self.place, name, cells), texts, rows)]
-        tags += [Ragged(np.full(len(each.values), IGNORED_LABEL), each.offsets) for each in texts[1:]]
-        return wrap(template, self._truncated(tags, template, self._profile), IGNORED_LABEL)
+            own, target = _target_template(field), as_ragged(self.place, name, cells)
+            target = without_first(target, starts_with_bos(field, target) if own == template_of(field) else None)
+            return wrap(own, self._truncated([target], own, profile_of(field)))
+        refuse_nulls(self.place, name, cells)
+        values = cells.values if isinstance(cells, Fixed) else as_array(cells.to_list())
+        floats = self.outputs["labels"].dtype == np.float32
+        return Fixed(values.astype(np.float32) if floats else cast(values, np.dtype(np.int64)))
 
-    def _per_token(self, labels: Ragged, texts: list[Ragged], rows: np.ndarray) -> Ragged:
-        if len(wrong := np.flatnonzero(labels.lengths != texts[0].lengths)):
-            raise SchemaError(
-                f"{self.place}: row {rows[wrong[0]]} has {labels.lengths[wrong[0]]} labels for "
-                f"{texts[0].lengths[wrong[0]]} tokens. Give one label for each token of {self.names[0]!r}."
-            )
-        return labels
+
+@dataclass(eq=False)
+class InputLengths(Derived):
+    """The lengths of a model's inputs, given those of the texts."""
+
+    specials: int
+    max_length: int | None
+
+    @override
+    def _expected(self, schema: Schema) -> Schema:
+        return schema
+
+    @override
+    def _derive(self, batch: Batch, rows: np.ndarray, epoch: Epoch) -> Batch:
+        sizes = Fixed((batch.array + self.specials).clip(None, self.max_length))
+        return Batch(dict.fromkeys(batch.columns, sizes), batch.schema)
 
 
 def _ids_field(field: Field) -> Field:
@@ -194,8 +219,66 @@ def _labels_field(place: str, name: str, field: Field) -> Field:
 
 
 def model_inputs(
-    node: Node, column: str, pair: str | None, labels: str | None, max_length: int | None, multiple: int | None
+    node: Node,
+    column: str,
+    pair: str | None = None,
+    labels: str | None = None,
+    max_length: int | None = None,
+    multiple: int | None = None,
+    completion: str | None = None,
+    keep: str | Sequence[str] = (),
+    overflow: Overflow = "truncate",
+    add_generation_prompt: bool = False,
 ) -> Node:
+    one_of("overflow", overflow, ("truncate", "drop"))
+    kept = {
+        KEPT + name: Pick(name) for each in ([keep] if isinstance(keep, str) else keep) for name in named(node, each)
+    }
+    if completion is not None or add_generation_prompt:
+        if pair is not None or labels is not None or completion == column or (completion and add_generation_prompt):
+            raise UsageError(
+                "completion= names a second column and makes the labels, and add_generation_prompt=True gives prompts "
+                "alone. Pass one of the two, without pair= and labels=."
+            )
+        node, kept = completions(node, column, completion, kept), {name: Pick(name) for name in kept}
+        labels = completion and MASK
+    inputs = _inputs(node, column, pair, labels, max_length, multiple, kept)
+    if inputs.labels == MASK and completion is None and is_stored(masks := one_column(node, column, "mask")):
+        for start, batch in scan(unwritten_as_null(masks), "model_inputs"):
+            mask = batch.only
+            assert isinstance(mask, Ragged)
+            refuse_unlearned(node.place, mask, np.arange(start, start + len(mask)))
+    if inputs.max_length is None or not (inputs.labels_per_token or overflow == "drop"):
+        return inputs
+    whole = _inputs(node, column, pair, labels, None, None, {})
+    over = lengths(whole, "input_ids") > inputs.max_length
+    if overflow == "drop":
+        if inputs.labels is not None and inputs.outputs["labels"].ids:
+            over |= lengths(whole, "labels") > inputs.max_length
+        return take(frozen(inputs), np.flatnonzero(~over))
+    emptied = _unlearned(inputs, np.flatnonzero(over))
+    refuse_truncated(node.place, np.setdiff1d(emptied, _unlearned(whole, emptied)), inputs.max_length)
+    return inputs
+
+
+def _unlearned(inputs: Node, rows: np.ndarray) -> np.ndarray:
+    """Those of these rows whose labels are all ignored."""
+    counts = np.zeros(len(rows), np.int64)
+    for start, batch in scan(take(one_column(inputs, "labels"), rows), "model_inputs"):
+        labels = as_ragged(inputs.place, "labels", batch.only)
+        counts[start : start + len(labels)] = labels.count(labels.values != IGNORED_LABEL)
+    return rows[counts == 0]
+
+
+def _inputs(
+    node: Node,
+    column: str,
+    pair: str | None,
+    labels: str | None,
+    max_length: int | None,
+    multiple: int | None,
+    kept: Picks,
+) -> ModelInputs:
     names = [column] if pair is None else [column, pair]
     node, fields = id_columns(node, names, "model_inputs")
     if labels is not None and (field := field_of(node, labels)).form == "text":
@@ -216,15 +299,20 @@ def model_inputs(
     known = {"input_ids": _ids_field(fields[0]), "token_type_ids": plain, "attention_mask": replace(plain, role="mask")}
     outputs = {name: known[name] for name in first.profile.input_names if name in known}
     picks, given = {name: Pick(name) for name in names}, dict(zip(names, fields))
+    closing = None
     if labels in (None, column) and pair is None and has_chat_mask(node, column):
         labels, picks[MASK], given[MASK] = MASK, Pick(column, "mask"), plain
         outputs["labels"] = replace(plain, role="labels")
+        closing = closing_id(fields[0].type, first) if isinstance(fields[0].type, Chat) else None
     elif labels is not None:
         picks[labels], given[labels] = Pick(labels), field_of(node, labels)
         outputs["labels"] = _labels_field(node.place, labels, given[labels])
     # Labels for each token are checked against all of a row's ids.
-    per_token = "labels" in outputs and outputs["labels"].type is PER_TOKEN
+    per_token = "labels" in outputs and outputs["labels"].type == PER_TOKEN
     if max_length and pair is None and not per_token and first.profile.truncation_side == "right":
-        picks[column] = Pick(column, limit=max(1, max_length - specials))
+        picks[column] = Pick(column, limit=max_length - specials + 1)  # The first may be a BOS to leave out.
     schema = Schema({name: replace(field, multiple=multiple) for name, field in outputs.items()})
-    return ModelInputs(node.project(picks, "dict"), names, labels, Schema(given), max_length, schema)
+    if clashes := [name for name in outputs if KEPT + name in kept]:
+        raise UsageError(f"model_inputs makes its own {clashes[0]!r}. To keep that column, rename() it first.")
+    child = node.project({**picks, **kept}, "dict")
+    return ModelInputs(child, names, labels, Schema(given), max_length, schema, closing)

@@ -2,10 +2,11 @@
 
 import operator
 from collections.abc import Mapping
+from typing import Any, TypeGuard
 
 import numpy as np
 
-from hub.arrays.convert import as_array
+from hub.arrays.convert import as_array, is_from
 from hub.columns.column import no_column
 from hub.errors import ColumnNotFoundError, RowIndexError, UsageError, brief
 from hub.schema import Json
@@ -111,7 +112,8 @@ def rows(node: Node, key: object) -> int | range | np.ndarray:
             return range(count)[slice(None) if key is Ellipsis else key]
         if isinstance(key, int | np.integer) and not isinstance(key, bool):
             return _within(node, operator.index(key), count)
-        chosen = as_array(key)
+        # As in pandas, a missing value in a mask is false.
+        chosen = as_array(key.to_numpy(bool, na_value=False) if _is_nullable_mask(key) else key)
     except (TypeError, ValueError) as error:
         raise UsageError(f"{node.place}: {brief(key)} cannot index rows ({error}).") from None
     if chosen.dtype.kind == "b" and chosen.ndim == 1:
@@ -129,6 +131,10 @@ def rows(node: Node, key: object) -> int | range | np.ndarray:
         _within(node, int(chosen.max()), count)
     chosen = chosen.astype(np.int64)
     return np.where(chosen < 0, chosen + count, chosen)
+
+
+def _is_nullable_mask(key: Any) -> TypeGuard[Any]:
+    return is_from(key, "pandas", "Series") and key.dtype.kind == "b"
 
 
 def _within(node: Node, row: int, count: int) -> int:

@@ -15,7 +15,8 @@ def default_column(node: Node, call: str) -> str:
     schema = node.schema
     tokenized = [name for name, field in schema.items() if field.tokenizer]
     varying = [name for name, field in schema.items() if field.type.step or isinstance(field.type, Text)]
-    for names in (list(schema), tokenized, varying):
+    inputs = [name for name, field in schema.items() if field.role == "ids"]
+    for names in (list(schema), tokenized, inputs, varying):
         if len(names) == 1:
             return names[0]
     listed = tokenized or varying or list(schema)

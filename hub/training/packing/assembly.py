@@ -11,15 +11,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hub.arrays.cells import Fixed
 from hub.arrays.ragged import Scattered, expand, gather, inserter, longest, offsets_of, slices
-from hub.batches.field import IGNORED_LABEL
 from hub.training.packing.labels import Labels
 from hub.training.packing.stretches import is_adjacent, stretches
-from hub.views.node import Node
 
 if TYPE_CHECKING:
-    from hub.training.packing.pack import Pack
+    from hub.training.packing.packed import Pack
 
 
 class Assembly:
@@ -42,18 +39,12 @@ class Assembly:
         inside = places - documents * len(self.between) - len(self.pack.opening)
         return np.minimum(np.maximum(inside, self.pack.offsets[documents]), self.pack.offsets[1:][documents])
 
-    def input_ids(self) -> Iterator[np.ndarray]:
-        return self._made(self.pack.ids, self.between, self.pack.tokenizer.profile.pad_id)
-
-    def labels(self) -> Iterator[Callable[[np.ndarray], Fixed]]:
+    def labels(self) -> Iterator[Callable[[np.ndarray], Labels]]:
         """What makes them of the ids."""
         ignored = _merged(self._restarts, expand(self._ends, -self._ends % self.length))
         by_row = ignored.searchsorted(np.arange(len(self.filled) + 1) * self.length).tolist()
         spans = pairwise(self.bounds.tolist())
-        makers = (partial(Labels, start, ignored, by_row[start : stop + 1]) for start, stop in spans)
-        if self.pack.mask is None:
-            return makers
-        return (partial(_masked, make, mask) for make, mask in zip(makers, self._made(self.pack.mask, [0], 0)))
+        return (partial(Labels, start, ignored, by_row[start : stop + 1]) for start, stop in spans)
 
     def position_ids(self) -> Iterator[np.ndarray]:
         # Padding counts as one more document.
@@ -62,8 +53,9 @@ class Assembly:
         made = slices(Scattered.of(counting, 0, sizes), self.bounds * self.length)
         return (each.reshape(-1, len(counting)) for each in made)
 
-    def _made(self, node: Node, between: Sequence[int], fill: int) -> Iterator[np.ndarray]:
-        own = stretches(node, *self._stretches)
+    def input_ids(self) -> Iterator[np.ndarray]:
+        between, fill = self.between, self.pack.tokenizer.profile.pad_id
+        own = stretches(self.pack.ids, *self._stretches)
         dtype = np.promote_types(own.dtype, np.min_scalar_type(max(*between, fill)))
         usual = np.array(between[:1], dtype)
         tokens = np.array(between, dtype)[self._added() % len(between)] if len(set(between)) > 1 else None
@@ -140,10 +132,6 @@ class Assembly:
         """Where the padding of each short row begins."""
         short = np.flatnonzero(self.filled < self.length)
         return short * self.length + self.filled[short]
-
-
-def _masked(make: Callable[[np.ndarray], Labels], mask: np.ndarray, ids: np.ndarray) -> Fixed:
-    return Fixed(np.where(mask, make(ids).values, IGNORED_LABEL))
 
 
 def _merged(one: np.ndarray, other: np.ndarray) -> np.ndarray:

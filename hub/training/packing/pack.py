@@ -1,117 +1,55 @@
-"""Documents packed into rows of one length.
+"""Plans the packing of a view: which documents there are, how long each is, and which rows they go into."""
 
-The documents form one stream, each as its opening tokens, its ids and its closing tokens. A row is one or more
-segments of that stream.
-"""
-
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Literal, override
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal, get_args
 
 import numpy as np
 
-from hub.arguments import whole_number
-from hub.arrays.cells import Fixed
-from hub.arrays.ragged import expand, offsets_of
-from hub.batches.batch import Batch
-from hub.batches.field import Field, Layout, Schema
-from hub.columns.tokenized import count_ending
+from hub.arguments import one_of, whole_number
+from hub.arrays.ragged import offsets_of
+from hub.batches.field import IGNORED_LABEL, Field
+from hub.columns.tokenized import OPENED, count_ending
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError, brief
-from hub.schema import Tensor, Text
 from hub.training.checks import refuse_unwritten
-from hub.training.ids import as_ragged, has_chat_mask, id_columns, template_of
-from hub.training.packing.assembly import Assembly
-from hub.training.packing.segments import Segments, best_fit, end_to_end
-from hub.training.packing.stretches import Measured, stored_offsets
+from hub.training.ids import as_ragged, has_chat_mask, id_columns, refuse_truncated, template_of
+from hub.training.model_inputs import model_inputs
+from hub.training.packing.labelled import Documents, LabelledPack
+from hub.training.packing.packed import Pack
+from hub.training.packing.segments import best_fit, end_to_end
+from hub.training.packing.stretches import Measured, WithoutBos, stored_offsets
+from hub.training.special_tokens import opening_id
 from hub.views.lengths import default_column, lengths
-from hub.views.node import Epoch, Node, Picks, Route
+from hub.views.node import FIRST_EPOCH, Node
 from hub.views.ops.mix import frozen
-from hub.views.ops.select import finished
-from hub.views.projection import one_column
+from hub.views.ops.take import take
+from hub.views.projection import one_column, select
 from hub.views.tree import is_stored, leaves, may_hold, pinned, scan, walk
 
 Strategy = Literal["concat", "best_fit"]
+Overflow = Literal["split", "error", "truncate", "drop"]
 Separator = str | int | Sequence[int]
 
-OUTPUTS = ("input_ids", "labels", "position_ids")
 STRATEGIES = {"concat": end_to_end, "best_fit": best_fit}
+LOSS_MASKS = ("completion_mask", "assistant_masks", "loss_mask")  # as TRL and others call them
+PROBED_ROWS = 16
 
 
-@dataclass(eq=False)
-class Pack(Node):
-    ids: Node
-    mask: Node | None
-    tokenizer: ColumnTokenizer
-    length: int
-    opening: Sequence[int]
-    closing: Sequence[int]
-    offsets: np.ndarray  # of the documents' own ids
-    trimmed: np.ndarray  # the documents whose own trailing end tokens are left out, in order
-    segments: Segments
-    outputs: Sequence[str] = OUTPUTS
-    layout: Layout = "packed"
-
-    @override
-    def __len__(self) -> int:
-        return self.segments.rows
-
-    @cached_property
-    @override
-    def known_schema(self) -> Schema:
-        numbers = Tensor((self.length,), "int64")
-        fields = {
-            "input_ids": Field(Text((self.length,), keep_text=False), self.tokenizer.wrapped(), role="ids"),
-            "labels": Field(numbers, role="labels"),
-            "position_ids": Field(numbers, role="position"),
-        }
-        return Schema({name: fields[name] for name in self.outputs}, self.layout)
-
-    @override
-    def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
-        return next(self.reads(rows, [0, len(rows)], epoch)) if len(rows) else Batch.empty(self.schema)
-
-    @override
-    def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
-        assembly = Assembly(self, rows, cuts)
-        input_ids = assembly.input_ids()
-        labels = assembly.labels() if "labels" in self.outputs else None
-        positions = assembly.position_ids() if "position_ids" in self.outputs else None
-        del assembly  # Its arrays make room for the rows.
-        for ids in input_ids:
-            columns = {"input_ids": Fixed(ids)}
-            if labels:
-                made = next(labels)(ids)
-                columns["labels"] = made if "input_ids" in self.outputs else Fixed(made.values)
-            if positions:
-                columns["position_ids"] = Fixed(next(positions))
-            yield Batch({name: columns[name] for name in self.outputs}, self.known_schema)
-
-    @override
-    def project(self, picks: Picks, layout: Layout) -> Node:
-        outputs = list(dict.fromkeys(pick.name for pick in picks.values()))
-        return finished(replace(self, outputs=outputs, layout=layout), picks, layout)
-
-    @override
-    def route(self, rows: np.ndarray, epoch: Epoch) -> Iterable[Route]:
-        some = self.segments.take(rows)
-        counts = some.last - some.first + 1
-        places = np.arange(len(rows)).repeat(1 if some.by_row is None else np.diff(some.by_row)).repeat(counts)
-        return [Route(child, expand(some.first, counts), places, grouped=True) for child in self.children]
-
-    @override
-    def fingerprint(self) -> object:
-        tokens = int(self.offsets[-1]) + (len(self.offsets) - 1) * (len(self.opening) + len(self.closing))
-        documents = ["Pack", len(self), *(child.fingerprint() for child in self.children)]
-        return [self.length, self.opening, self.closing, tokens, self.segments.by_row is None, documents]
-
-
-def pack(node: Node, length: int, column: str | None, strategy: Strategy, separator: Separator | None) -> Node:
+def pack(
+    node: Node,
+    length: int,
+    column: str | None,
+    strategy: Strategy | None,
+    separator: Separator | None,
+    overflow: Overflow | None,
+) -> Node:
     length = whole_number("length", length)
-    if strategy not in list(STRATEGIES):
-        raise UsageError(f"strategy is {brief(strategy)}. Use 'concat' or 'best_fit'.")
+    one_of("strategy", "concat" if strategy is None else strategy, get_args(Strategy))
+    one_of("overflow", "split" if overflow is None else overflow, get_args(Overflow))
     node = frozen(pinned(node))
+    if node.schema.layout == "preference":
+        raise UsageError(f"{node.place}: preference pairs cannot be packed. To save padding, use loader(max_tokens=).")
     column = default_column(node, "pack") if column is None else column
     node, [field] = id_columns(node, [column], "pack")
     tokenizer = field.tokenizer
@@ -120,25 +58,19 @@ def pack(node: Node, length: int, column: str | None, strategy: Strategy, separa
     if any(each.packed for below in walk(ids) for each in below.known_schema.values()):
         raise UsageError(f"{node.place}: this view is packed already, padding included. Pack its texts just once.")
     refuse_unwritten(ids)
-    tokens = [token for token, _ in template_of(field)]
-    opening, closing = tokens[: tokens.index(-1)], tokens[tokens.index(-1) + 1 :]
-    end_id = tokenizer.profile.end_id
-    ending = _separator(tokenizer, separator) if separator is not None else [end_id] if end_id is not None else None
-    if ending is None:
+    ending = _ending(tokenizer, separator)
+    end_id = tokenizer.profile.end_id if ending == [tokenizer.profile.end_id] else None
+    if (labelled := _labelled(node, column, field)) is None:
+        return _pack_texts(ids, field, length, strategy or "concat", overflow or "split", ending, end_id)
+    strategy = strategy or "best_fit"
+    overflow = overflow or ("error" if strategy == "best_fit" else "split")
+    documents = Documents(*labelled, ending, end_id, None if overflow == "split" else length)
+    return _pack_labelled(documents, tokenizer, length, strategy, overflow)
+
+
+def _ending(tokenizer: ColumnTokenizer, separator: Separator | None) -> list[int]:
+    if separator is None and (separator := tokenizer.profile.end_id) is None:
         raise UsageError(f"The tokenizer {tokenizer!r} has no EOS or SEP token to end a text with. Pass separator=.")
-    if closing[max(0, len(closing) - len(ending)) :] != ending:
-        closing += ending
-    offsets, endings = _measure(ids, column, end_id if ending == [end_id] else None)
-    if not is_stored(ids):
-        ids = Measured(ids, np.diff(offsets))
-    if len(trimmed := np.flatnonzero(endings)):
-        offsets = offsets - offsets_of(endings)
-    segments = STRATEGIES[strategy](offsets, len(opening) + len(closing), length)
-    mask = one_column(node, column, "mask") if has_chat_mask(node, column) else None
-    return Pack(ids, mask, tokenizer, length, opening, closing, offsets, trimmed, segments)
-
-
-def _separator(tokenizer: ColumnTokenizer, separator: Separator) -> list[int]:
     ids = tokenizer.get().encode_one(separator) if isinstance(separator, str) else np.atleast_1d(separator)
     if ids.ndim != 1 or not len(ids) or ids.dtype.kind not in "iu" or ids.min() < 0:
         raise UsageError(
@@ -147,9 +79,98 @@ def _separator(tokenizer: ColumnTokenizer, separator: Separator) -> list[int]:
     return ids.tolist()
 
 
-def _measure(ids: Node, name: str, end_id: int | None) -> tuple[np.ndarray, np.ndarray]:
+def _labelled(node: Node, column: str, field: Field) -> tuple[Node, bool] | None:
+    """The ids with their special tokens and their labels, if they have any, and whether those are a loss mask."""
+    if has_chat_mask(node, column):
+        return select(model_inputs(node, column), ["input_ids", "labels"]), False
+    per_token = {name: each for name, each in node.schema.items() if len(each.shape or ()) == 1 and name != column}
+    labels = [name for name, each in per_token.items() if each.role == "labels"]
+    names = labels or [name for name in LOSS_MASKS if name in per_token]
+    if not names or (field.role != "ids" and per_token[names[0]].ids):  # Those would be another text.
+        return None
+    if field.has_special_tokens or len(template_of(field)) == 1:
+        return select(node, [column, names[0]]), not labels
+    if not labels:
+        raise UsageError(f"{node.place}: turn {names[0]!r} into labels first, since {column!r} gains special tokens.")
+    return select(model_inputs(node, column, labels=names[0]), ["input_ids", "labels"]), False
+
+
+def _too_long(place: str, sizes: np.ndarray, length: int, overflow: Overflow) -> np.ndarray:
+    over = sizes > length
+    if overflow == "error" and (count := over.sum()):
+        raise UsageError(
+            f"{place}: {count:,} of {len(sizes):,} rows have over {length:,} tokens, first row {over.argmax()}, and "
+            f"the longest {sizes.max():,}. Pack longer rows, or pass overflow='drop', 'truncate' or 'split'."
+        )
+    return over
+
+
+def _pack_labelled(
+    documents: Documents, tokenizer: ColumnTokenizer, length: int, strategy: Strategy, overflow: Overflow
+) -> Node:
+    refuse_unwritten(documents)
+    sizes, emptied = np.zeros(len(documents), np.int64), np.zeros(len(documents), bool)
+    for start, batch in scan(documents, "pack"):
+        labels = as_ragged(documents.place, "labels", batch.columns["labels"])
+        sizes[start : start + len(labels)] = labels.lengths
+        if overflow == "truncate":
+            before, after = (
+                each.count(each.values != IGNORED_LABEL)
+                for each in (labels, labels.cut(labels.lengths.clip(0, length)))
+            )
+            emptied[start : start + len(labels)] = (before > 0) & (after == 0)
+    over = _too_long(documents.place, sizes, length, overflow)
+    refuse_truncated(documents.place, np.flatnonzero(emptied), length)
+    node: Node = documents
+    if overflow == "truncate":
+        node, sizes = replace(documents, limit=length), sizes.clip(0, length)
+    elif overflow == "drop" and over.any():
+        node, sizes = take(documents, np.flatnonzero(~over)), sizes[~over]
+    offsets = offsets_of(sizes)
+    segments = STRATEGIES[strategy](offsets, 0, length)
+    return LabelledPack(node, tokenizer, length, [], documents.ending, offsets, offsets[:0], segments)
+
+
+def _pack_texts(
+    ids: Node, field: Field, length: int, strategy: Strategy, overflow: Overflow, ending: list[int], end_id: int | None
+) -> Node:
+    assert field.tokenizer is not None
+    tokens = [token for token, _ in template_of(field)]
+    opening, closing = tokens[: tokens.index(-1)], tokens[tokens.index(-1) + 1 :]
+    if closing[max(0, len(closing) - len(ending)) :] != ending:
+        closing += ending
+    added = len(opening) + len(closing)
+    if (first := opening_id(field)) is not None and _may_start_with(ids, first):
+        ids = WithoutBos(ids)
+    offsets, cut = _measure(ids, end_id)
+    if not is_stored(ids):
+        ids = Measured(ids, np.diff(offsets))
+    if overflow != "split":
+        cut = cut if len(cut) else np.zeros(len(ids), np.int64)
+        sizes = np.diff(offsets) - cut + added
+        over = _too_long(ids.place, sizes, length, overflow)
+        if overflow == "truncate":
+            cut = cut + over * (sizes - whole_number("length, which counts special tokens too,", length, added))
+        elif over.any():
+            ids, offsets, cut = take(ids, np.flatnonzero(~over)), offsets_of(np.diff(offsets)[~over]), cut[~over]
+    if len(trimmed := np.flatnonzero(cut)):
+        offsets = offsets - offsets_of(cut)
+    segments = STRATEGIES[strategy](offsets, added, length)
+    return Pack(ids, field.tokenizer, length, opening, closing, offsets, trimmed, segments)
+
+
+def _may_start_with(ids: Node, first: int) -> bool:
+    """Storage marks such rows. Release 0.1.0 did not, so a few are looked at too."""
+    if not is_stored(ids) or may_hold(ids, OPENED):  # type: ignore[arg-type]
+        return True
+    rows = np.linspace(0, len(ids) - 1, min(len(ids), PROBED_ROWS)).astype(np.int64)
+    [(name, cells)] = ids.read(rows, FIRST_EPOCH).columns.items()
+    return bool(as_ragged(ids.place, name, cells).starts_with(first).any())
+
+
+def _measure(ids: Node, end_id: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The documents' offsets, and how many end tokens each already finishes with. Stored ids need not be read."""
-    endings = np.zeros(0, np.int64)
+    [name], endings = ids.schema, np.zeros(0, np.int64)
     same_end = all(
         column.tokenizer and column.tokenizer.profile.end_id == end_id
         for leaf in leaves(ids)

@@ -40,7 +40,7 @@ def end_to_end(offsets: np.ndarray, added: int, length: int) -> Segments:
     # A few documents at a time, so that no second array of them all is made.
     for low in range(0, len(offsets) - 1, NEIGHBOURS):
         some = offsets[low : low + NEIGHBOURS + 1]
-        starts = some + np.arange(low * added, (low + len(some)) * added, added)
+        starts = some + np.arange(low, low + len(some)) * added
         rows = slice(-(-starts[0] // length), -(-starts[-1] // length))
         found = starts.searchsorted(begin[rows], "right") - 1
         first[rows] = found + low

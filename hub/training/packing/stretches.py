@@ -10,6 +10,7 @@ from hub.batches.batch import Batch
 from hub.batches.field import Schema
 from hub.errors import TransformError
 from hub.training.ids import as_ragged
+from hub.training.special_tokens import starts_with_bos, without_first
 from hub.views.derived import Derived
 from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.ops.concat import Concat
@@ -72,9 +73,28 @@ class Measured(Derived):
     def _derive(self, batch: Batch, rows: np.ndarray, epoch: Epoch) -> Batch:
         [name] = batch.columns
         ids = as_ragged(self.place, name, batch.only)
-        if len(wrong := rows[ids.lengths != self.lengths[rows]]):
-            raise TransformError(
-                f"{self.place}: row {wrong[0]} has another length than when it was packed. "
-                "Make the functions before pack() give the same each time, or store() the view first."
-            )
+        require_lengths(self.place, ids, self.lengths[rows], rows)
         return Batch({name: ids}, batch.schema)
+
+
+@dataclass(eq=False)
+class WithoutBos(Derived):
+    """A bare column of ids, less the BOS that pack() would put before them a second time."""
+
+    @override
+    def _expected(self, schema: Schema) -> Schema:
+        return schema
+
+    @override
+    def _derive(self, batch: Batch, rows: np.ndarray, epoch: Epoch) -> Batch:
+        [name] = batch.columns
+        ids = as_ragged(self.place, name, batch.only)
+        return Batch({name: without_first(ids, starts_with_bos(self.child.schema.only, ids))}, batch.schema)
+
+
+def require_lengths(place: str, ids: Ragged, lengths: np.ndarray, rows: np.ndarray) -> None:
+    if len(wrong := rows[ids.lengths != lengths]):
+        raise TransformError(
+            f"{place}: row {wrong[0]} has another length than when it was packed. "
+            "Make the functions before pack() give the same each time, or store() the view first."
+        )

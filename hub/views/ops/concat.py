@@ -110,7 +110,7 @@ def _merged(schemas: Sequence[Schema]) -> Schema:
 
 def _merged_field(fields: list[Field]) -> Field:
     known = [field for field in fields if field.basis != "unknown"] or fields
-    merged = known[0]
+    merged = next((field for field in known if field.role == "labels" and not field.ids), known[0])
     if all(
         field.basis == "declared" and merged.column.stores_like(field.column) and field.role == merged.role
         for field in fields
@@ -158,6 +158,8 @@ def _require_same(these: Collection[str], others: Collection[str]) -> None:
 
 def _require_alike(name: str, one: Field, other: Field) -> None:
     if "unknown" in (one.basis, other.basis):
+        return
+    if one.role == other.role == "labels" and one.ids != other.ids:  # a text's own ids, beside ids with a loss mask
         return
     if one.ids or other.ids:
         chats = isinstance(one.type, Chat) and isinstance(other.type, Chat)

@@ -123,4 +123,5 @@ def test_a_chat_trains_on_the_assistants_tokens_alone():
         for strategy in ("concat", "best_fit"):
             labels = view.pack(60, "chat", strategy)["labels"].compute()
             assert tokenizer.decode(labels[labels != -100]) == "hi<|im_end|>Four.<|im_end|>"
-    assert ds.model_inputs("chat", max_length=5).compute()["labels"].tolist() == [[-100] * 5] * 2
+    with pytest.raises(hub.UsageError, match="leaves 2 rows with nothing to learn"):
+        ds.model_inputs("chat", max_length=5)

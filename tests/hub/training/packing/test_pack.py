@@ -10,7 +10,7 @@ from hub.schema import Text
 from hub.storage.format import piece
 from hub.storage.read import directory, gathering
 from hub.training import feeder
-from hub.training.packing.pack import Pack
+from hub.training.packing.packed import Pack
 from tests.conftest import pretrained
 from tests.plain import plain
 
