@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks import images, reading, writing
+from benchmarks import chats, images, reading, writing
 from benchmarks.cases import Case, Side, Suite
 from benchmarks.trial import Trial
 
@@ -71,6 +71,14 @@ TARGETS = Suite(
     "corpus ten times over. Memory is that of the main process, without workers.",
     {
         **{f"ingest/{name.split('/')[-1]}": _ingest("mixed", name, ratio) for name, ratio in TOKENIZERS.items()},
+        **{
+            f"chats/{name.split('/')[-1]}": Case(
+                "MB/s",
+                {"hub": partial(chats.hub_ingest, name=name), "datasets": partial(chats.datasets_ingest, name=name)},
+                3,
+            )
+            for name in (chats.SMOLLM2, chats.QWEN3)
+        },
         "assign": Case("MB/s", INGESTS | {"hub": writing.hub_assign}, 6),
         **{
             f"format/{suffix}": Case(
@@ -89,6 +97,14 @@ TARGETS = Suite(
         "padded/loader": _read("rows/s", reading.padded_epoch, 3, brief=True, **BATCHES),
         "padded/dataloader": _read(
             "rows/s", reading.padded_epoch, 2, brief=True, **BATCHES | {"hub": partial(reading.hub_batches, stock=True)}
+        ),
+        "padded/max-tokens": Case(
+            "% padding",
+            {
+                "hub": partial(chats.padding, size={"max_tokens": 8192}),
+                "batches-of-16": partial(chats.padding, size={"batch_size": 16}),
+            },
+            limit=5,
         ),
         "packed/ids": _packed(["input_ids"], 2),
         "packed/all": _packed(["input_ids", "labels", "position_ids"], 1),

@@ -524,8 +524,9 @@ class View(Operators):
     @with_keyword_hints
     def loader(
         self,
-        batch_size: int,
+        batch_size: int | None = None,
         *,
+        max_tokens: int | None = None,
         shuffle: bool = False,
         seed: int = 0,
         drop_last: bool = False,
@@ -535,11 +536,14 @@ class View(Operators):
         output: Literal["numpy", "torch"] = "numpy",
         device: "str | int | torch.device | None" = None,
         workers: int | None = None,
+        collate: Callable[[list[Any]], object] | None = None,
     ) -> Loader:
         """Padded batches for a training loop, shared out among ranks and resumable. Each pass is one epoch.
 
         Args:
             batch_size: The rows in each rank's batch.
+            max_tokens: In place of batch_size: rows of similar length go together, and no padded array of a batch
+                has more tokens than this. It reads every row's length now, and a longer row raises.
             shuffle: Whether each epoch has a random order of its own.
             seed: Decides that order. It must be the same on every rank.
             drop_last: Whether to leave out the rows that do not fill a last step.
@@ -549,13 +553,31 @@ class View(Operators):
             output: "numpy" or "torch".
             device: Where to move torch batches.
             workers: How many processes run the view's functions. By default one thread does.
+            collate: Makes each batch from a list of its unpadded rows, in place of hub's padding.
 
         Example:
             >>> [batch.tolist() for batch in hub.View(range(5)).loader(2)]
             [[0, 1], [2, 3], [4]]
+            >>> ids = hub.View([[1], [2, 3, 4], [5, 6]])
+            >>> [batch.tolist() for batch in ids.loader(max_tokens=4)]
+            [[[2, 3, 4]], [[5, 6], [1, 0]]]
+            >>> list(ids.loader(2, collate=len))
+            [2, 1]
         """
         return Loader(
-            self._node, batch_size, shuffle, seed, drop_last, rank, world_size, group, output, device, workers
+            self._node,
+            batch_size,
+            max_tokens,
+            shuffle,
+            seed,
+            drop_last,
+            rank,
+            world_size,
+            group,
+            output,
+            device,
+            workers,
+            collate,
         )
 
     @with_keyword_hints

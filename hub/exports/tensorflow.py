@@ -69,7 +69,7 @@ def to_tensorflow(node: Node, batch_size: int | None, x: Names, y: Names, shuffl
             node, steps, Shuffle(len(node), seed, epoch) if shuffle and len(node) else None, 0, epoch, None, seed
         )
         try:
-            for batch, _ in feeder:
+            for batch, _, _ in feeder:
                 columns = _arrays(collator, schema, batch)
                 for name in masked:
                     if f"{name}_mask" not in columns:  # A function gave its rows as one array.

@@ -14,6 +14,7 @@ from hub.arrays.ragged import offsets_of
 from hub.batches.batch import Columns
 from hub.errors import UsageError
 from hub.runtime.threads import Future
+from hub.training.length_order import LengthOrder, UnevenSteps
 from hub.training.order import Shuffle, Steps
 from hub.training.read_ahead import ReadAhead
 from hub.training.workers import Workers
@@ -27,15 +28,24 @@ STOPPED = "The loader was closed or moved while this pass was reading from it. S
 
 # A rank's rows in some steps, where each step's rows begin among them, and the position after each step.
 Span = tuple[np.ndarray, list[int], list[int]]
-# The same, with the rows read or being read.
-Read = tuple[Columns | Future[Columns], list[int], list[int]]
+# The same, after the rows' cells, which may still be being read.
+Read = tuple[Columns | Future[Columns], np.ndarray, list[int], list[int]]
+# One step's cells, the numbers of its rows, and the position after it.
+Step = tuple[Columns, np.ndarray, int]
 
 
 class Feeder:
-    """Gives each step's batch, with the position after it, from `steps.start` to the end of the epoch."""
+    """Gives one rank's share of each of the steps."""
 
     def __init__(
-        self, node: Node, steps: Steps, order: Shuffle | None, rank: int, epoch: int, workers: Workers | None, seed: int
+        self,
+        node: Node,
+        steps: Steps | UnevenSteps,
+        order: Shuffle | LengthOrder | None,
+        rank: int,
+        epoch: int,
+        workers: Workers | None,
+        seed: int,
     ) -> None:
         self.node, self.steps, self.order, self.rank, self.epoch = node, steps, order, rank, Epoch(epoch)
         self.workers = workers
@@ -53,14 +63,14 @@ class Feeder:
         self._thread = threading.Thread(target=self._run, name="hub-loader", daemon=True)
         self._thread.start()
 
-    def __iter__(self) -> Iterator[tuple[Columns, int]]:
+    def __iter__(self) -> Iterator[Step]:
         while read := self._next():
-            batch, cuts, positions = _result(read[0]), read[1], read[2]
+            batch, (rows, cuts, positions) = _result(read[0]), read[1:]
             if len(positions) == 1:
-                yield batch, positions[0]
+                yield batch, rows, positions[0]
             else:
                 for (start, stop), position in zip(pairwise(cuts), positions):
-                    yield {name: cells.slice(start, stop) for name, cells in batch.items()}, position
+                    yield {name: cells.slice(start, stop) for name, cells in batch.items()}, rows[start:stop], position
 
     def _next(self) -> Read | None:
         if self.pid != os.getpid():
@@ -119,7 +129,8 @@ class Feeder:
                     sizes = [each.nbytes for each in batch.values()]
                     # The largest column is held to half a read, since it is often made by way of a copy.
                     row_bytes = max(sum(sizes), 2 * max(sizes, default=0)) // len(rows) + 1
-                yield batch, [cut - cuts[first] for cut in cuts[first : stop + 1]], positions[first:stop]
+                inner = [cut - cuts[first] for cut in cuts[first : stop + 1]]
+                yield batch, rows[cuts[first] : cuts[stop]], inner, positions[first:stop]
             if not step:
                 per_read = self._steps_in(min(READ_ROWS, READ_BYTES // row_bytes)) if self.node.mergeable else 1
                 reads = max(1, self._steps_in(READ_ROWS) // per_read)

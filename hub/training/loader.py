@@ -5,7 +5,6 @@ import os
 import sys
 import weakref
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NoReturn, Self, override
 
@@ -13,9 +12,6 @@ import msgspec
 import numpy as np
 
 from hub.arguments import whole_number
-from hub.batches.batch import Columns
-from hub.batches.collate import Collator
-from hub.batches.present import arranged
 from hub.errors import TransformError, UsageError, brief
 from hub.notebook import display
 from hub.notebook.formatting import counted
@@ -23,15 +19,18 @@ from hub.notebook.summary import Summary, summarize
 from hub.runtime.pickling import Portable
 from hub.runtime.processes import WorkerDiedError
 from hub.storage.read import cache
+from hub.training.batching import ByRows, ByTokens
 from hub.training.checks import for_training
-from hub.training.feeder import Feeder
-from hub.training.order import Shuffle, Steps
+from hub.training.feeder import Feeder, Step
+from hub.training.length_order import UnevenSteps
+from hub.training.order import Steps
+from hub.training.output import Collate, Output
 from hub.training.position import Progress, Start
 from hub.training.ranks import Ranks
 from hub.training.workers import Workers
 from hub.views.node import Node
 from hub.views.permutation import key_of
-from hub.views.tree import leaves, tokenizer_of
+from hub.views.tree import leaves
 
 
 class Running:
@@ -39,7 +38,7 @@ class Running:
 
     def __init__(self) -> None:
         self.feeder: Feeder | None = None
-        self.batches: Iterator[tuple[Columns, int]] | None = None
+        self.batches: Iterator[Step] | None = None
         self.workers: Workers | None = None
         self.pid = os.getpid()
 
@@ -68,7 +67,8 @@ class Loader:
     def __init__(
         self,
         node: Node,
-        batch_size: int,
+        batch_size: int | None,
+        max_tokens: int | None,
         shuffle: bool,
         seed: int,
         drop_last: bool,
@@ -78,23 +78,35 @@ class Loader:
         output: str,
         device: Any,
         workers: int | None,
+        collate: Collate | None,
     ) -> None:
         if output not in ("numpy", "torch"):
             raise UsageError(f"output is {brief(output)}. Use 'numpy', which JAX takes too, or 'torch'.")
         if device is not None and output != "torch":
             raise UsageError("device= moves tensors, so it needs output='torch'.")
+        if (batch_size is None) == (max_tokens is None):
+            raise UsageError("Give a loader either batch_size, the rows in a batch, or max_tokens, its padded size.")
+        if collate is not None and not callable(collate):
+            raise UsageError(f"collate is {brief(collate)}. Pass a function that takes a list of rows.")
         key_of(seed)
-        self.batch_size = whole_number("batch_size", batch_size)
+        self.batch_size = None if batch_size is None else whole_number("batch_size", batch_size)
+        self.max_tokens = None if max_tokens is None else whole_number("max_tokens", max_tokens)
         self.workers = whole_number("workers", 0 if workers is None else workers, 0)
         self._ranks = Ranks(rank, world_size, group)
         self.shuffle, self.seed, self.drop_last = bool(shuffle), int(seed), bool(drop_last)
-        self.output, self.device = output, device
+        self.output, self.device, self._collate = output, device, collate
         self._node = for_training(node)
         self._rows = len(self._node)
-        self._collator: Collator | None = None
+        self._output: Output | None = None
+        self._batching: ByRows | ByTokens
+        shuffled = self.seed if self.shuffle else None
+        if self.batch_size:
+            self._batching = ByRows(self._rows, self.batch_size, shuffled, self.drop_last)
+        elif self.max_tokens:
+            self._batching = ByTokens(self._node, self.max_tokens, shuffled, self.drop_last)
         self._progress = Progress()
         if world_size is not None:
-            self._steps(0)  # raises if the rows cannot be shared out
+            self._steps(Start(0))  # raises if the rows cannot be shared out
         if output == "torch":
             import torch
 
@@ -128,11 +140,11 @@ class Loader:
         """The loader itself, for trainers that call `loader.sampler.set_epoch`, as Lightning does."""
         return self
 
-    def _steps(self, start: int) -> Steps:
-        return Steps(self._rows, start, self.batch_size, self.world_size, self.drop_last)
+    def _steps(self, start: Start) -> Steps | UnevenSteps:
+        return self._batching.steps(start, self.world_size)
 
     def __len__(self) -> int:
-        return len(self._steps(0))
+        return len(self._steps(Start(self.epoch)))
 
     def __iter__(self) -> Iterator[Any]:
         data = sys.modules.get("torch.utils.data")
@@ -152,30 +164,24 @@ class Loader:
         return progress.next
 
     def _finished(self, start: Start) -> bool:
-        return start.position > 0 and not len(self._steps(start.position))
+        return start.position > 0 and not len(self._steps(start))
 
     def _batches(self) -> Iterator[Any]:
         # This runs at the first batch, not at iter(): Lightning sets the epoch between the two.
         running, progress = self._running, self._progress
         rank, start = self.rank, self._next_start()
-        steps = self._steps(start.position)
+        steps = self._steps(start)
         position, last = start.position, len(steps) - 1
         batches = None
         if running.pid != os.getpid():
             running.close()
-        if self.output == "torch":
-            from hub.training.tensors import to_device, to_tensors
         for step in range(len(steps)):
             try:
                 if batches is None or batches is not running.batches:  # after close(), or another pass's batch
-                    batches = self._start(start.epoch, replace(steps, start=position), rank)
-                batch, position = next(batches)
-                collator = self._collator or self._make_collator()
-                columns = collator.pad(batch)
-                if self.output == "torch":
-                    columns = to_tensors(columns, collator)
-                    if self.device is not None:
-                        columns = {name: to_device(name, value, self.device) for name, value in columns.items()}
+                    batches = self._start(start.epoch, steps.after(position), rank)
+                columns, rows, position = next(batches)
+                self._batching.check_batch(columns, rows, start.epoch)
+                batch = (self._output or self._make_output())(columns, rows)
             except BaseException as error:
                 running.close()
                 if isinstance(error, WorkerDiedError):
@@ -185,24 +191,24 @@ class Loader:
             if step == last:
                 cache.flush()  # Other processes may count on it for their next epoch.
             progress.hand_out(start, position, step == 0)
-            yield arranged(collator.layout, columns)
+            yield batch
         progress.finish(start)
 
-    def _start(self, epoch: int, steps: Steps, rank: int) -> Iterator[tuple[Columns, int]]:
+    def _start(self, epoch: int, steps: Steps | UnevenSteps, rank: int) -> Iterator[Step]:
         running = self._running
         running.rewind()
         if self.workers and running.workers is None:
             running.workers = Workers(self._node, self.workers)
-        order = Shuffle(self._rows, self.seed, epoch) if self.shuffle and self._rows else None
+        order = self._batching.order(epoch)
         running.feeder = Feeder(self._node, steps, order, rank, epoch, running.workers, self.seed)
         running.batches = iter(running.feeder)
         return running.batches
 
-    def _make_collator(self) -> Collator:
+    def _make_output(self) -> Output:
         node, workers = self._node, self._running.workers
         schema = workers.schema().result() if workers and not node.known_schema.declared else node.schema
-        self._collator = Collator(schema, node.place, tokenizer_of(node), for_torch=self.output == "torch")
-        return self._collator
+        self._output = Output(node, schema, self._collate, self.output == "torch", self.device)
+        return self._output
 
     def set_epoch(self, epoch: int) -> None:
         """Makes the next pass that epoch, from its start. A state just loaded from that epoch still resumes.
@@ -250,13 +256,14 @@ class Loader:
             "rows": self._rows,
             "data": self._data,
             "versions": list(dict.fromkeys(versions))[:16],
+            **self._batching.state(),
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on from the state's next unseen row, with any batch size, ranks and workers.
+        """Makes the next pass go on from the state's next unseen row, with any batch_size, ranks and workers.
 
         Args:
-            state: What state_dict() gave, for a loader over the same rows.
+            state: What state_dict() gave, for a loader over the same rows, with the same max_tokens if it had one.
 
         Example:
             >>> view = hub.View(range(5))
@@ -266,7 +273,7 @@ class Loader:
             >>> [batch.tolist() for batch in after]
             [[2, 3, 4]]
         """
-        if not isinstance(state, Mapping) or self.state_dict().keys() - state.keys():
+        if not isinstance(state, Mapping) or self.state_dict().keys() - self._batching.state() - state.keys():
             raise UsageError(f"{brief(state)} is not a loader's state. Pass what state_dict() returned.")
         if (state["rows"], state["data"]) != (self._rows, self._data):
             raise UsageError(
@@ -278,6 +285,8 @@ class Loader:
         epoch, position = whole_number("epoch", state["epoch"], 0), whole_number("position", state["position"], 0)
         if position > self._rows:
             raise UsageError(f"This state's position, {position}, is past the {self._rows} rows.")
+        if 0 < position < self._rows:  # An epoch's start and end are the same places in any order.
+            self._batching.check_state(state)
         start = Start(epoch, position)
         self._progress.load(start, self._finished(start))
 
@@ -295,7 +304,7 @@ class Loader:
         return summarize(
             self._node,
             "Loader",
-            f"{counted(len(self), 'step')} of {self.batch_size:,}",
+            f"{counted(len(self), 'step')} of {self._batching.size}",
             f"shuffled with seed {self.seed}" if self.shuffle else "in order",
             *[f"rank {self.rank} of {self.world_size}"] * (self.world_size > 1),
             f"epoch {self.epoch} at row {self._progress.position:,}",
@@ -303,12 +312,12 @@ class Loader:
         )
 
     def _next_batch_html(self) -> str:
-        epoch, position = self._next_start()
-        steps, rows = self._steps(position), np.arange(0)
+        start = self._next_start()
+        steps, order, rows = self._steps(start), self._batching.order(start.epoch), np.arange(0)
         if len(steps):
             rows, _ = steps.positions(steps.bounds(0, 1), self.rank, self.shuffle)
-            rows = Shuffle(self._rows, self.seed, epoch)[rows] if self.shuffle else rows
-        return display.next_batch_html(self._node, rows, epoch)
+            rows = order[rows] if order else rows
+        return display.next_batch_html(self._node, rows, start.epoch)
 
     @override
     def __getstate__(self) -> Portable:

@@ -4,7 +4,8 @@ A shuffled epoch permutes blocks of neighbouring rows, then the rows within each
 store is read in whole blocks, and resuming needs one integer. The price: rows of one block always share a window.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -53,6 +54,9 @@ class Shuffle:
         # Turning everything moves the blocks' edges, and the spare rows, from epoch to epoch.
         return (found + self.key % self.rows) % self.rows
 
+    def window_end(self, position: int) -> int:
+        return (position // self.window + 1) * self.window
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -74,6 +78,14 @@ class Steps:
     def __len__(self) -> int:
         whole, rest = divmod(self.rows - self.start, self.batch_size * self.world_size)
         return whole + (rest > 0 and not self.drop_last)
+
+    def after(self, position: int) -> Self:
+        """The steps that are left once one has ended at this position."""
+        return replace(self, start=position)
+
+    def count_before(self, position: int) -> int:
+        """How many steps end at this position or earlier."""
+        return len(self) if position >= self.rows else (position - self.start) // (self.batch_size * self.world_size)
 
     def bounds(self, first: int, stop: int) -> np.ndarray:
         """The position at which each of these steps begins, and where the last ends."""

@@ -8,6 +8,7 @@ import numpy as np
 from hub.errors import HubError
 from hub.runtime import threads
 from hub.runtime.threads import Future
+from hub.training.length_order import LengthOrder, UnevenSteps
 from hub.training.order import Shuffle, Steps
 from hub.views.node import Epoch, Node
 from hub.views.tree import prefetch, row_bytes
@@ -20,12 +21,17 @@ class ReadAhead:
     """While one span of steps is read, the next is being fetched."""
 
     def __init__(
-        self, node: Node, steps: Steps, order: Shuffle | None, epoch: Epoch, rows_of: Callable[[int, int], np.ndarray]
+        self,
+        node: Node,
+        steps: Steps | UnevenSteps,
+        order: Shuffle | LengthOrder | None,
+        epoch: Epoch,
+        rows_of: Callable[[int, int], np.ndarray],
     ) -> None:
         self.node, self.steps, self.epoch, self.rows_of = node, steps, epoch, rows_of
         rows = int(SPAN_BYTES / max(1, row_bytes(node)))
         # A window that is small enough is fetched whole: its first steps would need most of its chunks anyway.
-        self.window = order.window if order and order.window <= rows * steps.world_size else None
+        self.windowed = order if order and order.window <= rows * steps.world_size else None
         self.span = max(1, min(rows // 2, SPAN_ROWS) // steps.batch_size)
         self.fetched = self.asked = 0  # in steps
         self.fetching: Future[None] | None = None
@@ -42,10 +48,9 @@ class ReadAhead:
 
     def _ask(self) -> Future[None]:
         first, steps = self.asked, self.steps
-        if self.window:
-            size = steps.batch_size * steps.world_size
-            last_position = steps.start + (first + 1) * size - 1
-            stop = ((last_position // self.window + 1) * self.window - steps.start) // size
+        if self.windowed:
+            last_position = int(steps.bounds(first, first + 1)[1]) - 1
+            stop = max(first + 1, steps.count_before(self.windowed.window_end(last_position)))
         else:
             stop = first + self.span if first else 1
         self.asked = stop = min(stop, len(steps))

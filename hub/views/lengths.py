@@ -4,7 +4,7 @@ import numpy as np
 
 from hub.errors import UsageError
 from hub.schema import Text
-from hub.views.node import Node, Pick
+from hub.views.node import FIRST_EPOCH, Epoch, Node, Pick
 from hub.views.ops.select import Select
 from hub.views.projection import field_of, one_column
 from hub.views.tree import scan
@@ -23,7 +23,7 @@ def default_column(node: Node, call: str) -> str:
     raise UsageError(f"{node.place}: {call} needs to know which column. Name one of {listed}.")
 
 
-def lengths(node: Node, name: str | None) -> np.ndarray:
+def lengths(node: Node, name: str | None, epoch: Epoch = FIRST_EPOCH) -> np.ndarray:
     """Ragged, characters or the first axis. Ids and ragged arrays need only their offsets read. A null is 0 long."""
     name = default_column(node, "lengths") if name is None else name
     field = field_of(node, name)
@@ -31,4 +31,4 @@ def lengths(node: Node, name: str | None) -> np.ndarray:
         measured = one_column(node, name, "lengths")
     else:  # It is the length of what the view shows, which a projection would reach past.
         measured = Select(one_column(node, name), picks={name: Pick(name, "lengths")}, layout="bare")
-    return np.concatenate([np.zeros(0, np.int64), *(batch.array for _, batch in scan(measured, "lengths"))])
+    return np.concatenate([np.zeros(0, np.int64), *(batch.array for _, batch in scan(measured, "lengths", epoch))])

@@ -46,11 +46,11 @@ def batches(node: Node, epoch: Epoch = FIRST_EPOCH) -> Iterator[Batch]:
         yield batch
 
 
-def scan(node: Node, label: str) -> Iterator[tuple[int, Batch]]:
+def scan(node: Node, label: str, epoch: Epoch = FIRST_EPOCH) -> Iterator[tuple[int, Batch]]:
     """Each batch with the number of its first row, under a progress bar."""
     start = 0
     with progress(label, len(node), " rows") as advance:
-        for batch in batches(node):
+        for batch in batches(node, epoch):
             count = len(batch)
             yield start, batch
             start += count

@@ -23,7 +23,7 @@ from hub.storage.read import cache
 from hub.storage.read.prefetch import prefetch_offsets
 from hub.storage.read.reader import Reader
 from hub.storage.stores import s3
-from hub.training import order
+from hub.training import feeder, order
 from tests.plain import letters, plain
 from tests.servers import ACCESS_KEY, SECRET_KEY, find_minio
 
@@ -91,6 +91,22 @@ def test_an_epoch_downloads_the_ids_once_and_no_text(bucket, relay):
         path.write_bytes(b"\1" + path.read_bytes()[:-1])
     assert sorted(epoch(f"{bucket}/ds")) == list(range(20_000))
     assert 0 < downloaded(relay) < 200_000
+
+
+def test_batches_by_tokens_are_fetched_a_window_at_a_time(bucket, relay, monkeypatch):
+    monkeypatch.setattr(order, "BLOCK_ROWS", order.BLOCK_ROWS // 128)
+    monkeypatch.setattr(piece, "CHUNK_BYTES", piece.CHUNK_BYTES // 128)
+    monkeypatch.setattr(feeder, "READ_ROWS", feeder.READ_ROWS // 128)
+    ids = corpus(f"{bucket}/ds", 16_384)
+    loader = hub.load_dataset(f"{bucket}/ds").loader(max_tokens=4096, shuffle=True)
+    relay.reset()
+    batches = iter(loader)
+    first = [next(batches) for _ in range(20)]
+    assert downloaded(relay) < 0.4 * ids  # two of the eight windows
+    rows = [int(bytes(row.tolist()).split()[0]) for batch in (*first, *batches) for row in batch["text"]]
+    assert sorted(rows) == list(range(16_384))
+    assert downloaded(relay) <= 1.05 * ids
+    assert len(relay.log) <= 16_384 / order.BLOCK_ROWS
 
 
 def test_prefetched_rows_need_no_further_request(bucket, relay, monkeypatch):
