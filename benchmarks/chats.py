@@ -3,6 +3,7 @@
 import json
 import random
 from collections.abc import Mapping
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from benchmarks.corpora import read_texts
 from benchmarks.inputs import expect_counts, import_hub, load_tokenizer
 from benchmarks.trial import Trial, expect, tag_for
 
-SMOLLM2, QWEN3 = "HuggingFaceTB/SmolLM2-135M-Instruct", "Qwen/Qwen3-0.6B"
+TEMPLATES = ("SmolLM2", "Qwen3")
 MAX_LENGTH = 4096
 
 
@@ -33,33 +34,41 @@ def _source(trial: Trial) -> Path:
     return trial.prepared(_chats) / "chats.jsonl"
 
 
+def _tokenizer(trial: Trial, template: str) -> Any:
+    """SmolLM2's, which has the special tokens of Qwen3's turns too. TRL ships that template."""
+    tokenizer = load_tokenizer(trial, "HuggingFaceTB/SmolLM2-135M-Instruct")
+    if template == "Qwen3":
+        tokenizer.chat_template = (files("trl") / "chat_templates/qwen3.jinja").read_text("utf-8")
+    return tokenizer
+
+
 def _ids(chats: list[Any], tokenizer: Any) -> dict[str, Any]:
     return {"input_ids": tokenizer.apply_chat_template(chats, return_dict=False)}
 
 
-def _chat_counts(trial: Trial, folder: Path, name: str) -> None:
-    tokenizer = load_tokenizer(trial, name)
+def _chat_counts(trial: Trial, folder: Path, template: str) -> None:
+    tokenizer = _tokenizer(trial, template)
     chats = [json.loads(line)["messages"] for line in _source(trial).read_bytes().splitlines()]
     batches = (_ids(chats[start : start + 1000], tokenizer) for start in range(0, len(chats), 1000))
     np.save(folder / "counts.npy", [len(ids) for batch in batches for ids in batch["input_ids"]])
 
 
-def _counts(trial: Trial, name: str) -> np.ndarray:
-    return np.load(trial.prepared(_chat_counts, name, by="transformers") / "counts.npy")
+def _counts(trial: Trial, template: str) -> np.ndarray:
+    return np.load(trial.prepared(_chat_counts, template, by="transformers") / "counts.npy")
 
 
-def hub_ingest(trial: Trial, name: str) -> float:
-    counts, source = _counts(trial, name), _source(trial)
-    hub, tokenizer, tag = import_hub(), load_tokenizer(trial, name), tag_for(trial.scratch, "local")
+def hub_ingest(trial: Trial, template: str) -> float:
+    counts, source = _counts(trial, template), _source(trial)
+    hub, tokenizer, tag = import_hub(), _tokenizer(trial, template), tag_for(trial.scratch, "local")
     with trial.timed():
         hub.ingest(source, tag, tokenizer=tokenizer, schema={"messages": hub.schema.Chat()})
     expect_counts(hub.load_dataset(tag).lengths("messages"), counts)
     return source.stat().st_size / 1e6 / trial.seconds
 
 
-def datasets_ingest(trial: Trial, name: str) -> float:
+def datasets_ingest(trial: Trial, template: str) -> float:
     """It makes no loss masks, as hub does."""
-    counts, source, tokenizer = _counts(trial, name), _source(trial), load_tokenizer(trial, name)
+    counts, source, tokenizer = _counts(trial, template), _source(trial), _tokenizer(trial, template)
     import datasets.io.json
     import pyarrow.compute as pc
 
@@ -77,7 +86,7 @@ def datasets_ingest(trial: Trial, name: str) -> float:
 
 
 def _hub_chats(trial: Trial, folder: Path) -> None:
-    hub, tokenizer = import_hub(), load_tokenizer(trial, SMOLLM2)
+    hub, tokenizer = import_hub(), _tokenizer(trial, "SmolLM2")
     hub.ingest(_source(trial), tag_for(folder, "local"), tokenizer=tokenizer, schema={"messages": hub.schema.Chat()})
 
 

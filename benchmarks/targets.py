@@ -72,12 +72,15 @@ TARGETS = Suite(
     {
         **{f"ingest/{name.split('/')[-1]}": _ingest("mixed", name, ratio) for name, ratio in TOKENIZERS.items()},
         **{
-            f"chats/{name.split('/')[-1]}": Case(
+            f"chats/{name}": Case(
                 "MB/s",
-                {"hub": partial(chats.hub_ingest, name=name), "datasets": partial(chats.datasets_ingest, name=name)},
+                {
+                    "hub": partial(chats.hub_ingest, template=name),
+                    "datasets": partial(chats.datasets_ingest, template=name),
+                },
                 3,
             )
-            for name in (chats.SMOLLM2, chats.QWEN3)
+            for name in chats.TEMPLATES
         },
         "assign": Case("MB/s", INGESTS | {"hub": writing.hub_assign}, 6),
         **{
