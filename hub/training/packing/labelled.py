@@ -25,7 +25,7 @@ class Documents(Derived):
 
     is_mask: bool
     ending: Sequence[int]
-    end_id: int | None  # if that is the ending: a row that has it already keeps just one, with its label
+    end_id: int | None  # if that is the ending: a row that has it already keeps its own, with its label
     room: int | None  # A row this long needs no ending.
     limit: int | None = None
 
@@ -39,9 +39,7 @@ class Documents(Derived):
         require_one_each(self.place, labels, ids, rows)
         if self.is_mask:
             labels = Ragged(np.where(labels.values, ids.values.astype(np.int64), IGNORED_LABEL), ids.offsets)
-        ends = count_ending(ids, self.end_id).astype(np.int64)
-        lengths = ids.lengths - np.maximum(ends - 1, 0)
-        unended = ends == 0
+        lengths, unended = ids.lengths, count_ending(ids, self.end_id) == 0
         if self.room is not None:
             unended &= lengths + len(self.ending) <= self.room
         lengths = lengths.clip(None, self.limit)
