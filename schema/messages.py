@@ -25,7 +25,9 @@ SHAREGPT_ROLES = {
     **dict.fromkeys(("gpt", "assistant", "chatgpt", "bard", "bing", "model", "function_call"), "assistant"),
     **dict.fromkeys(("observation", "tool", "function", "function_response"), "tool"),
 }
-_INSTEAD_OF_CONTENT = ("tool_calls", "reasoning_content", "reasoning", "thinking")
+_CHAT_KEYS = {*MESSAGE_KEYS, *CONTEXT}
+_REASONING = ("reasoning_content", "reasoning", "thinking")
+_INSTEAD_OF_CONTENT = ("tool_calls", *_REASONING)
 _MAY_BE_NULL = ("default", "const")  # in a JSON schema
 _SEQUENCE = list | tuple | np.ndarray
 
@@ -33,6 +35,40 @@ _SEQUENCE = list | tuple | np.ndarray
 def messages_of(chat: StoredChat) -> list[Message]:
     """The messages of a stored chat."""
     return chat["messages"] if isinstance(chat, dict) else chat
+
+
+def resembles_chat(value: Any) -> bool:
+    """Whether it is meant as a chat, going by its first message."""
+    if type(value) is dict and value.keys() <= _CHAT_KEYS:
+        value = next((value[key] for key in MESSAGE_KEYS if value.get(key) is not None), None)
+    if not _is_sequence(value) or not len(value) or type(first := value[0]) is not dict:
+        return False
+    if isinstance(first.get("role"), str):
+        return not first.keys().isdisjoint(("content", "function_call", *_INSTEAD_OF_CONTENT))
+    return isinstance(speaker := first.get("from"), str) and speaker.lower() in SHAREGPT_ROLES and "value" in first
+
+
+def as_chat(value: object) -> StoredChat | None:
+    """The value as it would be stored, or None unless it is a chat with a message."""
+    try:
+        return normalize(value) if resembles_chat(value) else None
+    except SchemaError:
+        return None
+
+
+def readable_messages(value: object) -> list[Message]:
+    """For looking at: also those that a view has not stored yet, and those that would not be accepted today."""
+    if (chat := as_chat(value)) is not None:
+        return messages_of(chat)
+    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+
+
+def said(message: Message) -> list[str]:
+    """A message's reasoning, content and tool calls, as far as it has them."""
+    values = [message.get(key) for key in (*_REASONING, "content", "tool_calls")]
+    return [
+        each if isinstance(each, str) else json.dumps(each, ensure_ascii=False, default=str) for each in values if each
+    ]
 
 
 def normalize(value: object) -> StoredChat:
@@ -196,7 +232,7 @@ def _objects(value: object, what: str) -> list[dict[str, Any]]:
         return []
     found = [_parsed(each, what) for each in (value if _is_sequence(value) else [value])]
     if not all(isinstance(each, dict) for each in found):
-        raise SchemaError(f"{what} must be a list of objects, or its JSON text, not {brief(value)}.")
+        raise SchemaError(f"{what} must be a list of objects, or its JSON text, not {brief(value)}. Mend or remove it.")
     return found
 
 

@@ -1,6 +1,7 @@
 """Arrow arrays as Cells. Numbers, and lists of numbers at any depth, keep their dtype."""
 
-from typing import TYPE_CHECKING, Self, override
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self, override
 
 import msgspec
 import numpy as np
@@ -48,13 +49,28 @@ def from_arrow(array: Arrow) -> Cells:
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if isinstance(array, pa.DictionaryArray):
         array = array.dictionary_decode()
-    if is_json(array):
-        return Objects([None if text is None else msgspec.json.decode(text) for text in array.storage.to_pylist()])
+    if "extension<arrow.json>" in str(array.type):
+        return Objects(list(map(_json_decoder(array.type), array.to_pylist())))
     if str(array.type) in ("string", "large_string", "string_view"):
         array.validate(full=True)  # A file can call anything UTF-8.
         return Strings.from_arrow(array)
     numbers = _numbers(array)
     return Objects(array.to_pylist()) if numbers is None else numbers
+
+
+def _json_decoder(type: pa.DataType) -> Callable[[Any], object]:
+    """Arrow gives JSON as its text, also inside lists and structs, where Hugging Face puts it for mixed values."""
+    import pyarrow as pa
+
+    if getattr(type, "extension_name", None) == "arrow.json":
+        return lambda text: None if text is None else msgspec.json.decode(text)
+    if "extension<arrow.json>" not in str(type) or not (pa.types.is_struct(type) or hasattr(type, "value_field")):
+        return lambda value: value
+    if pa.types.is_struct(type):
+        members = {field.name: _json_decoder(field.type) for field in type}
+        return lambda value: value and {key: members[key](each) for key, each in value.items()}
+    item = _json_decoder(type.value_type)
+    return lambda values: values and list(map(item, values))
 
 
 def _numbers(array: pa.Array) -> Cells | None:

@@ -18,6 +18,7 @@ from hub.errors import SchemaError
 from hub.schema import Bytes, Chat, ClassLabel, ColumnType, Image, Json, Scalar, Tensor, Text
 from hub.schema.casting import MAX_AXES
 from hub.schema.image_files import own_channels
+from hub.schema.messages import as_chat
 
 MAX_CLASSES = 1_000_000
 EXACT_IN_FLOAT = 2**53
@@ -148,7 +149,7 @@ def _of_type(cls: type, values: list[Any], depth: int) -> Kind:
     if issubclass(cls, list | tuple):
         return _of_sequences(values, depth)
     if issubclass(cls, dict):
-        return JSON if any(values) else Kind("blank")
+        return Kind("chat") if not depth and all(map(as_chat, values)) else JSON if any(values) else Kind("blank")
     if is_from(values[0], "PIL.Image", "Image"):
         return reduce(join, set(map(_of_picture, values)))
     return JSON
@@ -168,7 +169,7 @@ def _of_sequences(values: list[Any], depth: int) -> Kind:
     if not inner:
         return Kind("empty")
     if type(inner[0]) is dict:
-        return Kind("chat") if not depth and all(map(_is_message, inner)) else JSON
+        return Kind("chat") if not depth and all(as_chat(each) for each in values if len(each)) else JSON
     found = _of_list(inner, depth + 1)
     if found.family != "array" or len(found.shape) >= MAX_AXES:
         return JSON
@@ -182,9 +183,3 @@ def _is_rectangular(value: Any, axes: int) -> bool:
         return np.ndim(value) == axes
     except ValueError:
         return False
-
-
-def _is_message(value: object) -> bool:
-    if type(value) is not dict or not isinstance(value.get("role"), str):
-        return False
-    return isinstance(value.get("content"), str) or bool(value.get("tool_calls"))

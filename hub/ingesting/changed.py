@@ -14,6 +14,7 @@ from hub.columns.inference import NULL, Kind, join, kind_of
 from hub.columns.snapshot import decode_parts
 from hub.schema import Chat
 from hub.schema.base import BadCellError
+from hub.schema.messages import resembles_chat
 from hub.writing.pipeline import encode
 
 IDS = Kind("array", "int64", (None,))
@@ -76,7 +77,7 @@ class Changed(Cells):
 
 
 def _is_text(value: object) -> bool:
-    return isinstance(value, str) or (isinstance(value, list) and any(isinstance(each, dict) for each in value[:1]))
+    return isinstance(value, str) or resembles_chat(value)
 
 
 def suited(former: Column, cells: Cells) -> Kind:

@@ -1,6 +1,7 @@
 """A block as flat columns: a nested object gives the columns a/b."""
 
 import datetime
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -11,12 +12,14 @@ from typing import Any
 from uuid import UUID
 
 import msgspec
+import numpy as np
 
 from hub.arrays.cells import Cells, Objects
 from hub.arrays.convert import as_array, is_arrow, is_from, struct_fields, to_cells
 from hub.errors import InputError, SchemaError, brief
 from hub.ingesting.block import Block, Row, Skipped, SourceColumn
 from hub.schema.columns import MAX_NESTING
+from hub.schema.messages import resembles_chat, without_nulls
 
 MAX_COLUMNS = 10_000
 MAX_KEYS = 1000  # of one nested object
@@ -24,6 +27,7 @@ BLOCK_CELLS = 1 << 20
 
 type Columns = Iterator[tuple[str, Cells]]
 type Members = Mapping[str, Callable[[], SourceColumn]]
+_MAY_HOLD_CHATS = re.compile(r"\b(role|from): |json")  # in an Arrow type
 _AS_TEXT = (Decimal, UUID, datetime.time, datetime.timedelta)
 
 
@@ -43,18 +47,24 @@ def choose(names: list[str], wanted: Sequence[str] | None) -> list[str]:
 
 
 def flat_columns(
-    values: list[Row] | Mapping[str, SourceColumn], wanted: Sequence[str] | None, unnested: Collection[str]
+    values: list[Row] | Mapping[str, SourceColumn],
+    wanted: Sequence[str] | None,
+    unnested: Collection[str],
+    regroup: Callable[[Members, str], Members] | None = None,
 ) -> Columns:
-    """One column at a time, since sparse rows take far more room as columns. Those in `unnested` keep their objects."""
+    """One column at a time, since sparse rows take far more room as columns.
+
+    Chats and the columns in `unnested` keep their objects. `regroup` may change the members under each prefix.
+    """
 
     def walk(members: Members, prefix: str) -> Columns:
-        for key, get in members.items():
+        for key, get in (regroup(members, prefix) if regroup else members).items():
             name = f"{prefix}{key}" or "_"
             if not is_wanted(name, wanted):
                 continue
             column, opens = get(), name not in unnested and name.count("/") < MAX_NESTING - 1
             inner: Members
-            if opens and (fields := struct_fields(column)):
+            if opens and (fields := struct_fields(column)) and not holds_chats(column):
                 inner, rest = _at_hand(fields), None
             else:
                 cells = _storable(column, _AS_TEXT if name in unnested else (*_AS_TEXT, PurePath))
@@ -70,6 +80,21 @@ def flat_columns(
     if len(members := _members(values)) > MAX_COLUMNS + len(unnested) and wanted is None:
         raise too_many_columns()
     return walk(members, "")
+
+
+def holds_chats(column: SourceColumn) -> bool:
+    """Whether some value is meant as a chat, and every object among them is. They may still be malformed."""
+    if is_arrow(column):
+        if not _MAY_HOLD_CHATS.search(str(column.type)):
+            return False
+        column = to_cells(column)
+    values = column.values if isinstance(column, Objects) else column
+    return (
+        isinstance(values, list)
+        and not set(map(type, values)).isdisjoint((list, tuple, dict, np.ndarray))
+        and all(resembles_chat(each) for each in values if type(each) is dict)
+        and any(map(resembles_chat, values))
+    )
 
 
 def dense_enough(block: Block) -> Iterator[Block]:
@@ -116,7 +141,7 @@ def _members(rows: list[Row]) -> Members:
 
 def _opened(cells: Cells) -> tuple[Members, Cells | None]:
     """The members of a column's objects, and what it has besides objects, if anything."""
-    if not isinstance(cells, Objects) or dict not in set(map(type, cells.values)):
+    if not isinstance(cells, Objects) or dict not in set(map(type, cells.values)) or holds_chats(cells):
         return {}, cells
     if not (members := _members([each if type(each) is dict else {} for each in cells.values])):
         return {}, cells
@@ -129,6 +154,8 @@ def _storable(column: SourceColumn, as_text: tuple[type, ...]) -> Cells:
     cells = to_cells(column)
     if type(cells) is not Objects:
         return cells
+    if is_arrow(column) and "arguments: struct<" in str(column.type) and holds_chats(cells):
+        cells = Objects(without_nulls(cells.values))  # An answer alone would not show that its nulls are padding.
     if is_arrow(column) and column.type.num_fields and not str(column.type).startswith("struct<"):
         return Objects(msgspec.to_builtins(cells.values))  # A map's keys are data, so it stays a list of pairs.
     odd = {cls for cls in set(map(type, cells.values)) if issubclass(cls, as_text) or hasattr(cls, "detach")}

@@ -14,8 +14,9 @@ from hub.ingesting.file_tasks import file_tasks
 from hub.ingesting.files.listing import list_files
 from hub.ingesting.flatten import flat_columns, is_wanted
 from hub.ingesting.format_detection import detect_format
+from hub.ingesting.job.choice import to_tokenize
 from hub.ingesting.job.job import Job
-from hub.ingesting.job.plan import Plan, declare, to_tokenize
+from hub.ingesting.job.plan import Plan, declare
 from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Task
 from hub.ingesting.readers.csv.parsing import infer_kind

@@ -14,9 +14,10 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import ConflictError, TransformError, brief
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.changed import Changed
+from hub.ingesting.job.choice import to_tokenize
 from hub.ingesting.job.engine import Engine
 from hub.ingesting.job.job import Job
-from hub.ingesting.job.plan import Plan, declare, to_tokenize
+from hub.ingesting.job.plan import Plan, declare
 from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Advance
 from hub.schema import Chat, ColumnType, Tensor, Text

@@ -20,6 +20,7 @@ from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.base import Form
 from hub.schema.media import Media
+from hub.schema.messages import readable_messages
 from hub.views import tree
 from hub.views.node import Node
 from hub.views.ops.take import take
@@ -162,6 +163,8 @@ def _measure(cells: Cells, field: Field, limits: tuple[int, ...]) -> Figures:
             return {"classes": figures.of_classes(values, getattr(field.type, "names", None))}
         return figures.of_numbers(values)
     rows = cells.to_list()
+    if isinstance(field.type, Chat) and not field.ids:
+        rows = list(map(readable_messages, rows))
     if field.ids and all(isinstance(each, list) and all(type(id) is int for id in each) for each in rows):
         rows = list(map(np.array, rows))
     if all(isinstance(each, str) for each in rows):

@@ -1,6 +1,7 @@
 """Reads enough of some rows to look at them, however large their cells are."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from hub.notebook.formatting import clip, counted, size
 from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.media import Media
+from hub.schema.messages import Message, readable_messages, said
 from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.ops.search import searches
 from hub.views.projection import one_column, select
@@ -26,6 +28,7 @@ MAX_COLUMNS = 12
 TEXT_BYTES = 1 << 15
 MAX_IDS = 1 << 13
 MAX_NUMBERS = 8
+MAX_MESSAGES = 32
 
 
 @dataclass(frozen=True)
@@ -121,15 +124,23 @@ def _computed_cell(value: object, field: Field) -> Cell:
         if field.ids and value.ndim == 1 and value.dtype.kind in "iu" and _are_ids(value, field):
             return replace(_ids_cell(value[:MAX_IDS], len(value), field), chat=isinstance(field.type, Chat))
         return _array_cell(value.flat[:MAX_NUMBERS], value.shape)
-    if isinstance(field.type, Chat) and isinstance(value, list) and value:
-        said = [
-            (str(each.get("role")), str(each.get("content") or _json(each.get("tool_calls")))[:TEXT_BYTES])
-            for each in value[:32]
-            if isinstance(each, dict)
-        ]
-        text = " ".join(f"{role}: {content}" for role, content in said)
-        return Cell("messages", text, counted(len(value), "message"), messages=said, complete=len(value) <= 32)
+    if isinstance(field.type, Chat) and (messages := readable_messages(value)):
+        return _messages_cell(messages, value if isinstance(value, dict) else {})
     return Cell("value", _json(value) if isinstance(value, dict | list) else clip(str(value), 1000))
+
+
+def _messages_cell(messages: list[Message], chat: Mapping[str, object]) -> Cell:
+    lines = [
+        (f"{each.get('role')}{' (weight 0)' * (each.get('weight') == 0)}", " ".join(said(each))[:TEXT_BYTES])
+        for each in messages[:MAX_MESSAGES]
+    ]
+    text = " ".join(f"{role}: {content}" for role, content in lines)
+    notes = [counted(len(messages), "message")]
+    if isinstance(tools := chat.get("tools"), list):
+        notes.append(counted(len(tools), "tool"))
+    if options := chat.get("chat_template_kwargs"):
+        notes.append(clip(_json(options), 80))
+    return Cell("messages", text, ", ".join(notes), messages=lines, complete=len(messages) <= MAX_MESSAGES)
 
 
 def _json(value: object) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 
 from hub.errors import SchemaError, UsageError, brief
 from hub.processing.batches import UserBatch, column, first_value
+from hub.schema.messages import StoredChat, as_chat, messages_of
 
 # No branch goes back over what it has read, so any input takes linear time.
 MARKUP = re.compile(
@@ -121,7 +122,11 @@ def _other(cell: object, change: Callable[[str], str]) -> object:
     if cell is None or isinstance(cell, str):
         return cell and change(cell)
     if _is_chat(cell):
-        return [each | {"content": change(each["content"])} if each.get("content") else each for each in cell]
+        chat = as_chat(cell) or cell
+        messages = [
+            each | {"content": change(each["content"])} if each.get("content") else each for each in messages_of(chat)
+        ]
+        return chat | {"messages": messages} if isinstance(chat, dict) else messages
     raise SchemaError(f"expected text, got {brief(cell)}. If these are ids, call .text() before transform().")
 
 
@@ -129,5 +134,6 @@ def _is_ids(cell: object) -> bool:
     return isinstance(cell, np.ndarray) and cell.ndim == 1 and cell.dtype == np.int64
 
 
-def _is_chat(cell: object) -> TypeGuard[list[dict[str, str]]]:
-    return isinstance(cell, list) and all(isinstance(each, dict) and "role" in each for each in cell)
+def _is_chat(cell: object) -> TypeGuard[StoredChat]:
+    plain = isinstance(cell, list) and all(isinstance(each, dict) and "role" in each for each in cell)
+    return plain or as_chat(cell) is not None

@@ -10,9 +10,10 @@ from hub.arrays.cells import Cells, Objects
 from hub.columns.column import Column, Role, no_column
 from hub.columns.inference import NULL, Kind, kind_of, type_of
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import SchemaError, UsageError, brief
+from hub.errors import SchemaError
 from hub.ingesting.block import Block
 from hub.ingesting.changed import Changed, suited
+from hub.ingesting.chats import ChatContext
 from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import Columns, flat_columns
 from hub.ingesting.readers.csv.parsing import infer_kind, plain_integers
@@ -35,15 +36,17 @@ class Plan:
     workers: int | None = None
 
     @cached_property
-    def _unnested(self) -> set[str]:
-        return {*self.declared, *self.classes, *self.former}
+    def _types(self) -> dict[str, ColumnType]:
+        given = {name: column.type for name, column in {**self.former, **self.declared}.items()}
+        return given | dict.fromkeys(self.classes, ClassLabel())
 
     @cached_property
     def _tokenizes(self) -> bool:
         return any(column.tokenizer for column in (*self.declared.values(), *self.former.values()))
 
     def columns_of(self, block: Block) -> Columns:
-        for name, values in flat_columns(block.values, self.wanted, self._unnested):
+        context = ChatContext(self._types, self.wanted, bool(block.number_format))
+        for name, values in flat_columns(block.values, self.wanted, self._types, context.moved):
             if self.closed and name not in self.declared:
                 kind = kind_of(values)
                 if kind.family in ("null", "blank") or (name in self.optional and not kind.high):
@@ -107,41 +110,3 @@ def declare(
         declines = tokenizer is not None and column.tokenizer is None and isinstance(type, Text | Chat)
         declared[name] = replace(column, own_tokenizer=True) if declines else column
     return replace(plan, declared=declared, classes=classes)
-
-
-def to_tokenize(
-    plan: Plan, sample: Block, types: Mapping[str, ColumnType], tokenize: Sequence[str] | None, ask: bool = True
-) -> dict[str, ColumnType]:
-    """The columns that the tokenizer applies to, judged by the first block. Unless it may `ask`, in doubt all."""
-    seen: dict[str, ColumnType] = {}
-    for name, values in flat_columns(sample.values, plan.wanted, types):
-        if name in types:
-            seen[name] = types[name]
-            continue
-        named = name in (tokenize or ("text",))
-        kind = Kind("text") if sample.number_format and named else plan.examined(name, values, sample.number_format)[0]
-        if kind.family != "null" or named:
-            # One stray value among strings is that row's fault, and is reported there.
-            stray = named and kind.family == "json" and any(isinstance(each, str) for each in values.to_list())
-            seen[name] = Text() if stray else type_of(kind)
-    seen |= types
-    texts = [name for name, type in seen.items() if isinstance(type, Text | Chat)]
-    if not len(sample) and not texts:  # The input is empty or all broken, which is the better error.
-        return {}
-    if tokenize is None:
-        texts = [name for name in texts if getattr(seen[name], "tokenizer", None) is None]
-        tokenize = ["text"] if "text" in texts else texts
-        if not tokenize or (ask and len(tokenize) > 1):
-            raise UsageError(
-                f"Which column should be tokenized? The text columns are: {', '.join(map(brief, texts)) or 'none'}. "
-                "Name one or more with tokenize=, or leave tokenizer out."
-            )
-    for name in tokenize:
-        if name not in seen:
-            raise no_column("The start of the input", name, seen)
-        if name not in texts:
-            raise SchemaError(
-                f"tokenize= names {name!r}, which is {seen[name]}, not text or a chat. "
-                f"If it is text, say so with schema={{{name!r}: hub.schema.Text()}}."
-            )
-    return {name: seen[name] for name in tokenize}

@@ -16,6 +16,7 @@ from hub.errors import UsageError, brief
 from hub.runtime import threads
 from hub.runtime.threads import Future
 from hub.schema import Chat, ClassLabel, Json, Text
+from hub.schema.messages import readable_messages, resembles_chat, said
 from hub.views.node import Node, Picks
 from hub.views.ops.choose import flagged
 from hub.views.ops.mix import frozen
@@ -101,11 +102,11 @@ def _column_matches(match: Callable[[Strings], np.ndarray], cells: Cells, named:
 
 
 def _texts(cell: Any, named: bool) -> list[str]:
-    """A chat's are its messages' contents. Other JSON is searched as written, and only in a column that was named."""
+    """A chat's are what its messages say. Other JSON is searched as written, and only in a column that was named."""
     if isinstance(cell, str):
         return [cell]
-    if isinstance(cell, list) and cell and all(isinstance(each, dict) and "role" in each for each in cell):
-        return [each["content"] for each in cell if isinstance(each.get("content"), str)]
+    if resembles_chat(cell) and (messages := readable_messages(cell)):
+        return [text for message in messages for text in said(message)]
     return [json.dumps(cell, ensure_ascii=False, default=str)] if named and isinstance(cell, dict | list) else []
 
 
