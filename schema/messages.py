@@ -77,7 +77,7 @@ def normalize(value: object) -> StoredChat:
     if all(map(_is_plain, given)):
         messages, padded = list(given), False
     else:
-        padded = any(map(_is_padded, given))
+        padded = isinstance(given, np.ndarray) or any(map(_is_padded, given))  # Arrow gives pandas arrays.
         messages = [_numbered(number, message, padded) for number, message in enumerate(given)]
     if not context:
         return messages

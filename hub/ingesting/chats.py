@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from hub.arrays.cells import Cells, Objects
 from hub.arrays.convert import is_arrow, to_cells
 from hub.arrays.ragged import Strings
 from hub.ingesting.block import SourceColumn
@@ -27,11 +28,12 @@ class ChatContext:
 
     def moved(self, members: Members, prefix: str) -> Members:
         """The members of the rows, or of an object in them. A column that the call names also stays."""
-        beside = [key for key in CONTEXT if key in members and is_wanted(prefix + key, self.wanted)]
+        asked = [key for key in CONTEXT if key in members and is_wanted(prefix + key, self.wanted)]
+        beside = {key: values for key in asked if not _is_encoded(values := members[key]())}
         chats = {key: values for key in members if beside and (values := self._chats(prefix, key, members))}
         if not chats:
             return members
-        given = {key: self._values(members[key]()) for key in beside}
+        given = {key: self._values(values) for key, values in beside.items()}
         contexts = [{key: each for key, each in zip(given, row) if each is not None} for row in zip(*given.values())]
         changed: dict[str, SourceColumn] = {}
         for key, values in chats.items():
@@ -67,6 +69,11 @@ class ChatContext:
             return [each or None for each in values]
         # Here it is certain that null keys are padding.
         return without_nulls(values) if is_arrow(column) and "json" not in str(column.type) else values
+
+
+def _is_encoded(column: SourceColumn) -> bool:
+    """Whether it holds numbers, or a stored column's parts, which are copied as they are."""
+    return isinstance(column, Cells) and not isinstance(column, Objects | Strings)
 
 
 def _with_context(chat: Any, context: Context, continues: bool) -> object:

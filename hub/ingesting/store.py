@@ -23,12 +23,13 @@ from hub.ingesting.job.task import Advance
 from hub.schema import Chat, ColumnType, Tensor, Text
 from hub.schema.columns import flatten
 from hub.schema.media import Media
+from hub.schema.messages import CONTEXT
 from hub.storage.table.table import SetAttr
 from hub.views.adapt import form_for
 from hub.views.node import FIRST_EPOCH, Node, Pick
 from hub.views.ops.map import Transform
 from hub.views.text import as_text
-from hub.views.tree import leaves, pinned, tokenizer_of, unwritten_as_null
+from hub.views.tree import is_stored, leaves, pinned, tokenizer_of, unwritten_as_null
 from hub.writing.handle import Handle
 
 PARTS_OF = "\0parts of "  # begins a name that no column can have
@@ -93,7 +94,7 @@ def store(
         plan = replace(plan, declared=job.existing(types, given), closed=True)
     else:
         plan = _planned(plan, node, types, given, tokenizer is False, tokenize)
-    node, changed = _projected(plan, node)
+    node, changed = _projected(plan, node, anew=given is not None or not is_stored(node))
     tasks = [ReadView(node, start, stop, changed) for start, stop in pairwise(engine.view_bounds(node))]
     return job.finish(plan, job.run(plan, tasks, " rows"), () if job.appends else types)
 
@@ -156,14 +157,23 @@ def _column(name: str, field: Field, shared: ColumnTokenizer | None) -> Column:
     return replace(Column.declare(name, field.type, tokenizer), own_tokenizer=own)
 
 
-def _projected(plan: Plan, node: Node) -> tuple[Node, dict[str, bool]]:
-    """The view in the form that the columns take most cheaply: stored parts, else values, and other ids as text."""
+def _projected(plan: Plan, node: Node, anew: bool) -> tuple[Node, dict[str, bool]]:
+    """The view in the form that the columns take most cheaply: stored parts, else values, and other ids as text.
+
+    Chats that are stored `anew` take in the tools beside them, so both come as values.
+    """
+    chats = [name for name, each in node.schema.items() if isinstance(each.type, Chat)]
+    beside = [name for name in CONTEXT if name in node.schema]
+    as_values = chats + beside if anew and chats and beside else []
     picks: dict[str, Pick] = {}
     changed: dict[str, bool] = {}
     for name, each in node.schema.items():
         column = (
             plan.column(name, Kind("text")) if name in plan.classes else plan.declared.get(name, plan.former.get(name))
         )
+        if name in as_values:
+            picks[name] = Pick(name, "text" if each.ids else None)
+            continue
         form = form_for(name, each, column, copy_parts=True) if column else None
         costly = each.tokenizer or isinstance(each.type, Media)
         if column and costly and form != "parts" and column.stores_like(each.column):
