@@ -62,6 +62,8 @@ def _usual(texts: list[str], seen: Mapping[str, ColumnType]) -> list[str]:
     if "text" in texts:
         return ["text"]
     if {PROMPT, "completion"} <= {*texts} or {"chosen", "rejected"} <= {*texts}:
+        if PROMPT in texts and isinstance(seen[PROMPT], Chat):
+            return [PROMPT]  # Its answers are tokenized with it. Many templates refuse an answer by itself.
         return [name for name in texts if name == PROMPT or name in ANSWERS]
     chats = [name for name in texts if isinstance(seen[name], Chat)]
     return chats if len(chats) == 1 else []
