@@ -45,7 +45,8 @@ def ingest(
             table; or a Hugging Face, torch or Ray dataset.
         tag: Where the dataset goes: a name, a folder or an s3:// URL.
         tokenizer: A name, a path or a tokenizer object.
-        tokenize: The columns for the tokenizer. By default "text", or the only text or chat column.
+        tokenize: The columns for the tokenizer. By default "text", or a prompt and its answers, or the only chat
+            column, or the only text column.
         schema: Types for some columns. The others are inferred.
         columns: The columns to keep. By default, all.
         mode: "x" refuses a dataset that exists, "w" replaces its contents, and "a" appends.
