@@ -25,6 +25,7 @@ from hub.training.feeder import Feeder, Step
 from hub.training.length_order import UnevenSteps
 from hub.training.order import Steps
 from hub.training.output import Collate, Output
+from hub.training.packing.pack import upgrade_advice
 from hub.training.position import Progress, Start
 from hub.training.ranks import Ranks
 from hub.training.workers import Workers
@@ -279,6 +280,7 @@ class Loader:
             raise UsageError(
                 f"{self._node.place}: this state is from other data: {state['rows']} rows at version "
                 f"{str(state['versions'])[1:-1] or 'none'}. Build the same view, opened with that version=."
+                + upgrade_advice(self._node)
             )
         if state["shuffle"] != self.shuffle or (self.shuffle and state["seed"] != self.seed):
             raise UsageError(f"This state's order needs loader(shuffle={state['shuffle']}, seed={state['seed']}).")

@@ -44,3 +44,8 @@ def test_an_old_state_is_refused_for_as_many_other_rows(ds, saved, other):
 @pytest.mark.parametrize("name", SUMMARIES)
 def test_a_seed_gives_the_same_order(name):
     assert summary(ORDERS[name]()) == SUMMARIES[name]
+
+
+def test_an_old_state_of_chats_that_now_pack_otherwise_is_refused_with_the_upgrade_step(ds):
+    with pytest.raises(hub.UsageError, match="strategy='concat'"):
+        ds.pack(16, "chat").loader(1, shuffle=True, seed=5).load_state_dict(STATES["pack of chats"]["state"])

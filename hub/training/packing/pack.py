@@ -187,3 +187,13 @@ def _measure(ids: Node, end_id: int | None) -> tuple[np.ndarray, np.ndarray]:
         endings = np.concatenate([endings, *(batch.array for _, batch in scan(one_column(ids, name, "ended"), "pack"))])
     offsets = stored_offsets(ids)
     return offsets_of(lengths(ids, name)) if offsets is None else offsets, endings
+
+
+def upgrade_advice(node: Node) -> str:
+    """For a loader's state that does not fit this view: how release 0.1.0 packed it otherwise, if it did."""
+    for each in walk(node):
+        if isinstance(each, LabelledPack) and each.segments.by_row is not None:
+            return " If it is from release 0.1.0, give pack() the strategy='concat' of then, or else overflow='split'."
+        if isinstance(each, WithoutBos):
+            return " If it is from release 0.1.0, which packed a second BOS, start its epoch again with set_epoch()."
+    return ""
