@@ -745,7 +745,7 @@ class View(Operators):
         The result is a dict of plain values, which a notebook shows with plots.
 
         Args:
-            max_length: A limit on tokens, to report how much it would cut.
+            max_length: A limit on tokens, to report what it would cut, and the rows left with nothing to learn.
 
         Example:
             >>> hub.View({"n": [1, None, 5]}).describe()["n"]["nulls"]

@@ -1,7 +1,8 @@
 """Statistics by column. What is cheap to read is exact, and each figure that comes from a sample says so."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import override
 
 import numpy as np
@@ -12,10 +13,12 @@ from hub.arrays.combine import concat
 from hub.arrays.convert import stack
 from hub.arrays.ragged import Ragged, expand
 from hub.batches.batch import Batch
-from hub.batches.field import UNKNOWN, Field, Schema
+from hub.batches.field import PREFERENCE, UNKNOWN, Field, Schema
+from hub.errors import HubError
 from hub.notebook import figures, media, report
 from hub.notebook.cell_reader import CellReader, stored_columns
 from hub.notebook.figures import Figures
+from hub.notebook.learned import Learned, documents, loss_mask, per_token, with_role
 from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.base import Form
@@ -27,6 +30,7 @@ from hub.views.ops.take import take
 from hub.views.projection import one_column, select
 
 EXACT_ROWS = 1 << 24  # for lengths and scalars, which take 8 bytes a row
+EXACT_TOKENS = 1 << 28  # for chats' masks, which take a byte each
 SAMPLE_ROWS = 1 << 12
 SAMPLE_BYTES = 32 << 20
 MEDIA_ROWS = 256
@@ -63,10 +67,17 @@ def describe(node: Node, max_length: int | None = None) -> Description:
             _stored(result, stored[name], name, field, limits)
         elif name in sample.columns:
             _computed(result, node, name, sample.columns[name], field, limits)
+        if field.role == "ids":
+            _model_inputs(result, node, name, sample, limits)
+        elif field.ids and isinstance(field.type, Chat):
+            _chats(result, node, name, field, limits)
         return result
 
     names = list(sample.columns if known.open and sample.columns else known)
-    return Description(zip(names, threads.stages.map(column, names) if tree.is_remote(node) else map(column, names)))
+    found = Description(zip(names, threads.stages.map(column, names) if tree.is_remote(node) else map(column, names)))
+    if (sample.schema if known.open else known).layout == "preference":
+        _preferences(found, node, sample, limits)
+    return found
 
 
 def _spread(total: int, count: int) -> np.ndarray:
@@ -153,6 +164,75 @@ def _computed(result: Figures, node: Node, name: str, sample: Cells, field: Fiel
     if not nulls.all():
         present = sample.take(np.flatnonzero(~nulls)) if nulls.any() else sample
         _add(result, _measure(present, field, limits), count, len(node))
+
+
+def _add_learned(result: Figures, new: Figures, rows: int, total: int) -> None:
+    for limit, more in new.pop("cut").items():
+        result["cut"][limit] |= more
+    _add(result, new, rows, total)
+
+
+def _with_columns(node: Node, sample: Batch, names: Sequence[str]) -> Batch:
+    """Stored columns are not in the sample that the others share."""
+    return sample if all(name in sample.columns for name in names) else _sample(select(node, names))
+
+
+def _chats(result: Figures, node: Node, name: str, field: Field, limits: tuple[int, ...]) -> None:
+    if "cut" not in result or field.tokenizer is None:
+        return
+    masks = one_column(node, name, "mask")
+    if not tree.is_stored(masks) or "lengths" in result["sampled"] or result["lengths"]["total"] > EXACT_TOKENS:
+        masks = take(masks, np.sort(_spread(len(node), SAMPLE_ROWS)))
+    found = []
+    with suppress(HubError):  # A function changed the ids, so nothing is known of them.
+        for _, batch in tree.scan(tree.unwritten_as_null(masks), "describe"):
+            if (mask := per_token(batch.only.take(np.flatnonzero(~batch.only.null_flags())))) is not None:
+                found.append(Learned.of(mask))
+        if found and len((rows := Learned.concat(found)).lengths):
+            new = figures.of_learned(rows, field.tokenizer.profile.truncation_side, limits)
+            _add_learned(result, new, len(masks), len(node))
+
+
+def _model_inputs(result: Figures, node: Node, name: str, sample: Batch, limits: tuple[int, ...]) -> None:
+    """What the labels and positions say of the ids."""
+    schema = sample.schema if node.known_schema.open else node.known_schema
+    others = [other for role in ("labels", "position") if (other := with_role(schema, role))]
+    if not others or not len(node):
+        return
+    sample = _with_columns(node, sample, [name, *others])
+    if (ids := per_token(sample.columns[name])) is None:
+        return
+    tokenizer = sample.schema[name].tokenizer or tree.tokenizer_of(node)
+    padding = 0
+    if bounds := documents(sample, ids, tokenizer.profile.pad_id if tokenizer else None):
+        padding = len(ids.values) - sum(int(each[-1]) for each in bounds)
+        _add(result, {"padding": padding / max(len(ids.values), 1)}, len(ids), len(node))
+    if (mask := loss_mask(sample, ids)) is not None:
+        side = tokenizer.profile.truncation_side if tokenizer else "right"
+        new = figures.of_learned(Learned.of(mask), side, limits if "cut" in result else (), padding)
+        _add_learned(result, new, len(ids), len(node))
+
+
+def _preferences(found: Description, node: Node, sample: Batch, limits: tuple[int, ...]) -> None:
+    """A model gets each answer after its prompt, so that is what is cut and padded."""
+    if not len(node):
+        return
+    sample = _with_columns(node, sample, PREFERENCE)
+    columns = [per_token(sample.columns[name]) for name in PREFERENCE]
+    if len(lengths := [each.lengths for each in columns if each is not None]) < len(PREFERENCE):
+        return
+    prompt, *answers = lengths
+    for key in ("cut", "batch_padding"):
+        found[PREFERENCE[0]].pop(key, None)
+        found[PREFERENCE[0]]["sampled"].pop(key, None)
+    for name, answer in zip(PREFERENCE[1:], answers):
+        whole = prompt + answer
+        cut = figures.of_token_lengths(whole, sample.schema[name], limits)["cut"]
+        _add(
+            found[name], {"cut": cut} | figures.of_padding(whole, prompt + np.maximum(*answers)), len(whole), len(node)
+        )
+        new = figures.of_learned(Learned(whole, answer, prompt, np.zeros_like(whole)), "right", limits)
+        _add_learned(found[name], new, len(whole), len(node))
 
 
 def _measure(cells: Cells, field: Field, limits: tuple[int, ...]) -> Figures:

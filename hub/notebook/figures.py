@@ -9,11 +9,13 @@ import numpy as np
 from hub.arrays.ragged import Ragged
 from hub.batches.field import Field
 from hub.columns.tokenizer import ColumnTokenizer
+from hub.notebook.learned import Learned
 
 Figures = dict[str, Any]
 
 BINS = 32
 FEW_CLASSES = 20
+BATCH_SIZES = (8, 32)
 
 
 def _widened(values: np.ndarray) -> Iterator[np.ndarray]:
@@ -60,7 +62,31 @@ def of_token_lengths(lengths: np.ndarray, field: Field, limits: Sequence[int]) -
     for limit in limits:
         over = np.maximum(lengths - max(limit - specials, 0), 0)
         cut[limit] = {"rows": float((over > 0).mean()), "tokens": int(over.sum()) / max(int(lengths.sum()), 1)}
-    return {"lengths": of_lengths(lengths, "tokens"), "cut": cut}
+    padding = {} if field.packed else of_padding(lengths + specials, lengths + specials, field.multiple)
+    return {"lengths": of_lengths(lengths, "tokens"), "cut": cut} | padding
+
+
+def of_padding(lengths: np.ndarray, widths: np.ndarray, multiple: int = 0) -> Figures:
+    """The expected share of padding in batches of rows drawn at random. A batch is as wide as its greatest width."""
+    step, total = max(multiple, 1), len(widths)
+    values, counts = np.unique(-(-widths // step) * step, return_counts=True)
+    shares = {}
+    for size in BATCH_SIZES:
+        drawn = np.arange(min(size, total))
+        at_most = (np.maximum(counts.cumsum()[:, None] - drawn, 0) / (total - drawn)).prod(axis=1)
+        width = float(values @ np.diff(at_most, prepend=0))
+        shares[size] = max(0.0, round(1 - float(lengths.mean()) / width, 9)) if width else 0.0
+    return {"batch_padding": shares}
+
+
+def of_learned(rows: Learned, side: str, limits: Sequence[int], padding: int = 0) -> Figures:
+    """Truncation takes from this `side`. The `padding` is no part of the share."""
+    skipped, empty = rows.before if side == "right" else rows.after, rows.counts == 0
+    return {
+        "learned": int(rows.counts.sum()) / max(int(rows.lengths.sum()) - padding, 1),
+        "nothing_to_learn": float(empty.mean()),
+        "cut": {limit: {"nothing_to_learn": float((empty | (skipped >= limit)).mean())} for limit in limits},
+    }
 
 
 def unknown_id(tokenizer: ColumnTokenizer | None) -> int | None:

@@ -8,13 +8,13 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged
 from hub.batches.batch import Batch
-from hub.batches.field import IGNORED_LABEL, UNKNOWN, Field, Schema
-from hub.columns.column import Role
+from hub.batches.field import PREFERENCE, UNKNOWN, Field, Schema
 from hub.errors import HubError
 from hub.notebook import media
 from hub.notebook.cell import Cell
 from hub.notebook.cell_reader import CellReader, stored_columns
 from hub.notebook.formatting import clip, counted, size
+from hub.notebook.learned import documents, loss_mask, per_token, with_role
 from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
 from hub.schema.media import Media
@@ -46,8 +46,12 @@ def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Epoch = FIRST
     searched = [name for search in searches(node) for name in search.names or () if name in every]
     shown = set(list(dict.fromkeys(searched[: MAX_COLUMNS // 2] + every))[:MAX_COLUMNS])
     names = [name for name in every if name in shown]
-    stored = stored_columns(node, names)
-    if not known.open and (rest := [name for name in names if name not in stored]):
+    # Ids are shown with their labels and positions, so those are read together.
+    together = [name for role in ("labels", "position") if (name := with_role(known, role))]
+    inputs = [name for name in names if known[name].role == "ids"] if together and not known.open else []
+    stored = stored_columns(node, (name for name in names if not inputs or name not in inputs + together))
+    rest = list(dict.fromkeys([name for name in names if name not in stored] + together * bool(inputs)))
+    if rest and not known.open:
         batch = select(node, rest).read(rows, epoch)
     budget = media_bytes // max(1, sum(isinstance(known[name].type, Media) for name in stored))
 
@@ -60,10 +64,21 @@ def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Epoch = FIRST
         # A picture that a function has normalized is no longer an Image, but is still best shown as one.
         shown_as = given if isinstance(given.type, Media) else field
         cells = [_computed_cell(value, shown_as) for value in batch.columns[name].to_list(field.dtype)]
-        return [_model_row(cell, batch, row) for row, cell in enumerate(cells)] if field.role == "ids" else cells
+        if field.role == "ids":
+            return [_model_row(cell, batch.slice(row, row + 1), name) for row, cell in enumerate(cells)]
+        if field.ids and isinstance(field.type, Chat):
+            return list(map(_with_mask, cells, _chat_masks(node, name, rows, epoch)))
+        return cells
 
-    columns = threads.stages.map(column, names) if is_remote(node) else map(column, names)
-    return Preview(rows.tolist(), dict(zip(map(str, names), columns)), len(every) - len(names))
+    cells = threads.stages.map(column, names) if is_remote(node) else map(column, names)
+    columns = dict(zip(map(str, names), cells))
+    if (batch.schema if known.open else known).layout == "preference":
+        for name in columns.keys() & PREFERENCE:
+            learned = name != PREFERENCE[0]
+            columns[name] = [
+                replace(cell, trained=np.full(min(cell.tokens, MAX_IDS), learned)) for cell in columns[name]
+            ]
+    return Preview(rows.tolist(), columns, len(every) - len(names))
 
 
 def _stored_cells(column: Node, name: str, rows: np.ndarray, epoch: Epoch, budget: media.Budget) -> list[Cell]:
@@ -91,7 +106,8 @@ def _stored_cell(reader: CellReader, field: Field) -> Cell:
         return _bytes_cell(reader.head("values", 64).tobytes(), reader.nbytes("values"))
     if isinstance(kind, Chat) and field.ids:
         ids = reader.head("values", MAX_IDS)
-        return replace(_ids_cell(ids, reader.count("values"), field), trained=reader.head("mask", len(ids)), chat=True)
+        cell = replace(_ids_cell(ids, reader.count("values"), field), chat=True)
+        return _with_mask(cell, reader.head("mask", len(ids)))
     nbytes = reader.nbytes("text")
     text = reader.head("text", TEXT_BYTES).tobytes().decode(errors="ignore")
     cell = Cell("text", text, size(nbytes) if nbytes > TEXT_BYTES else "", complete=nbytes <= TEXT_BYTES)
@@ -175,28 +191,32 @@ def _array_cell(head: np.ndarray, shape: tuple[int, ...]) -> Cell:
     return Cell("value", f"[{', '.join(shown)}]", f"{head.dtype}{list(shape)}")
 
 
-def _model_row(cell: Cell, batch: Batch, row: int) -> Cell:
-    """The ids, with what the row's labels and positions say of each."""
-    if cell.ids is None:
+def _model_row(cell: Cell, batch: Batch, name: str) -> Cell:
+    """The ids of a batch of one row, with what its labels and positions say of each."""
+    if cell.ids is None or cell.tokenizer is None or (ids := per_token(batch.columns[name])) is None:
         return cell
+    mask, bounds = loss_mask(batch, ids), documents(batch, ids, cell.tokenizer.profile.pad_id)
+    if bounds is not None:
+        starts, end = bounds[0][:-1], int(bounds[0][-1])
+        note = f"{cell.note}, {counted(len(starts), 'document')}"
+        note += f", {cell.tokens - end:,} padding" * (end < cell.tokens)
+        cell = replace(cell, ids=cell.ids[:end], tokens=end, starts=starts, note=note)
+    return cell if mask is None else _with_mask(cell, mask.values)
 
-    def per_token(role: Role) -> np.ndarray | None:
-        names = [name for name, field in batch.schema.items() if field.role == role]
-        value = batch.columns[names[0]].slice(row, row + 1).to_list()[0] if len(names) == 1 else None
-        return value if isinstance(value, np.ndarray) and value.shape == (cell.tokens,) else None
 
-    labels, positions = per_token("labels"), per_token("position")
-    if labels is not None:
-        cell = replace(cell, trained=labels[:MAX_IDS] != IGNORED_LABEL)
-    if positions is None:
+def _with_mask(cell: Cell, mask: np.ndarray | None) -> Cell:
+    """`mask` is that of the whole row, or of just its shown ids."""
+    if cell.ids is None or mask is None:
         return cell
-    starts, end = np.flatnonzero(positions == 0), cell.tokens
-    assert cell.ids is not None and cell.tokenizer is not None
-    # pack() numbers its padding as it would one more document.
-    if len(starts) > 1 and end <= MAX_IDS and (cell.ids[starts[-1] :] == cell.tokenizer.profile.pad_id).all():
-        starts, end = starts[:-1], int(starts[-1])
-    note = f"{cell.note}, {counted(len(starts), 'document')}" + f", {cell.tokens - end:,} padding" * (end < cell.tokens)
-    return replace(cell, ids=cell.ids[:end], tokens=end, starts=starts, note=note)
+    learned = f", {np.count_nonzero(mask):,} learned" * (len(mask) >= cell.tokens)
+    return replace(cell, trained=mask[: len(cell.ids)].astype(bool), note=cell.note + learned)
+
+
+def _chat_masks(node: Node, name: str, rows: np.ndarray, epoch: Epoch) -> list[np.ndarray | None]:
+    try:
+        return one_column(node, name, "mask").read(rows, epoch).only.to_list()
+    except HubError:  # A function changed the ids.
+        return [None] * len(rows)
 
 
 def as_text(cell: Cell, ids: bool = False) -> str:

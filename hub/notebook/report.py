@@ -50,11 +50,23 @@ def _lines(figures: Figures, plotted: bool) -> list[tuple[str, str]]:
         if "lengths" not in figures["sampled"]:
             shown = size if lengths["unit"] == "bytes" else _number
             add("lengths", f"{lengths['unit']} in all", shown(lengths["total"]))
+    if "learned" in figures:
+        add("learned", "learned", f"{share(figures['learned'])} of tokens")
+    if figures.get("nothing_to_learn"):
+        add("learned", "nothing to learn", f"{share(figures['nothing_to_learn'])} of rows")
+    if "padding" in figures:
+        add("padding", "padding", f"{share(figures['padding'])} of tokens")
+    if any((shares := figures.get("batch_padding", {})).values()):
+        words = ", ".join(f"{share(each)} in batches of {rows}" for rows, each in shares.items())
+        add("batch_padding", "padding", words)
     for limit, cut in figures.get("cut", {}).items():
         if not cut["rows"]:
             add("cut", f"max_length={limit}", "cuts nothing")
             break
-        add("cut", f"max_length={limit}", f"cuts {share(cut['rows'])} of rows, {share(cut['tokens'])} of tokens")
+        words = f"cuts {share(cut['rows'])} of rows, {share(cut['tokens'])} of tokens"
+        if emptied := cut.get("nothing_to_learn"):
+            words += f"; leaves {share(emptied)} of rows with nothing to learn"
+        add("learned" if emptied and "learned" in figures["sampled"] else "cut", f"max_length={limit}", words)
     if "unknown_rate" in figures:
         add("unknown_rate", "unknown tokens", share(figures["unknown_rate"]))
     if "values" in figures:

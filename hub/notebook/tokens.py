@@ -19,6 +19,7 @@ SHOWN_CHARACTERS = 480
 LEAD = 40  # characters before a match
 MARGIN = 200  # A text's last tokens depend on what follows, so this much more is tokenized than is shown.
 RUN_HEAD, RUN_TAIL, SHOWN_RUNS = 24, 8, 6  # A run is a packed document, or tokens that all carry loss or none.
+DOCUMENT_RUNS = 4  # of a packed chat
 MORE = element("em", " … ", "more")
 
 
@@ -94,20 +95,35 @@ def _decoded(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> str:
     if first or (cell.starts is None and cell.trained is None):
         stop = min(count, first + SHOWN_TOKENS)
         return MORE * (first > 0) + stretch(first, stop) + MORE * (stop < cell.tokens)
-    starts = cell.starts
-    if starts is None:
-        assert cell.trained is not None
-        starts = np.flatnonzero(np.diff(cell.trained, prepend=~cell.trained[:1]))
-    bounds = [*starts[starts < count].tolist(), count][: SHOWN_RUNS + 1]
-    head = max(RUN_HEAD, SHOWN_TOKENS // max(1, len(bounds) - 1))
-    runs = [
-        stretch(low, high)
-        if high - low <= head + 2 * RUN_TAIL
-        else stretch(low, low + head) + MORE + stretch(high - RUN_TAIL, high)
-        for low, high in pairwise(bounds)
-    ]
-    runs = runs if cell.starts is None else [element("div", each, "document") for each in runs]
-    return "".join(runs) + MORE * (bounds[-1] < cell.tokens)
+    turns = _has_turns(cell)
+
+    def runs(low: int, high: int, most: int, room: int) -> str:
+        """The beginning and end of a document's first runs."""
+        marks = cell.trained[low:high] if turns and cell.trained is not None else np.zeros(0, bool)
+        changes = np.flatnonzero(np.diff(marks)) + low + 1
+        bounds = [low, *changes[:most].tolist(), high][: most + 1]
+        head = max(RUN_TAIL if turns and cell.starts is not None else RUN_HEAD, room // (len(bounds) - 1))
+        shown = (
+            stretch(start, stop)
+            if stop - start <= head + 2 * RUN_TAIL
+            else stretch(start, start + head) + MORE + stretch(stop - RUN_TAIL, stop)
+            for start, stop in pairwise(bounds)
+        )
+        return "".join(shown) + MORE * (bounds[-1] < high)
+
+    if cell.starts is None:
+        return runs(0, count, SHOWN_RUNS, SHOWN_TOKENS) + MORE * (count < cell.tokens)
+    bounds = [*cell.starts[cell.starts < count].tolist(), count][: SHOWN_RUNS + 1]
+    room = SHOWN_TOKENS // max(1, len(bounds) - 1)
+    html = "".join(element("div", runs(low, high, DOCUMENT_RUNS, room), "document") for low, high in pairwise(bounds))
+    return html + MORE * (bounds[-1] < cell.tokens)
+
+
+def _has_turns(cell: Cell) -> bool:
+    """Whether its loss is worth pointing out. In packed plain text, all but each document's first token carry loss."""
+    if cell.trained is None or cell.starts is None:
+        return cell.trained is not None
+    return not np.isin(np.flatnonzero(~cell.trained), cell.starts).all()
 
 
 def _near_match(cell: Cell, patterns: Sequence[re.Pattern[str]]) -> int:
@@ -139,13 +155,13 @@ def _pieces(cell: Cell, first: int, stop: int) -> Iterator[tuple[int, int, str]]
 
 def _chips_html(cell: Cell, text: str, at: int, chips: Sequence[Chip], matches: Sequence[Match]) -> str:
     assert cell.ids is not None
-    html = []
+    html, turns = [], _has_turns(cell)
     for chip in chips:
         ids = cell.ids[chip.first : chip.last + 1].tolist()
         kind, title = "", " ".join(map(str, ids))
         if cell.trained is not None:
             trained = cell.trained[chip.first : chip.last + 1].any()
-            kind, title = ("loss" * (cell.starts is None), title) if trained else ("no-loss", f"{title} (no loss)")
+            kind, title = ("loss" * turns, title) if trained else ("no-loss", f"{title} (no loss)")
         if unknown_id(cell.tokenizer) in ids:
             kind, title = "unknown", f"{title} (unknown)"
         inner = highlighted(text, chip.start, chip.stop, matches, cell.chat) or escape("·")

@@ -11,6 +11,7 @@ import pytest
 
 import hub
 from hub.schema import ClassLabel, Image, Text
+from tests.conftest import pretrained
 from tests.hub.notebook.pages import Page
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -44,6 +45,8 @@ const measure = frame => {
     contrast: Math.min(...written.map(contrast)),
     overflow: Math.max(...all.map(node => node.getBoundingClientRect().right)) - frame.clientWidth,
     pictures: [...page.images].map(each => each.naturalWidth),
+    underlined: [...page.querySelectorAll(".hub-tokens span")]
+      .filter(each => getComputedStyle(each).boxShadow != "none").map(each => each.textContent).join(""),
     tints: new Set([...page.querySelectorAll(".hub-tokens span")].map(each => String(behind(each)))).size,
   };
 };
@@ -60,6 +63,12 @@ def test_it_reads_well_in_each_theme_and_width_without_script_or_network(tmp_pat
         ds.append({EVIL: text, "label": "yes", "image": np.zeros((8, 12, 3), np.uint8)})
     ds.commit(EVIL)
     shown = "".join(each._repr_html_() for each in (ds, ds.describe(), ds[[EVIL]].search("tale"), ds[:2].pack(64)))
+    pair = {"prompt": [{"role": "user", "content": EVIL}], "chosen": [{"role": "assistant", "content": "Noon. " * 40}]}
+    row = {**pair, "rejected": [{"role": "assistant", "content": "Never."}]}
+    pairs = hub.ingest([row], tmp_path / "pairs", tokenizer=pretrained("HuggingFaceTB/SmolLM2-135M-Instruct"))
+    inputs = pairs.model_inputs("prompt", completion="chosen")
+    trained = (inputs, inputs.describe(16), inputs.pack(256), pairs.preference_inputs())
+    shown += "".join(each._repr_html_() for each in trained)
     assert "url(" not in shown and "@import" not in shown
     frames = "".join(
         f'<iframe sandbox="allow-same-origin" width="{width}" height="4000" '
@@ -81,5 +90,6 @@ def test_it_reads_well_in_each_theme_and_width_without_script_or_network(tmp_pat
         assert found["text"].count(EVIL) >= 3 and f"“{EVIL}”" in found["text"]
         assert not found["scripts"] and not found["addresses"]
         assert found["contrast"] >= 4.5
+        assert "Never.<|im_end|>" in found["underlined"] and "script" not in found["underlined"]
         assert found["overflow"] <= 0
         assert found["pictures"] == [12] * 4 and found["tints"] >= 4
