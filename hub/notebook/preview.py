@@ -67,7 +67,7 @@ def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Epoch = FIRST
         if field.role == "ids":
             return [_model_row(cell, batch.slice(row, row + 1), name) for row, cell in enumerate(cells)]
         if field.ids and isinstance(field.type, Chat):
-            return list(map(_with_mask, cells, _chat_masks(node, name, rows, epoch)))
+            return list(map(_with_mask, cells, _chat_masks(node, name, rows, epoch), strict=True))
         return cells
 
     cells = threads.stages.map(column, names) if is_remote(node) else map(column, names)
