@@ -96,6 +96,13 @@ def test_an_append_takes_tools_too(tag):
     assert rows_of(hub.ingest(OPENAI[1:], tag, mode="a")["messages"]) == STORED
 
 
+def test_stored_tools_go_into_their_chats_when_those_are_tokenized(tag, ingest, tokenizer):
+    ds = hub.Dataset(tag, schema={"messages": Chat(), "tools": Json()})
+    ds.append(OPENAI[1])
+    assert rows_of(ingest(ds)) == [OPENAI[1]]
+    assert rows_of(ingest(ds, tokenizer=tokenizer)["messages"].text()) == [STORED[1]]
+
+
 def test_a_csv_of_json_text(ingest, tmp_path):
     with (path := tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
         lines = [

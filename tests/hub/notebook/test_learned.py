@@ -67,7 +67,8 @@ def test_the_share_of_learned_tokens_and_what_truncation_leaves(chats, ingest, t
         assert view.describe(first + 1)[name]["cut"][first + 1]["nothing_to_learn"] == 0
         assert "leaves 33.3% of rows with nothing to learn" in repr(found) and json.dumps(found)
     found = chats.pack(256).describe()["input_ids"]
-    assert found["learned"] == count / sum(lengths) and found["padding"] == 1 - sum(lengths) / 256
+    used = sum(lengths) + len(lengths)  # with a separator after each
+    assert found["learned"] == count / used and found["padding"] == 1 - used / 256
 
 
 def test_missing_chats_are_left_out_and_a_sample_says_so(tag, tokenizer, monkeypatch):
