@@ -60,7 +60,7 @@ class ByTokens:
             raise UsageError(
                 f"{self._place}: row {over[0]} takes {counts[over[0]]:,} tokens{f' in epoch {epoch}' * bool(epoch)}, "
                 f"and max_tokens is {self._max_tokens:,}. Rows over it: {len(over):,}, the longest with "
-                f"{counts.max():,}. Raise max_tokens, or cut or drop such rows with model_inputs(max_length=)."
+                f"{counts.max():,}. Raise max_tokens, or cut or drop such rows with max_length=."
             )
         return Windows(counts, min(self._max_tokens, 1 << 62), self._seed)
 

@@ -5,7 +5,7 @@ import numpy as np
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.ragged import Ragged
 from hub.batches.batch import Columns
-from hub.batches.field import Field
+from hub.batches.field import PREFERENCE, Field, Schema
 from hub.errors import TransformError, UsageError
 from hub.views.lengths import lengths
 from hub.views.node import Epoch, Node
@@ -14,8 +14,6 @@ from hub.views.ops.mix import moving_mixes
 from hub.views.projection import select
 from hub.views.tree import scan, walk
 
-PREFERENCE = ("prompt_ids", "chosen_ids", "rejected_ids")
-
 
 class TokenCounts:
     """A row counts as its longest sequence, and a preference pair as two of its prompt with the longer answer."""
@@ -23,19 +21,13 @@ class TokenCounts:
     def __init__(self, node: Node) -> None:
         schema = node.schema
         self._node, self._pairs = node, schema.layout == "preference"
-        names = PREFERENCE if self._pairs else [name for name, field in schema.items() if _is_sequence(field)]
+        names = [name for name, field in schema.items() if _is_sequence(field)]
         if not names and len(node):
             raise UsageError(
                 f"{node.place}: max_tokens needs a column of ids or another sequence, and {list(schema)} has none. "
                 "Tokenize text with .tokens(tokenizer), or pass batch_size."
             )
         self._multiples = {name: schema[name].multiple or 1 for name in names}
-        ids = schema.get("input_ids")
-        if ids and ids.multiple and node.known_schema.declared and node.mergeable:
-            # model_inputs gives these a value for each input id, so they need no measuring.
-            for name in self._multiples.keys() & {"attention_mask", "token_type_ids", "labels"}:
-                if schema[name].multiple and not schema[name].ids:
-                    del self._multiples[name]
         self._counted = select(node, self._multiples) if names else node
         seeded = any(isinstance(each, Map) and each.seed is not None for each in walk(self._counted))
         self.vary = seeded or bool(moving_mixes(self._counted))  # from epoch to epoch
@@ -47,7 +39,8 @@ class TokenCounts:
             return counts
         if self._counted.mergeable and not self._pairs:
             for name, multiple in self._multiples.items():
-                np.maximum(counts, _rounded(lengths(node, name, Epoch(epoch)), multiple), out=counts)
+                if not _follows_input_ids(node.schema, name):
+                    np.maximum(counts, _rounded(lengths(node, name, Epoch(epoch)), multiple), out=counts)
         else:  # One pass for all the columns, since a function or a tokenizer has to run.
             for start, batch in scan(self._counted, "lengths", Epoch(epoch)):
                 counts[start : start + len(batch)] = self._of(batch.columns)
@@ -67,15 +60,21 @@ class TokenCounts:
     def _of(self, columns: Columns) -> np.ndarray:
         if missing := self._multiples.keys() - columns.keys():
             raise TransformError(f"{self._node.place}: max_tokens counts {sorted(missing)}, which some rows lack.")
-        each = [_lengths(columns[name]) for name in self._multiples]
+        each = {name: _rounded(_lengths(columns[name]), multiple) for name, multiple in self._multiples.items()}
         if self._pairs:
-            prompt, chosen, rejected = each
-            return 2 * _rounded(prompt + np.maximum(chosen, rejected), max(self._multiples.values()))
-        return np.maximum.reduce(list(map(_rounded, each, self._multiples.values(), strict=True)))
+            prompt, chosen, rejected = map(each.pop, PREFERENCE)
+            return np.maximum.reduce([2 * (prompt + np.maximum(chosen, rejected)), *each.values()])
+        return np.maximum.reduce(list(each.values()))
 
 
 def _is_sequence(field: Field) -> bool:
     return field.shape == (None,) or (field.ids and len(field.shape or ()) == 1)
+
+
+def _follows_input_ids(schema: Schema, name: str) -> bool:
+    """Whether model_inputs made it with a value for each input id, so that it needs no measuring."""
+    made = name in ("attention_mask", "token_type_ids", "labels") and schema[name].multiple > 0
+    return made and not schema[name].ids and "input_ids" in schema
 
 
 def _rounded(counts: np.ndarray, multiple: int) -> np.ndarray:

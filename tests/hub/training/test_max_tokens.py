@@ -124,6 +124,32 @@ def test_it_counts_special_tokens_the_multiple_and_the_longest_column(bert):
         ds.model_inputs("text", max_length=32, pad_to_multiple_of=16).loader(max_tokens=31)
 
 
+@pytest.mark.parametrize("stored", [False, True])
+def test_a_preference_pair_counts_as_two_of_its_prompt_with_the_longer_answer(gpt2, stored):
+    rng, names = random.Random(0), ("prompt", "chosen", "rejected")
+    ds = hub.Dataset("preferences", mode="w", schema=dict.fromkeys(names, Text()), tokenizer=gpt2)
+    ds.extend({name: [" word" * rng.randint(1, 20) for _ in range(60)] for name in names})
+    pairs = ds.preference_inputs().store("stored") if stored else ds.preference_inputs()
+    sizes = [[len(row["prompt_ids"]) + len(row[name]) for name in ("chosen_ids", "rejected_ids")] for row in pairs]
+    batches = list(pairs.loader(max_tokens=200, shuffle=True))
+    assert 180 < max(batch["input_ids"].size for batch in batches) <= 200
+    halves = [batch["attention_mask"].sum(axis=1).reshape(2, -1).T.tolist() for batch in batches]
+    assert sorted(pair for each in halves for pair in each) == sorted(sizes)
+    most = 2 * max(map(max, sizes))
+    with pytest.raises(hub.UsageError, match=f"the longest with {most}"):
+        pairs.loader(max_tokens=most - 1)
+    assert sum(pairs.loader(max_tokens=most, collate=len)) == 60
+
+
+def test_prompts_with_completions_and_kept_columns_are_counted(gpt2):
+    schema = {"prompt": Text(), "answer": Text(), "scores": Tensor((None,), "float32")}
+    ds = hub.Dataset("answers", mode="w", schema=schema, tokenizer=gpt2)
+    ds.extend({"prompt": ["Say"] * 6, "answer": [" it"] * 6, "scores": [[0.5] * 6] * 6})
+    assert len(ds.model_inputs("prompt", completion="answer").loader(max_tokens=9)) == 2
+    kept = ds.model_inputs("prompt", completion="answer", keep="scores").loader(max_tokens=12)
+    assert [batch["scores"].shape for batch in kept] == [(2, 6)] * 3
+
+
 def test_what_cannot_be_batched_is_refused_when_the_loader_is_made():
     view = numbered([3, 9, 4, 12])
     for options, message in [
