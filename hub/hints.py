@@ -141,7 +141,8 @@ _KEYWORDS: dict[str, dict[str, str]] = {
     "numpy": {"label_name": _NAMES, "aslist": "Rows of different shapes come as a list anyway."},
     "loader": {
         "num_workers": "Use workers=.",
-        "collate_fn sampler": "Give that to torch's DataLoader, over view.to_pytorch().",
+        "collate_fn": "Use collate=.",
+        "sampler": "Give that to torch's DataLoader, over view.to_pytorch().",
         "pin_memory": "Use output='torch' with device=.",
     },
     "to_pytorch": {

@@ -214,7 +214,8 @@ ds[4] = {} -> append
 np.asarray(ds) -> compute()
 ds['grid'].to('cuda') -> device=
 ds.loader(2, num_workers=2) -> workers=
-ds.loader(2, collate_fn=f) -> to_pytorch()
+ds.loader(2, collate_fn=f) -> collate=
+ds.loader(2, sampler=f) -> to_pytorch()
 ds.append_shape(1) -> ds.resize(len(ds) + n)
 ds.resize_shape(9) -> ds.resize(n)
 ds.keys -> view.columns
