@@ -29,6 +29,7 @@ _CHAT_KEYS = {*MESSAGE_KEYS, *CONTEXT}
 _REASONING = ("reasoning_content", "reasoning", "thinking")
 _INSTEAD_OF_CONTENT = ("tool_calls", *_REASONING)
 _MAY_BE_NULL = ("default", "const")  # in a JSON schema
+_MAPPING = dict | Mapping  # A dict is far quicker to recognize.
 _SEQUENCE = list | tuple | np.ndarray
 
 
@@ -97,9 +98,9 @@ def without_nulls(value: Any, keep: tuple[str, ...] = (), depth: int = MAX_DEPTH
     """Leaves out null keys at any depth: Arrow gives every object the keys of all the others in its column."""
     if not depth:
         raise SchemaError(f"the value is nested more than {MAX_DEPTH} deep, or holds itself. Flatten it.")
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPING):
         return {
-            key: each if key in keep else without_nulls(each, keep, depth - 1)
+            key: each if type(each) is str or key in keep else without_nulls(each, keep, depth - 1)
             for key, each in value.items()
             if each is not None or key in keep
         }
@@ -111,7 +112,7 @@ def without_nulls(value: Any, keep: tuple[str, ...] = (), depth: int = MAX_DEPTH
 def _split(value: object) -> tuple[Any, dict[str, Any]]:
     """The messages as they were given, and what came with them."""
     context: dict[str, Any] = {}
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPING):
         context = {key: each for key, each in value.items() if each is not None}
         if key := next((key for key in MESSAGE_KEYS if key in context), None):
             value = context.pop(key)
@@ -139,13 +140,13 @@ def _is_plain(message: object) -> bool:
 
 
 def _is_sharegpt(message: object) -> bool:
-    return isinstance(message, Mapping) and message.get("role") is None and message.get("from") is not None
+    return isinstance(message, _MAPPING) and message.get("role") is None and message.get("from") is not None
 
 
 def _is_padded(message: object) -> bool:
     """Whether it has been through a table. Elsewhere, a null among a call's arguments is one that the source meant."""
     return (
-        isinstance(message, Mapping)
+        isinstance(message, _MAPPING)
         and message.get("role") != "assistant"
         and any(each is None for each in message.values())
     )
@@ -160,7 +161,7 @@ def _numbered(number: int, message: object, padded: bool) -> Message:
 
 def _message(given: object, padded: bool) -> Message:
     message: Message = {}
-    if isinstance(given, Mapping):
+    if isinstance(given, _MAPPING):
         message = without_nulls(given, () if padded else ("arguments",))
     if _is_sharegpt(message):
         message = _from_sharegpt(message)
@@ -245,21 +246,27 @@ def _as_function(value: dict[str, Any]) -> dict[str, Any]:
 
 
 def _tools(value: object, padded: bool) -> list[dict[str, Any]]:
+    if value is None:
+        return []
     tools = without_nulls(value, _MAY_BE_NULL)
-    # One null that no schema could mean shows that they are all padding.
-    if padded or _has_null(value):
+    # One null that no schema could mean shows that they are all padding. Only Arrow's rows hold arrays.
+    if padded or isinstance(value, np.ndarray) or _has_null(value):
         tools = without_nulls(tools)
     return _objects(tools, "'tools'")
 
 
-def _has_null(value: Any) -> bool:
-    if isinstance(value, Mapping):
-        return any(each is None or _has_null(each) for key, each in value.items() if key not in _MAY_BE_NULL)
-    return _is_sequence(value) and any(each is not None and _has_null(each) for each in value)
+def _has_null(value: object) -> bool:
+    if isinstance(value, dict):
+        return any(
+            each is None or (type(each) is not str and _has_null(each))
+            for key, each in value.items()
+            if key not in _MAY_BE_NULL
+        )
+    return isinstance(value, list | tuple) and any(map(_has_null, value))
 
 
 def _options(value: object) -> dict[str, Any]:
-    options = _parsed(without_nulls(value), "'chat_template_kwargs'")
+    options = None if value is None else _parsed(without_nulls(value), "'chat_template_kwargs'")
     if not isinstance(options, dict | None):
         raise SchemaError(f"'chat_template_kwargs' must be an object, not {brief(value)}.")
     return options or {}
