@@ -62,7 +62,7 @@ def test_compact_joins_pieces_and_frees_deleted_rows(tag):
     ds.vacuum(NOW)
     assert numbers(view) == [8, 9, 0, 0, 7]
     assert sum(each.size for each in resolve(tag).list("pieces/") if "/c." in each.key) < 300
-    with pytest.warns(match="row 10 is unwritten"):
+    with pytest.raises(hub.SchemaError, match="row 10 was never written"):
         ds.loader(1)
 
 

@@ -42,7 +42,8 @@ class Documents(Derived):
         lengths, unended = ids.lengths, count_ending(ids, self.end_id) == 0
         if self.room is not None:
             unended &= lengths + len(self.ending) <= self.room
-        lengths = lengths.clip(None, self.limit)
+        if self.limit is not None:
+            lengths = np.minimum(lengths, self.limit)
         ids = appended(ids.cut(lengths), unended, self.ending)
         labels = appended(labels.cut(lengths), unended, [IGNORED_LABEL] * len(self.ending))
         return Batch({"ids": ids, "labels": labels}, self.known_schema)

@@ -1,7 +1,6 @@
 """A mode="w" that fails keeps the old contents."""
 
 import pickle
-import sys
 from contextlib import closing
 
 import pytest
@@ -119,7 +118,11 @@ def test_a_script_replaces_only_if_it_ends_well(run, old, ending, expected):
     assert stored(old) == expected
 
 
-def test_errors_are_watched_only_while_a_replacement_is_open(old):
-    with hub.Dataset(old, "w", schema={"n": int}):
-        assert sys.monitoring.get_events(hub.writing.failures.TOOL)
-    assert not sys.monitoring.get_events(hub.writing.failures.TOOL)
+def test_errors_are_watched_only_while_a_replacement_is_open(old, run):
+    script = """
+        import sys, hub
+        with hub.Dataset(sys.argv[1], "w", schema={"n": int}):
+            print(bool(sys.monitoring.get_events(hub.writing.failures.TOOL)))
+        print(bool(sys.monitoring.get_events(hub.writing.failures.TOOL)))
+    """
+    assert run(script, old).stdout.split() == ["True", "False"]
