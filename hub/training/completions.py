@@ -18,8 +18,8 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import HubError, SchemaError, UsageError, brief
 from hub.schema import Chat, Json, Text
 from hub.training.ids import MASK, PER_TOKEN, template_of
+from hub.training.keeping import KEPT, Keeping
 from hub.training.special_tokens import wrap
-from hub.views.derived import Derived
 from hub.views.node import Epoch, Node, Pick, Picks
 from hub.views.projection import field_of
 from hub.views.tree import tokenizer_of
@@ -120,18 +120,20 @@ def text_picks(node: Node, names: Sequence[str]) -> dict[str, Pick]:
 
 
 @dataclass(eq=False)
-class Prompted(Derived):
+class Prompted(Keeping):
     """The base of nodes that tokenize some columns together. Its child's other columns pass through."""
 
     encoder: PromptEncoder
     names: Sequence[str]
     outputs: Schema
 
-    _keeps_forms = False
-
     def _tokenize(self, *columns: list[Prompt]) -> Sequence[Ragged]:
         """The outputs, given each named column's values."""
         raise NotImplementedError
+
+    @override
+    def _source_name(self, name: str) -> str:
+        return name if name.startswith(KEPT) else KEPT
 
     @override
     def _expected(self, schema: Schema) -> Schema:

@@ -32,6 +32,7 @@ from hub.training.ids import (
     require_one_each,
     template_of,
 )
+from hub.training.keeping import KEPT, Keeping
 from hub.training.special_tokens import (
     appended,
     by_slot,
@@ -41,7 +42,7 @@ from hub.training.special_tokens import (
     without_first,
     wrap,
 )
-from hub.views.derived import HIDDEN, Derived
+from hub.views.derived import Derived
 from hub.views.indexing import named
 from hub.views.lengths import lengths
 from hub.views.node import Epoch, Node, Pick, Picks
@@ -52,7 +53,6 @@ from hub.views.text import as_tokens
 from hub.views.tree import is_stored, scan, unwritten_as_null
 
 Overflow = Literal["truncate", "drop"]
-KEPT = f"{HIDDEN}kept/"  # before the name of a column that passes through
 
 
 def _target_template(field: Field) -> Template:
@@ -65,7 +65,7 @@ def _target_template(field: Field) -> Template:
 
 
 @dataclass(eq=False)
-class ModelInputs(Derived):
+class ModelInputs(Keeping):
     """Its child has just the columns that it needs."""
 
     names: Sequence[str]  # the first column, and that of the pair
@@ -74,8 +74,6 @@ class ModelInputs(Derived):
     max_length: int | None
     outputs: Schema
     closing: int | None = None  # ends a chat whose template leaves the last turn open
-
-    _keeps_forms = False
 
     @override
     def _expected(self, schema: Schema) -> Schema:

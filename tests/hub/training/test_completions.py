@@ -153,3 +153,12 @@ def test_a_text_that_starts_with_bos_gets_no_second_one(name):
     assert [plain(row["input_ids"]) for row in rows] == [plain(row["labels"]) for row in rows] == expected
     stream = [token for ids in expected for token in ids]
     assert ds.pack(len(stream))[0].compute()["input_ids"].tolist() == stream
+
+
+@pytest.mark.parametrize("completion", [None, "b"])
+def test_a_kept_column_keeps_its_own_text(completion):
+    ds = stored([{"a": "Zoë  Ann", "b": "Yes"}], pretrained("bert-base-uncased"))
+    view = ds.model_inputs("a", completion=completion, keep=["a"])
+    for each in (view, view.store("kept"), view.text("a").tokens()):
+        assert each.text("a")["a"].compute() == ["Zoë  Ann"]
+        assert plain(each["a"].compute()) == plain(ds["a"].compute())
