@@ -41,7 +41,7 @@ class Chat(Json):
         if not isinstance(template_options, Mapping | None):
             raise SchemaError(f"template_options is {brief(template_options)}. Give a dict of the template's options.")
         self.tokenizer = tokenizer
-        self.train_on = train_on
+        self.train_on: Literal["assistant", "last", "all"] = train_on
         options: dict[str, object] = json.loads(dump(dict(template_options or {})))
         self.template_options = dict(sorted(options.items())) or None
 

@@ -39,6 +39,7 @@ class Column:
         """Without an id it gets one from its description, so writers that create the same dataset agree."""
         own = getattr(type, "tokenizer", False)
         tokenizer = shared if own is None else None if own is False else ColumnTokenizer.of(own)
+        tokenizer = tokenizer and tokenizer.dated(isinstance(type, Chat))
         bare = from_json(type.to_json())  # a copy that holds on to nothing of the user's
         if id is None:
             described = [name, bare.to_json(), tokenizer and tokenizer.profile.ids_digest]
@@ -65,8 +66,11 @@ class Column:
         """Whether the parts of one are parts of the other."""
         if self.tokenizer is None or other.tokenizer is None:
             return self.type == other.type and self.tokenizer is other.tokenizer
-        same_end = self.tokenizer.profile.end_id == other.tokenizer.profile.end_id
-        return self.type == other.type and same_end and self.tokenizer.same_ids(other.tokenizer, self.type == Chat())
+        ours, theirs, chat = self.tokenizer.profile, other.tokenizer.profile, isinstance(self.type, Chat)
+        if chat and (ours.date, ours.mask_rules) != (theirs.date, theirs.mask_rules):
+            return False
+        same_end = ours.end_id == theirs.end_id
+        return self.type == other.type and same_end and self.tokenizer.same_ids(other.tokenizer, chat)
 
     @property
     def _role_by_name(self) -> Role | None:
@@ -89,6 +93,8 @@ class Column:
         }
         if self.role:
             meta |= {"role": self.role, "format": 2}
+        if isinstance(self.type, Chat) and (self.type != Chat() or (profile and profile.date)):
+            meta["format"] = 2
         return SetColumn(self.id, self.name, msgspec.json.decode(msgspec.json.encode(meta)))
 
     def placed(self, url: str, row: int, error: HubError) -> HubError:

@@ -11,6 +11,7 @@ from hub.arrays.combine import merge
 from hub.arrays.convert import as_array
 from hub.arrays.parts import Parts, flags
 from hub.arrays.ragged import Ragged, Strings
+from hub.columns.chat import settings_of
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, brief
 from hub.schema import Chat, ColumnType, Text
@@ -19,6 +20,7 @@ from hub.schema.casting import cast
 from hub.schema.text import as_strings, utf8
 from hub.tokenizing import MAX_WORD_BYTES
 from hub.tokenizing.batches import narrow
+from hub.tokenizing.chat.masks import Located
 
 ENDED = "ended"  # how many end tokens a row's ids finish with, so that pack() need not read them to know
 OPENED = "opened"  # marks the rows that start with the token that goes before a text, for the same reason
@@ -178,7 +180,7 @@ class TokenizedText(Tokenized, stored=False):
 
 
 class TokenizedChat(Tokenized, stored=False):
-    """Captures a chat as its JSON. A template can refuse any chat, so it is tried at the assignment."""
+    """Captures a chat as its JSON and its text. A template can refuse any chat, so it is rendered at the assignment."""
 
     parts = ("values", "mask", "text", ENDED)
     compressed = ("text", "mask", ENDED)
@@ -186,27 +188,21 @@ class TokenizedChat(Tokenized, stored=False):
     def __init__(self, chat: Chat, tokenizer: ColumnTokenizer) -> None:
         super().__init__(tokenizer)
         self.chat = chat
+        self._settings = settings_of(chat, tokenizer)
 
     @override
-    def capture(self, value: object) -> bytes:
-        data = self.chat.capture(value)
-        self.tokenizer.get().check_chat(msgspec.json.decode(data))
-        return data
+    def capture(self, value: object) -> tuple[bytes, Located]:
+        data, encoder = self.chat.capture(value), self.tokenizer.get().chats
+        located = encoder.locate(msgspec.json.decode(data), self._settings)
+        encoder.check(located)
+        return data, located
 
     @override
-    def _encode(self, captured: Sequence[bytes]) -> Parts:
+    def _encode(self, captured: Sequence[tuple[bytes, Located]]) -> Parts:
         if not captured:
             return {}
-        ids, mask = self.tokenizer.get().encode_chats([msgspec.json.decode(data) for data in captured])
-        return self.id_parts(ids) | {"mask": mask, "text": Ragged.from_bytes(captured)}
-
-    @override
-    def encode_values(self, cells: Cells) -> Parts:
-        try:
-            return self.encode(self.chat.capture_all(cells))  # Encoding tries the template anyway.
-        except SchemaError:
-            self.capture_all(cells)  # raises, with the row
-            raise
+        ids, mask = self.tokenizer.get().chats.encode([located for _, located in captured])
+        return self.id_parts(ids) | {"mask": mask, "text": Ragged.from_bytes([data for data, _ in captured])}
 
     @override
     def needs(self, form: Form) -> tuple[str, ...] | None:

@@ -3,6 +3,7 @@
 import pickle
 from contextlib import suppress
 from contextvars import ContextVar
+from datetime import date
 from typing import Any, override
 
 from msgspec.structs import replace
@@ -78,6 +79,15 @@ class ColumnTokenizer:
         usable = self.profile.digest == stored.profile.digest or not stored.profile.stored
         profile = replace(stored.profile, **{name: getattr(self.profile, name) for name in names})
         return ColumnTokenizer(profile, stored.store, self.loaded if usable else None)
+
+    def dated(self, pinned: bool) -> ColumnTokenizer:
+        """With a day for a chat template that prints the date, today unless it has one, or else without any."""
+        day = (self.profile.date or date.today().isoformat()) if pinned and self.profile.prints_date else ""
+        return (
+            self
+            if day == self.profile.date
+            else ColumnTokenizer(replace(self.profile, date=day), self.store, self.loaded)
+        )
 
     def wrapped(self) -> ColumnTokenizer:
         """For a column of model inputs, which must not get special tokens a second time."""

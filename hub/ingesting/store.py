@@ -153,7 +153,7 @@ def _column(name: str, field: Field, shared: ColumnTokenizer | None) -> Column:
         return Column.declare(name, field.type, None)
     if field.tokenizer and field.tokenizer.profile.wrapped and not tokenizer:  # Its ids were never one text's.
         return Column.declare(name, Tensor(field.shape or (None,), "int64"), None)
-    own = shared is not None and (tokenizer is None or tokenizer.profile != shared.profile)
+    own = shared is not None and (tokenizer is None or tokenizer.dated(False).profile != shared.dated(False).profile)
     return replace(Column.declare(name, field.type, tokenizer), own_tokenizer=own)
 
 

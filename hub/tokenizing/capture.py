@@ -9,12 +9,14 @@ import msgspec
 from msgspec.structs import replace
 
 from hub.errors import SchemaError, UsageError
+from hub.tokenizing.chat.encoder import closing_id
+from hub.tokenizing.chat.template import prints_date
 from hub.tokenizing.engines.encoder import engine_name
 from hub.tokenizing.huggingface import wrappers
 from hub.tokenizing.huggingface.components import Components
 from hub.tokenizing.huggingface.content import NO_BACKEND, Content, digest_of
 from hub.tokenizing.huggingface.pretrained import load_pretrained, name_of
-from hub.tokenizing.profile import FIRST, SECOND, Profile, Template, find_template
+from hub.tokenizing.profile import FIRST, MASK_RULES, SECOND, Profile, Template, find_template
 from hub.tokenizing.reference import (
     BackendReference,
     FunctionReference,
@@ -132,6 +134,10 @@ def _of_wrapper(wrapper: Wrapper) -> Captured:
         target=_target_template(wrapper, reference),
         chat_digest=digest_of(wrapper.chat_template, wrapper.bos_token, wrapper.eos_token),
     )
+    if wrapper.chat_template:
+        profile = replace(
+            profile, closing_id=closing_id(wrapper), prints_date=prints_date(wrapper), mask_rules=MASK_RULES
+        )
     return Captured(reference, profile, replace(content, digest=profile.digest) if stored else None)
 
 

@@ -11,6 +11,9 @@ FIRST, SECOND = -1, -2
 # Gives the ids and type ids of one text or of a pair, with special tokens.
 Wrap = Callable[..., tuple[Sequence[int], Sequence[int]]]
 
+# Raised whenever chats' masks change, so that storing with tokenizer= does not copy the old ones.
+MASK_RULES = 2
+
 SAMPLES = [("one two three", "four and then five"), ("a", "the cat is on it, 7 of 9")]
 
 
@@ -35,6 +38,9 @@ class Profile(msgspec.Struct, frozen=True):
     wrapped: bool = False  # of a column whose ids have their special tokens already
     chat_digest: str = ""  # of what else decides a chat's ids
     closing_id: int | None = None  # ends the assistant's other turns, where the chat template leaves the last open
+    prints_date: bool = False  # The chat template asks for today's date.
+    date: str = ""  # of a chat column: the day that it gives such a template, in ISO 8601
+    mask_rules: int = 1  # the MASK_RULES in force when the profile was made
 
 
 def find_template(encode: Callable[[str], list[int]], wrap: Wrap, count: int) -> Template | None:

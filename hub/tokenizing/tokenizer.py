@@ -1,9 +1,8 @@
 """`Tokenizer`, through which the rest of hub encodes and decodes texts and chats."""
 
-from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from hub.errors import UsageError
 from hub.tokenizing.batches import narrow
 from hub.tokenizing.capture import capture
 from hub.tokenizing.chat.encoder import ChatEncoder
-from hub.tokenizing.chat.turns import Messages
 from hub.tokenizing.engines.encoder import Encoder
 from hub.tokenizing.engines.token_bound import TokenBound
 from hub.tokenizing.huggingface.content import Content, dump, parse
@@ -90,30 +88,9 @@ class Tokenizer:
         """(id, start, end) for each token, in characters, or None where offsets are unknown."""
         return call_tokenizer(self._reference.spans, text)
 
-    def render_chats(self, chats: Sequence[Any], options: Mapping[str, object], prompt: bool = False) -> list[str]:
-        wrapper = self._chat_encoder._wrapper
-        rows = [chat if isinstance(chat, dict) else {"messages": chat} for chat in chats]
-        return [
-            wrapper.apply_chat_template(
-                row["messages"],
-                row.get("tools"),
-                tokenize=False,
-                add_generation_prompt=prompt,
-                **{**options, **row.get("chat_template_kwargs", {})},
-            )
-            for row in rows
-        ]
-
-    def check_chat(self, messages: Messages) -> None:
-        """Raises the SchemaError that encoding the chat would, usually without tokenizing it."""
-        self._chat_encoder.check(messages)
-
-    def encode_chats(self, chats: list[Messages]) -> tuple[Ragged, Ragged]:
-        """The chat template's ids, and a mask of each assistant turn's content and end-of-turn token."""
-        return self._chat_encoder.encode(chats)
-
     @cached_property
-    def _chat_encoder(self) -> ChatEncoder:
+    def chats(self) -> ChatEncoder:
+        """Raises SchemaError if the tokenizer has no chat template."""
         return ChatEncoder(self._reference, self.encode)
 
     @cached_property

@@ -1,81 +1,105 @@
-"""Encodes chats into token ids, with a mask of the tokens in the assistant's turns."""
+"""Encodes chats into token ids, with a mask of the tokens to learn."""
 
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
+import msgspec
 
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError
 from hub.tokenizing.batches import Encode
-from hub.tokenizing.chat.turns import Messages, Turn, TurnLocator
+from hub.tokenizing.chat.delimiters import Delimiters
+from hub.tokenizing.chat.forms import Forms
+from hub.tokenizing.chat.masks import Located, Masker
+from hub.tokenizing.chat.template import ChatTemplate, Message, Tools
+from hub.tokenizing.chat.turns import TrainOn, TurnLocator
 from hub.tokenizing.engines.limits import MAX_WORD_BYTES
-from hub.tokenizing.reference import Reference, call_tokenizer
+from hub.tokenizing.reference import Reference
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase as Wrapper
+
+# A list of messages, or a dict of "messages" with "tools" or "chat_template_kwargs".
+type StoredChat = list[Message] | dict[str, Any]
+
+
+class ChatSettings(NamedTuple):
+    """What a column decides for all its chats."""
+
+    train_on: TrainOn = "assistant"
+    options: Mapping[str, object] = {}
+    date: str = ""
 
 
 class ChatEncoder:
     """Gives the ids that `apply_chat_template` gives, through the same engines as plain text."""
 
     def __init__(self, reference: Reference, encode: Encode) -> None:
-        self._reference = reference
-        self._encode = encode
         wrapper = reference.wrapper()
+        if type(wrapper).__name__ == "MistralCommonBackend":
+            raise SchemaError(
+                "this tokenizer is on transformers' Mistral backend, which has no chat template to find turns in. "
+                "Load it with AutoTokenizer.from_pretrained(name, mistral_format=False)."
+            )
         if wrapper is None or not wrapper.chat_template:
             raise SchemaError(
                 "this tokenizer has no chat template. Use a chat model's transformers tokenizer, "
                 "or set tokenizer.chat_template."
             )
-        self._wrapper = wrapper
-        self._sanitizes = getattr(wrapper, "sanitize_control_tokens", False)
-        self._locate = TurnLocator(wrapper).locate
+        self._wrapper, self._encode = wrapper, encode
+        self._may_fail = reference.may_fail
+        sanitizes = getattr(wrapper, "sanitize_control_tokens", False)
+        self._sanitized = wrapper._get_control_tokens(str(wrapper.chat_template)) if sanitizes else ()
+        self._masker = Masker(reference, encode)
+        self._locator = lru_cache(64)(self._new_locator)
 
-    def check(self, messages: Messages) -> None:
-        text, _ = self._locate(messages)
-        if self._reference.may_fail or self._sanitizes or len(call_tokenizer(str.encode, text)) > MAX_WORD_BYTES:
-            self.encode([messages])
+    def render(self, chat: StoredChat, settings: ChatSettings, prompt: bool = False) -> str:
+        locator, messages, tools = self._unpack(chat, settings)
+        return locator.render(messages, tools, prompt)
 
-    def encode(self, chats: list[Messages]) -> tuple[Ragged, Ragged]:
-        ids, mask = self._encode_located([self._locate(messages) for messages in chats])
-        for messages, (start, stop) in zip(chats, pairwise(ids.offsets.tolist())):
-            self._check_sanitized(messages, ids.values[start:stop])
-        return ids, mask
+    def locate(self, chat: StoredChat, settings: ChatSettings) -> Located:
+        locator, messages, tools = self._unpack(chat, settings)
+        text, spans = locator.locate(messages, tools, settings.train_on)
+        if self._sanitized:
+            self._check_sanitized(chat)
+        return Located.of(text, spans)
 
-    def _encode_located(self, chats: list[tuple[str, list[Turn]]]) -> tuple[Ragged, Ragged]:
-        """Encodes each chat in one piece, and again in segments. Where the two agree, the segments give the mask."""
-        ids = self._encode(call_tokenizer(Strings.from_list, [text for text, _ in chats]))
-        segments, is_assistant, first_segments = [], [], [0]
-        for text, turns in chats:
-            bounds = [0, *(bound for turn in turns for bound in turn), len(text)]
-            segments += [text[start:stop] for start, stop in pairwise(bounds)]
-            is_assistant += [False, True] * len(turns) + [False]
-            first_segments.append(len(segments))
-        segment_ids = self._encode(call_tokenizer(Strings.from_list, segments))
-        segment_mask = np.array(is_assistant, bool).repeat(segment_ids.lengths)
-        mask = np.empty(len(ids.values), bool)
-        for chat, (a, b), (c, d) in zip(
-            chats, pairwise(ids.offsets.tolist()), pairwise(segment_ids.offsets[first_segments].tolist())
-        ):
-            agree = b - a == d - c and (ids.values[a:b] == segment_ids.values[c:d]).all()
-            mask[a:b] = segment_mask[c:d] if agree else self._mask_by_offsets(*chat)
-        return ids, Ragged(mask, ids.offsets)
+    def check(self, chat: Located) -> None:
+        """Raises the SchemaError that encoding would, usually without tokenizing."""
+        if self._may_fail or len(chat.text) > MAX_WORD_BYTES:
+            self.encode([chat])
 
-    def _mask_by_offsets(self, text: str, turns: list[Turn]) -> np.ndarray:
-        """A token that lies even partly in a turn is the assistant's."""
-        spans = call_tokenizer(self._reference.spans, text)
-        if spans is None:
-            raise SchemaError(
-                "cannot locate the assistant's tokens: one crosses the edge of a turn, and this tokenizer gives no "
-                "offsets. Use a tokenizer backed by the tokenizers library."
-            )
-        _, starts, ends = np.array(spans, np.int64).reshape(-1, 3).T
-        mask = np.zeros(len(spans), bool)
-        for start, end in turns:
-            if start < end:
-                mask |= (ends > start) & (starts < end)
-        return mask
+    def encode(self, chats: Sequence[Located]) -> tuple[Ragged, Ragged]:
+        texts = Strings.from_bytes([chat.text for chat in chats])
+        ids = self._encode(texts)
+        return ids, self._masker.mask(list(chats), texts, ids)
 
-    def _check_sanitized(self, messages: Messages, ids: np.ndarray) -> None:
-        if self._sanitizes and self._wrapper.apply_chat_template(messages, return_dict=False) != ids.tolist():
+    def _unpack(self, chat: StoredChat, settings: ChatSettings) -> tuple[TurnLocator, list[Message], Tools]:
+        row: dict[str, Any] = chat if isinstance(chat, dict) else {"messages": chat}
+        options: dict[str, Any] = {**settings.options, **row.get("chat_template_kwargs", {})}
+        tools = row.get("tools", options.pop("tools", None))
+        return self._locator(msgspec.json.encode(options), settings.date, tools is not None), row["messages"], tools
+
+    def _new_locator(self, options: bytes, date: str, tools: bool) -> TurnLocator:
+        return TurnLocator(ChatTemplate(self._wrapper, msgspec.json.decode(options), date, tools))
+
+    def _check_sanitized(self, chat: StoredChat) -> None:
+        """transformers would spell such a token out, so the ids of the rendered text are not its ids."""
+        text = msgspec.json.encode(chat).decode()
+        if any(token in text for token in self._sanitized):
             raise SchemaError(
                 "cannot locate the assistant's tokens: a message holds a control token, and the tokenizer has "
                 "sanitize_control_tokens=True. Remove the token from the message, or turn that setting off."
             )
+
+
+def closing_id(wrapper: Wrapper) -> int | None:
+    """For a template that leaves the last turn open, the id of the token that closes its other turns."""
+    try:
+        template = ChatTemplate(wrapper, {})
+    except SchemaError:  # It is reported if a chat is ever tokenized.
+        return None
+    closing = Delimiters(template, Forms(template)).closing
+    ids = wrapper(closing, add_special_tokens=False)["input_ids"] if closing else []
+    return ids[0] if len(ids) == 1 else None

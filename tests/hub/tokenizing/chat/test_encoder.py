@@ -9,6 +9,7 @@ from benchmarks.exactness import random_texts
 from hub.arrays.ragged import runs
 from hub.errors import SchemaError
 from hub.tokenizing import MAX_WORD_BYTES, Tokenizer
+from hub.tokenizing.chat.encoder import ChatSettings
 from tests.hub.tokenizing.variants import SMOL, edited, pretrained
 
 END = "<|im_end|>"
@@ -23,16 +24,24 @@ def with_template(turn, name=SMOL, **options):
     return edited(name, options={"chat_template": "{% for m in messages %}" + turn + "{% endfor %}", **options})
 
 
-def encoded(tokenizer, messages):
-    return [each.values for each in tokenizer.encode_chats([messages])]
+def encode_chats(tokenizer, chats, **settings):
+    return tokenizer.chats.encode([tokenizer.chats.locate(each, ChatSettings(**settings)) for each in chats])
 
 
-def spoken(wrapper, messages):
+def encoded(tokenizer, messages, **settings):
+    return [each.values for each in encode_chats(tokenizer, [messages], **settings)]
+
+
+def check(tokenizer, messages):
+    tokenizer.chats.check(tokenizer.chats.locate(messages, ChatSettings()))
+
+
+def spoken(wrapper, messages, **settings):
     """The text of each masked run, after checking the ids, and that one chat and a batch agree."""
     tokenizer = Tokenizer.of(wrapper)
-    ids, mask = encoded(tokenizer, messages)
+    ids, mask = encoded(tokenizer, messages, **settings)
     assert ids.tolist() == wrapper.apply_chat_template(messages)["input_ids"]
-    all_ids, masks = tokenizer.encode_chats([messages, messages])
+    all_ids, masks = encode_chats(tokenizer, [messages, messages], **settings)
     assert all_ids.values.tolist() == ids.tolist() * 2 and masks.values.tolist() == mask.tolist() * 2
     return [wrapper.decode(ids[start : start + size]) for start, size in zip(*runs(np.flatnonzero(mask)))]
 
@@ -62,7 +71,7 @@ def test_the_mask_equals_transformers_own_where_the_template_has_generation_tags
     rng, texts = random.Random(0), random_texts(0, 300, [END])
     chats = [chat(*rng.sample(texts, rng.randint(1, 6))) for _ in range(150)]
     expected = wrapper.apply_chat_template(chats, return_assistant_tokens_mask=True)
-    ids, masks = Tokenizer.of(wrapper).encode_chats(chats)
+    ids, masks = encode_chats(Tokenizer.of(wrapper), chats)
     assert [row.tolist() for row in ids.to_list()] == expected["input_ids"]
     # transformers misses blanks at the edge of a turn when a post-processor trims offsets.
     wrapper.backend_tokenizer.post_processor = None
@@ -75,7 +84,7 @@ def test_the_mask_equals_transformers_own_where_the_template_has_generation_tags
     [
         ("{{ m.role }}\n{{ m.content | trim }}<|im_end|>", ["one" + END, "two" + END]),
         ("{{ m.role }}: {{ m.content | trim }} {{ eos_token }}", [" one " + END, " two " + END]),
-        ("<|im_start|>{{ m.role }}\n{{ m.content | trim + '\n' }}", ["one", "two"]),
+        ("<|im_start|>{{ m.role }}\n{{ m.content | trim + '\n' }}", ["one\n<|im_start|>", "two\n"]),
         ("{{ m.role }}\n{{ m.content | trim }}<|done|>{{ '\n' }}", ["one<|done|>", "two<|done|>"]),
         ("{{ m.role }}\n{{ m.content.replace('o', '0') | trim }}<|im_end|>", ["0ne" + END, "tw0" + END]),
         (
@@ -90,8 +99,11 @@ def test_other_templates(turn, expected):
 
 def test_tool_calls_belong_to_the_assistant():
     wrapper = with_template("{{ m.role }}\n{{ m.content or '' }}{{ m.tool_calls | tojson if m.tool_calls }}<|im_end|>")
-    messages = [*chat("Time?"), {"role": "assistant", "content": None, "tool_calls": [{"name": "now"}]}]
-    assert spoken(wrapper, messages) == ['[{"name": "now"}]' + END]
+    messages = [
+        *chat("Time?"),
+        {"role": "assistant", "content": None, "tool_calls": [{"name": "now", "arguments": {}}]},
+    ]
+    assert spoken(wrapper, messages) == ['[{"name": "now", "arguments": {}}]' + END]
 
 
 def test_a_tokenizer_without_offsets():
@@ -103,44 +115,44 @@ def test_a_stored_tokenizer_keeps_its_template():
     tokenizer = Tokenizer.of(pretrained(SMOL))
     loaded = Tokenizer.load(tokenizer.to_bytes(), tokenizer.profile)
     assert np.array_equal(encoded(loaded, chat("a", "b")), encoded(tokenizer, chat("a", "b")))
-    assert [len(each) for each in loaded.encode_chats([])] == [0, 0]
+    assert [len(each) for each in encode_chats(loaded, [])] == [0, 0]
 
 
 @pytest.mark.parametrize(
     ("turn", "cause"),
     [
-        ("{{ m.role }}", "exactly once"),
+        ("{{ m.role }}", "drops the text of message 0"),
         ("{{ m.content }}{{ m.content | length }}", "changes the text around it"),
         ("{{ raise_exception('roles must alternate') }}", "roles must alternate"),
     ],
 )
 def test_turns_that_cannot_be_located_are_refused(turn, cause):
     tokenizer = Tokenizer.of(with_template(turn))
-    for method in (partial(encoded, tokenizer), tokenizer.check_chat):
+    for method in (partial(encoded, tokenizer), partial(check, tokenizer)):
         with pytest.raises(SchemaError, match=cause):
             method(chat("a", "b"))
 
 
 def test_checking_finds_a_lone_surrogate():
     tokenizer = Tokenizer.of(pretrained(SMOL))
-    tokenizer.check_chat(chat("a", "b"))
+    check(tokenizer, chat("a", "b"))
     with pytest.raises(SchemaError, match="surrogates"):
-        tokenizer.check_chat(chat("a", "\ud800"))
+        check(tokenizer, chat("a", "\ud800"))
 
 
 def test_sanitized_control_tokens_are_refused_rather_than_stored_wrong():
     wrapper = edited(SMOL, options={"sanitize_control_tokens": True, "chat_control_tokens": [END, "<|im_start|>"]})
     assert spoken(wrapper, chat("a", "b")) == ["b" + END]
     with pytest.raises(SchemaError, match="sanitize_control_tokens"):
-        Tokenizer.of(wrapper).check_chat(chat(END, "b"))
+        check(Tokenizer.of(wrapper), chat(END, "b"))
 
 
 @pytest.mark.parametrize("given", ["gpt2", str.encode])
 def test_no_template(given):
     with pytest.raises(SchemaError, match="no chat template"):
-        Tokenizer.of(given).check_chat(chat("a", "b"))
+        check(Tokenizer.of(given), chat("a", "b"))
 
 
 def test_checking_finds_a_chat_that_is_too_large():
     with pytest.raises(SchemaError, match="Split it"):
-        Tokenizer.of(pretrained(SMOL)).check_chat(chat("a", "b" * 2 * MAX_WORD_BYTES))
+        check(Tokenizer.of(pretrained(SMOL)), chat("a", "b" * 2 * MAX_WORD_BYTES))
