@@ -15,7 +15,7 @@ from hub.arrays.convert import to_cells
 from hub.batches.present import conformed, present, to_rows
 from hub.cluster.engine import engine_named
 from hub.columns.column import Column
-from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError
+from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError, import_extra
 from hub.exports.files import export
 from hub.hints import with_keyword_hints
 from hub.ingesting.store import store
@@ -660,16 +660,22 @@ class View(Operators):
 
         return to_pandas(self._node)
 
-    def to_huggingface(self) -> "datasets.Dataset":
-        """Reads the view into a datasets.Dataset, with features for its classes and media.
+    def to_huggingface(self, *, lazy: bool = False) -> "datasets.Dataset":
+        """Returns a datasets.Dataset, with features for its classes and media. Packed rows gain TRL's `seq_lengths`.
+
+        Args:
+            lazy: Reads rows on demand and copies nothing, for a trainer. The result can be indexed, shuffled and
+                selected from, but not mapped or saved. By default the whole view is read into memory.
 
         Example:
-            >>> hub.View({"n": [1, 5]}).to_huggingface()[1]
+            >>> hub.View({"n": [1, 5]}).to_huggingface(lazy=True)[1]
             {'n': 5}
         """
-        from hub.exports.huggingface import to_huggingface
+        import_extra("datasets", "datasets")
+        from hub.exports.huggingface import exported, to_huggingface
+        from hub.exports.lazy_dataset import LazyDataset
 
-        return to_huggingface(self._node)
+        return LazyDataset(exported(self._node)) if lazy else to_huggingface(self._node)
 
     def to_ray(self) -> "ray.data.Dataset":
         """Returns a Ray dataset that reads this version's rows on demand, in the view's columns alone.

@@ -12,7 +12,7 @@ from hub.errors import SchemaError
 from hub.exports.arrow_arrays import FILE, JSON, arrow_array, nested_type, number_type
 from hub.exports.streaming import uniform_batches, with_text_names
 from hub.exports.value_types import declared_type, value_type, widened
-from hub.views.node import FIRST_EPOCH, Node
+from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.tree import unwritten_as_null
 
 SAMPLE_ROWS = 16
@@ -36,11 +36,13 @@ def arrow_schema(node: Node) -> pa.Schema:
     return pa.schema(types)
 
 
-def record_batch(node: Node, rows: np.ndarray, schema: pa.Schema | None = None) -> pa.RecordBatch:
+def record_batch(
+    node: Node, rows: np.ndarray, schema: pa.Schema | None = None, epoch: Epoch = FIRST_EPOCH
+) -> pa.RecordBatch:
     """These rows. Without a schema, a function's results have the types that these rows show."""
     if not len(rows):
         return pa.RecordBatch.from_pylist([], arrow_schema(node) if schema is None else schema)
-    batch = with_text_names(unwritten_as_null(node).read(np.asarray(rows, np.int64), FIRST_EPOCH))
+    batch = with_text_names(unwritten_as_null(node).read(np.asarray(rows, np.int64), epoch))
     return _inferred(node, batch) if schema is None else _fitted(node, batch, schema)
 
 

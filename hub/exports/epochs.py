@@ -67,7 +67,7 @@ class SharedEpoch:
         if not cells[KNOWN] and cells[READ] > 2 * self._rows:
             raise UsageError(
                 f"{self._place}: this view has other rows in each epoch, but its first epoch has been read twice, "
-                "and nothing has set another. Call set_epoch(epoch) on the result of to_pytorch() before each epoch "
+                "and nothing has set another. Call set_epoch(epoch) on the exported dataset before each epoch "
                 "(set_epoch(0) keeps these rows), or use view.loader()."
             )
         return int(cells[NUMBER])

@@ -1,0 +1,139 @@
+"""A Hugging Face dataset that reads a view on demand, for trainers that take no other class."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from inspect import isfunction
+from typing import TYPE_CHECKING, Any, NoReturn, Self, override
+
+import numpy as np
+import pyarrow as pa
+from datasets import Dataset
+
+from hub.arguments import whole_number
+from hub.errors import UsageError
+from hub.exports.arrow import arrow_schema, record_batch
+from hub.exports.huggingface import POSITIONS, as_dataset, new_fingerprint
+from hub.runtime.pickling import Portable
+from hub.views import indexing
+from hub.views.node import Epoch, Node
+from hub.views.ops.map import Map
+from hub.views.ops.mix import moving_mixes
+from hub.views.ops.take import take
+from hub.views.tree import walk
+
+if TYPE_CHECKING:
+    from hub.exports.epochs import SharedEpoch
+
+ITERATION_ROWS = 64
+# The inherited methods that need no data, or get it through those that LazyDataset overrides.
+INHERITED = {"select_columns", "shuffle", "shard", "skip", "take", "cleanup_cache_files"}
+
+
+class Reader:
+    """What the copies of a dataset share, so that a trainer's copy holds no second view and has the same epoch."""
+
+    def __init__(self, node: Node) -> None:
+        self.node, self.schema = node, arrow_schema(node)
+        self.epoch: SharedEpoch | None = None
+        if moving_mixes(node) or any(isinstance(each, Map) and each.seed is not None for each in walk(node)):
+            from hub.exports import epochs  # It loads torch.
+
+            self.epoch = epochs.SharedEpoch(len(node), node.place)
+
+    def read(self, rows: np.ndarray) -> Dataset:
+        epoch = Epoch(self.epoch.read(len(rows)) if self.epoch else 0)
+        return as_dataset(pa.Table.from_batches([record_batch(self.node, rows, self.schema, epoch)]), self.node)
+
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        return self
+
+    @override
+    def __getstate__(self) -> Portable:
+        return Portable(vars(self))
+
+
+class LazyDataset(Dataset):
+    """Its own table has only nulls, which take no memory. Whatever would read that table raises instead."""
+
+    def __init__(self, node: Node) -> None:
+        self._reader = Reader(node)
+        features = self._reader.read(np.arange(0)).features
+        super().__init__(pa.table(dict.fromkeys(features, pa.nulls(len(node)))), fingerprint=new_fingerprint())
+        self.info.features = features
+        # SFTTrainer refuses to prepare, and so to cut, a dataset of this format. A concatenation inherits it.
+        super().set_format("custom", transform=_refuse_combined)
+
+    @override
+    def __len__(self) -> int:
+        if self._reader.epoch:
+            self._reader.epoch.follow(sys._getframe(1))
+        return self.num_rows
+
+    def set_epoch(self, epoch: int) -> None:
+        """Moves a mix or a seeded map on to this epoch, in a DataLoader's workers too. Trainers do so themselves."""
+        epoch = whole_number("epoch", epoch, 0)
+        if self._reader.epoch:
+            self._reader.epoch.set(epoch)
+
+    @override
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return super().__getitem__(key)  # a Column, which reads through this dataset
+        rows = indexing.rows(self._reader.node, key)
+        read = self._reader.read(np.atleast_1d(rows))
+        if read.column_names != self.column_names:
+            read = read.select_columns(self.column_names, new_fingerprint=new_fingerprint())
+        return read[0] if isinstance(rows, int) else read[:]
+
+    @override
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        start, count = 0, 1  # Trainers look at the first row alone.
+        while start < self.num_rows:
+            batch = self[start : start + count]
+            yield from (dict(zip(batch, values)) for values in zip(*batch.values()))
+            start, count = start + count, ITERATION_ROWS
+
+    @override
+    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[dict[str, list[Any]]]:
+        size = whole_number("batch_size", batch_size)
+        stop = self.num_rows - (self.num_rows % size if drop_last_batch else 0)
+        return (self[start : start + size] for start in range(0, stop, size))
+
+    @override
+    def select(self, indices: Iterable[int], *_: object, **__: object) -> Dataset:
+        """The other arguments concern cache files, of which there are none."""
+        node = self._reader.node
+        rows = indexing.rows(node, np.fromiter(indices, np.int64))
+        return LazyDataset(take(node, np.asarray(rows))).select_columns(self.column_names)
+
+    @override
+    def remove_columns(self, column_names: str | list[str], new_fingerprint: str | None = None) -> Dataset:
+        """SFTTrainer removes the mask and the positions, without which view.collate would lose the rows' bounds."""
+        names = [column_names] if isinstance(column_names, str) else column_names
+        if "input_ids" in self.column_names and "input_ids" not in names:
+            names = [name for name in names if name not in ("attention_mask", POSITIONS)]
+        return super().remove_columns(names, new_fingerprint)
+
+
+def _refuse_combined(batch: object) -> NoReturn:
+    raise UsageError(
+        "Datasets from to_huggingface(lazy=True) hold no rows to combine. Use hub.concat() or hub.mix() on the views, "
+        "and export the result."
+    )
+
+
+def _refusing(name: str) -> Callable[..., NoReturn]:
+    def method(self: LazyDataset, *args: object, **kwargs: object) -> NoReturn:
+        advice = "Do that to the view before exporting it, or leave out lazy=True."
+        if name == "map" and "prompt_ids" in self.column_names:
+            advice = "If DPOTrainer called it, subclass that with a _prepare_dataset that returns its dataset."
+        raise UsageError(
+            f"{self._reader.node.place}: a dataset from to_huggingface(lazy=True) has no {name}(). {advice}"
+        )
+
+    return method
+
+
+for _name, _value in vars(Dataset).items():
+    if isfunction(_value) and not _name.startswith("_") and _name not in INHERITED | vars(LazyDataset).keys():
+        setattr(LazyDataset, _name, _refusing(_name))
