@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, override
 
 import numpy as np
 import pyarrow as pa
-from datasets import Dataset
+from datasets import Dataset, Features
 
 from hub.arguments import whole_number
 from hub.errors import UsageError
@@ -57,11 +57,17 @@ class LazyDataset(Dataset):
 
     def __init__(self, node: Node) -> None:
         self._reader = Reader(node)
-        features = self._reader.read(np.arange(0)).features
-        super().__init__(pa.table(dict.fromkeys(features, pa.nulls(len(node)))), fingerprint=new_fingerprint())
-        self.info.features = features
+        self._features = self._reader.read(np.arange(0)).features
+        # No real column can be concatenated with one of this type, and the error then shows the name.
+        empty = pa.StructArray.from_arrays([pa.nulls(len(node))], ["lazy: combine the views with hub.concat()"])
+        super().__init__(pa.table(dict.fromkeys(self._features, empty)), fingerprint=new_fingerprint())
         # SFTTrainer refuses to prepare, and so to cut, a dataset of this format. A concatenation inherits it.
         super().set_format("custom", transform=_refuse_combined)
+
+    @property
+    @override
+    def features(self) -> Features:
+        return Features({name: self._features[name] for name in self.column_names})
 
     @override
     def __len__(self) -> int:
@@ -107,12 +113,12 @@ class LazyDataset(Dataset):
         return LazyDataset(take(node, np.asarray(rows))).select_columns(self.column_names)
 
     @override
-    def remove_columns(self, column_names: str | list[str], new_fingerprint: str | None = None) -> Dataset:
+    def remove_columns(self, column_names: str | list[str], **options: str) -> Dataset:
         """SFTTrainer removes the mask and the positions, without which view.collate would lose the rows' bounds."""
         names = [column_names] if isinstance(column_names, str) else column_names
         if "input_ids" in self.column_names and "input_ids" not in names:
             names = [name for name in names if name not in ("attention_mask", POSITIONS)]
-        return super().remove_columns(names, new_fingerprint)
+        return super().remove_columns(names, **options)
 
 
 def _refuse_combined(batch: object) -> NoReturn:

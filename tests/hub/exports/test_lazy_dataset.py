@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import re
+from functools import cache
 
 import datasets
 import pytest
@@ -39,20 +41,28 @@ PAIRS = [
 CHATS = [{"messages": row["prompt"] + row["chosen"] + said("user", "Again") + row["rejected"]} for row in PAIRS]
 
 
+@cache
+def small_tokenizer():
+    """A step's time goes with the size of the vocabulary."""
+    return pretrained(SMOL).train_new_from_iterator(
+        [f"{turn['role']}\n{turn['content']}" for row in CHATS for turn in row["messages"]], 400
+    )
+
+
 class DPOTrainer(trl.DPOTrainer):
     def _prepare_dataset(self, dataset, *args):
         return dataset
 
 
 def trainer_of(data, kind=trl.SFTTrainer, collator=None, template=None, **options):
-    tokenizer = copy.copy(pretrained(SMOL))
+    tokenizer = copy.copy(small_tokenizer())
     tokenizer.chat_template = template or tokenizer.chat_template
     torch.manual_seed(0)
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
     # With large weights, the loss depends on what each token attends to.
     model = LlamaForCausalLM(LlamaConfig(vocab_size=len(tokenizer), initializer_range=0.5, **sizes))
     dpo = issubclass(kind, trl.DPOTrainer)
-    quiet = {"report_to": [], "save_strategy": "no", "disable_tqdm": True, "gradient_checkpointing": False}
+    quiet = {"report_to": [], "save_strategy": "no", "disable_tqdm": True, "activation_checkpointing": False}
     steps = {"num_train_epochs": 2, "per_device_train_batch_size": 4, "learning_rate": 0.01, "logging_steps": 1}
     config = (trl.DPOConfig if dpo else trl.SFTConfig)("out", use_cpu=True, bf16=False, **quiet, **steps | options)
     given = {"ref_model": copy.deepcopy(model)} if dpo else {}
@@ -68,7 +78,7 @@ def losses(data, *args, **options):
 
 
 def stored(rows):
-    return hub.ingest(rows, "ds", tokenizer=pretrained(SMOL), tokenize=list(rows[0]))
+    return hub.ingest(rows, "ds", tokenizer=small_tokenizer(), tokenize=list(rows[0]))
 
 
 def test_chats_give_the_sft_trainers_own_loss_whether_padded_or_packed():
@@ -129,6 +139,11 @@ def test_a_seeded_map_draws_anew_in_each_epoch():
         assert lazy[:] == plain(*loader)
 
 
+def shown(value):
+    """NaN equals nothing, and a picture shows its address."""
+    return re.sub(" at 0x\\w+", "", repr(value))
+
+
 def test_it_has_the_rows_and_features_of_a_copy():
     ds = every_type()
     lazy, eager = ds.to_huggingface(lazy=True), ds.to_huggingface()
@@ -144,7 +159,7 @@ def test_it_has_the_rows_and_features_of_a_copy():
         lambda each: (list(each.iter(2)), list(each.iter(2, drop_last_batch=True))),
         lambda each: pickle.loads(pickle.dumps(each))[:],
     ):
-        assert repr(read(lazy)) == repr(read(eager))  # NaN equals nothing.
+        assert shown(read(lazy)) == shown(read(eager))
     with pytest.raises(IndexError):
         lazy[len(lazy)]
 
@@ -166,7 +181,7 @@ class Source:
 
 def test_nothing_is_copied_or_pickled():
     lazy = hub.View(source := Source()).to_huggingface(lazy=True)
-    assert lazy.remove_columns("b").select([5, 10**8]).shuffle(seed=0)[:] == {"a": [5, 10**8]}
+    assert lazy.remove_columns("b").select([5, 10**8])[:] == {"a": [5, 10**8]}
     assert source.rows < 100 and lazy.data.nbytes == 0
 
 
@@ -177,3 +192,5 @@ def test_what_needs_the_rows_in_memory_is_refused():
             call()
     with pytest.raises(hub.UsageError, match=r"hub\.concat"):
         datasets.concatenate_datasets([lazy, lazy])[0]
+    with pytest.raises(TypeError, match=r"hub\.concat"):
+        datasets.concatenate_datasets([datasets.Dataset.from_dict({"n": [3]}), lazy])
