@@ -132,7 +132,10 @@ def _refusing(name: str) -> Callable[..., NoReturn]:
     def method(self: LazyDataset, *args: object, **kwargs: object) -> NoReturn:
         advice = "Do that to the view before exporting it, or leave out lazy=True."
         if name == "map" and "prompt_ids" in self.column_names:
-            advice = "If DPOTrainer called it, subclass that with a _prepare_dataset that returns its dataset."
+            advice = (
+                "Give DPOTrainer a subclass whose _prepare_dataset returns its dataset. "
+                "For precompute_ref_log_probs, also leave out lazy=True."
+            )
         raise UsageError(
             f"{self._reader.node.place}: a dataset from to_huggingface(lazy=True) has no {name}(). {advice}"
         )

@@ -112,8 +112,10 @@ def test_completions_give_the_sft_trainers_own_loss():
 
 
 def test_pairs_give_the_dpo_trainers_own_loss():
-    lazy = stored(PAIRS).preference_inputs().to_huggingface(lazy=True)
-    assert losses(lazy, DPOTrainer, max_length=None) == pytest.approx(losses(PAIRS, trl.DPOTrainer), rel=1e-5)
+    pairs, expected = stored(PAIRS).preference_inputs(), pytest.approx(losses(PAIRS, trl.DPOTrainer), rel=1e-5)
+    lazy = pairs.to_huggingface(lazy=True)
+    assert losses(lazy, DPOTrainer, max_length=None) == expected
+    assert losses(pairs.to_huggingface(), DPOTrainer, precompute_ref_log_probs=True) == expected
     with pytest.raises(hub.UsageError, match="_prepare_dataset"):
         trainer_of(lazy, trl.DPOTrainer)
 
