@@ -64,7 +64,7 @@ def trainer_of(data, kind=trl.SFTTrainer, collator=None, template=None, **option
     dpo = issubclass(kind, trl.DPOTrainer)
     quiet = {"report_to": [], "save_strategy": "no", "disable_tqdm": True, "activation_checkpointing": False}
     steps = {"num_train_epochs": 2, "per_device_train_batch_size": 4, "learning_rate": 0.01, "logging_steps": 1}
-    config = (trl.DPOConfig if dpo else trl.SFTConfig)("out", use_cpu=True, bf16=False, **quiet, **steps | options)
+    config = (trl.DPOConfig if dpo else trl.SFTConfig)("out", use_cpu=True, bf16=False, **quiet | steps | options)
     given = {"ref_model": copy.deepcopy(model)} if dpo else {}
     return kind(model, args=config, train_dataset=data, data_collator=collator, processing_class=tokenizer, **given)
 
@@ -120,16 +120,25 @@ def test_pairs_give_the_dpo_trainers_own_loss():
         trainer_of(lazy, trl.DPOTrainer)
 
 
-@pytest.mark.parametrize("workers", [0, 1])
-def test_a_trainer_moves_a_mix_on_in_each_epoch(workers):
+def rows_seen(resume=None, **options):
+    """The first id of each row in three epochs of a mix, which use each of its rows once."""
     parts = [hub.View({"input_ids": [[first + row, 1, 2] for row in range(6)]}) for first in (10, 20)]
     mixed = hub.mix([part.map(lambda row: row) for part in parts], [1, 1], length=4)
-    options = {"dataloader_num_workers": workers, "dataloader_persistent_workers": bool(workers)}
-    if workers:
-        options["dataloader_multiprocessing_context"] = "spawn"
     trainer, seen = trainer_of(mixed.to_huggingface(lazy=True), num_train_epochs=3, **SKIP, **options), []
     trainer.model.get_input_embeddings().register_forward_pre_hook(lambda _, ids: seen.extend(ids[0][:, 0].tolist()))
-    trainer.train()
+    trainer.train(resume)
+    return seen
+
+
+def test_a_mix_resumes_within_its_epoch():
+    seen = rows_seen(per_device_train_batch_size=2, save_strategy="steps", save_steps=3)
+    assert sorted(seen) == [*range(10, 16), *range(20, 26)]
+    assert rows_seen("out/checkpoint-3", per_device_train_batch_size=2) == seen[6:]
+
+
+def test_persistent_workers_follow_the_epochs_of_a_mix():
+    workers = {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "spawn"}
+    seen = rows_seen(**{f"dataloader_{name}": value for name, value in workers.items()})
     assert sorted(seen) == [*range(10, 16), *range(20, 26)]
 
 
