@@ -1,13 +1,13 @@
 """Moves what a row holds beside its chats (tools, a system prompt, the template's options) into them."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
-from hub.arrays.cells import Cells, Objects
+from hub.arrays.cells import Cells, Fixed, Objects
 from hub.arrays.convert import is_arrow, to_cells
 from hub.arrays.ragged import Strings
 from hub.ingesting.block import SourceColumn
@@ -16,8 +16,9 @@ from hub.schema import Chat, ColumnType
 from hub.schema.messages import CONTEXT, as_chat, resembles_chat, without_nulls
 
 PROMPT, ANSWERS = "prompt", ("completion", "chosen", "rejected")
+OPTIONS = "chat_template_kwargs"
 
-type Context = dict[str, object]
+type Context = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,13 @@ class ChatContext:
 
     def moved(self, members: Members, prefix: str) -> Members:
         """The members of the rows, or of an object in them. A column that the call names also stays."""
-        asked = [key for key in CONTEXT if key in members and is_wanted(prefix + key, self.wanted)]
+        asked = [key for key in members if is_context(key) and is_wanted(prefix + key, self.wanted)]
         beside = {key: values for key in asked if not _is_encoded(values := members[key]())}
         chats = {key: values for key in members if beside and (values := self._chats(prefix, key, members))}
         if not chats:
             return members
         given = {key: self._values(values) for key, values in beside.items()}
-        contexts = [{key: each for key, each in zip(given, row) if each is not None} for row in zip(*given.values())]
+        contexts = [_context(zip(given, row)) for row in zip(*given.values())]
         changed: dict[str, SourceColumn] = {}
         for key, values in chats.items():
             continues = key in ANSWERS and PROMPT in chats
@@ -71,9 +72,24 @@ class ChatContext:
         return without_nulls(values) if is_arrow(column) and "json" not in str(column.type) else values
 
 
+def is_context(name: str) -> bool:
+    """Whether a column belongs in the chats beside it. In a view, each of the template's options is a column."""
+    return name in CONTEXT or name.startswith(f"{OPTIONS}/")
+
+
+def _context(row: Iterable[tuple[str, Any]]) -> Context:
+    context: Context = {}
+    for name, value in row:
+        if value is not None:
+            *groups, key = name.split("/")
+            inner = reduce(lambda outer, group: outer.setdefault(group, {}), groups, context)
+            inner[key] = value
+    return context
+
+
 def _is_encoded(column: SourceColumn) -> bool:
-    """Whether it holds numbers, or a stored column's parts, which are copied as they are."""
-    return isinstance(column, Cells) and not isinstance(column, Objects | Strings)
+    """Whether it holds ids, or a stored column's parts, which are copied as they are."""
+    return isinstance(column, Cells) and not isinstance(column, Objects | Strings | Fixed)
 
 
 def _with_context(chat: Any, context: Context, continues: bool) -> object:

@@ -14,6 +14,7 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import ConflictError, TransformError, brief
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.changed import Changed
+from hub.ingesting.chats import is_context
 from hub.ingesting.job.choice import to_tokenize
 from hub.ingesting.job.engine import Engine
 from hub.ingesting.job.job import Job
@@ -23,7 +24,6 @@ from hub.ingesting.job.task import Advance
 from hub.schema import Chat, ColumnType, Tensor, Text
 from hub.schema.columns import flatten
 from hub.schema.media import Media
-from hub.schema.messages import CONTEXT
 from hub.storage.table.table import SetAttr
 from hub.views.adapt import form_for
 from hub.views.node import FIRST_EPOCH, Node, Pick
@@ -163,7 +163,7 @@ def _projected(plan: Plan, node: Node, anew: bool) -> tuple[Node, dict[str, bool
     Chats that are stored `anew` take in the tools beside them, so both come as values.
     """
     chats = [name for name, each in node.schema.items() if isinstance(each.type, Chat)]
-    beside = [name for name in CONTEXT if name in node.schema]
+    beside = list(filter(is_context, node.schema))
     as_values = chats + beside if anew and chats and beside else []
     picks: dict[str, Pick] = {}
     changed: dict[str, bool] = {}

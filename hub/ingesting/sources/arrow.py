@@ -12,13 +12,14 @@ from hub.arrays.arrow import Arrow
 from hub.errors import InputError, SchemaError, brief
 from hub.ingesting.block import Block
 from hub.ingesting.files.paths import as_path_records
-from hub.ingesting.flatten import choose
+from hub.ingesting.flatten import choose, holds_chats
 from hub.schema import ClassLabel, ColumnType, Json
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 MEDIA = ("Image", "Audio", "Video")
+CHAT_SAMPLE_ROWS = 64
 
 
 def chosen_fields(schema: pa.Schema, wanted: Sequence[str] | None) -> list[str]:
@@ -51,7 +52,12 @@ def arrow_block(
     values = dict(zip(table.schema.names, table.columns))
     if len(values) < table.num_columns:
         raise InputError(f"the table repeats a name among {brief(table.schema.names)}. Rename its columns.")
-    declared = {name: type for name, type in declared.items() if name in values}
+    # Chats are exported as JSON, and are to be recognized again.
+    declared = {
+        name: type
+        for name, type in declared.items()
+        if name in values and not (isinstance(type, Json) and holds_chats(values[name][:CHAT_SAMPLE_ROWS]))
+    }
     nbytes = sum(map(_decoded_bytes, values.values()))
     for name, type in declared.items():
         if isinstance(type, Json):

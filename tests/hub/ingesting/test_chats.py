@@ -23,7 +23,11 @@ SYSTEM, RESULT = {"role": "system", "content": "Be brief."}, {"role": "tool", "c
 OPENAI = [
     {"messages": [ASK, {**ANSWER, "weight": 0}, ASK, ANSWER]},
     {"messages": [ASK, calling("tide", port="Ys"), RESULT, ANSWER], "tools": [TIDE]},
-    {"messages": [ASK, calling("wind", day="3")], "tools": [WIND], "chat_template_kwargs": {"mood": "calm"}},
+    {
+        "messages": [ASK, calling("wind", day="3")],
+        "tools": [WIND],
+        "chat_template_kwargs": {"mood": "calm", "terse": False},
+    },
 ]
 STORED = [OPENAI[0]["messages"], *OPENAI[1:]]
 TURNS = [{"from": "human", "value": "Tide?"}, {"from": "gpt", "value": "Noon."}]
