@@ -68,6 +68,7 @@ def flat_columns(
                 inner, rest = _at_hand(fields), None
             else:
                 cells = _storable(column, _AS_TEXT if name in unnested else (*_AS_TEXT, PurePath))
+                cells = _unpadded(key, column, cells)
                 inner, rest = _opened(cells) if opens else ({}, cells)
             if len(inner) > MAX_KEYS:
                 raise too_many_keys(name)
@@ -149,13 +150,20 @@ def _opened(cells: Cells) -> tuple[Members, Cells | None]:
     return members, Objects(rest) if any(each is not None for each in rest) else None
 
 
+def _unpadded(key: str, column: SourceColumn, cells: Cells) -> Cells:
+    """Tools and their calls without the null keys that Arrow gave them, which could pass for real ones later."""
+    type = str(column.type) if is_arrow(column) else ""
+    tools = key in ("tools", "functions") and "parameters: struct<" in type
+    if tools or ("arguments: struct<" in type and holds_chats(cells)):
+        return Objects(without_nulls(cells.to_list()))
+    return cells
+
+
 def _storable(column: SourceColumn, as_text: tuple[type, ...]) -> Cells:
     """Values that no column type holds become text, and torch's tensors become arrays."""
     cells = to_cells(column)
     if type(cells) is not Objects:
         return cells
-    if is_arrow(column) and "arguments: struct<" in str(column.type) and holds_chats(cells):
-        cells = Objects(without_nulls(cells.values))  # An answer alone would not show that its nulls are padding.
     if is_arrow(column) and column.type.num_fields and not str(column.type).startswith("struct<"):
         return Objects(msgspec.to_builtins(cells.values))  # A map's keys are data, so it stays a list of pairs.
     odd = {cls for cls in set(map(type, cells.values)) if issubclass(cls, as_text) or hasattr(cls, "detach")}

@@ -187,7 +187,7 @@ def test_chats_with_tools_are_searched_changed_and_exported(ingest, tmp_path, to
         **STORED[2],
         "messages": [{**ASK, "content": "tide?"}, OPENAI[2]["messages"][1]],
     }
-    ds.export(tmp_path / "a.jsonl")
-    ds.export(tmp_path / "a.parquet")
+    ds.text().export(tmp_path / "a.jsonl")
+    ds.text().export(tmp_path / "a.parquet")
     for source in (tmp_path / "a.jsonl", tmp_path / "a.parquet", ds.text().to_huggingface(), ds.text().to_pandas()):
         assert rows_of(ingest(source, tokenizer=tokenizer)) == rows_of(ds)
