@@ -1,7 +1,8 @@
 """The forms in which people keep chats, and the one form in which hub stores them.
 
 A stored chat is a list of messages, or a dict of "messages" and at least one of "tools" and "chat_template_kwargs".
-A stored message has a "role", a "content" string unless it only calls tools or reasons, and no null key.
+A stored message has a "role", no null key, and a "content" unless it only calls tools or reasons: a string, or a
+list of two or more text parts.
 """
 
 import json
@@ -66,6 +67,8 @@ def readable_messages(value: object) -> list[Message]:
 
 def said(message: Message) -> list[str]:
     """A message's reasoning, content and tool calls, as far as it has them."""
+    if isinstance(parts := message.get("content"), list) and all(map(_is_text_part, parts)):
+        message = message | {"content": _text(parts, "'content'")}
     values = [message.get(key) for key in (*_REASONING, "content", "tool_calls")]
     return [
         each if isinstance(each, str) else json.dumps(each, ensure_ascii=False, default=str) for each in values if each
@@ -179,7 +182,7 @@ def _message(given: object, padded: bool) -> Message:
     ):
         raise SchemaError("Give each a 'role' and a 'content' string.")
     if "content" in message:
-        message["content"] = _text(message["content"], "Its 'content'")
+        message["content"] = _content(message["content"])
     if "weight" in message:
         if message["weight"] not in (0, 1):
             raise SchemaError("A 'weight' is 1, or 0 for a turn that is not to be learned.")
@@ -197,8 +200,15 @@ def _from_sharegpt(message: Message) -> Message:
     return {"role": SHAREGPT_ROLES[speaker.lower()], **({} if value is None else {key: value}), **message}
 
 
+def _content(content: Any) -> str | list[dict[str, str]]:
+    """Several parts stay parts, since some templates put text between them."""
+    text = _text(content, "Its 'content'")
+    if isinstance(content, str) or len(content) < 2:
+        return text
+    return [{"type": "text", "text": part["text"]} for part in content]
+
+
 def _text(content: Any, what: str) -> str:
-    """Parts are joined with nothing between them, since most templates would print the list."""
     if isinstance(content, str):
         return content
     parts = without_nulls(content)

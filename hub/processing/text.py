@@ -118,13 +118,18 @@ def _on_text(batch: UserBatch, change: Callable[[str], str]) -> UserBatch:
     return {**batch, **{name: _on_text(batch[name], change) for name in chosen}}
 
 
+def _content(content: str | list[dict[str, str]], change: Callable[[str], str]) -> object:
+    return change(content) if isinstance(content, str) else [part | {"text": change(part["text"])} for part in content]
+
+
 def _other(cell: object, change: Callable[[str], str]) -> object:
     if cell is None or isinstance(cell, str):
         return cell and change(cell)
     if _is_chat(cell):
         chat = as_chat(cell) or cell
         messages = [
-            each | {"content": change(each["content"])} if each.get("content") else each for each in messages_of(chat)
+            each | {"content": _content(each["content"], change)} if each.get("content") else each
+            for each in messages_of(chat)
         ]
         return chat | {"messages": messages} if isinstance(chat, dict) else messages
     raise SchemaError(f"expected text, got {brief(cell)}. If these are ids, call .text() before transform().")

@@ -15,7 +15,7 @@ from hub.tokenizing.engines.encoder import engine_name
 from hub.tokenizing.huggingface import wrappers
 from hub.tokenizing.huggingface.components import Components
 from hub.tokenizing.huggingface.content import NO_BACKEND, Content, digest_of
-from hub.tokenizing.huggingface.pretrained import load_pretrained, name_of
+from hub.tokenizing.huggingface.pretrained import is_mistral_backend, load_pretrained, name_of
 from hub.tokenizing.profile import FIRST, MASK_RULES, SECOND, Profile, Template, find_template
 from hub.tokenizing.reference import (
     BackendReference,
@@ -98,6 +98,11 @@ def _of_backend(backend: tokenizers.Tokenizer) -> Captured:
 
 
 def _of_wrapper(wrapper: Wrapper) -> Captured:
+    if is_mistral_backend(wrapper):
+        raise UsageError(
+            "this tokenizer is on transformers' Mistral backend, which cannot be stored and has no chat template. "
+            "Pass the model's name, or load it with AutoTokenizer.from_pretrained(name, mistral_format=False)."
+        )
     components = wrappers.components_of(wrapper)
     stored = wrappers.is_standard(wrapper)
     content = Content(

@@ -37,7 +37,11 @@ def stored(value):
         ({"messages": [ASK], "tools": json.dumps([TIDE])}, {"messages": [ASK], "tools": [TIDE]}),
         ({"messages": [ASK], "functions": [TIDE["function"]]}, {"messages": [ASK], "tools": [TIDE]}),
         ({"messages": [ASK], "system": "Be brief."}, [{"role": "system", "content": "Be brief."}, ASK]),
-        ([{"role": "user", "content": [{"type": "text", "text": text} for text in ("Ti", "de?")]}], [ASK]),
+        ([{"role": "user", "content": [{"type": "text", "text": "Tide?"}]}], [ASK]),
+        (
+            [{"role": "user", "content": [{"type": "input_text", "text": text} for text in ("Ti", "de?")]}],
+            [{"role": "user", "content": [{"type": "text", "text": text} for text in ("Ti", "de?")]}],
+        ),
         ([{**ANSWER, "weight": 0.0, "tool_calls": []}], [{**ANSWER, "weight": 0}]),
         ([{**calling("tide", port="Ys"), "content": None}], [calling("tide", port="Ys")]),
         ([{"role": "assistant", "function_call": {"name": "tide", "arguments": {}}}], [calling("tide")]),

@@ -1,1 +1,1 @@
-"""Tokenizes chats with their chat template, and masks the tokens that the assistant wrote."""
+"""Tokenizes chats with their chat template, and masks the tokens that a model is to learn."""

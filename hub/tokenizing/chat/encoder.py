@@ -37,11 +37,6 @@ class ChatEncoder:
 
     def __init__(self, reference: Reference, encode: Encode) -> None:
         wrapper = reference.wrapper()
-        if type(wrapper).__name__ == "MistralCommonBackend":
-            raise SchemaError(
-                "this tokenizer is on transformers' Mistral backend, which has no chat template to find turns in. "
-                "Load it with AutoTokenizer.from_pretrained(name, mistral_format=False)."
-            )
         if wrapper is None or not wrapper.chat_template:
             raise SchemaError(
                 "this tokenizer has no chat template. Use a chat model's transformers tokenizer, "

@@ -1,6 +1,7 @@
 """Loads a tokenizer from a model name, a folder or a file, and gives a tokenizer's display name."""
 
 import os
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,9 @@ def load_pretrained(name: str | os.PathLike[str]) -> tokenizers.Tokenizer | Wrap
             return tokenizers.Tokenizer.from_file(str(path))
         from transformers import AutoTokenizer
 
-        wrapper = AutoTokenizer.from_pretrained(str(path) if local else name, trust_remote_code=False)
+        load = partial(AutoTokenizer.from_pretrained, str(path) if local else name, trust_remote_code=False)
+        if is_mistral_backend(wrapper := load()):
+            wrapper = load(mistral_format=False)
     except Exception as error:
         cause = " ".join(str(error).split())[:300].rstrip(".")
         raise UsageError(
@@ -37,6 +40,11 @@ def load_pretrained(name: str | os.PathLike[str]) -> tokenizers.Tokenizer | Wrap
             "Name the model that it started from, or add the files with tokenizer.save_pretrained()."
         )
     return wrapper
+
+
+def is_mistral_backend(wrapper: Wrapper) -> bool:
+    """transformers chooses it for Mistral's models wherever mistral-common is installed."""
+    return any(cls.__name__ == "MistralCommonBackend" for cls in type(wrapper).__mro__)
 
 
 def name_of(wrapper: Wrapper) -> str:

@@ -7,7 +7,7 @@ from transformers import ByT5Tokenizer
 
 from benchmarks.exactness import random_texts
 from hub.arrays.ragged import runs
-from hub.errors import SchemaError
+from hub.errors import SchemaError, UsageError
 from hub.tokenizing import MAX_WORD_BYTES, Tokenizer
 from hub.tokenizing.chat.encoder import ChatSettings
 from tests.hub.tokenizing.variants import SMOL, edited, pretrained
@@ -151,6 +151,11 @@ def test_sanitized_control_tokens_are_refused_rather_than_stored_wrong():
 def test_no_template(given):
     with pytest.raises(SchemaError, match="no chat template"):
         check(Tokenizer.of(given), chat("a", "b"))
+
+
+def test_the_mistral_backend_is_refused():
+    with pytest.raises(UsageError, match="mistral_format=False"):
+        Tokenizer.of(type("MistralCommonBackend", (ByT5Tokenizer,), {})())
 
 
 def test_checking_finds_a_chat_that_is_too_large():
