@@ -106,6 +106,8 @@ def _same_ids(field: Field, tokenizer: ColumnTokenizer) -> bool:
     own = field.tokenizer
     if own is None or not tokenizer.same_ids(own, isinstance(field.type, Chat)):
         return False
+    if isinstance(field.type, Chat) and own.profile.mask_rules != tokenizer.profile.mask_rules:
+        return False
     return own.profile.end_id == tokenizer.profile.end_id
 
 

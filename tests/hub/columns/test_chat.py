@@ -137,6 +137,7 @@ def test_a_column_with_the_masks_of_format_1_keeps_them_until_it_is_tokenized_ag
     ds.commit()
     assert learned(ds) == learned(ds.store(tmp_path / "copy")) == "Say ours_a then."
 
+    assert learned(ds.tokens(ds.tokenizer)).endswith("<|user|>")
     mended = ds.store(tmp_path / "chats", mode="w", tokenizer=ds.tokenizer)
     assert [learned(mended, row) for row in (0, 1)] == ["\n<think></think>\nSay ours_a then.<|user|>"] * 2
 

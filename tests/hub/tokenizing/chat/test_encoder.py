@@ -106,6 +106,15 @@ def test_tool_calls_belong_to_the_assistant():
     assert spoken(wrapper, messages) == ['[{"name": "now", "arguments": {}}]' + END]
 
 
+@pytest.mark.parametrize(
+    "escape",
+    ["messages.append(1)", "messages[0].clear()", "messages[0].get.__self__.clear()", "namespace().__class__.mro()"],
+)
+def test_the_short_cuts_leave_the_sandbox_closed(escape):
+    with pytest.raises(SchemaError, match="unsafe"):
+        check(Tokenizer.of(with_template("{{ m.content }}{{ " + escape + " }}")), chat("a", "b"))
+
+
 def test_a_tokenizer_without_offsets():
     wrapper = ByT5Tokenizer(chat_template="{% for m in messages %}{{ m.role }}:{{ m.content }}</s>{% endfor %}")
     assert spoken(wrapper, chat("é", "é", "b", "c")) == ["é</s>", "c</s>"]
