@@ -28,7 +28,6 @@ from hub.errors import (
     UsageError,
 )
 from hub.locations import list_datasets
-from hub.training.loader import Loader
 from hub.version import __version__ as __version__
 from hub.view import View, concat, mix
 
@@ -38,9 +37,11 @@ if TYPE_CHECKING:
     from hub.exports.weights import encode_weights as encode_weights
     from hub.inputs import ingest as ingest
     from hub.inputs import scan as scan
+    from hub.training.loader import Loader as Loader
 
 # These load on first use, to keep `import hub` quick.
 _LAZY = {
+    "Loader": "hub.training.loader",
     "decode_weights": "hub.exports.weights",
     "encode_weights": "hub.exports.weights",
     "ingest": "hub.inputs",

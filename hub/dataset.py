@@ -12,12 +12,11 @@ from hub.columns.column import Column, shared_tokenizer
 from hub.columns.snapshot import Snapshot
 from hub.errors import SchemaError, UsageError
 from hub.hints import with_keyword_hints
-from hub.notebook.summary import Summary, summarize_dataset
 from hub.schema import ColumnType
 from hub.storage.commits.log import Version
 from hub.storage.maintenance.vacuum import Freed
 from hub.storage.maintenance.verify import Damage
-from hub.view import Row, View
+from hub.view import Row, View, summary
 from hub.views import indexing
 from hub.views.assign import extend
 from hub.views.node import Node
@@ -90,8 +89,8 @@ class Dataset(View, metaclass=_Hinting):
         return self._all_columns
 
     @override
-    def _summary(self) -> Summary:
-        return summarize_dataset(self._node, self._handle)
+    def _summary(self) -> summary.Summary:
+        return summary.summarize_dataset(self._node, self._handle)
 
     @override
     def __getitem__(self, key: object) -> View:
@@ -100,11 +99,10 @@ class Dataset(View, metaclass=_Hinting):
             return Row(self._node, key)
         if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
             name, row = key
-            table = self._node
-            if name in table.known_schema and 0 <= row < self._handle.rows:
-                node = self._bare.get(name)
-                if node is None:
-                    node = self._bare[name] = one_column(table, name)
+            table, node = self._node, self._bare.get(name)
+            if node is None and name in table.known_schema:
+                node = self._bare[name] = one_column(table, name)
+            if node is not None and 0 <= row < self._handle.rows:
                 return Row(node, int(row))
         return super().__getitem__(key)
 

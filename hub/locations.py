@@ -6,8 +6,6 @@ from difflib import get_close_matches
 from itertools import compress
 from typing import Any
 
-import platformdirs
-
 from hub.errors import DatasetNotFoundError, HubError, UsageError
 from hub.runtime import threads
 from hub.storage.commits import log
@@ -22,6 +20,8 @@ DATASET_FOLDERS = ("log", "pieces")  # never datasets themselves, so not worth a
 
 
 def default_root() -> str:
+    import platformdirs  # slow to import
+
     return os.path.expanduser(os.environ.get("HUB_ROOT") or platformdirs.user_data_dir("hub"))
 
 

@@ -13,22 +13,13 @@ from hub import hints
 from hub.arguments import whole_number
 from hub.arrays.convert import to_cells
 from hub.batches.present import conformed, present, to_rows
-from hub.cluster.engine import engine_named
 from hub.columns.column import Column
 from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError, import_extra
-from hub.exports.files import export
 from hub.hints import with_keyword_hints
-from hub.ingesting.store import store
 from hub.locations import Options
-from hub.notebook import display
-from hub.notebook.describe import Description, describe
-from hub.notebook.summary import Summary, summarize
+from hub.runtime.lazy import LazyModule
 from hub.runtime.pickling import Portable
 from hub.schema import ColumnType
-from hub.training.loader import Loader
-from hub.training.model_inputs import Overflow, model_inputs
-from hub.training.packing import pack as packing
-from hub.training.preferences import preference_inputs
 from hub.views import facts, indexing, lengths, swaps, text, tree
 from hub.views.adapt import adapted
 from hub.views.assign import assign, targets
@@ -39,7 +30,6 @@ from hub.views.ops.batched import Batched
 from hub.views.ops.concat import concatenated
 from hub.views.ops.map import Map, Transform, declared_fields
 from hub.views.ops.mix import mixed
-from hub.views.ops.search import search
 from hub.views.ops.take import take
 from hub.views.ops.zip import zipped
 from hub.views.projection import names_of
@@ -55,8 +45,30 @@ if TYPE_CHECKING:
     import tensorflow as tf
     import torch
 
+    from hub.cluster import engine as engines
     from hub.dataset import Dataset
+    from hub.exports import files
     from hub.exports.pytorch import TorchDataset
+    from hub.ingesting import store as storing
+    from hub.notebook import describe as description
+    from hub.notebook import display, summary
+    from hub.training import loader as loading
+    from hub.training import model_inputs as inputs
+    from hub.training import preferences
+    from hub.training.packing import pack as packing
+    from hub.views.ops import search as searching
+else:
+    engines = LazyModule("hub.cluster.engine")
+    files = LazyModule("hub.exports.files")
+    storing = LazyModule("hub.ingesting.store")
+    description = LazyModule("hub.notebook.describe")
+    display = LazyModule("hub.notebook.display")
+    summary = LazyModule("hub.notebook.summary")
+    loading = LazyModule("hub.training.loader")
+    inputs = LazyModule("hub.training.model_inputs")
+    packing = LazyModule("hub.training.packing.pack")
+    preferences = LazyModule("hub.training.preferences")
+    searching = LazyModule("hub.views.ops.search")
 
 Format = Literal["parquet", "jsonl", "csv", "verbatim_csv", "zarr", "bin", "megatron"]
 
@@ -442,7 +454,7 @@ class View(Operators):
         *,
         completion: str | None = None,
         keep: Sequence[str] = (),
-        overflow: Overflow = "truncate",
+        overflow: inputs.Overflow = "truncate",
         add_generation_prompt: bool = False,
     ) -> View:
         """Returns a view of what model(**batch) takes, as the tokenizer itself would give it.
@@ -466,7 +478,7 @@ class View(Operators):
             [[1, 1, 1, 1], [1, 1, 1, 0]]
         """
         options = max_length, pad_to_multiple_of, completion, keep, overflow, add_generation_prompt
-        return self._like(model_inputs(self._node, column, pair, labels, *options))
+        return self._like(inputs.model_inputs(self._node, column, pair, labels, *options))
 
     def preference_inputs(
         self,
@@ -474,7 +486,7 @@ class View(Operators):
         chosen: str = "chosen",
         rejected: str = "rejected",
         max_length: int | None = None,
-        overflow: Overflow = "truncate",
+        overflow: inputs.Overflow = "truncate",
     ) -> View:
         """Returns a view of what TRL's DPOTrainer makes of preference pairs, tokenized from their text as it is read.
 
@@ -493,7 +505,7 @@ class View(Operators):
             >>> pairs.tokens("gpt2").preference_inputs().compute()["completion_mask"].tolist()
             [[0, 0, 0, 1, 1, 0], [0, 0, 0, 1, 1, 1]]
         """
-        return self._like(preference_inputs(self._node, prompt, chosen, rejected, max_length, overflow))
+        return self._like(preferences.preference_inputs(self._node, prompt, chosen, rejected, max_length, overflow))
 
     def pack(
         self,
@@ -537,7 +549,7 @@ class View(Operators):
         device: "str | int | torch.device | None" = None,
         workers: int | None = None,
         collate: Callable[[list[Any]], object] | None = None,
-    ) -> Loader:
+    ) -> loading.Loader:
         """Padded batches for a training loop, shared out among ranks and resumable. Each pass is one epoch.
 
         Args:
@@ -564,7 +576,7 @@ class View(Operators):
             >>> list(ids.loader(2, collate=len))
             [2, 1]
         """
-        return Loader(
+        return loading.Loader(
             self._node,
             batch_size,
             max_tokens,
@@ -701,7 +713,7 @@ class View(Operators):
             >>> hub.scan("numbers.parquet").compute()
             {'n': array([1, 5])}
         """
-        export(self._node, path, format, overwrite)
+        files.export(self._node, path, format, overwrite)
 
     @with_keyword_hints
     def store(
@@ -729,7 +741,8 @@ class View(Operators):
             >>> ds["n"].compute()
             array([2, 6])
         """
-        return View._dataset_of(store(self._node, tag, mode, schema, tokenizer, engine_named(engine), storage_options))
+        chosen = engines.engine_named(engine)
+        return View._dataset_of(storing.store(self._node, tag, mode, schema, tokenizer, chosen, storage_options))
 
     def search(self, pattern: str, on: str | None = None, regex: bool = False) -> View:
         """Returns the rows whose text matches. Scans now.
@@ -743,9 +756,9 @@ class View(Operators):
             >>> list(hub.View(["a cat", "a dog"]).search("cat"))
             ['a cat']
         """
-        return view_of(search(self._node, pattern, on, regex))
+        return view_of(searching.search(self._node, pattern, on, regex))
 
-    def describe(self, max_length: int | None = None) -> Description:
+    def describe(self, max_length: int | None = None) -> description.Description:
         """Reads the view, or a sample of a large one, and returns each column's statistics.
 
         The result is a dict of plain values, which a notebook shows with plots.
@@ -757,7 +770,7 @@ class View(Operators):
             >>> hub.View({"n": [1, None, 5]}).describe()["n"]["nulls"]
             1
         """
-        return describe(self._node, max_length)
+        return description.describe(self._node, max_length)
 
     def show(self, n: int = 20, start: int = 0) -> display.Page:
         """Reads a page of rows to look at: a table in a notebook, and text under print().
@@ -779,8 +792,8 @@ class View(Operators):
     def _repr_html_(self) -> str:
         return display.repr_html(self._summary, lambda: display.first_rows_html(self._node))
 
-    def _summary(self) -> Summary:
-        return summarize(self._node)
+    def _summary(self) -> summary.Summary:
+        return summary.summarize(self._node)
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self._node.known_schema)
@@ -819,8 +832,8 @@ class Row(View):
         return self._parent, self._row
 
     @override
-    def _summary(self) -> Summary:
-        return summarize(self._node, "Row")
+    def _summary(self) -> summary.Summary:
+        return summary.summarize(self._node, "Row")
 
     @override
     def compute(self, **refused: Never) -> Any:

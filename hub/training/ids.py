@@ -10,11 +10,11 @@ from hub.arrays.ragged import Ragged
 from hub.batches.collate import refuse_nulls
 from hub.batches.field import Field
 from hub.errors import SchemaError, UsageError, brief
-from hub.schema import Chat, Tensor, Text
+from hub.schema import Chat, Json, Tensor, Text
 from hub.tokenizing import Profile, Template
 from hub.tokenizing.profile import FIRST
 from hub.views.derived import HIDDEN
-from hub.views.node import Node
+from hub.views.node import FIRST_EPOCH, Node, Pick
 from hub.views.projection import field_of, one_column
 from hub.views.text import as_ids, as_tokens
 from hub.views.tree import tokenizer_of, walk
@@ -84,6 +84,20 @@ def has_chat_mask(node: Node, name: str) -> bool:
             "chats by their messages, with .text().map(fn, on=...).tokens(), and pack them before adding plain text."
         )
     return False
+
+
+def refuse_tools_apart(node: Node, name: str) -> None:
+    """ingest and store move a row's tools into its chat. A view that still has them apart would train without them."""
+    if "tools" not in node.schema or not isinstance(field_of(node, name).type, Json):
+        return
+    sample = node.project({"chats": Pick(name, "text"), "tools": Pick("tools")}, "dict")
+    batch = sample.read(np.unique(np.linspace(0, len(node) - 1, min(len(node), 256)).astype(np.int64)), FIRST_EPOCH)
+    for chat, tools in zip(*(cells.to_list() for cells in batch.columns.values())):
+        if isinstance(chat, list) and isinstance(tools, list | str) and tools not in ([], "", "[]"):
+            raise UsageError(
+                f"{node.place}: the column 'tools' is not part of the chats in {name!r}, so their prompts would lack "
+                "it. Move it in with hub.ingest(view.text(), tag, tokenizer=...), or select the columns without it."
+            )
 
 
 def refuse_unlearned(place: str, mask: Ragged, rows: np.ndarray) -> None:

@@ -27,6 +27,7 @@ from hub.training.ids import (
     has_chat_mask,
     id_columns,
     profile_of,
+    refuse_tools_apart,
     refuse_truncated,
     refuse_unlearned,
     require_one_each,
@@ -229,6 +230,7 @@ def model_inputs(
     add_generation_prompt: bool = False,
 ) -> Node:
     one_of("overflow", overflow, ("truncate", "drop"))
+    refuse_tools_apart(node, column)
     kept = {
         KEPT + name: Pick(name) for each in ([keep] if isinstance(keep, str) else keep) for name in named(node, each)
     }

@@ -19,7 +19,7 @@ from hub.training.completions import (
     text_picks,
     with_messages,
 )
-from hub.training.ids import refuse_truncated
+from hub.training.ids import refuse_tools_apart, refuse_truncated
 from hub.views.node import Node, Pick
 from hub.views.ops.mix import frozen
 from hub.views.ops.take import take
@@ -77,6 +77,7 @@ def preference_inputs(
         raise UsageError(f"prompt, chosen and rejected are different columns, unlike {names}.")
     if prompt == "prompt" and prompt not in node.schema:
         raise UsageError(f"{node.place} has no column 'prompt'. If the answers start with it, pass prompt=None.")
+    refuse_tools_apart(node, names[0])
     encoder = PromptEncoder.of(node, names, "preference_inputs")
     outputs = Schema(dict.fromkeys(PREFERENCE, encoder.field(padding_side="right")))
     pairs = Preferences(node.project(text_picks(node, names), "dict"), encoder, names, outputs)

@@ -138,15 +138,24 @@ class Stored(Node):
     def _guards(self) -> dict[str, Field]:
         return {name: field for name, field in self.known_schema.items() if field.ids or field.classes}
 
+    @cached_property
+    def _lone(self) -> tuple[Column, Form, Field | None] | None:
+        """For one column that is read as stored: it, its form, and its field if its values are guarded."""
+        if self.layout != "bare" or not self._plain:
+            return None
+        [(name, output)] = self.outputs.items()
+        return output.column, output.form, self._guards.get(name)
+
     @override
     def row(self, row: int) -> Any:
+        source = self.source.reading(self._columns, [row])
+        if self.generation != self.source.generation:
+            self.check()
+        if lone := self._lone:
+            value = source.cell(lone[0], lone[1], row)
+            return value if lone[2] is None else guarded(value, lone[2])
         if not self._plain:
             return super().row(row)
-        source = self.reading([row])
-        if self.layout == "bare":
-            [(name, output)] = self.outputs.items()
-            value = source.cell(output.column, output.form, row)
-            return guarded(value, self._guards[name]) if self._guards else value
         values = {name: source.cell(output.column, output.form, row) for name, output in self.outputs.items()}
         for name, field in self._guards.items():
             values[name] = guarded(values[name], field)

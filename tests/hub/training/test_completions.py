@@ -162,3 +162,14 @@ def test_a_kept_column_keeps_its_own_text(completion):
     for each in (view, view.store("kept"), view.text("a").tokens()):
         assert each.text("a")["a"].compute() == ["Zoë  Ann"]
         assert plain(each["a"].compute()) == plain(ds["a"].compute())
+
+
+def test_tools_beside_their_chat_are_never_left_out_in_silence():
+    tokenizer = copy.deepcopy(pretrained(SMOL))
+    tokenizer.chat_template = "{{ tools | tojson }}" + tokenizer.chat_template
+    row = {"messages": said("user", "Tide?") + said("assistant", "Noon."), "tools": [{"name": "almanac"}]}
+    view = hub.View([row]).tokens(tokenizer)
+    with pytest.raises(hub.UsageError, match="'tools' is not part of the chats"):
+        view.model_inputs("messages")
+    moved = hub.ingest(view.text(), "ds", tokenizer=tokenizer)
+    assert "almanac" in tokenizer.decode(moved.model_inputs("messages")[0].compute()["input_ids"])
