@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Literal, override
+
+import msgspec
 
 from hub.arrays.parts import Parts
 from hub.errors import SchemaError, brief
@@ -52,7 +55,12 @@ class Chat(Json):
 
     @override
     def capture(self, value: object) -> bytes:
-        return dump(normalize(value))
+        chat = normalize(value)
+        # Where there are only strings, msgspec writes the same JSON, and there is nothing to check.
+        if type(chat) is list and all(len(each) == 2 and type(each.get("content")) is str for each in chat):
+            with suppress(TypeError, UnicodeError):
+                return msgspec.json.encode(chat)
+        return dump(chat)
 
     @override
     def needs(self, form: Form) -> tuple[str, ...] | None:

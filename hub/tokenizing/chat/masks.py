@@ -8,11 +8,12 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.errors import SchemaError
-from hub.tokenizing.batches import Encode, rows_of
+from hub.tokenizing.batches import Encode, chunks, rows_of
 from hub.tokenizing.chat.template import Span
 from hub.tokenizing.huggingface.components import types_of
 from hub.tokenizing.reference import Reference, call_tokenizer
 
+CHUNK_TOKENS = 1 << 15  # so that the scratch arrays stay in the processor's cache
 # The characters by which a ByteLevel vocabulary spells bytes: the printable ones stand for themselves.
 PRINTABLE = (*range(33, 127), *range(161, 173), *range(174, 256))
 BYTE_OF = {256 + place: byte for place, byte in enumerate(sorted(set(range(256)) - set(PRINTABLE)))}
@@ -40,7 +41,13 @@ class Masker:
 
     def mask(self, chats: list[Located], texts: Strings, ids: Ragged) -> Ragged:
         """`texts` are the chats' texts, and `ids` theirs."""
-        mask, failed = self._by_spelling(chats, texts, ids)
+        mask, failed = np.zeros(len(ids.values), bool), np.zeros(len(ids), bool)
+        start = 0
+        for part in chunks(ids, CHUNK_TOKENS):
+            stop = start + len(part)
+            spelled = self._by_spelling(chats[start:stop], texts.slice(start, stop), part)
+            mask[ids.offsets[start] : ids.offsets[stop]], failed[start:stop] = spelled
+            start = stop
         if len(rows := np.flatnonzero(failed)):
             for row, found in zip(rows, self._by_segments([chats[row] for row in rows], ids.take(rows))):
                 mask[ids.offsets[row] : ids.offsets[row + 1]] = found
@@ -51,11 +58,12 @@ class Masker:
         if self._spellings is None or not len(texts.values):
             return np.zeros(len(ids.values), bool), np.ones(len(ids), bool)
         sizes, first_bytes = self._spellings
-        starts = offsets_of(sizes[ids.values])
+        tokens = ids.values.astype(np.intp)
+        starts = offsets_of(sizes.take(tokens))
         bases = starts[ids.offsets]
         failed = np.diff(bases) != texts.lengths
         places = starts[:-1] + (texts.offsets - bases)[:-1].repeat(ids.lengths) if failed.any() else starts[:-1]
-        failed |= rows_of(ids, np.flatnonzero(texts.values.take(places, mode="clip") != first_bytes[ids.values]))
+        failed |= rows_of(ids, np.flatnonzero(texts.values.take(places, mode="clip") != first_bytes.take(tokens)))
         kept = [() if bad else chat.edges for chat, bad in zip(chats, failed.tolist())]
         edges = np.array([edge for each in kept for edge in each], np.int64)
         edges += bases[:-1].repeat(np.fromiter(map(len, kept), np.int64, len(kept)))

@@ -70,6 +70,7 @@ def test_the_mask_equals_transformers_own_where_the_template_has_generation_tags
     )
     rng, texts = random.Random(0), random_texts(0, 300, [END])
     chats = [chat(*rng.sample(texts, rng.randint(1, 6))) for _ in range(150)]
+    chats.insert(70, chat("Long", "word " * 40_000))  # The batch then takes several chunks.
     expected = wrapper.apply_chat_template(chats, return_assistant_tokens_mask=True)
     ids, masks = encode_chats(Tokenizer.of(wrapper), chats)
     assert [row.tolist() for row in ids.to_list()] == expected["input_ids"]
