@@ -1,4 +1,4 @@
-"""Resolves a dataset's tag (a name, a folder or an s3:// URL) to its store, and lists the datasets under a root."""
+"""Resolves a dataset's tag (a name, a folder or a URL) to its store, and lists the datasets under a root."""
 
 import os
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from hub.runtime import threads
 from hub.storage.commits import log
 from hub.storage.format.layout import is_litter
 from hub.storage.stores.local import LocalStore
-from hub.storage.stores.store import Store, open_store
+from hub.storage.stores.store import STORES, Store, open_store
 
 Tag = str | os.PathLike[str]
 Options = Mapping[str, Any] | None
@@ -48,9 +48,11 @@ def resolve(tag: Tag, options: Options = None) -> Store:
 
 def _store_at(location: Tag, options: Options) -> Store:
     if not isinstance(location, str | os.PathLike) or "\0" in os.fspath(location):
-        raise UsageError(f"{location!r} is not a name, a folder or an s3:// URL. Pass a string or a Path.")
-    if not isinstance(location, str) and os.fspath(location).lower().startswith("s3:/"):
-        raise UsageError(f"{location} was made into a Path, which is a folder. Pass the s3:// URL as a string.")
+        raise UsageError(f"{location!r} is not a name, a folder or a URL. Pass a string or a Path.")
+    scheme, separator, _ = os.fspath(location).lower().partition(":/")
+    if not isinstance(location, str) and separator and scheme in STORES:
+        # The rest of it may hold a token.
+        raise UsageError(f"A URL was made into a Path, which is a folder. Pass the {scheme}:// URL as a string.")
     store = open_store(os.path.expanduser(location), options)
     store.require_order()
     return store
@@ -60,8 +62,8 @@ def list_datasets(root: Tag | None = None, storage_options: Options = None) -> l
     """Returns the names of the datasets under a root.
 
     Args:
-        root: A folder or an s3:// URL. By default, HUB_ROOT.
-        storage_options: The endpoint and credentials for S3.
+        root: A folder or a bucket's URL. By default, HUB_ROOT.
+        storage_options: The endpoint and credentials for a bucket.
 
     Example:
         >>> hub.ingest([{"n": 1}], "me/numbers").close()

@@ -70,9 +70,14 @@ class Store(ABC):
         """Deletes the objects. One that is absent counts as deleted."""
 
 
+def scheme_of(url: str) -> str:
+    """A URL's scheme in lower case, or "" for a path."""
+    return url.partition("://")[0].lower() if "://" in url else ""
+
+
 def open_store(url: str, options: Mapping[str, object] | None = None) -> Store:
-    scheme = url.partition("://")[0].lower() if "://" in url else ""
-    if scheme not in STORES:
-        raise UsageError(f"hub cannot store data at {scheme}://. Give a folder, a name or an s3:// URL.")
+    if (scheme := scheme_of(url)) not in STORES:
+        known = ", ".join(f"{each}://" for each in STORES if each)
+        raise UsageError(f"hub does not know {scheme}://. Give a folder, a name or a URL with one of {known}.")
     module, name = STORES[scheme].split(":")
     return getattr(import_module(module), name)(url, options or {})

@@ -21,7 +21,7 @@ def test_names_live_under_the_root(request, monkeypatch, remote):
         hub.DatasetNotFoundError, match=r"Did you mean 'me/reviews'.*hub\.ingest\(datasets\.load_dataset"
     ):
         hub.load_dataset("me/revews")
-    for bad in ("a/b/c", "a/../b", "", "a//b", "gs://bucket/x"):
+    for bad in ("a/b/c", "a/../b", "", "a//b", "ftp://bucket/x"):
         with pytest.raises(hub.UsageError):
             hub.Dataset(bad, schema={"n": int})
 
