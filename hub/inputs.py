@@ -29,6 +29,7 @@ def ingest(
     tokenize: str | Sequence[str] | None = None,
     schema: Mapping[str, object] | None = None,
     columns: str | Sequence[str] | None = None,
+    split: str | Literal[False] | None = None,
     mode: Literal["x", "w", "a"] = "x",
     on_error: Literal["raise", "skip"] = "raise",
     engine: Literal["local", "ray"] = "local",
@@ -49,6 +50,8 @@ def ingest(
             column, or the only text column.
         schema: Types for some columns. The others are inferred.
         columns: The columns to keep. By default, all.
+        split: Where the files are in splits: the one to read, such as "train"; "all", which adds a split column; or
+            False if names like train and test are not splits.
         mode: "x" refuses a dataset that exists, "w" replaces its contents, and "a" appends.
         on_error: "skip" leaves out what is broken, and lists it in attrs["skipped"].
         engine: "ray" shares the work out among a Ray cluster.
@@ -65,7 +68,7 @@ def ingest(
         raise UsageError(f"on_error is {brief(on_error)}. Use 'raise' or 'skip'.")
     types = flatten(schema or {})
     wanted, chosen = _names("columns", columns), _names("tokenize", tokenize)
-    options = registry.check_options(reader_options)
+    options = registry.check_options(reader_options) | {"split": split}
     workers = None if workers is None else whole_number("workers", workers)
     runner, on_ray = engine_named(engine), is_from(source, "ray.data", "Dataset")
     if isinstance(source, View):
@@ -93,13 +96,18 @@ def _names(argument: str, given: object) -> list[str] | None:
 
 
 def scan(
-    path: str | os.PathLike[str], columns: Sequence[str] | None = None, *, storage_options: locations.Options = None
+    path: str | os.PathLike[str],
+    columns: Sequence[str] | None = None,
+    *,
+    split: str | Literal[False] | None = None,
+    storage_options: locations.Options = None,
 ) -> View:
     """Returns a lazy view of files, and stores nothing.
 
     Args:
         path: Parquet, Feather, HDF5 or .npy files, a folder of images, or a video, whose frames become rows.
         columns: Which of a file's columns. An HDF5 file needs this where its arrays differ in length.
+        split: As for ingest.
         storage_options: The endpoint and credentials for S3.
 
     Example:
@@ -107,4 +115,4 @@ def scan(
         >>> len(hub.scan("grid.npy"))
         5
     """
-    return view_of(scanned(path, [columns] if isinstance(columns, str) else columns, storage_options))
+    return view_of(scanned(path, [columns] if isinstance(columns, str) else columns, split, storage_options))

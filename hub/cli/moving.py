@@ -31,6 +31,7 @@ ID_FORMATS = ("bin", "zarr", "megatron")
 @click.option("--tokenize", metavar="A,B", multiple=True, help="The columns to tokenize. By default, the text column.")
 @terminal.only_columns
 @click.option("--labels", metavar="A,B", multiple=True, help="Store these columns as classes.")
+@click.option("--split", metavar="NAME", help="Of a folder with splits: train, validation, test, all or false.")
 @click.option("--mode", type=click.Choice(["x", "a", "w"]), default="x", help="Create (default), append or replace.")
 @click.option("--on-error", type=click.Choice(["raise", "skip"]), default="raise", help="Stop (default) or go on.")
 @click.option("--format", metavar="NAME", help="Where the suffix does not say: csv, jsonl, text, bytes and so on.")
@@ -54,6 +55,8 @@ def ingest(
         raise click.UsageError(f"{tag} is a file, and the last argument is the dataset to write. Add its name.")
     options = {name: value for name, value in options.items() if value not in (None, ())} | dict(map(_option, more))
     options |= {name: names(options[name]) for name in ("tokenize", "columns") if name in options}
+    if str(options.get("split")).lower() == "false":
+        options["split"] = False
     if labels:
         options["schema"] = {name: hub.schema.ClassLabel() for name in names(labels)}
     with warnings.catch_warnings():

@@ -13,6 +13,7 @@ from hub.ingesting.files.layers import ARCHIVES, READ_ERRORS, File, plain_suffix
 from hub.ingesting.files.listing import Entry
 from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
+from hub.ingesting.layouts.layout import Layout, with_columns
 from hub.ingesting.readers import registry
 from hub.runtime import threads
 
@@ -31,6 +32,7 @@ class ReadSettings:
     media: Sequence[str] = ()  # columns in which a string is the path of a file
     options: Mapping[str, object] = field(default_factory=dict)
     max_expansion: float = layers.MAX_EXPANSION
+    layout: Layout = field(default_factory=Layout)
 
     def format_of(self, name: str, in_folder: bool) -> str | None:
         """The format to read a file in, or None if it is passed over."""
@@ -98,8 +100,10 @@ def _read(file: File, settings: ReadSettings) -> Blocks:
         if not settings.is_archive(file.relative):
             format = settings.format_of(file.relative, file.in_folder)
             assert format is not None
+            columns = settings.layout.columns(file.relative)
             for block in registry.read(format, file, settings.wanted, settings.options):
-                last = block if isinstance(block, Block) and len(block) else last
+                if isinstance(block, Block) and len(block):
+                    last = block = with_columns(block, columns) if columns else block
                 yield block
             return
         for member in layers.members(file):

@@ -13,12 +13,12 @@ from hub.ingesting.block import Block
 from hub.ingesting.file_tasks import file_tasks
 from hub.ingesting.files.listing import list_files
 from hub.ingesting.flatten import flat_columns, is_wanted
-from hub.ingesting.format_detection import detect_format
 from hub.ingesting.job.choice import to_tokenize
 from hub.ingesting.job.job import Job
 from hub.ingesting.job.plan import Plan, declare
 from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Task
+from hub.ingesting.layouts.detection import detect_layout
 from hub.ingesting.readers.csv.parsing import infer_kind
 from hub.ingesting.sources.objects import ReadObject
 from hub.schema import ColumnType
@@ -68,7 +68,7 @@ class Ingest:
         if paths := _paths(source):
             job.source = os.fspath(paths[0]) + " and the rest" * (len(paths) > 1)
             entries = list_files(paths, storage, job.store.url)
-            settings = detect_format(entries, options.pop("format", None))
+            entries, settings = detect_layout(entries, options.pop("format", None), options.pop("split", None))
             settings = replace(
                 settings,
                 wanted=wanted,
@@ -80,6 +80,8 @@ class Ingest:
             # A table's own size and time say nothing of the files that it names.
             tasks, unit, identities = list(files), "B", None if settings.media else [task.identity() for task in files]
             optional = ["frame"] if settings.family == "image" and not wanted else []
+        elif options.get("split"):
+            raise UsageError("split= chooses among files. Pass the split itself, such as source['train'].")
         elif job.engine.distributed:
             raise UsageError(
                 "engine='ray' takes files, a view or a Ray dataset. This source is in one process's memory."

@@ -7,7 +7,8 @@ from hub import locations
 from hub.errors import HubError, InputError
 from hub.ingesting.files.layers import READ_ERRORS, plain_suffix
 from hub.ingesting.files.listing import Entry, list_files
-from hub.ingesting.format_detection import detect_format
+from hub.ingesting.layouts.detection import detect_layout
+from hub.ingesting.layouts.splits import Split
 from hub.ingesting.readers import registry
 from hub.ingesting.readers.image import FolderScan
 from hub.ingesting.sources.scanned import Scannable, Scanned
@@ -16,9 +17,11 @@ from hub.views.ops.concat import concatenated
 from hub.views.projection import select
 
 
-def scanned(path: str | os.PathLike[str], wanted: Sequence[str] | None, storage_options: locations.Options) -> Node:
+def scanned(
+    path: str | os.PathLike[str], wanted: Sequence[str] | None, split: Split, storage_options: locations.Options
+) -> Node:
     entries = list_files([path], storage_options)
-    settings = detect_format(entries, None)
+    entries, settings = detect_layout(entries, None, split)
     entries = [entry for entry in entries if settings.accepts(entry.url, entry.in_folder)]
     for entry in entries:
         format = settings.format_of(entry.url, entry.in_folder)
