@@ -20,6 +20,7 @@ from hub.views.tree import scan, tokenizer_of
 
 # As in Megatron-LM's megatron/core/datasets/indexed_dataset.py
 MEGATRON_HEADER = struct.Struct("<9sQBQQ")
+MEGATRON_MAGIC = b"MMIDIDX\0\0"
 MEGATRON_CODES = {"uint16": 8, "int32": 4}
 
 
@@ -45,7 +46,7 @@ def write_megatron(node: Node, path: Path, index: Path) -> None:
     dtype = _dtype(profile, "<i4")
     lengths = _write(node, path, dtype)
     with open(index, "wb") as file:
-        file.write(MEGATRON_HEADER.pack(b"MMIDIDX\0\0", 1, MEGATRON_CODES[dtype.name], len(lengths), len(lengths) + 1))
+        file.write(MEGATRON_HEADER.pack(MEGATRON_MAGIC, 1, MEGATRON_CODES[dtype.name], len(lengths), len(lengths) + 1))
         file.write(cast(lengths, np.dtype("<i4")).data)
         file.write((offsets_of(lengths)[:-1] * dtype.itemsize).astype("<i8").data)
         file.write(np.arange(len(lengths) + 1, dtype="<i8").data)

@@ -11,6 +11,7 @@ from hub.ingesting.file_tasks import ReadSettings
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import ARCHIVES, READ_ERRORS, File, plain_suffix
 from hub.ingesting.files.listing import Entry
+from hub.ingesting.readers.megatron import is_megatron
 from hub.ingesting.readers.registry import BY_SUFFIX, READERS
 from hub.ingesting.readers.webdataset import key_of
 
@@ -22,6 +23,8 @@ def detect_format(entries: Sequence[Entry], format: str | None) -> ReadSettings:
     """Without a format, the family of formats that has the most bytes is the data."""
     if format is not None and format not in READERS:
         raise UsageError(f"format is {brief(format)}. Use one of: {', '.join(READERS)}.")
+    if format is None and is_megatron(entries):
+        format = "megatron"
     archives = [entry for entry in entries if plain_suffix(entry.url) in ARCHIVES]
     members = list(islice(_member_sizes(archives[0]), MEMBERS)) if archives else []
     if format == "webdataset" or (not format and archives and _is_webdataset(archives[0], members)):

@@ -20,6 +20,7 @@ from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Task
 from hub.ingesting.layouts.detection import detect_layout
 from hub.ingesting.readers.csv.parsing import infer_kind
+from hub.ingesting.readers.megatron import data_paths
 from hub.ingesting.sources.objects import ReadObject
 from hub.schema import ColumnType
 from hub.schema.media import Media
@@ -67,8 +68,10 @@ class Ingest:
         identities, unit, optional = None, " rows", []
         if paths := _paths(source):
             job.source = os.fspath(paths[0]) + " and the rest" * (len(paths) > 1)
-            entries = list_files(paths, storage, job.store.url)
+            entries = list_files(data_paths(paths), storage, job.store.url)
             entries, settings = detect_layout(entries, options.pop("format", None), options.pop("split", None))
+            if settings.format == "megatron" and not (self.tokenizer or job.appends):
+                raise UsageError(f"{job.source} holds token ids. Pass the tokenizer that made them, as tokenizer=.")
             settings = replace(
                 settings,
                 wanted=wanted,

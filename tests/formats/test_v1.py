@@ -54,7 +54,7 @@ def test_text_masks_and_history():
         "chat": [CHAT, CHAT[:1]],
         "label": ["yes", "no"],
     }
-    assert plain(ds.model_inputs("chat")["labels", 0].compute()) == [-100, -100, -100, -100, 5, 1]
+    assert plain(ds[:1].model_inputs("chat")["labels", 0].compute()) == [-100, -100, -100, -100, 5, 1]
     assert plain(ds[:2].pack(7, "text")["input_ids"].compute()) == [[4, 5, 0, 1, 6, 6, 1]]
     assert plain(ds["video", 0, 1:].compute()) == FRAMES[1:]
     assert ds.describe()["number"]["unwritten"] == 1

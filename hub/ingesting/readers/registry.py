@@ -14,11 +14,13 @@ from hub.ingesting.readers import (
     image,
     json,
     jsonl,
+    megatron,
     npy,
     parquet,
     text,
     video,
     webdataset,
+    xlsx,
 )
 from hub.ingesting.readers.csv import reader as csv
 
@@ -26,10 +28,12 @@ READERS = {
     "jsonl": jsonl.READER,
     "json": json.READER,
     "csv": csv.READER,
+    "xlsx": xlsx.READER,
     "parquet": parquet.READER,
     "feather": feather.READER,
     "hdf5": hdf5.READER,
     "npy": npy.READER,
+    "megatron": megatron.READER,
     "text": text.READER,
     "image": image.READER,
     "audio": audio.READER,
