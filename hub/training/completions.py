@@ -81,7 +81,7 @@ class PromptEncoder:
         if isinstance(prompt, str) or isinstance(answer, str):
             raise SchemaError(
                 f"the prompt {brief(prompt)} and its answer {brief(answer)} are not both text or both messages. "
-                "Convert one in a map()."
+                "Convert one in a map(). For preference pairs that each hold the whole chat, pass prompt=None."
             )
         return with_messages(prompt, messages_of(prompt) + messages_of(answer))
 
@@ -105,6 +105,13 @@ def messages_of(chat: list[Any] | dict[str, Any]) -> list[Any]:
 
 def with_messages(chat: list[Any] | dict[str, Any], messages: list[Any]) -> Prompt:
     return chat | {"messages": messages} if isinstance(chat, dict) else messages
+
+
+def _unanswered(prompt: Prompt) -> Prompt:
+    """A chat's last answer is what generate() is to write, so it must not be in the prompt."""
+    if isinstance(prompt, str) or len(messages := messages_of(prompt)) < 2 or messages[-1]["role"] != "assistant":
+        return prompt
+    return with_messages(prompt, messages[:-1])
 
 
 def shared_lengths(one: Ragged, other: Ragged) -> np.ndarray:
@@ -161,9 +168,9 @@ class Completions(Prompted):
 
     @override
     def _tokenize(self, *columns: list[Prompt]) -> Sequence[Ragged]:
-        prompts = self.encoder.prompts(columns[0])
         if len(columns) == 1:
-            return [prompts]
+            return [self.encoder.prompts(list(map(_unanswered, columns[0])))]
+        prompts = self.encoder.prompts(columns[0])
         ids = self.encoder.answered(*columns)
         mask = np.ones(len(ids.values), bool)
         mask[expand(ids.offsets[:-1], shared_lengths(prompts, ids))] = False

@@ -30,7 +30,7 @@ def data_paths(paths: Sequence[str | os.PathLike[str]]) -> list[str | os.PathLik
         return f"{name}.bin" if not os.path.exists(name) and os.path.exists(f"{name}.idx") else path
 
     changed = [data(path) for path in paths]
-    return changed if changed == list(paths) else list(dict.fromkeys(map(os.fspath, changed)))
+    return changed if changed == list(paths) else list(dict.fromkeys(os.fspath(path) for path in changed))
 
 
 def is_megatron(entries: Sequence[Entry]) -> bool:
@@ -44,7 +44,7 @@ def is_megatron(entries: Sequence[Entry]) -> bool:
 def _index(entry: Entry) -> np.ndarray:
     index = entry.beside(posixpath.basename(entry.url).removesuffix(".bin") + ".idx")
     mapped = isinstance(index, Path) and index.stat().st_size
-    return np.memmap(index, np.uint8, "r") if mapped else np.frombuffer(b"" if isinstance(index, Path) else index, "u1")  # type: ignore[arg-type]
+    return np.memmap(index, np.uint8, "r") if mapped else np.frombuffer(b"" if isinstance(index, Path) else index, "u1")
 
 
 def _documents(index: np.ndarray) -> tuple[np.dtype, np.ndarray]:

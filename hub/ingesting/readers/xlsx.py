@@ -69,17 +69,19 @@ def read(
 
 
 def _sheet(stream: IO[bytes], chosen: str | None) -> tuple[str, Sequence[Sequence[object]]]:
-    workbook = load_workbook(stream, load_merged_cells=False)
+    workbook = load_workbook(stream)
     if chosen is None:
         visible = [each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
         if len(visible) > 1:
-            visible = [name for name in visible if workbook.get_sheet_by_name(name).height] or visible[:1]
+            visible = [
+                name for name in visible if workbook.get_sheet_by_name(name, load_merged_cells=False).height
+            ] or visible[:1]
         if len(visible) != 1:
             raise InputError(f"it has the sheets {brief(visible or workbook.sheet_names)}. Pick one with sheet=.")
         [chosen] = visible
     if (chosen := str(chosen)) not in workbook.sheet_names:
         raise InputError(f"it has no sheet {chosen!r}. Pass sheet=, one of {brief(workbook.sheet_names)}.")
-    sheet = workbook.get_sheet_by_name(chosen)
+    sheet = workbook.get_sheet_by_name(chosen, load_merged_cells=False)
     return chosen, sheet.to_python(skip_empty_area=False, preserve_errors=True, empty_as_none=True)
 
 

@@ -63,7 +63,9 @@ class ChatTemplate:
             variables = {**self._variables, "messages": messages, "tools": tools, "add_generation_prompt": prompt}
             blocks.extend(self._compiled.root_render_func(self._compiled.new_context(variables, shared=True)))
         except Exception as error:
-            raise SchemaError(f"the chat template refused these messages: {error}") from error
+            unknown = any("tool_calls" in each for each in messages) and "'content'" in str(error)
+            advice = ". It may know no tool calls: use a model's template that does." * unknown
+            raise SchemaError(f"the chat template refused these messages: {error}{advice}") from error
         return blocks
 
     def control_tokens(self) -> list[str]:

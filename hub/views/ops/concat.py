@@ -164,6 +164,11 @@ def _require_alike(name: str, one: Field, other: Field) -> None:
     if one.ids or other.ids:
         chats = isinstance(one.type, Chat) and isinstance(other.type, Chat)
         if not (one.ids and other.ids and one.tokenizer and one.tokenizer.same_ids(other.tokenizer, chats)):
+            if one.ids and other.ids and one.tokenizer and one.tokenizer.same_ids(other.tokenizer):
+                raise TokenizerMismatchError(
+                    f"Column {name!r} has one chat template in one view and another in the other. "
+                    "Give both the same with .tokens(tokenizer)."
+                )
             this, that = [repr(field.tokenizer) if field.ids else "none" for field in (one, other)]
             raise TokenizerMismatchError(
                 f"Column {name!r} is tokenized by {this} in one view and by {that} in another, so their ids would not "

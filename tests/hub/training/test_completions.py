@@ -112,6 +112,8 @@ def test_prompts_for_generate_are_padded_on_the_left_and_keep_other_columns():
     expected = dict(left.apply_chat_template(chats, add_generation_prompt=True, padding=True))
     view = ds.model_inputs("chat", add_generation_prompt=True, keep=["answer"])
     assert plain(next(iter(view.loader(2)))) == expected | {"answer": ["4", "5"]}
+    answered = ds.text().map(lambda chat: chat + said("assistant", "4"), on="chat")
+    assert plain(answered.model_inputs("chat", add_generation_prompt=True).compute()) == expected
     short = ds.model_inputs("chat", add_generation_prompt=True, max_length=6)
     assert plain(short.compute()["input_ids"]) == [ids[-6:] for ids in expected["input_ids"]]
     for call in (lambda: ds.model_inputs("chat"), lambda: ds.pack(64), lambda: list(ds.map(dict).model_inputs("chat"))):
