@@ -12,9 +12,11 @@ from hub.arrays.cells import Cells, Objects
 from hub.arrays.convert import is_from, stack, to_cells, to_columns
 from hub.batches.batch import Batch
 from hub.batches.field import BARE_NAME, Field, Layout, Schema
+from hub.batches.present import conformed
 from hub.batches.results import from_columns, from_rows
 from hub.columns.inference import kind_of, type_of
 from hub.errors import SchemaError, TransformError, UsageError, brief
+from hub.schema import Scalar
 from hub.views.node import Epoch, Node, Picks
 from hub.views.ops.map import blaming
 from hub.views.ops.select import Select, finished
@@ -54,6 +56,19 @@ class External(Node):
     def place(self) -> str:
         return f"the view of a {type(self.source).__name__}"
 
+    @cached_property
+    def _floats(self) -> Schema:
+        """A list's columns that start with an integer and hold a float later, as JSON's numbers often do."""
+        rows = self.source if isinstance(self.source, list) and self.source else [None]
+        if type(rows[0]) is dict:
+            starting = [name for name, value in rows[0].items() if type(value) is int]
+            names = [
+                name for name in starting if any(type(row) is dict and type(row.get(name)) is float for row in rows)
+            ]
+        else:
+            names = [BARE_NAME] * (type(rows[0]) is int and float in map(type, rows))
+        return Schema(dict.fromkeys(names, Field(Scalar("float64"), basis="inferred")))
+
     @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         source = self.source
@@ -62,7 +77,8 @@ class External(Node):
         with blaming(getattr(source, "read", None) or source.__getitem__, self, lambda: rows):
             if not hasattr(source, "read"):
                 source = getattr(source, "iloc", source)
-                return from_rows([owned(source[row]) for row in rows.tolist()], BARE_NAME)
+                batch = from_rows([owned(source[row]) for row in rows.tolist()], BARE_NAME)
+                return conformed(batch, self._floats) if self._floats else batch
             batch = from_columns(owned(source.read(rows)), BARE_NAME)
             if any(len(cells) != len(rows) for cells in batch.columns.values()):
                 raise TransformError(f"it was asked for {len(rows)} rows, and returned another number.")

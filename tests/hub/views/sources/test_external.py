@@ -60,3 +60,8 @@ def test_iterating_reads_in_batches_and_no_further_than_it_must():
     assert sum(source.asked) < 10_000
     assert np.sum([row["n"] for row in rows]) == 6 * 25_000
     assert len(source.asked) < 1000
+
+
+def test_a_list_of_integers_and_floats_gives_floats_in_every_batch():
+    for view in (hub.View([0, 0.5, 1]), hub.View([{"x": x} for x in (0, 0.5, 1)]).map(dict)["x"]):
+        assert [(batch.dtype, *batch) for batch in view.loader(1)] == [("float64", x) for x in (0, 0.5, 1)]
