@@ -17,6 +17,7 @@ from hub.ingesting.job.engine import Engine
 from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import Done, Run, Task, run_task
 from hub.ingesting.job.unify import kind_of_runs, runs_by_column, unify
+from hub.ingesting.readers.csv.strays import refuse_strays
 from hub.runtime import threads
 from hub.runtime.progress import progress
 from hub.schema import ClassLabel, ColumnType
@@ -74,6 +75,7 @@ class Job:
             skipped.add(done.skipped.first, done.skipped.count)
         if not rows and skipped.count:
             raise InputError(f"No row could be read. {skipped.first[0].place}: {skipped.first[0].problem}")
+        refuse_strays(done.tallies for done in work)
         seen = runs_by_column(work)
         for name in required if rows else ():
             if name not in seen and not any(is_wanted(each, [name]) for each in seen):

@@ -19,6 +19,7 @@ from hub.ingesting.flatten import MAX_COLUMNS, dense_enough, too_many_columns
 from hub.ingesting.job import checkpoints
 from hub.ingesting.job.encode import Encoded, encode_block
 from hub.ingesting.job.plan import Plan
+from hub.ingesting.readers.csv.strays import Tally, tally
 from hub.runtime import threads
 from hub.runtime.threads import Future
 from hub.storage.format.piece import Piece
@@ -59,6 +60,7 @@ class Done(msgspec.Struct):
     finished: bool = False
     runs: dict[str, list[Run]] = {}
     skipped: Skipped = msgspec.field(default_factory=Skipped)
+    tallies: dict[str, Tally] = {}  # of the columns that are inferred from text
 
 
 class ColumnRuns:
@@ -109,11 +111,13 @@ class Work:
         self.columns = {name: ColumnRuns(plan, runs) for name, runs in done.runs.items()}
         self._kinds: dict[str, Kind] = {}
         self._holders: dict[str, tuple[tuple[Kind, str], Column]] = {}
+        self._tallies: deque[dict[str, Tally]] = deque()  # of the blocks that are started, and not yet added
 
     def start(self, block: Block) -> tuple[Typed, Future[Encoded]]:
         """Types the block's columns, in order, and encodes them in the background."""
         typed: Typed = {}
         given = {}
+        self._tallies.append(tallies := {})
         for name, values in self.plan.columns_of(block):
             if name in typed:
                 raise SchemaError(
@@ -126,6 +130,8 @@ class Work:
                 raise SchemaError(f"{block.place(0)}: column {name!r}: {error}") from None
             if len(self._kinds) > MAX_COLUMNS + len(self.plan.declared):
                 raise too_many_columns()
+            if block.number_format:
+                tallies[name] = tally(values, own, block.number_format, block.place)
             if kind.dtype != own.dtype:  # Only a column of nothing but integers can be turned back into its text.
                 cells, number_format = values, block.number_format
             if self._holders.get(name, (None,))[0] != (kind, number_format):
@@ -147,6 +153,8 @@ class Work:
                 runs.add(*typed[name], encoded.columns[name])
             else:
                 runs.add_nulls(encoded.rows)
+        for name, each in self._tallies.popleft().items():
+            done.tallies[name] = done.tallies.get(name, Tally()) + each
         done.rows += encoded.rows
         done.blocks += 1
         done.skipped.add(encoded.skipped.first, encoded.skipped.count)

@@ -38,14 +38,15 @@ def has_bad_bytes(text: str) -> bool:
     return False
 
 
-def text_lines(stream: IO[str]) -> Iterator[str]:
-    """As iterating over the stream, and nearly as quickly, but a line has a limit."""
+def text_lines(stream: IO[str], see: Callable[[str], object] = len) -> Iterator[str]:
+    """As iterating over the stream, and nearly as quickly, but a line has a limit. `see` gets the lines in bulk."""
 
     def chunks() -> Iterator[IO[str]]:
         while text := stream.read(STEP_BYTES):
             if len(rest := stream.readline(MAX_ROW_BYTES)) == MAX_ROW_BYTES:
                 raise too_long()
-            yield io.StringIO(text + rest, newline="")
+            see(text := text + rest)
+            yield io.StringIO(text, newline="")
 
     return chain.from_iterable(chunks())
 

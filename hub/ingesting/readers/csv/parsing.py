@@ -6,6 +6,7 @@ A string is inferred to be a number only if nothing is lost by it, so that 007 a
 from typing import TYPE_CHECKING
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from hub.arrays.arrow import as_numpy, from_arrow
@@ -26,6 +27,10 @@ INTEGER = r"^-?(0|[1-9][0-9]*)$"
 FLOAT = r"^(-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|nan|NaN|-?inf)$"
 BOOL = r"^(true|false|True|False|TRUE|FALSE)$"
 THOUSANDS = {".": ",", ",": "[. \xa0\u202f]"}  # for each decimal separator
+# What R, Excel, SQL and Python write for a missing number, in lower case.
+MARKS = ("na", "n/a", "#n/a", "null", "none", "nan")
+MISSING = f"(?i:{'|'.join(MARKS)})"
+EXACT = "exact"  # the number format of hub's own export, where only an empty field is missing, and nan is a float
 TEXT = Kind("text", from_text=True)
 
 
@@ -34,20 +39,35 @@ def grouped(decimal: str) -> str:
     return rf"[1-9]\d?\d?({THOUSANDS[decimal]}\d\d\d)+(\{decimal}\d+)?"
 
 
-def _trimmed(cells: Cells, number_format: str) -> pa.Array:
-    """As Arrow strings, with a null for each empty one, a point for the decimal separator, and none for thousands."""
+def as_strings(cells: Cells) -> Strings:
+    return cells if isinstance(cells, Strings) else Strings.from_list([each or "" for each in cells.to_list()])
+
+
+def missing(strings: Strings) -> np.ndarray:
+    """Which are empty, or a mark for a missing number."""
     import pyarrow.compute as pc
 
-    strings = cells if isinstance(cells, Strings) else Strings.from_list([each or "" for each in cells.to_list()])
-    values = pc.utf8_trim_whitespace(strings.to_arrow())
-    if number_format != ".":
+    found = strings.lengths == 0
+    short = np.flatnonzero(~found & (strings.lengths <= max(map(len, MARKS))))
+    if len(words := short[strings.values[strings.offsets[short + 1] - 1] >= ord("A")]):
+        found[words] = as_numpy(pc.match_substring_regex(strings.take(words).to_arrow(), f"^{MISSING}$"))
+    return found
+
+
+def trimmed(cells: Cells, number_format: str, marks: bool = True) -> pa.Array:
+    """As Arrow strings, with a null for each missing one, a point for the decimal separator, and none for thousands."""
+    import pyarrow.compute as pc
+
+    values = pc.utf8_trim_whitespace(as_strings(cells).to_arrow())
+    if number_format not in (".", EXACT):
         decimal = number_format[0]
         if (groups := pc.match_substring_regex(values, f"^-?{grouped(decimal)}$")).true_count:
             values = pc.if_else(groups, pc.replace_substring_regex(values, THOUSANDS[decimal], ""), values)
         if decimal == ",":  # A point that is left must not pass for the decimal separator.
             values = pc.replace_substring(pc.replace_substring(values, ".", "?"), ",", ".")
-    trimmed = Strings.from_arrow(values)
-    return Strings(trimmed.values, trimmed.offsets, trimmed.lengths == 0).to_arrow()
+    strings = Strings.from_arrow(values)
+    nulls = missing(strings) if marks and number_format != EXACT else strings.lengths == 0
+    return Strings(strings.values, strings.offsets, nulls).to_arrow()
 
 
 def plain_integers(cells: Cells) -> Cells | None:
@@ -68,7 +88,7 @@ def plain_integers(cells: Cells) -> Cells | None:
 def infer_kind(cells: Cells, number_format: str) -> Kind:
     if len(cells) > 1024 and infer_kind(cells.slice(0, 16), number_format) == TEXT:  # Prose gives itself away at once.
         return TEXT
-    return _kind(_trimmed(cells, number_format).drop_null())
+    return _kind(trimmed(cells, number_format).drop_null())
 
 
 def _kind(values: pa.Array) -> Kind:
@@ -107,7 +127,8 @@ def parse(cells: Cells, type: ColumnType, number_format: str) -> Cells:
         return cells
     if isinstance(type, Bytes):
         return Objects([None if each is None else each.encode() for each in cells.to_list()])
-    texts = _trimmed(cells, number_format if isinstance(type, Scalar) and type.dtype.kind in "iuf" else ".")
+    numeric = isinstance(type, Scalar) and type.dtype.kind in "iuf"
+    texts = trimmed(cells, number_format if numeric or number_format == EXACT else ".", isinstance(type, Scalar))
     if isinstance(type, ClassLabel):
         names = set(type.names or ())
         return Objects(

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
 from operator import itemgetter
 
 from hub.errors import UsageError, brief
 from hub.ingesting.block import AmbiguousError
-from hub.ingesting.readers.csv.parsing import grouped
+from hub.ingesting.readers.csv.parsing import MISSING, grouped
+from hub.ingesting.readers.csv.strays import SHARE
 
 NUMBERS = {
     ".": rf"(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?|{grouped('.')}",
@@ -15,8 +17,9 @@ NUMBERS = {
 }
 # These search a column that has a line for each value.
 NO_NUMBER = {
-    separator: re.compile(rf"(?m)^(?! *-?({number}|inf|nan|NaN)? *$)") for separator, number in NUMBERS.items()
+    separator: re.compile(rf"(?m)^(?! *-?({number}|inf|{MISSING})? *$)") for separator, number in NUMBERS.items()
 }
+STRAY = re.compile(rf"(?m)^(?! *-?({'|'.join(NUMBERS.values())}|inf|{MISSING})? *$).+")
 SEPARATED, INTEGER, PADDED = re.compile(r"(?m)^.*[.,].*"), re.compile(r"(?m)^ *-?\d+ *$"), re.compile(r"\.\d\d0")
 # Values of Block.number_format: the decimal separator, then the thousands separator.
 NUMBER_FORMATS = {".": ".,", ",": ",."}
@@ -30,18 +33,29 @@ class _Evidence:
     first: tuple[str, str] | None = None  # its first value that has a separator, and where that is
     has_integers: bool = False
     padded: bool = False  # Some values end in a zero, as 1.200 does.
+    rows: int = 0
+    strays: int = 0  # values that are no number under either
 
     def add(self, values: list[str], place: Callable[[int], str]) -> None:
         text = "\n".join(values)
+        self.rows += len(values)
         if not text.strip("-0123456789\n"):  # far quicker than a pattern
             self.has_integers = self.has_integers or bool(text.strip())
             return
-        self.possible = {separator for separator in self.possible if not NO_NUMBER[separator].search(text)}
+        possible = self._possible_in(text)
+        if not possible:  # A total at the foot says nothing of the separators above it.
+            self.strays += len(list(islice(STRAY.finditer(text), int(SHARE * self.rows) + 1)))
+            if 0 < self.strays < SHARE * self.rows:
+                possible = self._possible_in(text := STRAY.sub("", text))
+        self.possible = possible
         if len(self.possible) > 1:
             self.has_integers = self.has_integers or bool(INTEGER.search(text))
             self.padded = self.padded or bool(PADDED.search(text))
         if self.possible and not self.first and (match := SEPARATED.search(text)):
             self.first = match[0], place(next(row for row, value in enumerate(values) if match[0] in value))
+
+    def _possible_in(self, text: str) -> set[str]:
+        return {separator for separator in self.possible if not NO_NUMBER[separator].search(text)}
 
 
 class SeparatorDetector:

@@ -1,0 +1,68 @@
+"""Finds a column that a few stray fields, such as a total, keep from being numbers."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import msgspec
+import numpy as np
+
+from hub.arrays.arrow import as_numpy
+from hub.arrays.cells import Cells
+from hub.columns.inference import Kind
+from hub.errors import brief
+from hub.ingesting.block import AmbiguousError
+from hub.ingesting.readers.csv.parsing import EXACT, FLOAT, as_strings, missing, trimmed
+
+SHARE = 0.01
+SHOWN = 3
+SAMPLE = 64
+CODE = r"^(-?0|\+)[0-9]+$"  # a postcode or a phone number, which makes its column text
+
+
+class Tally(msgspec.Struct, frozen=True):
+    """A column's fields so far, without the missing ones."""
+
+    numbers: int = 0
+    strays: int = 0
+    codes: bool = False
+    shown: tuple[str, ...] = ()
+
+    def __add__(self, other: Tally) -> Tally:
+        shown = (self.shown + other.shown)[:SHOWN]
+        return Tally(self.numbers + other.numbers, self.strays + other.strays, self.codes or other.codes, shown)
+
+
+def tally(cells: Cells, kind: Kind, number_format: str, place: Callable[[int], str]) -> Tally:
+    """Of a block's unparsed column, whose kind is known."""
+    import pyarrow.compute as pc
+
+    if number_format == EXACT or kind.family not in ("array", "text"):
+        return Tally()
+    if kind.family == "array" and kind.dtype != "bool":
+        return Tally(numbers=len(cells) - int(missing(as_strings(cells)).sum()))
+    # Where a sample has no number, the rest need not be looked at.
+    step = max(1, len(cells) // SAMPLE)
+    values = trimmed(cells.take(np.arange(0, len(cells), step)), number_format)
+    if step > 1 and (values.null_count > SAMPLE // 2 or pc.match_substring_regex(values, FLOAT).true_count):
+        step, values = 1, trimmed(cells, number_format)
+    present = np.flatnonzero(as_numpy(values.is_valid()))
+    values = values.drop_null()
+    strays = present[~as_numpy(pc.match_substring_regex(values, FLOAT))] * step
+    first = strays[:SHOWN]
+    shown = tuple(f"{brief(text)} ({place(row)})" for row, text in zip(first.tolist(), cells.take(first).to_list()))
+    codes = bool(pc.match_substring_regex(values, CODE).true_count)
+    return Tally(len(present) - len(strays), len(strays) * step, codes, shown)
+
+
+def refuse_strays(parts: Iterable[Mapping[str, Tally]]) -> None:
+    """Takes the tallies of all of the input, in order."""
+    totals: dict[str, Tally] = {}
+    for part in parts:
+        for name, each in part.items():
+            totals[name] = totals.get(name, Tally()) + each
+    for name, total in totals.items():
+        if not total.codes and 0 < total.strays < SHARE * (total.numbers + total.strays):
+            raise AmbiguousError(
+                f"column {name!r} has {total.numbers:,} numbers, and {total.strays:,} of something else: "
+                f"{', '.join(total.shown)}. To keep it as text, pass schema={{{name!r}: 'str'}}. To leave out those "
+                f"rows, pass schema={{{name!r}: 'float64'}} and on_error='skip'. If 1,200 is a number, pass decimal='.'."
+            )
