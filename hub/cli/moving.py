@@ -39,6 +39,9 @@ ID_FORMATS = ("bin", "zarr", "megatron")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark. The other one groups thousands.")
 @click.option("--encoding", metavar="NAME", help="Of text that is not UTF-8, such as cp1252.")
 @click.option("--skip-rows", type=click.IntRange(0), help="Lines above a table's header.")
+@click.option("--header", type=bool, metavar="yes|no", help="Whether a table's first line names its columns.")
+@click.option("--quote", metavar="CHARACTER", help="Around a table's values, or '' where quotes are plain text.")
+@click.option("--escape", metavar="CHARACTER", help="Before a quote inside a value, as Spark's backslash is.")
 @click.option("--per", type=click.Choice(["file", "line", "paragraph"]), help="What makes a row of plain text.")
 @click.option("--option", "more", metavar="NAME=VALUE", multiple=True, help="Any other option of a reader.")
 @click.option("--engine", type=click.Choice(["local", "ray"]), default="local", help="Here (default) or on Ray.")
@@ -58,7 +61,7 @@ def ingest(
     if str(options.get("split")).lower() == "false":
         options["split"] = False
     if labels:
-        options["schema"] = {name: hub.schema.ClassLabel() for name in names(labels)}
+        options["schema"] = {name: hub.schema.ClassLabel() for name in names(labels)} | options.get("schema", {})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", r".*listed in attrs\['skipped'\]")  # They are listed below.
         dataset = hub.ingest(list(sources), tag, **options)

@@ -23,8 +23,8 @@ from hub.schema.messages import as_chat
 MAX_CLASSES = 1_000_000
 EXACT_IN_FLOAT = 2**53
 
-# "empty" is lists with nothing in them, and "blank" is such objects.
-Family = Literal["null", "empty", "blank", "array", "text", "bytes", "chat", "image", "class", "json"]
+# "empty" is lists with nothing in them, and "blank" is such objects. "nan" is NaN alone, which may be a missing anything.
+Family = Literal["null", "nan", "empty", "blank", "array", "text", "bytes", "chat", "image", "class", "json"]
 
 
 class Kind(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -43,6 +43,8 @@ NULL, JSON = Kind(), Kind("json")
 
 def type_of(kind: Kind) -> ColumnType:
     match kind.family:
+        case "nan":
+            return Scalar("float64")
         case "array":
             return Tensor(kind.shape, kind.dtype) if kind.shape else Scalar(kind.dtype)
         case "class":
@@ -64,6 +66,9 @@ def join(a: Kind, b: Kind) -> Kind:
 
 
 def _common(a: Kind, b: Kind) -> Kind | None:
+    if a.family == "nan":
+        numbers = b.family == "array" and not b.shape and np.dtype(b.dtype).kind in "iufc"
+        return _common(Kind("array", "float64"), b) if numbers else b
     if a.family == "empty" and (b.family == "chat" or (b.family == "array" and len(b.shape) == 1)):
         return replace(b, shape=(None,) * len(b.shape))
     if a.family != b.family:

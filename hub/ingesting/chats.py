@@ -12,6 +12,7 @@ from hub.arrays.convert import is_arrow, to_cells
 from hub.arrays.ragged import Strings
 from hub.ingesting.block import SourceColumn
 from hub.ingesting.flatten import Members, holds_chats, is_wanted
+from hub.ingesting.nans import nans_as_nulls
 from hub.schema import Chat, ColumnType
 from hub.schema.messages import CONTEXT, as_chat, resembles_chat, without_nulls
 
@@ -65,7 +66,7 @@ class ChatContext:
         return self._values(column) if holds_chats(column) else []
 
     def _values(self, column: SourceColumn) -> list[Any]:
-        values = to_cells(column).to_list()
+        values = nans_as_nulls(to_cells(column)).to_list()
         if self.unparsed:
             return [each or None for each in values]
         # Here it is certain that null keys are padding.

@@ -171,4 +171,6 @@ def _storable(column: SourceColumn, as_text: tuple[type, ...]) -> Cells:
 
 
 def _converted(value: object) -> object:
+    if isinstance(value, Decimal) and abs(value.adjusted()) < 100:
+        return f"{value:f}"  # 0.00000000, and not 0E-8
     return as_array(value)[()] if is_from(value, "torch", "Tensor") else str(value)

@@ -13,6 +13,7 @@ from hub.errors import SchemaError
 from hub.ingesting.block import Block, Skip, Skipped
 from hub.ingesting.changed import Changed
 from hub.ingesting.job.plan import Plan
+from hub.ingesting.nans import holds_nan, nans_as_nulls
 from hub.ingesting.readers.csv.parsing import parse
 from hub.schema.base import BadCellError
 from hub.writing.pipeline import encode
@@ -54,7 +55,9 @@ def encode_block(plan: Plan, block: Block, columns: Mapping[str, tuple[Column, C
 def _encode(column: Column, cells: Cells, number_format: str) -> Cells:
     if isinstance(cells, Changed):
         return cells.encode(column)
-    return encode(column, parse(cells, column.type, number_format) if number_format else cells)
+    if number_format:
+        return encode(column, parse(cells, column.type, number_format))
+    return encode(column, cells if holds_nan(column.type) else nans_as_nulls(cells))
 
 
 def _encode_good_rows(column: Column, cells: Cells, number_format: str) -> tuple[Cells, dict[int, str]]:

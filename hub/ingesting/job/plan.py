@@ -16,6 +16,7 @@ from hub.ingesting.changed import Changed, suited
 from hub.ingesting.chats import ChatContext
 from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import Columns, flat_columns
+from hub.ingesting.nans import kind_beside_nans
 from hub.ingesting.readers.csv.parsing import infer_kind, plain_integers
 from hub.schema import Chat, ClassLabel, ColumnType, Text
 from hub.storage.stores.store import Store
@@ -69,7 +70,7 @@ class Plan:
             return values.kind(former) if isinstance(values, Changed) else suited(former, values), values, ""
         if number_format and (numbers := plain_integers(values)) is not None:
             return structs.replace(kind_of(numbers), from_text=True), numbers, ""
-        return infer_kind(values, number_format) if number_format else kind_of(values), values, number_format
+        return infer_kind(values, number_format) if number_format else kind_beside_nans(values), values, number_format
 
     def column(self, name: str, kind: Kind) -> Column:
         """The column for values of this kind."""

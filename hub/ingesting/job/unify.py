@@ -14,6 +14,7 @@ from hub.columns.snapshot import Snapshot
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
 from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import NULL_ROWS, Advance, Done, Run, Task
+from hub.ingesting.nans import holds_nan
 from hub.schema import ColumnType, Json, Text
 from hub.schema.base import Form
 from hub.storage.commits.log import NOTHING
@@ -58,6 +59,8 @@ class Convert:
             values = snapshot.read(self.holder, form, rows) if run.pieces else StoredParts.of_nulls(len(rows))
             if run.pieces and run.kind.from_text and not run.number_format and isinstance(self.final, Text):
                 values = Objects([None if each is None else str(each) for each in values.to_list()])
+            if run.kind.family == "nan":
+                values = Objects(values.to_list() if holds_nan(self.final) else [None] * len(rows))
             number_format = "" if isinstance(self.final, Json) or not run.pieces else run.number_format
             yield Block({name: values}, 0, numbered(f"{self.store.url}: row", self.first + start), number_format)
             advance(len(rows))
@@ -82,7 +85,7 @@ def kind_of_runs(runs: Sequence[Run]) -> Kind:
 def unify(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) -> list[tuple[Column, list[Piece]]]:
     kinds = {name: kind_of_runs(runs) for name, runs in columns.items()}
     # A declared column has no kind to tell whether it holds anything.
-    filled = {name for name, kind in kinds.items() if kind.family not in ("null", "blank")}
+    filled = {name for name, kind in kinds.items() if kind.family not in ("null", "nan", "blank")}
     filled |= {name for name in plan.declared if any(run.pieces for run in columns.get(name, ()))}
     names = dict(_final_names(kinds, filled))
     final = {name: plan.column(name, kinds[name]) for name in names}

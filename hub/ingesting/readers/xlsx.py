@@ -13,6 +13,7 @@ from hub.ingesting.block import BLOCK_ROWS, Block, Blocks, Skip
 from hub.ingesting.files.layers import File, check_decoded
 from hub.ingesting.flatten import choose
 from hub.ingesting.readers.base import Reader
+from hub.ingesting.sources.pandas_columns import index_names
 from hub.schema import ColumnType, Scalar, Text
 
 type Row = tuple[int, Sequence[object]]  # with its number in the sheet
@@ -100,7 +101,7 @@ def _header(rows: list[Row], used: list[int]) -> tuple[list[str], list[Row]]:
     header = [row[index] for index in used]
     names = [_text(cell).strip() for cell in header]
     if not names[0] and all(names[1:]):
-        names[0] = "_index" if "index" in names else "index"
+        [names[0]] = index_names(1, names)
     counting = [cell for cell in header if cell is not None] == list(range(_filled(header)))  # pandas' default names
     if not all(names) or not (counting or all(isinstance(cell, str | None) for cell in header)):
         raise InputError(

@@ -1,6 +1,6 @@
 """Arrow tables as blocks, with the classes and media that Hugging Face notes in their schema."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from hub.arrays.arrow import Arrow
 from hub.errors import InputError, SchemaError, brief
 from hub.ingesting.block import Block
 from hub.ingesting.files.paths import as_path_records
-from hub.ingesting.flatten import choose, holds_chats
+from hub.ingesting.flatten import holds_chats
 from hub.schema import ClassLabel, ColumnType, Json
 
 if TYPE_CHECKING:
@@ -20,11 +20,6 @@ if TYPE_CHECKING:
 
 MEDIA = ("Image", "Audio", "Video")
 CHAT_SAMPLE_ROWS = 64
-
-
-def chosen_fields(schema: pa.Schema, wanted: Sequence[str] | None) -> list[str]:
-    """Without the index that pandas adds, unless it is asked for."""
-    return choose([name for name in schema.names if wanted or not name.startswith("__index_level_")], wanted)
 
 
 def declared_types(schema: pa.Schema) -> dict[str, ColumnType]:

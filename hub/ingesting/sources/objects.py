@@ -25,6 +25,7 @@ from hub.ingesting.block import (
 from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
 from hub.ingesting.sources.arrow import arrow_block, declared_types
+from hub.ingesting.sources.pandas_columns import SavedFrame, frame_columns, series_cells
 from hub.schema import ColumnType
 from hub.views.sources.external import owned
 
@@ -86,19 +87,14 @@ def _hugging_face_rows(source: Any) -> int:
 def _tables(tables: Iterable[pa.Table], types: Mapping[str, ColumnType]) -> Blocks:
     first = 0
     for table in tables:
-        yield arrow_block(table, types, numbered("row", first))
+        yield arrow_block(SavedFrame(table.schema).restored(table), types, numbered("row", first))
         first += table.num_rows
 
 
 def _frame(frame: pd.DataFrame) -> Blocks:
-    if any(frame.index.names):
-        frame = frame.reset_index()
-    if len({str(name) for name in frame.columns}) < len(frame.columns):
-        raise InputError(f"The DataFrame repeats a name among {brief(list(frame.columns))}. Rename its columns.")
     for start in range(0, len(frame), BLOCK_ROWS):
-        values: dict[str, SourceColumn] = {
-            str(name): to_cells(series) for name, series in frame.iloc[start : start + BLOCK_ROWS].items()
-        }
+        columns = frame_columns(frame.iloc[start : start + BLOCK_ROWS])
+        values: dict[str, SourceColumn] = {name: series_cells(series) for name, series in columns.items()}
         yield Block(values, size_of(values), numbered("row", start))
 
 

@@ -21,7 +21,8 @@ from hub.errors import HubError, InputError, SchemaError
 from hub.ingesting.block import same_length
 from hub.ingesting.files.listing import Entry
 from hub.ingesting.flatten import flat_columns
-from hub.ingesting.sources.arrow import arrow_block, chosen_fields, declared_types
+from hub.ingesting.sources.arrow import arrow_block, declared_types
+from hub.ingesting.sources.pandas_columns import SavedFrame
 from hub.runtime import threads
 from hub.schema import ColumnType
 from hub.schema.base import BadCellError
@@ -71,8 +72,10 @@ class ArrowFile[Source = Any](Scannable[Source]):
         self._starts, self._declared = offsets_of(sizes), declared_types(schema)
         self._held: dict[tuple[int, str], pa.Table] = {}
         self.rows, self._fields, types = int(self._starts[-1]), {}, {}
-        for field in chosen_fields(schema, wanted):
-            for name, values in flat_columns({field: schema.empty_table()[field]}, None, self._declared):
+        self._frame = SavedFrame(schema, lambda: self.rows)
+        for field in self._frame.chosen(wanted):
+            empty = self._frame.restored(schema.empty_table().select(self._frame.fields([field])), [field])
+            for name, values in flat_columns({field: empty[field]}, None, self._declared):
                 self._fields[name] = field
                 # Lists of lists may turn out uneven, and what Arrow gives as Python objects may be anything.
                 known = None not in values.shape[1:] if isinstance(values, Tensors) else not isinstance(values, Objects)
@@ -94,9 +97,12 @@ class ArrowFile[Source = Any](Scannable[Source]):
     def values(self, source: Source, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
         import pyarrow as pa
 
+        if numbers := self._frame.range.get(name):
+            return numbers.start + numbers.step * rows
+        [field] = self._frame.fields([self._fields[name]])
         taken, bounds = [], rows.searchsorted(self._starts)
         for index in np.flatnonzero(np.diff(bounds)).tolist():
-            key = index, self._fields[name]
+            key = index, field
             table = self._held.pop(key, None)
             if table is None:
                 while sum(each.nbytes for each in self._held.values()) > HELD_BYTES:
@@ -104,7 +110,7 @@ class ArrowFile[Source = Any](Scannable[Source]):
                 table = self.group(source, *key).combine_chunks()
             self._held[key] = table
             taken.append(table.take(rows[bounds[index] : bounds[index + 1]] - self._starts[index]))
-        block = arrow_block(pa.concat_tables(taken), self._declared, str, local=False)
+        block = arrow_block(self._frame.restored(pa.concat_tables(taken)), self._declared, str, local=False)
         return dict(flat_columns(block.values, [name], self._declared))[name]
 
 

@@ -69,7 +69,7 @@ class HeaderCheck:
                 continue
             if column.uniform and column.filled:
                 reason = "is like the values below it"
-            elif column.repeats >= max(2, self.rows / 50):
+            elif self.rows > column.repeats >= max(2, self.rows / 50):
                 reason = f"comes {column.repeats:,} more times below it"
             else:
                 continue

@@ -64,5 +64,5 @@ def refuse_strays(parts: Iterable[Mapping[str, Tally]]) -> None:
             raise AmbiguousError(
                 f"column {name!r} has {total.numbers:,} numbers, and {total.strays:,} of something else: "
                 f"{', '.join(total.shown)}. To keep it as text, pass schema={{{name!r}: 'str'}}. To leave out those "
-                f"rows, pass schema={{{name!r}: 'float64'}} and on_error='skip'. If 1,200 is a number, pass decimal='.'."
+                f"rows, pass schema={{{name!r}: 'float64'}} and on_error='skip'. To read 1,200, pass decimal='.'."
             )
