@@ -165,7 +165,8 @@ def _storable(column: SourceColumn, as_text: tuple[type, ...]) -> Cells:
     if type(cells) is not Objects:
         return cells
     if is_arrow(column) and column.type.num_fields and not str(column.type).startswith("struct<"):
-        return Objects(msgspec.to_builtins(cells.values))  # A map's keys are data, so it stays a list of pairs.
+        # A map's keys are data, so it stays a list of pairs.
+        return Objects(msgspec.to_builtins(cells.values, builtin_types=(bytes,)))
     odd = {cls for cls in set(map(type, cells.values)) if issubclass(cls, as_text) or hasattr(cls, "detach")}
     return Objects([_converted(each) if type(each) in odd else each for each in cells.values]) if odd else cells
 

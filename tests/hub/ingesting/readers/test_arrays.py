@@ -155,3 +155,11 @@ def test_npy(tmp_path, ingest, small_blocks, order):
     np.save(path, np.array([{}]))
     with pytest.raises(hub.InputError, match="pickled"):
         ingest(path)
+
+
+@pytest.mark.parametrize("times", [["9999-12-31T00:00:00.000001", "0001-01-01"], ["2021-05-04T00:00:00.000000001"]])
+def test_int96_keeps_far_dates_and_nanoseconds(tmp_path, ingest, times):
+    times, path = np.array(times, "datetime64"), tmp_path / "a.parquet"
+    parquet.write_table(pa.table({"t": times}), path, use_deprecated_int96_timestamps=True, store_schema=False)
+    for view in (ingest(path), hub.scan(path)):
+        assert list(map(str, view["t"].compute())) == list(map(str, times))

@@ -78,7 +78,7 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, ingest, text, message):
         ["1", "-2", "x", "3"],
         ["1", "2.50", "3", "x"],
         ["0", "-0", "0x1F"],
-        ["1.50", "2.0", "NA"],
+        ["1.50", "NA", "2.0", "x"],
         ["1", "01"],
         ["+49", "1"],
         ["9007199254740993", "0.5"],
@@ -100,8 +100,8 @@ def test_floats_of_a_small_file_are_written_once(tmp_path, ingest, monkeypatch, 
 
 def test_floats_of_a_large_file(tmp_path, ingest, monkeypatch, small_blocks):
     monkeypatch.setattr("hub.ingesting.ingest.HELD_BYTES", 0)
-    ds = ingest(write(tmp_path / "a.csv", "x,y\n1,1.50\n2.50,2\n,NA\n"))
-    assert rows_of(ds) == [{"x": 1, "y": "1.50"}, {"x": 2.5, "y": "2"}, {"x": None, "y": "NA"}]
+    ds = ingest(write(tmp_path / "a.csv", "x,y\n1,1.50\n2.50,2\n,x\n"))
+    assert rows_of(ds) == [{"x": 1, "y": "1.50"}, {"x": 2.5, "y": "2"}, {"x": None, "y": "x"}]
 
 
 @pytest.mark.parametrize("schema", [{}, {"a": "float32"}])

@@ -1,0 +1,48 @@
+import pandas as pd
+import pytest
+
+import hub
+from tests.hub.ingesting.helpers import rows_of, write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4.2,1.7,rye\n3.9,1.5,oat\n4.4,1.8,rye\n",
+        "img/1.png,cat\nimg/2.png,dog\nimg/30.png,eel\n",
+        "2024-01-02,calm\n2024-01-03,windy\n",
+        "spam,win now\nham,see you\nspam,free\nspam,act now\n",
+        "NA,1,ash\n2,2,elm\n3,,oak\n",
+    ],
+)
+def test_a_first_line_like_the_rows_is_asked_about(tmp_path, ingest, small_blocks, text):
+    path, count = write(tmp_path / "a.csv", text), text.count("\n")
+    with pytest.raises(hub.InputError, match=r"line 1.*header=False.*header=True"):
+        ingest(path, on_error="skip")
+    assert (len(ingest(path, header=False)), len(ingest(path, header=True))) == (count, count - 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["country,2019,2020\nPeru,1.5,7\n", "x1,x2\n1,2\n", "0,1,2\n5,6,7\n", "q1,text\nwhy,because\n", "n,7\n1,2\n"],
+)
+def test_a_header_with_digits_is_still_one(tmp_path, ingest, text):
+    assert ingest(write(tmp_path / "a.csv", text)).columns == text.split("\n")[0].split(",")
+
+
+def test_names_replace_a_header(tmp_path, ingest):
+    path = write(tmp_path / "a.csv", "a,a\n1,2\n")
+    assert rows_of(ingest(path, names=["x", "y"], header=True)) == [{"x": 1, "y": 2}]
+
+
+def test_a_header_that_comes_again_is_no_row(tmp_path, ingest):
+    with pytest.raises(hub.InputError, match="line 3: it repeats the header"):
+        ingest(write(tmp_path / "a.csv", "a,b\n1,x\na,b\n2,y\n"))
+
+
+def test_an_index_without_a_name_gets_a_free_one(tmp_path, ingest):
+    frame = pd.DataFrame({"text": ["ash"]})
+    frame.reset_index().to_csv(path := tmp_path / "a.csv")
+    assert rows_of(ingest(path)) == [{"level_0": 0, "index": 0, "text": "ash"}]
+    frame.set_axis(pd.MultiIndex.from_tuples([("a", 7)])).to_csv(path)
+    assert rows_of(ingest(path)) == [{"level_0": "a", "level_1": 7, "text": "ash"}]
