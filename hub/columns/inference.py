@@ -23,7 +23,7 @@ from hub.schema.messages import as_chat
 MAX_CLASSES = 1_000_000
 EXACT_IN_FLOAT = 2**53
 
-# "empty" is lists with nothing in them, and "blank" is such objects. "nan" is NaN alone, which may be a missing anything.
+# "empty" is lists with nothing in them, and "blank" is such objects. "nan" is NaN alone, which may stand for null.
 Family = Literal["null", "nan", "empty", "blank", "array", "text", "bytes", "chat", "image", "class", "json"]
 
 

@@ -30,7 +30,8 @@ def frame_columns(frame: pd.DataFrame) -> dict[str, pd.Series | pd.Index]:
     columns = {str(name): series for name, series in frame.items()}
     if len(columns) < len(frame.columns):
         raise InputError(f"The DataFrame repeats a name among {brief(list(frame.columns))}. Rename its columns.")
-    index, levels = frame.index, {}
+    index = frame.index
+    levels: dict[str, pd.Series | pd.Index] = {}
     spare = iter(index_names(index.nlevels, [*columns, *map(str, index.names)]))
     for at, name in enumerate(index.names):
         level = index.get_level_values(at)
