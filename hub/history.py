@@ -23,6 +23,7 @@ class Commit(NamedTuple):
     rows: int
     names: list[str]
     vacuumed: bool  # it can no longer be opened
+    source: str | None  # the files that an ingest read, a line for each source
 
 
 def commit(handle: Handle, message: str) -> int:
@@ -43,6 +44,7 @@ def history(handle: Handle, limit: int | None) -> list[Commit]:
             entry.rows,
             [name for name, version in head.names.items() if version == entry.version],
             not head.has(entry.version),
+            entry.source or None,
         )
         for entry in log.read_summaries(handle.store, range(head.version, 0, -1)[:limit])
     ]

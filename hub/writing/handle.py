@@ -246,13 +246,13 @@ class Handle:
             self._touch()
             self._start_over(self.draft.restarted(table, replaces))
 
-    def commit(self, message: str = "", upkeep: Upkeep | None = None) -> int:
+    def commit(self, message: str = "", upkeep: Upkeep | None = None, source: str = "") -> int:
         with self.lock:
             self.check_writable()
             self._drain()
             if self.draft.pending or upkeep:
                 self._store_all()
-                self._transaction().commit(message, upkeep)
+                self._transaction().commit(message, upkeep, source)
             self._cleaned()
             return self.draft.base.entry.version
 

@@ -41,6 +41,7 @@ class Entry(msgspec.Struct, frozen=True):
     content: str  # the id of the last commit that was more than upkeep
     moved: Count  # the last version in which rows changed their numbers
     cells: str = ""  # the id of the last commit that changed rows or columns, where that is not `content`
+    source: str = ""  # the files that an ingest read
     format: Annotated[int, msgspec.Meta(ge=1, le=NEWEST_FORMAT)] = 1  # never lower than its parent's
 
     def has(self, version: int) -> bool:

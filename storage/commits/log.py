@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import compress
 
 from msgspec.structs import replace
 
@@ -12,9 +13,11 @@ from hub.runtime import threads
 from hub.storage.commits import documents
 from hub.storage.commits.documents import Checkpoint, Entry
 from hub.storage.commits.rebase import Footprint
-from hub.storage.format.layout import checkpoint_key, entry_key, entry_version, is_litter, is_own
+from hub.storage.format.layout import MAX_VERSION, checkpoint_key, entry_key, entry_version, is_litter, is_own
 from hub.storage.stores.store import MissingObjectError, Store
 from hub.storage.table.table import Table, apply
+
+SEARCHED = 4  # entries that are asked for at once, where a store cannot list
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ NOTHING = Version(
 
 def latest(store: Store, folder: str = "") -> int:
     """The newest version's number, or 0 where there is no dataset."""
+    if not store.lists:
+        return _search(store, folder)
     for listed in store.list(f"{folder}log/", page=8):
         key = listed.key[len(folder) :]
         if version := entry_version(key):
@@ -37,6 +42,27 @@ def latest(store: Store, folder: str = "") -> int:
         if key >= "log/:":  # past the digits; any amount of litter may sort before them
             break
     return 0
+
+
+def _search(store: Store, folder: str) -> int:
+    """The newest version, by asking for entries: they are numbered from 1, and none is ever deleted."""
+
+    def exists(version: int) -> bool:
+        try:
+            return bool(store.get(folder + entry_key(version), 0, 64))
+        except MissingObjectError:
+            return False
+
+    found, step = 0, 1
+    while True:
+        # The search ends only on a run of absent entries, so one that an upload lost does not hide the later ones.
+        asked = range(found + step, min(found + step * SEARCHED, MAX_VERSION) + 1, step)
+        newest = max(compress(asked, threads.requests.map(exists, asked)), default=found)
+        if newest == found and step == 1:
+            return found
+        if newest > MAX_VERSION // 2:
+            raise CorruptDataError(f"{store.url}: the host answers for any address, so it serves no dataset. Check it.")
+        found, step = newest, step * SEARCHED if newest == asked[-1] else max(1, step // SEARCHED)
 
 
 def require_empty(store: Store) -> None:

@@ -99,7 +99,7 @@ class Transaction:
         self._save(draft)
         self.draft = draft
 
-    def commit(self, message: str = "", upkeep: Upkeep | None = None) -> None:
+    def commit(self, message: str = "", upkeep: Upkeep | None = None, source: str = "") -> None:
         """After any error the edits are still in the draft, which can be committed again."""
         if self._send() and not (self.draft.pending or upkeep):
             return
@@ -110,7 +110,7 @@ class Transaction:
             if puts := threads.compute.map(partial(rewrite, self.reader, draft.table), fragments):
                 self._advance(draft.edited(*puts))
         for attempt in count(1):
-            self._advance(replace(self.draft, sent=self._prepare(message, upkeep)))
+            self._advance(replace(self.draft, sent=self._prepare(message, upkeep, source)))
             if self._send():
                 return
             time.sleep(random.SystemRandom().uniform(0, 0.002 * min(attempt, 50)))
@@ -202,7 +202,7 @@ class Transaction:
         pieces = [piece for edit in draft.edits if isinstance(edit, Put) for piece in edit.pieces]
         return [piece.name for piece in pieces + (draft.start.pieces() if draft.replaces else [])]
 
-    def _prepare(self, message: str, upkeep: Upkeep) -> Sent:
+    def _prepare(self, message: str, upkeep: Upkeep, source: str) -> Sent:
         draft = self.draft
         parent, touched, added = draft.base.entry, self._footprint(), self._added()
         checkpoint, edits, table = parent.checkpoint, [*parent.edits, *draft.edits], draft.table
@@ -236,6 +236,7 @@ class Transaction:
             content=id if touched.changes else parent.content,
             moved=version if touched.replaces or touched.deleted_from is not None else parent.moved,
             cells=cells,
+            source=source,
             format=format,
         )
         if edits or not checkpoint:

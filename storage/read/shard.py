@@ -84,6 +84,8 @@ class Shard:
                 if block := self._cached(chunk):
                     self._accept(chunk, block)
             chunks = chunks[~self.ready[chunks]]
+        if len(chunks) and not self.store.serves_ranges:  # All of it is downloaded anyway, and should be only once.
+            chunks = np.flatnonzero(~self.ready)
         step = max(1, REQUEST_BYTES // self.chunk_bytes)
         for _, run in groupby(enumerate(chunks.tolist()), lambda pair: pair[1] - pair[0]):
             some = [chunk for _, chunk in run]

@@ -1,7 +1,7 @@
 """The interface of a store, which maps keys to bytes under one root, and opening one from its URL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
@@ -11,6 +11,9 @@ from hub.errors import CorruptDataError, UsageError
 STORES = {
     "": "hub.storage.stores.local:LocalStore",
     "s3": "hub.storage.stores.s3:S3Store",
+    "http": "hub.storage.stores.http:HttpStore",
+    "https": "hub.storage.stores.http:HttpStore",
+    "hf": "hub.storage.stores.huggingface:HuggingFaceStore",
 }
 
 
@@ -27,6 +30,8 @@ class Listed(NamedTuple):
 
 class Store(ABC):
     url: str
+    lists = True
+    serves_ranges = True  # until a host is seen to send a whole object for a part of it
 
     @property
     def identity(self) -> str:
@@ -43,6 +48,14 @@ class Store(ABC):
 
     def refusal(self) -> str | None:
         """Why no commit could be safe here, if that can be told without leaving anything behind."""
+        return None
+
+    def refresh(self) -> None:
+        """A store that holds still at one moment of a place moves on to the present."""
+        return
+
+    def stream(self, key: str) -> Generator[bytes] | None:
+        """An object's bytes from its start, where one long reply is better than many ranges."""
         return None
 
     @abstractmethod

@@ -1,0 +1,141 @@
+"""A folder of a Hugging Face repository at one commit, as a store that only reads."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, override
+
+import httpx2
+from huggingface_hub import HfApi, RepoFile, constants, errors, parse_hf_uri
+from huggingface_hub.utils import build_hf_headers
+
+from hub.errors import AccessDeniedError, DatasetNotFoundError, HubError, StorageError, UsageError
+from hub.storage.stores import web_client
+from hub.storage.stores.http import HttpStore
+from hub.storage.stores.store import Listed, MissingObjectError
+from hub.storage.stores.web_client import Attempts, TransientError
+
+FORM = "hf://datasets/owner/name[@revision][/path]"
+LOG_IN = "set HF_TOKEN or run `hf auth login`"
+
+
+class HuggingFaceStore(HttpStore):
+    """huggingface_hub finds the token, the commit and the files. Their bytes come as from any web host."""
+
+    lists = True
+
+    def __init__(self, url: str, options: Mapping[str, object]) -> None:
+        # huggingface_hub reads the variable only as it is imported.
+        self.endpoint = (os.environ.get("HF_ENDPOINT") or constants.ENDPOINT).rstrip("/")
+        super().__init__(self.endpoint, options)
+        self._site = self.url
+        try:
+            self.uri = parse_hf_uri(f"hf://{url.partition('://')[2].rstrip('/')}")
+        except errors.HfUriError:
+            raise UsageError(f"That is no address of a Hugging Face repository. Write {FORM}.") from None
+        if self.uri.is_bucket or ".." in self.uri.path_in_repo.split("/"):
+            raise UsageError(f"{self.uri.to_uri()} is no folder of a Hugging Face repository. Write {FORM}.")
+        self.url = self.uri.to_uri()
+        self._sha: str | None = None
+        self.card: Mapping[str, Any] = {}  # the README's metadata, if the Hub gave it with the commit
+
+    @override
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_token"} | {"card": {}}
+
+    @property
+    @override
+    def identity(self) -> str:
+        # Pieces never change, so every revision shares what is cached.
+        return f"{self._site} {replace(self.uri, revision=None).to_uri()}"
+
+    @property
+    def sha(self) -> str:
+        """The commit that the revision named when it was first read."""
+        if self._sha is None:
+            uri = self.uri
+            info = self._asked(lambda api: api.repo_info(uri.id, revision=uri.revision or "main", repo_type=uri.type, timeout=30))
+            self.card, self._sha = info.card_data.to_dict() if info.card_data else {}, str(info.sha)
+        return self._sha
+
+    def pinned_root(self) -> HuggingFaceStore:
+        """The whole repository, under an address that names the commit."""
+        root = HuggingFaceStore(replace(self.uri, revision=self.sha, path_in_repo="").to_uri(), {})
+        root._sha, root.card = self.sha, self.card
+        return root
+
+    @override
+    def refresh(self) -> None:
+        self._sha = None
+
+    @override
+    def address(self, key: str) -> str:
+        if ".." in key.split("/"):
+            raise MissingObjectError(self.url, key)
+        page = replace(self.uri, revision=self.sha, path_in_repo=self._path(key)).to_url(self.endpoint)
+        return page.replace(f"/blob/{self.sha}/", f"/resolve/{self.sha}/", 1)
+
+    def _path(self, key: str) -> str:
+        return "/".join(part for part in f"{self.uri.path_in_repo}/{key}".split("/") if part)
+
+    @cached_property
+    def _token(self) -> Mapping[str, str]:
+        """Each process finds it for itself, so it is in no pickle."""
+        token = build_hf_headers().get("authorization")
+        return {"Authorization": token} if token else {}
+
+    @override
+    def secrets(self) -> Mapping[str, str]:
+        return self._token
+
+    @override
+    def refused(self, key: str, status: int, headers: Mapping[str, str]) -> HubError:
+        code, shown = headers.get("X-Error-Code"), f"{self.url}/{key}".rstrip("/")
+        repository = replace(self.uri, revision=None, path_in_repo="")
+        if code == "GatedRepo":
+            return AccessDeniedError(
+                f"{shown}: {self.uri.id} is gated. Accept its terms at {repository.to_url(self._site)}, and {LOG_IN} "
+                "with that account."
+            )
+        if code == "RevisionNotFound":
+            return DatasetNotFoundError(f"{shown}: there is no such revision. Give a branch, a tag or a commit.")
+        if code == "RepoNotFound" or (not key and status in (401, 404)):
+            kind = f" A dataset's address is hf://datasets/{self.uri.id}." * (self.uri.type == "model")
+            return DatasetNotFoundError(
+                f"{repository.to_uri()} does not exist, or is private.{kind} Check its name; if it is private, {LOG_IN}."
+            )
+        if status in (401, 403):
+            return AccessDeniedError(f"{shown}: access denied (status {status}). To give a token that may read it, {LOG_IN}.")
+        return super().refused(key, status, headers)
+
+    @override
+    def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
+        uri, sha, root = self.uri, self.sha, len(self._path("."))- 1
+
+        def files(api: HfApi) -> tuple[Listed, ...]:
+            try:
+                tree = api.list_repo_tree(uri.id, self._path(folder), recursive=True, revision=sha, repo_type=uri.type)
+                return tuple(Listed(each.path[root:], each.size, 0) for each in tree if isinstance(each, RepoFile))
+            except errors.HfHubHTTPError as error:
+                if error.response.status_code == 404:
+                    return ()
+                raise
+
+        return iter(sorted(each for each in self._asked(files) if each.key.startswith(folder)))
+
+    def _asked[T](self, question: Callable[[HfApi], T]) -> T:
+        attempts = Attempts(self.url)
+        while True:
+            with attempts.next():
+                try:
+                    return question(HfApi(self.endpoint))
+                except errors.OfflineModeIsEnabled:
+                    raise StorageError(f"{self.url} cannot be read offline. Unset HF_HUB_OFFLINE.") from None
+                except errors.HfHubHTTPError as error:
+                    status, headers = error.response.status_code, error.response.headers
+                    if status in web_client.BUSY:
+                        raise TransientError(f"status {status}", web_client.asked_pause(headers)) from None
+                    raise self.refused("", status, headers) from None
+                except (httpx2.HTTPError, ValueError, KeyError, TypeError) as error:  # The last three: no such JSON.
+                    raise TransientError(type(error).__name__) from None
