@@ -97,7 +97,11 @@ def not_found(tag: Tag, store: Store, options: Options) -> DatasetNotFoundError:
         same_name = [name for name in names if name.rpartition("/")[2] == tag]
         if suggestions := dict.fromkeys(same_name + get_close_matches(tag, names)):
             message += f" Did you mean {' or '.join(map(repr, suggestions))}?"
-        message += (
-            f" To bring in a Hugging Face dataset: hub.ingest(datasets.load_dataset({tag!r}, split='train'), {tag!r})."
+        repository = tag.strip("/") if "/" in tag.strip("/") else f"OWNER/{tag.strip('/')}"
+        message += f" To bring in a Hugging Face dataset, run `hub ingest hf://datasets/{repository} {tag}`."
+    elif isinstance(tag, str) and tag.lower().startswith(("http://", "https://", "hf://")):
+        return DatasetNotFoundError(
+            f"{message} Give the address of the folder that holds log/ and pieces/, and check that it may be read. "
+            f"To read other files from there: hub ingest {store.url} NAME"
         )
     return DatasetNotFoundError(f"{message} To create one, pass a schema to hub.Dataset, or use hub.ingest.")

@@ -100,7 +100,7 @@ def _read(file: File, settings: ReadSettings) -> Blocks:
         if not settings.is_archive(file.relative):
             format = settings.format_of(file.relative, file.in_folder)
             assert format is not None
-            columns = settings.layout.columns(file.relative)
+            columns = settings.layout.columns(file.relative) | ({"split": file.entry.split} if file.entry.split else {})
             for block in registry.read(format, file, settings.wanted, settings.options):
                 if isinstance(block, Block) and len(block):
                     last = block = with_columns(block, columns) if columns else block

@@ -271,6 +271,7 @@ class Handle:
     def refresh(self) -> None:
         with self.lock:
             self._drain()
+            self.store.refresh()
             self._transaction().catch_up()
 
     def close(self, reason: str = "this handle is closed. Open the dataset again to write to it.") -> None:

@@ -62,7 +62,7 @@ def open_target(
 ) -> Handle:
     """A handle on what is stored, once the mode is known to allow it. It has nothing to commit yet."""
     store = locations.resolve(tag, options)
-    if mode in ("w", "x") and (refusal := store.refusal()):
+    if (mode in ("w", "x") or (creates and mode == "a" and store.read_only)) and (refusal := store.refusal()):
         raise ReadOnlyError(f"{store.url}: {refusal}")
     lifecycle.commit_others(store, mode)
     found = log.open_version(store, version)

@@ -1,12 +1,13 @@
 """A folder on a static web host, as a store that only reads. Such a host cannot list, and may ignore Range."""
 
+import copy
 import mmap
 import os
 import re
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import NamedTuple, NoReturn, Self, override
+from typing import NamedTuple, NoReturn, override
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 import urllib3
@@ -37,6 +38,7 @@ class Facts(NamedTuple):
 
 class HttpStore(Store):
     lists = False
+    read_only = True
 
     def __init__(self, url: str, options: Mapping[str, object]) -> None:
         """`options` are for the buckets of the same call."""
@@ -55,14 +57,12 @@ class HttpStore(Store):
         self._redirects: dict[str, str] = {}
         self._id = os.urandom(8).hex()
 
-    @classmethod
-    def holding(cls, url: str) -> tuple[Self, str]:
-        """The folder of the file at this address, and the file's key."""
-        store = cls(url, {})
-        name = urlsplit(store.url).path.rpartition("/")[2]
-        store.url = store.url.removesuffix(f"/{name}")
-        store._spelled[unquote(name)] = name  # A signature covers the exact spelling.
-        return store, unquote(name)
+    def parent(self) -> tuple[HttpStore, str]:
+        """Where this address is a file's: the folder that holds it, and its key."""
+        folder, name = copy.copy(self), urlsplit(self.url).path.rpartition("/")[2]
+        folder.url = self.url.removesuffix(f"/{name}")
+        folder._spelled = {unquote(name): name}  # A signature covers the exact spelling.
+        return folder, unquote(name)
 
     @override
     def __getstate__(self) -> dict[str, object]:
@@ -90,13 +90,12 @@ class HttpStore(Store):
     def refusal(self) -> str:
         return "a dataset on the web only reads. Make a copy() of it to write to, and upload that folder."
 
-    def pin(self, key: str) -> Facts:
+    def pin(self, key: str) -> tuple[int, str]:
         """A file's size and version. From now on it is an error if they change."""
         for _ in self._chunks(key, 0, 1024, pin=True):
             break
-        if self._facts[key].size is None:  # Only its end tells.
-            return self._facts[key]._replace(size=len(self._copy(key)))
-        return self._facts[key]
+        size, version = self._facts[key]
+        return len(self._copy(key)) if size is None else size, version
 
     @override
     def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
@@ -118,16 +117,16 @@ class HttpStore(Store):
         """The whole file, fetched once however many threads want parts of it."""
         name = f"{self._id}/{key}"
         with _locks.setdefault((os.getpid(), hash(name) % 256), threads.Lock()):
-            if (copy := _copies.pop(name, None)) is None:
+            if (whole := _copies.pop(name, None)) is None:
                 held = list(_copies.items())
                 while len(held) >= COPIES or sum(len(each) for _, each in held) > COPIES_BYTES:
                     _copies.pop(held.pop(0)[0], None)
                 with tempfile.TemporaryFile() as file:
                     file.writelines(self._chunks(key, 0, None))
                     file.flush()
-                    copy = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.tell() else b""
-            _copies[name] = copy
-        return copy
+                    whole = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.tell() else b""
+            _copies[name] = whole
+        return whole
 
     def _chunks(self, key: str, start: int, stop: int | None, pin: bool = False) -> Generator[bytes]:
         """The bytes from start to stop. After a cut it goes on from where it was."""

@@ -1,13 +1,13 @@
 """A folder of a Hugging Face repository at one commit, as a store that only reads."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, override
+from typing import override
 
 import httpx2
-from huggingface_hub import HfApi, RepoFile, constants, errors, parse_hf_uri
+from huggingface_hub import HfApi, constants, errors, parse_hf_uri
 from huggingface_hub.utils import build_hf_headers
 
 from hub.errors import AccessDeniedError, DatasetNotFoundError, HubError, StorageError, UsageError
@@ -38,11 +38,11 @@ class HuggingFaceStore(HttpStore):
             raise UsageError(f"{self.uri.to_uri()} is no folder of a Hugging Face repository. Write {FORM}.")
         self.url = self.uri.to_uri()
         self._sha: str | None = None
-        self.card: Mapping[str, Any] = {}  # the README's metadata, if the Hub gave it with the commit
+        self._card: Mapping[str, object] = {}  # the README's metadata, if the Hub gave it with the commit
 
     @override
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_token"} | {"card": {}}
+        return {name: value for name, value in super().__getstate__().items() if name != "_token"} | {"_card": {}}
 
     @property
     @override
@@ -55,14 +55,16 @@ class HuggingFaceStore(HttpStore):
         """The commit that the revision named when it was first read."""
         if self._sha is None:
             uri = self.uri
-            info = self._asked(lambda api: api.repo_info(uri.id, revision=uri.revision or "main", repo_type=uri.type, timeout=30))
-            self.card, self._sha = info.card_data.to_dict() if info.card_data else {}, str(info.sha)
+            info = self._asked(
+                lambda api: api.repo_info(uri.id, revision=uri.revision or "main", repo_type=uri.type, timeout=30)
+            )
+            self._card, self._sha = info.card_data.to_dict() if info.card_data else {}, str(info.sha)
         return self._sha
 
     def pinned_root(self) -> HuggingFaceStore:
         """The whole repository, under an address that names the commit."""
         root = HuggingFaceStore(replace(self.uri, revision=self.sha, path_in_repo="").to_uri(), {})
-        root._sha, root.card = self.sha, self.card
+        root._sha, root._card = self.sha, self._card
         return root
 
     @override
@@ -106,23 +108,42 @@ class HuggingFaceStore(HttpStore):
                 f"{repository.to_uri()} does not exist, or is private.{kind} Check its name; if it is private, {LOG_IN}."
             )
         if status in (401, 403):
-            return AccessDeniedError(f"{shown}: access denied (status {status}). To give a token that may read it, {LOG_IN}.")
+            return AccessDeniedError(
+                f"{shown}: access denied (status {status}). To give a token that may read it, {LOG_IN}."
+            )
         return super().refused(key, status, headers)
 
     @override
     def list(self, folder: str = "", page: int = 1000) -> Iterator[Listed]:
-        uri, sha, root = self.uri, self.sha, len(self._path("."))- 1
+        """`folder` may be any start of a key."""
+        above, _, start = folder.rpartition("/")
+        items = [each for each in self._tree(above, recursive=not start) if each[0].startswith(folder)]
+        for key in [key for key, size in items if start and size is None]:
+            items += self._tree(key, recursive=True)
+        return iter(sorted({Listed(key, size, 0) for key, size in items if size is not None}))
 
-        def files(api: HfApi) -> tuple[Listed, ...]:
+    def _tree(self, folder: str, recursive: bool) -> Sequence[tuple[str, int | None]]:
+        """Keys, with their sizes unless they are folders."""
+        uri, sha = self.uri, self.sha
+        root = f"{uri.path_in_repo}/".lstrip("/")
+
+        def ask(api: HfApi) -> Sequence[tuple[str, int | None]]:
+            tree = api.list_repo_tree(uri.id, self._path(folder), recursive=recursive, revision=sha, repo_type=uri.type)
             try:
-                tree = api.list_repo_tree(uri.id, self._path(folder), recursive=True, revision=sha, repo_type=uri.type)
-                return tuple(Listed(each.path[root:], each.size, 0) for each in tree if isinstance(each, RepoFile))
+                return [(each.path.removeprefix(root), getattr(each, "size", None)) for each in tree]
             except errors.HfHubHTTPError as error:
                 if error.response.status_code == 404:
-                    return ()
+                    return []
                 raise
 
-        return iter(sorted(each for each in self._asked(files) if each.key.startswith(folder)))
+        return self._asked(ask)
+
+    def read_card(self) -> Mapping[str, object] | str:
+        """The README's metadata, or else its text."""
+        try:
+            return self._card or self.get("README.md", 0, 16 << 20).decode("utf-8-sig", "replace")
+        except MissingObjectError:
+            return {}
 
     def _asked[T](self, question: Callable[[HfApi], T]) -> T:
         attempts = Attempts(self.url)

@@ -31,6 +31,7 @@ class Listed(NamedTuple):
 class Store(ABC):
     url: str
     lists = True
+    read_only = False
     serves_ranges = True  # until a host is seen to send a whole object for a part of it
 
     @property

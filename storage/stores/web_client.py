@@ -45,7 +45,7 @@ class Attempts:
         # Causes are left out, since they quote addresses with their queries.
         try:
             yield
-        except (LocationValueError, UnicodeError):
+        except LocationValueError, UnicodeError:
             raise StorageError(f"{self.shown}: it is, or leads to, no valid address. Check it.") from None
         except (HTTPError, TransientError) as error:
             if isinstance(error, SSLError) and "CERTIFICATE" in str(error):

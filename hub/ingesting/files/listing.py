@@ -1,22 +1,27 @@
-"""Lists the files that a path, a folder, a glob or an s3:// URL stands for, and opens them."""
+"""Lists the files that a path, a folder, a glob or a URL stands for, and opens them."""
 
 import glob
 import io
 import os
 import re
 import time
-from collections.abc import Buffer, Iterator, Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import override
+from typing import TYPE_CHECKING, cast
 
 from hub import locations
 from hub.errors import InputError, InputNotFoundError
+from hub.ingesting.files import addresses, dataset_card
+from hub.ingesting.files.remote_file import open_remote
 from hub.storage.commits import log
-from hub.storage.stores.store import MissingObjectError, Store, open_store
+from hub.storage.stores.store import STORES, MissingObjectError, Store, open_store
 
-REMOTE_READ_BYTES = 8 << 20
+if TYPE_CHECKING:
+    from hub.storage.stores.http import HttpStore
+
 # What tools and people leave beside the data.
 HOUSEKEEPING = re.compile(
     r"(^|/)(\.|__MACOSX/|__pycache__/|_temporary/)"
@@ -37,15 +42,17 @@ class Entry:
     in_folder: bool  # listed from a folder, rather than named or matched by a glob
     bucket: Store | None = None
     named: bool = False  # by its own name, so it is never passed over
+    split: str | None = None  # as its repository's card declares
 
     @property
     def key(self) -> str:
-        return self.url.split("/", 3)[3]
+        assert self.bucket is not None
+        return self.url.removeprefix(f"{self.bucket.url}/")
 
     def open(self) -> io.BufferedReader:
         if self.bucket is None:
             return open(self.url, "rb")
-        return io.BufferedReader(_RemoteFile(self.bucket, self.key, self.size), min(REMOTE_READ_BYTES, self.size + 1))
+        return open_remote(self.bucket, self.key, self.size)
 
     def beside(self, path: str) -> bytes | Path:
         """The file at a path that this one gives, relative to its own folder."""
@@ -58,55 +65,33 @@ class Entry:
             raise FileNotFoundError(2, "No such object") from None
 
 
-class _RemoteFile(io.RawIOBase):
-    """An object in a bucket as a seekable file, read by range requests."""
-
-    def __init__(self, bucket: Store, key: str, size: int) -> None:
-        self.bucket, self.key, self.size = bucket, key, size
-        self.position = 0
-
-    @override
-    def readable(self) -> bool:
-        return True
-
-    seekable = readable
-
-    @override
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self.position = offset + (0, self.position, self.size)[whence]
-        return self.position
-
-    @override
-    def readall(self) -> bytes:
-        return self._next(self.size)
-
-    @override
-    def readinto(self, buffer: Buffer) -> int:
-        target = memoryview(buffer)
-        data = self._next(len(target))
-        target[: len(data)] = data
-        return len(data)
-
-    def _next(self, count: int) -> bytes:
-        data = self.bucket.get(self.key, self.position, min(self.position + count, self.size))
-        self.position += len(data)
-        return data
-
-
 def list_files(sources: Sequence[str | os.PathLike[str]], options: locations.Options, target: str = "") -> list[Entry]:
     """Each source's files in sorted order, one source after another. Those inside `target` are the job's own."""
     entries = []
     for source in (os.fspath(each) for each in sources):
-        if "://" in source and not source.lower().startswith("s3://"):
-            raise InputError(f"hub reads files and s3:// URLs, not {source.partition('://')[0]}://. Download it first.")
-        listed = _remote(source, options) if "://" in source else _local(os.path.expanduser(source))
+        listed = _listed(source, options)
         kept = sorted((each for each in listed if not each.url.startswith(f"{target}/") or not target), key=_order)
         if not kept:
             problem = "is a folder with no files to read" if os.path.isdir(source) else "matches no file"
             texts = " If these strings are the rows, pass iter(strings)." * (len(sources) > 1)
-            raise InputNotFoundError(f"{source} {problem}. Give a file, a folder, a glob or an s3:// URL.{texts}")
+            raise InputNotFoundError(f"{source} {problem}. Give a file, a folder, a glob or a URL.{texts}")
         entries += kept
     return entries
+
+
+def _listed(source: str, options: locations.Options) -> Iterator[Entry]:
+    if "://" not in source:
+        return _local(os.path.expanduser(source))
+    if addresses.is_web(source):
+        return _web(source)
+    if addresses.is_repository(source):
+        return _repository(source)
+    scheme, _, rest = source.partition("://")
+    if not scheme or scheme.lower() not in STORES:
+        known = ", ".join(f"{each}://" for each in STORES if each)
+        raise InputError(f"hub reads files and {known} URLs, not {scheme}://. Download it first.")
+    name, _, key = rest.partition("/")
+    return _remote(open_store(f"{scheme}://{name}", options), key)
 
 
 def _order(entry: Entry) -> list[str]:
@@ -154,9 +139,31 @@ def _walk(folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[Entry]:
         raise InputError(f"{error.filename}: cannot list it: {error.strerror}. Fix that, or use a glob.") from error
 
 
-def _remote(source: str, options: locations.Options) -> Iterator[Entry]:
-    name, _, key = source[len("s3://") :].partition("/")
-    bucket = open_store(f"s3://{name}", options)
+def _web(source: str) -> Iterator[Entry]:
+    host, key = cast("HttpStore", open_store(source)).parent()
+    if not key or "*" in key:
+        raise InputError(f"{addresses.shown(source)}: a web host cannot list a folder. Give each file's address.")
+    try:
+        size, version = host.pin(key)
+    except MissingObjectError as error:
+        _refuse_dataset(open_store(source))
+        raise InputNotFoundError(str(error)) from None
+    # Work is resumed only on a file that is known to be the same, and the query may be what chooses it.
+    modified = zlib.crc32(f"{version} {source}".encode()) if version else time.time()
+    yield Entry(f"{host.url}/{key}", size, modified, key.rpartition("/")[2], False, host, named=True)
+
+
+def _repository(source: str) -> Iterator[Entry]:
+    repository, path = addresses.in_repository(source)
+    entries = {entry.key: entry for entry in _remote(repository, path)}
+    if not any(entry.in_folder for entry in entries.values()):  # A name or a glob says for itself what is wanted.
+        return iter(entries.values())
+    configs = dataset_card.configs_of(repository.url, repository.read_card())
+    files = dataset_card.data_files(repository.url, f"{path}/".lstrip("/"), list(entries), configs)
+    return (replace(entries[key], split=split) for key, split in files)
+
+
+def _remote(bucket: Store, key: str) -> Iterator[Entry]:
     magic = MAGIC.search(key)
     folder = key[: key.rfind("/", 0, magic.start()) + 1] if magic else f"{key.rstrip('/')}/".lstrip("/")
     if not magic:

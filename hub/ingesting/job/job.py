@@ -40,6 +40,7 @@ class Job:
         self.label = label
         self.mode = mode
         self.source = "The input"  # as messages name it
+        self.recorded_source = ""  # as the commit does
         self.handle = opening.open_target(tag, mode, options)
         self.store = self.handle.store
         self.appends = mode == "a" and self.handle.snapshot.entry.version > 0
@@ -126,7 +127,7 @@ class Job:
                 if not self.appends:
                     opening.create(handle, [column for column, _ in columns], 0, self.mode != "a")
                 handle.edit(*table_edits(columns, rows, handle.rows), *attrs)
-                handle.commit(self.label)
+                handle.commit(self.label, source=self.recorded_source)
             except BaseException:
                 handle.discard()  # or the handle would commit it when dropped
                 raise

@@ -68,7 +68,7 @@ class Splits:
         if self.choice:
             return place is not None and place[0] == self.choice
         if place and self.found and place[0] not in self.found:  # far into a tar, where the listing did not reach
-            raise _which([*self.found, place[0]], path)
+            raise which_split([*self.found, place[0]], path)
         return True
 
 
@@ -76,7 +76,7 @@ def _stem(name: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-def _which(found: Iterable[str], path: str) -> InputError:
+def which_split(found: Iterable[str], path: str) -> InputError:
     first, *rest = found
     return AmbiguousError(
         f"The input has the splits {', '.join([first, *rest])}, as in {path}. Pass split={first!r} for one, "
@@ -104,7 +104,7 @@ def find_splits(paths: Collection[str], choice: Split, tables: bool, folders: Ma
     examples = {place[0]: path for path in paths if (place := splits.locate(path))}
     found = tuple(sorted(examples, key=lambda name: (name != "train", name)))
     if choice is None and len(found) > 1:
-        raise _which(found, examples[found[-1]])
+        raise which_split(found, examples[found[-1]])
     return replace(splits, found=found)
 
 
