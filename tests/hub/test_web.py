@@ -9,10 +9,10 @@ import sys
 import traceback
 from itertools import count
 
+import huggingface_hub  # noqa: F401  It reads HF_ENDPOINT as it is imported, and other tests need the real one.
 import numpy as np
 import pyarrow as pa
 import pytest
-from click.testing import CliRunner
 from pyarrow import parquet
 
 import hub
@@ -173,7 +173,7 @@ def test_a_repository_is_read_at_one_commit(hf, host):
 
     hf.before = lambda request: hf.refs.update(main=hf.refs["refs/pr/1"]) if "/tree/" in request.path else None
     hf.cut = lambda path, size, turns=count(): size // 2 if next(turns) in (0, 4) else size
-    assert CliRunner().invoke(cli.main, ["ingest", REPOSITORY, "ds", "--split", "train"]).exit_code == 0
+    assert cli.main(["ingest", REPOSITORY, "ds", "--split", "train"]) == 0
     ds = hub.load_dataset("ds")
     assert numbers(ds) == list(range(7)) and "skipped" not in ds.attrs
     assert ds.log()[0].source == f"{REPOSITORY}@{sha}"
@@ -185,7 +185,7 @@ def test_configs_are_not_merged(hf):
     configs = [{"config_name": name, "data_files": f"{name}/*"} for name in ("en", "fr")]
     for more in ({}, {"README.md": card(*configs)}):
         hf.push(files | more)
-        assert "en (en), fr (fr)" in error_of(hub.InputError, hub.ingest, REPOSITORY, "ds", split="train")
+        assert "en (en), fr (fr)" in error_of(hub.InputError, hub.ingest, REPOSITORY, "both", split="train")
         assert numbers(hub.ingest(f"{REPOSITORY}/fr", "ds", split="train", mode="w")) == [1]
         assert numbers(hub.ingest(f"{REPOSITORY}/*/train.jsonl", "ds", mode="w")) == [0, 1]
     hf.push(files | {"README.md": card(configs[0], configs[1] | {"default": True})})

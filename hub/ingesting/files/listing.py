@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from hub import locations
-from hub.errors import InputError, InputNotFoundError
+from hub.errors import AccessDeniedError, InputError, InputNotFoundError
 from hub.ingesting.files import addresses, dataset_card
 from hub.ingesting.files.remote_file import open_remote
 from hub.storage.commits import log
@@ -145,6 +145,9 @@ def _web(source: str) -> Iterator[Entry]:
         raise InputError(f"{addresses.shown(source)}: a web host cannot list a folder. Give each file's address.")
     try:
         size, version = host.pin(key)
+    except AccessDeniedError:
+        _refuse_dataset(open_store(source))
+        raise
     except MissingObjectError as error:
         _refuse_dataset(open_store(source))
         raise InputNotFoundError(str(error)) from None

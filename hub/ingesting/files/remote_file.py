@@ -53,10 +53,12 @@ class _RemoteFile(io.RawIOBase):
 
     @override
     def readinto(self, buffer: Buffer) -> int:
-        target = memoryview(buffer)
-        data = self._next(len(target))
-        target[: len(data)] = data
-        return len(data)
+        # Reads are full, as from a disk: a job resumes by counting blocks, so the network must not decide their ends.
+        target, filled = memoryview(buffer), 0
+        while data := self._next(len(target) - filled):
+            target[filled : filled + len(data)] = data
+            filled += len(data)
+        return filled
 
     def _next(self, count: int) -> bytes | memoryview:
         if self.position >= self.size or not count:
