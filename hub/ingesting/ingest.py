@@ -11,6 +11,7 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError
 from hub.ingesting.block import Block
 from hub.ingesting.file_tasks import file_tasks
+from hub.ingesting.files import addresses
 from hub.ingesting.files.listing import list_files
 from hub.ingesting.flatten import flat_columns, is_wanted
 from hub.ingesting.job.choice import to_tokenize
@@ -67,8 +68,10 @@ class Ingest:
         tasks: list[Task]
         identities, unit, optional = None, " rows", []
         if paths := _paths(source):
-            job.source = os.fspath(paths[0]) + " and the rest" * (len(paths) > 1)
-            entries = list_files(data_paths(paths), storage, job.store.url)
+            job.source = addresses.shown(os.fspath(paths[0])) + " and the rest" * (len(paths) > 1)
+            sources = [addresses.pinned(each) for each in paths]
+            job.recorded_source = addresses.recorded(sources)
+            entries = list_files(data_paths(sources), storage, job.store.url)
             entries, settings = detect_layout(entries, options.pop("format", None), options.pop("split", None))
             if settings.format == "megatron" and not (self.tokenizer or job.appends):
                 raise UsageError(f"{job.source} holds token ids. Pass the tokenizer that made them, as tokenizer=.")

@@ -9,7 +9,7 @@ import sys
 import traceback
 from itertools import count
 
-import huggingface_hub  # noqa: F401  It reads HF_ENDPOINT as it is imported, and other tests need the real one.
+import huggingface_hub.constants  # noqa: F401  It reads HF_ENDPOINT as it is imported, and other tests need the real one.
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -125,7 +125,7 @@ def test_the_log_has_the_source_and_no_secret(host, tmp_path):
     ds.commit()
     assert [each.source for each in ds.log()] == [None, f"{host.url}/a.jsonl\n{tmp_path / 'b.jsonl'}"]
     assert not any(SECRET.encode() in data for data in files_in(tmp_path / "ds").values())
-    assert all(path.endswith(SECRET) and "Basic" in headers["Authorization"] for path, headers in host.requests)
+    assert all(path.endswith(SECRET) and "Basic" in headers["authorization"] for path, headers in host.requests)
     assert "nope" in error_of(hub.ColumnNotFoundError, hub.ingest, signed, "c", columns="nope")
 
 
@@ -173,7 +173,7 @@ def test_a_repository_is_read_at_one_commit(hf, host):
 
     hf.before = lambda request: hf.refs.update(main=hf.refs["refs/pr/1"]) if "/tree/" in request.path else None
     hf.cut = lambda path, size, turns=count(): size // 2 if next(turns) in (0, 4) else size
-    assert cli.main(["ingest", REPOSITORY, "ds", "--split", "train"]) == 0
+    cli.commands.main(["ingest", REPOSITORY, "ds", "--split", "train"], standalone_mode=False)
     ds = hub.load_dataset("ds")
     assert numbers(ds) == list(range(7)) and "skipped" not in ds.attrs
     assert ds.log()[0].source == f"{REPOSITORY}@{sha}"
@@ -276,7 +276,8 @@ def test_a_host_without_ranges_sends_each_file_once(host, tmp_path):
     for _ in range(2):
         ds = hub.load_dataset(f"{host.url}/ds")
         assert all(ds["n", row].compute() == values[row] for row in range(0, 500_000, 9973))
-    assert sum("/c." in path for path, _ in host.requests) == sum("/c." in name for name in host.files)
+    # One request finds out that ranges are ignored, and is hung up on.
+    assert sum("/c." in path for path, _ in host.requests) == 1 + sum("/c." in name for name in host.files)
 
 
 def test_a_dataset_in_a_repository(hf, host, tmp_path):
@@ -290,7 +291,7 @@ def test_a_dataset_in_a_repository(hf, host, tmp_path):
     assert not ds.verify()
     ds.refresh()
     assert ds["n", -1].compute() == -2
-    assert not any("Authorization" in headers for _, headers in host.requests)
+    assert not any("authorization" in map(str.lower, headers) for _, headers in host.requests)
     hf.push(files_in(tmp_path / "ds"))
     assert len(hub.load_dataset(REPOSITORY).copy("copied")) == 30_002
 

@@ -9,6 +9,7 @@ from hub.storage.stores.store import Store
 from hub.views.node import Node
 
 LOCAL_TASK_BYTES = 1 << 30
+REMOTE_TASK_BYTES = 64 << 20  # A resumed job reads its unfinished task again, which here is a download.
 
 
 class Engine:
@@ -19,7 +20,7 @@ class Engine:
 
     def task_bytes(self, entries: Sequence[Entry]) -> int:
         """How much of these files one task reads."""
-        return LOCAL_TASK_BYTES
+        return REMOTE_TASK_BYTES if any(entry.bucket for entry in entries) else LOCAL_TASK_BYTES
 
     def view_bounds(self, node: Node) -> list[int]:
         """The rows at which a view's tasks begin and end."""
