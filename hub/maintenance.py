@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from functools import partial
 
+from hub.columns.column import read_columns
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import CorruptDataError, UsageError, brief
 from hub.runtime import threads
@@ -15,7 +16,7 @@ from hub.storage.maintenance import vacuum as vacuuming
 from hub.storage.maintenance import verify as verifying
 from hub.storage.maintenance.verify import Damage
 from hub.storage.stores.store import Store
-from hub.storage.table.table import Put
+from hub.storage.table.table import Put, Table
 from hub.writing import lifecycle
 from hub.writing.handle import Handle
 
@@ -84,7 +85,12 @@ def vacuum(handle: Handle, older_than: timedelta, dry_run: bool) -> vacuuming.Fr
 def copy(handle: Handle, target: Store) -> None:
     version = handle.commit() if handle.dirty else handle.snapshot.entry.version
     lifecycle.commit_others(target, "a")
-    copying.copy(handle.store, target, version, partial(progress, "copy"))
+    copying.copy(handle.store, target, version, partial(progress, "copy"), partial(_tokenizer_keys, handle.store))
+
+
+def _tokenizer_keys(store: Store, table: Table) -> list[str]:
+    profiles = (column.tokenizer.profile for column in read_columns(store, table).values() if column.tokenizer)
+    return [tokenizer_key(profile.digest) for profile in profiles if profile.stored]
 
 
 def delete(handle: Handle) -> None:

@@ -156,6 +156,16 @@ def _encode_shard(array: Array, values: np.ndarray, shard: int) -> bytes:
     return b"".join(each for block in (index.tobytes(), *chunks) for each in (block, checksum(block)))
 
 
+def piece_objects(piece: Piece) -> dict[str, int]:
+    """The keys of a piece's objects, with about their sizes."""
+    shards = {
+        shard_key(piece.name, array.name, shard): array.stored_bytes // array.shards
+        for array in piece.arrays
+        for shard in range(array.shards)
+    }
+    return shards | {key: len(data) for key, data in zarr_metadata(piece).items()}
+
+
 def zarr_metadata(piece: Piece) -> dict[str, bytes]:
     """The zarr.json documents that let any Zarr reader open the piece."""
     documents: dict[str, dict[str, object]] = {"zarr.json": {"node_type": "group", "attributes": {"rows": piece.rows}}}

@@ -58,7 +58,8 @@ class HuggingFaceStore(HttpStore):
             info = self._asked(
                 lambda api: api.repo_info(uri.id, revision=uri.revision or "main", repo_type=uri.type, timeout=30)
             )
-            self._card, self._sha = info.card_data.to_dict() if info.card_data else {}, str(info.sha)
+            card = getattr(info, "card_data", None)
+            self._card, self._sha = card.to_dict() if card else {}, str(info.sha)
         return self._sha
 
     def pinned_root(self) -> HuggingFaceStore:
@@ -105,7 +106,7 @@ class HuggingFaceStore(HttpStore):
         if code == "RepoNotFound" or (not key and status in (401, 404)):
             kind = f" A dataset's address is hf://datasets/{self.uri.id}." * (self.uri.type == "model")
             return DatasetNotFoundError(
-                f"{repository.to_uri()} does not exist, or is private.{kind} Check its name; if it is private, {LOG_IN}."
+                f"{repository.to_uri()} does not exist, or is private.{kind} Check its name, or {LOG_IN}."
             )
         if status in (401, 403):
             return AccessDeniedError(

@@ -95,7 +95,7 @@ def _proxy(scheme: str, host: str) -> str | None:
 
 
 def request(url: str, headers: Mapping[str, str], secrets: Mapping[str, str]) -> tuple[BaseHTTPResponse, str]:
-    """The reply, with its body unread, and the address that gave it. `secrets` are headers for the first origin alone."""
+    """The reply, with its body unread, and the address that gave it. Only the first origin gets the `secrets`."""
     headers = {"User-Agent": f"hub-datasets/{__version__}", "Accept-Encoding": "identity", **headers}
     for _ in range(MAX_REDIRECTS):
         parts = urlsplit(url)

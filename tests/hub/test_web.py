@@ -172,7 +172,8 @@ def test_a_repository_is_read_at_one_commit(hf, host):
     assert numbers(hub.ingest(f"{REPOSITORY}/data/test-0.jsonl", "one")) == [9]
 
     hf.before = lambda request: hf.refs.update(main=hf.refs["refs/pr/1"]) if "/tree/" in request.path else None
-    hf.cut = lambda path, size, turns=count(): size // 2 if next(turns) in (0, 4) else size
+    turns = count()
+    hf.cut = lambda path, size: size // 2 if next(turns) in (0, 4) else size
     cli.commands.main(["ingest", REPOSITORY, "ds", "--split", "train"], standalone_mode=False)
     ds = hub.load_dataset("ds")
     assert numbers(ds) == list(range(7)) and "skipped" not in ds.attrs

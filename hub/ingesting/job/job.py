@@ -23,7 +23,7 @@ from hub.runtime.progress import progress
 from hub.schema import ClassLabel, ColumnType
 from hub.schema.columns import check_names
 from hub.storage.format.layout import work_key
-from hub.storage.format.piece import Piece, shard_key, zarr_metadata
+from hub.storage.format.piece import Piece, piece_objects
 from hub.storage.stores.store import Store
 from hub.storage.table.table import DropAttr, Edit, SetAttr
 from hub.writing import opening
@@ -142,10 +142,5 @@ def _in_order(names: Collection[str], wanted: Sequence[str]) -> list[str]:
 def _tidy(store: Store, names: Sequence[str], spare: Sequence[Piece]) -> None:
     """After the commit, a failure only leaves work for vacuum(). Checkpoints name pieces, so go first."""
     with suppress(StorageError):
-        if keys := [*map(work_key, names), *(key for piece in spare for key in _keys(piece))]:
+        if keys := [*map(work_key, names), *(key for piece in spare for key in piece_objects(piece))]:
             store.delete(keys)
-
-
-def _keys(piece: Piece) -> list[str]:
-    shards = [shard_key(piece.name, array.name, shard) for array in piece.arrays for shard in range(array.shards)]
-    return [*shards, *zarr_metadata(piece)]
