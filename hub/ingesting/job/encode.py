@@ -1,6 +1,7 @@
 """One block's values as parts. A value that does not fit is reported at its place in the input."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,9 @@ from hub.errors import SchemaError
 from hub.ingesting.block import Block, Skip, Skipped
 from hub.ingesting.changed import Changed
 from hub.ingesting.job.plan import Plan
-from hub.ingesting.nans import holds_nan, nans_as_nulls
+from hub.ingesting.nans import holds_nan, inner_nans_as_nulls, nans_as_nulls
 from hub.ingesting.readers.csv.parsing import parse
+from hub.schema import Json
 from hub.schema.base import BadCellError
 from hub.writing.pipeline import encode
 
@@ -57,7 +59,12 @@ def _encode(column: Column, cells: Cells, number_format: str) -> Cells:
         return cells.encode(column)
     if number_format:
         return encode(column, parse(cells, column.type, number_format))
-    return encode(column, cells if holds_nan(column.type) else nans_as_nulls(cells))
+    cells = cells if holds_nan(column.type) else nans_as_nulls(cells)
+    if isinstance(column.type, Json):
+        with suppress(BadCellError):  # Looking inside every value would be slow, and few have a NaN.
+            return encode(column, cells)
+        cells = inner_nans_as_nulls(cells)
+    return encode(column, cells)
 
 
 def _encode_good_rows(column: Column, cells: Cells, number_format: str) -> tuple[Cells, dict[int, str]]:

@@ -16,7 +16,7 @@ from hub.ingesting.changed import Changed, suited
 from hub.ingesting.chats import ChatContext
 from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import Columns, flat_columns
-from hub.ingesting.nans import kind_beside_nans
+from hub.ingesting.nans import kind_beside_nans, nans_as_nulls
 from hub.ingesting.readers.csv.parsing import infer_kind, plain_integers
 from hub.schema import Chat, ClassLabel, ColumnType, Text
 from hub.storage.stores.store import Store
@@ -94,7 +94,7 @@ class Plan:
 
 
 def _class_names(values: Cells, number_format: str) -> Cells:
-    names = ("" if each is None else str(each) for each in values.to_list())
+    names = ("" if each is None else str(each) for each in nans_as_nulls(values).to_list())
     return Objects([(name.strip() if number_format else name) or None for name in names])
 
 

@@ -115,4 +115,7 @@ def _final_names(names: Collection[str], filled: Collection[str]) -> Iterator[tu
         if name not in groups:
             yield name, name
         elif name in filled:
-            yield name, f"{name}/{BESIDE_OBJECTS}"
+            free = f"{name}/{BESIDE_OBJECTS}"
+            while free in names or free in groups:
+                free += "_"
+            yield name, free

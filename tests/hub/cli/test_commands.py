@@ -249,3 +249,10 @@ def test_ctrl_c_stops_without_a_traceback():
         assert process.stderr.read().endswith(b"\nhub: interrupted.\n")
         assert process.wait() == 130
     assert hub.list_datasets() == ["a"]
+
+
+def test_ingest_reads_what_spark_writes(command):
+    Path("part.csv").write_text('1,"a \\"b\\", c"\n2,d\n')
+    assert "--escape" in command("ingest", "part.csv", "me/a", "--header", "no", status=1).err
+    command("ingest", "part.csv", "me/a", "--header", "no", "--escape", "\\")
+    assert hub.load_dataset("me/a")["1"].compute() == ['a "b", c', "d"]

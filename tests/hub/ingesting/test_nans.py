@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from hub.schema import Text
+import hub
+from hub.schema import ClassLabel, Text
 from tests.hub.ingesting.helpers import jsonl, rows_of, write
 
 
@@ -25,3 +26,15 @@ def test_nan_in_a_column_that_is_tokenized_or_a_group(ingest, gpt2):
     ds = ingest([{"text": "ash", "m": {"a": 1}}, {"text": math.nan, "m": math.nan}], tokenizer=gpt2)
     assert ds.schema == {"text": Text(), "m/a": "int64"}
     assert ds["text"].text().compute() == ["ash", None]
+
+
+def test_nan_is_no_class(ingest):
+    ds = ingest([{"x": "ash"}, {"x": math.nan}], schema={"x": ClassLabel()})
+    assert (ds.schema["x"].names, rows_of(ds["x"])) == (["ash"], [0, None])
+
+
+def test_nan_beside_text_inside_a_list(ingest):
+    ds = ingest([{"tags": ["a", math.nan], "notes": [{"by": math.nan, "n": 1}, {"by": "me"}]}])
+    assert rows_of(ds) == [{"tags": ["a", None], "notes": [{"by": None, "n": 1}, {"by": "me"}]}]
+    with pytest.raises(hub.SchemaError, match="nan"):
+        ingest([{"notes": [{"x": math.nan}, {"x": 0.5}]}])

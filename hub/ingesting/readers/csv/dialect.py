@@ -10,7 +10,7 @@ from hub.arrays.ragged import Strings
 from hub.errors import InputError, UsageError, brief
 from hub.exports import formulas
 from hub.ingesting.readers import lines
-from hub.ingesting.readers.csv.header import HEADER_HINT, is_count
+from hub.ingesting.readers.csv.header import HEADER_HINT, check_header, is_count
 from hub.ingesting.readers.csv.parsing import FLOAT
 from hub.ingesting.readers.csv.quoting import with_escapes_doubled
 from hub.ingesting.sources.pandas_columns import index_names
@@ -69,8 +69,7 @@ def detect_dialect(
     escape = "" if escape == quote else escape
     if len(escape) > 1 or escape == delimiter or (escape and not quote):
         raise UsageError("escape is the one character that comes before a quote inside a quoted value.")
-    if has_header not in (None, True, False) or type(has_header) is int:
-        raise UsageError(f"header is {brief(has_header)}. Use True or False, and skip_rows= for lines above it.")
+    check_header(has_header)
     skipped = sum(1 for _ in islice(text, skip_rows))
     for first in text:
         if hint := re.fullmatch(r'"?sep=(.)"?\s*', first):  # Excel's way to name the delimiter

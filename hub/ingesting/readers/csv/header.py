@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 
-from hub.errors import brief
+from hub.errors import UsageError, brief
 from hub.ingesting.block import AmbiguousError
 from hub.ingesting.readers.csv.parsing import MARKS, MISSING
 
@@ -13,6 +13,7 @@ HEADER_HINT = "If it is a row, pass names=[...] or header=False. If it is the he
 NUMBER = r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?"
 YEAR = r"(19|20)\d\d"
 BOOL = r"(?i:true|false)"
+SENTENCE_WORDS = 7
 
 
 @dataclass
@@ -24,6 +25,7 @@ class _Column:
     uniform: bool = True  # Every value has that form, or is missing.
     filled: bool = False
     repeats: int = 0
+    sentences: int = 0
 
     @classmethod
     def below(cls, first: str) -> _Column:
@@ -36,6 +38,8 @@ class _Column:
 
     def add(self, values: list[str]) -> None:
         self.repeats += values.count(self.first)
+        if _is_sentence(self.first) and not self.first.endswith(("?", ":")):  # A survey's header has questions.
+            self.sentences += sum(map(_is_sentence, values))
         if self.uniform:
             text = "\n".join(values)
             self.uniform = not re.search(rf"(?m)^(?! *({self.form}|{MISSING})? *$)", text)
@@ -67,7 +71,7 @@ class HeaderCheck:
         for at, column in self.columns.items():
             if at in self.numbers and self._numbers_are_names():
                 continue
-            if column.uniform and column.filled:
+            if (column.uniform and column.filled) or column.sentences > self.rows / 2:
                 reason = "is like the values below it"
             elif self.rows > column.repeats >= max(2, self.rows / 50):
                 reason = f"comes {column.repeats:,} more times below it"
@@ -93,5 +97,14 @@ class HeaderCheck:
         return is_count(names) and (len(names) > 2 or self.fractions or not self.first[0])
 
 
+def _is_sentence(value: str) -> bool:
+    return value.endswith((".", "!", "?", "。")) or value.count(" ") >= SENTENCE_WORDS - 1
+
+
 def is_count(names: Sequence[str]) -> bool:
     return list(names) == [str(number) for number in range(len(names))]
+
+
+def check_header(header: object) -> None:
+    if not isinstance(header, bool | None):
+        raise UsageError(f"header is {brief(header)}. Use True or False, and skip_rows= for lines above it.")

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 # No leading zero or plus: those are postcodes and phone numbers.
 INTEGER = r"^-?(0|[1-9][0-9]*)$"
-FLOAT = r"^(-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|nan|NaN|-?inf)$"
+INFINITY = "inf|Inf|Infinity"  # as Python, R and Java write it
+FLOAT = rf"^(-?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?|nan|NaN|-?({INFINITY}))$"
 BOOL = r"^(true|false|True|False|TRUE|FALSE)$"
 THOUSANDS = {".": ",", ",": "[. \xa0\u202f]"}  # for each decimal separator
 # What R, Excel, SQL and Python write for a missing number, in lower case.
@@ -115,7 +116,7 @@ def _kind(values: pa.Array) -> Kind:
         return join(kind, Kind("array", "bool", from_text=True))
     if not pc.all(pc.match_substring_regex(rest, FLOAT)).as_py():
         return TEXT
-    overflowed = pc.and_not(pc.is_inf(rest.cast(pa.float64())), pc.ends_with(rest, "inf"))
+    overflowed = pc.and_not(pc.is_inf(rest.cast(pa.float64())), pc.match_substring(rest, "nf"))
     return TEXT if pc.any(overflowed).as_py() else join(kind, Kind("array", "float64", from_text=True))
 
 

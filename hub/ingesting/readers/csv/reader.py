@@ -23,6 +23,8 @@ from hub.ingesting.readers.csv.parsing import EXACT
 from hub.ingesting.readers.csv.quoting import ESCAPE_HINT, QUOTE_HINT, QuoteCheck
 from hub.ingesting.readers.csv.separators import SeparatorDetector
 
+NAMES_HINT = "To name every column, pass names=[...] and header=True."
+
 
 def read(
     file: File,
@@ -125,11 +127,14 @@ def _records(
 
 def _mismatch(row: list[str], dialect: Dialect) -> str:
     if len(row) == len(dialect.names):
-        return f"it has a value in a column to which the header gives no name. {DIALECT_HINT}"
+        return f"it has a value in a column to which the header gives no name. {NAMES_HINT} {DIALECT_HINT}"
+    # R's write.table leaves the rows' names out of the header.
+    hints = [NAMES_HINT] * (len(row) == len(dialect.names) + 1 and bool(dialect.header)) + [DIALECT_HINT]
+    hints += [ESCAPE_HINT] * (not dialect.escape and any("\\" in value for value in row))
     return (
         f"it has {len(row)} field{'s' * (len(row) != 1)}, and the header {brief(dialect.names)} has "
-        f"{len(dialect.names)}. Quote a value that holds {dialect.delimiter!r}. {DIALECT_HINT}"
-    ) + f" {ESCAPE_HINT}" * (not dialect.escape and any("\\" in value for value in row))
+        f"{len(dialect.names)}. Quote a value that holds {dialect.delimiter!r}. {' '.join(hints)}"
+    )
 
 
 def split(file: File, count: int, *, quote: str = '"', escape: str = "", skip_rows: int = 0) -> list[tuple[int, int]]:

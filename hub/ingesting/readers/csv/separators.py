@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from hub.errors import UsageError, brief
 from hub.ingesting.block import AmbiguousError
-from hub.ingesting.readers.csv.parsing import MISSING, grouped
+from hub.ingesting.readers.csv.parsing import INFINITY, MISSING, grouped
 from hub.ingesting.readers.csv.strays import SHARE
 
 NUMBERS = {
@@ -17,12 +17,18 @@ NUMBERS = {
 }
 # These search a column that has a line for each value.
 NO_NUMBER = {
-    separator: re.compile(rf"(?m)^(?! *-?({number}|inf|{MISSING})? *$)") for separator, number in NUMBERS.items()
+    separator: re.compile(rf"(?m)^(?! *-?({number}|{INFINITY}|{MISSING})? *$)") for separator, number in NUMBERS.items()
 }
-STRAY = re.compile(rf"(?m)^(?! *-?({'|'.join(NUMBERS.values())}|inf|{MISSING})? *$).+")
+STRAY = re.compile(rf"(?m)^(?! *-?({'|'.join(NUMBERS.values())}|{INFINITY}|{MISSING})? *$).+")
 SEPARATED, INTEGER, PADDED = re.compile(r"(?m)^.*[.,].*"), re.compile(r"(?m)^ *-?\d+ *$"), re.compile(r"\.\d\d0")
 # Values of Block.number_format: the decimal separator, then the thousands separator.
 NUMBER_FORMATS = {".": ".,", ",": ",."}
+DECIMAL_HINT = "Pass decimal=',' if 1,5 is one and a half, or decimal='.' if 1.5 is."
+
+
+def check_decimal(decimal: str | None) -> None:
+    if decimal not in (None, *NUMBER_FORMATS):
+        raise UsageError(f"decimal is {brief(decimal)}. Use '.' or ','.")
 
 
 @dataclass
@@ -62,8 +68,7 @@ class SeparatorDetector:
     """Follows one file. A point is the decimal separator, unless one is given or `;` and the numbers say a comma."""
 
     def __init__(self, decimal: str | None, delimiter: str) -> None:
-        if decimal not in (None, *NUMBER_FORMATS):
-            raise UsageError(f"decimal is {brief(decimal)}. Use '.' or ','.")
+        check_decimal(decimal)
         self.decimal = decimal
         self.delimiter = delimiter
         self.evidence: dict[str, _Evidence] = {}
@@ -101,7 +106,7 @@ class SeparatorDetector:
         if doubtful and (first := self.evidence[doubtful[0]].first):
             raise AmbiguousError(
                 f"{first[1]}: column {doubtful[0]!r} has {brief(first[0])}, which depends on the decimal mark. "
-                "Pass decimal=',' if 1,5 is one and a half, or decimal='.' if 1.5 is."
+                + DECIMAL_HINT
             )
 
     def _columns_with(self, separators: set[str]) -> list[str]:

@@ -16,6 +16,8 @@ SHARE = 0.01
 SHOWN = 3
 SAMPLE = 64
 CODE = r"^(-?0|\+)[0-9]+$"  # a postcode or a phone number, which makes its column text
+# What a spreadsheet puts among numbers: a total's label, a unit below the header, or a formula's error.
+TELLTALE = r"^((?i:(grand |sub-? ?)?(totals?|sum):?)|[$€£¥%]|#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!))$"
 
 
 class Tally(msgspec.Struct, frozen=True):
@@ -25,10 +27,17 @@ class Tally(msgspec.Struct, frozen=True):
     strays: int = 0
     codes: bool = False
     shown: tuple[str, ...] = ()
+    telltales: int = 0  # among the strays
 
     def __add__(self, other: Tally) -> Tally:
         shown = (self.shown + other.shown)[:SHOWN]
-        return Tally(self.numbers + other.numbers, self.strays + other.strays, self.codes or other.codes, shown)
+        codes, telltales = self.codes or other.codes, self.telltales + other.telltales
+        return Tally(self.numbers + other.numbers, self.strays + other.strays, codes, shown, telltales)
+
+    @property
+    def meant_as_numbers(self) -> bool:
+        few = self.strays < SHARE * (self.numbers + self.strays) or self.telltales == self.strays < self.numbers
+        return few and not self.codes
 
 
 def tally(cells: Cells, kind: Kind, number_format: str, place: Callable[[int], str]) -> Tally:
@@ -50,7 +59,8 @@ def tally(cells: Cells, kind: Kind, number_format: str, place: Callable[[int], s
     first = strays[:SHOWN]
     shown = tuple(f"{brief(text)} ({place(row)})" for row, text in zip(first.tolist(), cells.take(first).to_list()))
     codes = bool(pc.match_substring_regex(values, CODE).true_count)
-    return Tally(len(present) - len(strays), len(strays) * step, codes, shown)
+    telltales = pc.match_substring_regex(values, TELLTALE).true_count
+    return Tally(len(present) - len(strays), len(strays) * step, codes, shown, telltales)
 
 
 def refuse_strays(parts: Iterable[Mapping[str, Tally]]) -> None:
@@ -60,7 +70,7 @@ def refuse_strays(parts: Iterable[Mapping[str, Tally]]) -> None:
         for name, each in part.items():
             totals[name] = totals.get(name, Tally()) + each
     for name, total in totals.items():
-        if not total.codes and 0 < total.strays < SHARE * (total.numbers + total.strays):
+        if total.strays and total.meant_as_numbers:
             raise AmbiguousError(
                 f"column {name!r} has {total.numbers:,} numbers, and {total.strays:,} of something else: "
                 f"{', '.join(total.shown)}. To keep it as text, pass schema={{{name!r}: 'str'}}. To leave out those "

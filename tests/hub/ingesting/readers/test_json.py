@@ -66,3 +66,10 @@ def test_a_value_that_does_not_fit_is_named_by_its_line(tmp_path, ingest, blanks
 def test_a_broken_array(tmp_path, ingest, text, message):
     with pytest.raises(hub.InputError, match=rf"a\.json.*{message}"):
         ingest(write(tmp_path / "a.json", text))
+
+
+def test_zstd_with_a_long_window(tmp_path, ingest):
+    data = b'{"text": "ash"}\n'
+    frame = b"\x28\xb5\x2f\xfd\x00" + bytes([(31 - 10) << 3])  # a window of 2**31, which one raw block follows
+    path = write(tmp_path / "a.jsonl.zst", frame + (len(data) << 3 | 1).to_bytes(3, "little") + data)
+    assert ingest(path)["text"].compute() == ["ash"]

@@ -72,3 +72,19 @@ def test_broken_cells_and_files_are_named(ingest, workbook):
     path.write_bytes(path.read_bytes()[:-50])
     with pytest.raises(hub.InputError, match=r"Book\.XLSX"):
         ingest(path)
+
+
+def test_the_header_is_checked_as_a_csvs_is(ingest, workbook):
+    assert ingest(workbook(data=[["land", 2019, 2020], ["Peru", 1.5, 7]])).columns == ["land", "2019", "2020"]
+    path = workbook(data=[["img/1.png", "cat"], ["img/2.png", "dog"]])
+    with pytest.raises(hub.InputError, match=r"row 1.*header=False"):
+        ingest(path)
+    assert ingest(path, header=False)["1"].compute() == ["cat", "dog"]
+    assert ingest(path, header=True)["cat"].compute() == ["dog"]
+
+
+def test_a_number_typed_as_text_needs_its_decimal_mark(ingest, workbook):
+    path = workbook(data=[["n"], [0.125], ["1.200"]])
+    with pytest.raises(hub.InputError, match=r"row 3: column 'n'.*decimal="):
+        ingest(path)
+    assert [plain(ingest(path, decimal=mark)["n"].compute()) for mark in ",."] == [[0.125, 1200], [0.125, 1.2]]

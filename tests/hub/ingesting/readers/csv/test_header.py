@@ -12,6 +12,7 @@ from tests.hub.ingesting.helpers import rows_of, write
         "img/1.png,cat\nimg/2.png,dog\nimg/30.png,eel\n",
         "2024-01-02,calm\n2024-01-03,windy\n",
         "spam,win now\nham,see you\nspam,free\nspam,act now\n",
+        "Go.\tVa !\nRun!\tCours !\nWho?\tQui ?\n",
         "NA,1,ash\n2,2,elm\n3,,oak\n",
     ],
 )
@@ -46,3 +47,20 @@ def test_an_index_without_a_name_gets_a_free_one(tmp_path, ingest):
     assert rows_of(ingest(path)) == [{"level_0": 0, "index": 0, "text": "ash"}]
     frame.set_axis(pd.MultiIndex.from_tuples([("a", 7)])).to_csv(path)
     assert rows_of(ingest(path)) == [{"level_0": "a", "level_1": 7, "text": "ash"}]
+
+
+@pytest.mark.parametrize("text", ["No.,text\nA,It is.\n", "who,How was it?\nme,It was good.\n"])
+def test_a_question_or_an_abbreviation_is_a_name(tmp_path, ingest, text):
+    assert len(ingest(write(tmp_path / "a.csv", text))) == 1
+
+
+def test_a_header_that_lacks_a_name_can_be_given_one(tmp_path, ingest):
+    for text in ("x\ty\nr1\t5\t6\n", "r\t\ty\nr1\t5\t6\n"):
+        with pytest.raises(hub.InputError, match=r"names=.*header=True"):
+            ingest(path := write(tmp_path / "a.tsv", text))
+        assert rows_of(ingest(path, names=["r", "x", "y"], header=True)) == [{"r": "r1", "x": 5, "y": 6}]
+
+
+def test_any_names(tmp_path, ingest):
+    ds = ingest(write(tmp_path / "a.csv", 'a/_value,a,..,*,"b\nc",/d,e/\n1,2,3,4,5,6,7\n'))
+    assert rows_of(ds) == [{"a/_value": 1, "a/_value_": 2, "..": 3, "*": 4, "b\nc": 5, "/d": 6, "e/": 7}]

@@ -29,3 +29,13 @@ def test_a_few_other_fields_among_numbers_are_shown(tmp_path, ingest, stray):
 @pytest.mark.parametrize("others", [["007"], ["x", "y", "z"]])
 def test_leading_zeros_or_more_words_make_text(tmp_path, ingest, others):
     assert ingest(column(tmp_path, [*range(200), *others])).schema["x"] == Text()
+
+
+@pytest.mark.parametrize("stray", ["Grand Total", "#DIV/0!", "$"])
+def test_what_a_spreadsheet_adds_is_shown_in_a_short_file_too(tmp_path, ingest, stray):
+    with pytest.raises(hub.InputError, match=r"'x'.*line 4.*schema="):
+        ingest(column(tmp_path, [1, 2, stray]))
+
+
+def test_infinity_as_r_and_java_write_it(tmp_path, ingest):
+    assert rows_of(ingest(column(tmp_path, ["Inf", "-Infinity", 1]))["x"]) == [float("inf"), float("-inf"), 1]
