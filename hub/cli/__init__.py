@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 import warnings
 from typing import NoReturn
@@ -66,6 +67,9 @@ def _with_flags(message: str) -> str:
     def flag(match: re.Match[str]) -> str:
         return f"--{match[1].replace('_', '-')}" + " " * bool(match[3])
 
+    message = re.sub(r"(?<= )header=(?:(True)|False)", lambda match: f"--header {'yes' if match[1] else 'no'}", message)
+    others = r'(?<= )(names=\[\.\.\.\]|schema=\{"([^"\\]|\\.)*": "\w+"\})'
+    message = re.sub(others, lambda match: f"--option {shlex.quote(match[0])}", message)
     return re.sub(rf"(?<=[ (])({names})=(True\b|(?=(['\"\d]))|(?=[ .,)]|$))", flag, message)
 
 

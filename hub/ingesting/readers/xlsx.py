@@ -62,9 +62,7 @@ def read(
     elif names is None:
         names, rows = _header(rows, used, place)
     if len(names) != len(used) or len(set(names) - {""}) < len(names):
-        raise InputError(
-            f"its {len(used)} columns are named {brief(names)}. Pass header= and distinct names=[...]."
-        )
+        raise InputError(f"its {len(used)} columns are named {brief(names)}. Pass header= and distinct names=[...].")
     indices = dict(zip(names, used))
     indices = {name: indices[name] for name in choose(list(indices), wanted)}
     good = []

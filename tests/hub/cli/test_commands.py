@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -256,3 +257,19 @@ def test_ingest_reads_what_spark_writes(command):
     assert "--escape" in command("ingest", "part.csv", "me/a", "--header", "no", status=1).err
     command("ingest", "part.csv", "me/a", "--header", "no", "--escape", "\\")
     assert hub.load_dataset("me/a")["1"].compute() == ['a "b", c', "d"]
+
+
+@pytest.mark.parametrize(
+    ("text", "way_out"),
+    [
+        ("1,a\n2,b\n", "--header no"),
+        ('n,t\n1,"a \\"b"\n2,c\n', r"--escape '\\'"),
+        ("n,t\n1,a\n2,b\nTotal,\n", """--option 'schema={"n": "str"}'"""),
+    ],
+)
+def test_a_tables_error_names_flags_that_work(command, text, way_out):
+    Path("a.csv").write_text(text)
+    assert way_out in command("ingest", "a.csv", "me/a", status=1).err
+    assert command("ingest", "a.csv", "me/a", *shlex.split(way_out), "--json").json["rows"] == text.count("\n") - (
+        "header" not in way_out
+    )

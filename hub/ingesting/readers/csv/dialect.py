@@ -66,7 +66,7 @@ def detect_dialect(
         or skip_rows < 0
     ):
         raise UsageError("delimiter is one character, quote is one or none, and skip_rows is a number of lines.")
-    escape = "" if escape == quote else escape
+    escape = {quote: "", r"\\": "\\"}.get(escape, escape)  # A shell keeps both backslashes of '\\'.
     if len(escape) > 1 or escape == delimiter or (escape and not quote):
         raise UsageError("escape is the one character that comes before a quote inside a quoted value.")
     check_header(has_header)

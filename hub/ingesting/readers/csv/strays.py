@@ -1,5 +1,6 @@
 """Finds a column that a few stray fields, such as a total, keep from being numbers."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping
 
 import msgspec
@@ -71,8 +72,10 @@ def refuse_strays(parts: Iterable[Mapping[str, Tally]]) -> None:
             totals[name] = totals.get(name, Tally()) + each
     for name, total in totals.items():
         if total.strays and total.meant_as_numbers:
+            # JSON suits both Python and the command line.
+            as_text, as_numbers = (json.dumps({name: type}, ensure_ascii=False) for type in ("str", "float64"))
             raise AmbiguousError(
                 f"column {name!r} has {total.numbers:,} numbers, and {total.strays:,} of something else: "
-                f"{', '.join(total.shown)}. To keep it as text, pass schema={{{name!r}: 'str'}}. To leave out those "
-                f"rows, pass schema={{{name!r}: 'float64'}} and on_error='skip'. To read 1,200, pass decimal='.'."
+                f"{', '.join(total.shown)}. To keep it as text, pass schema={as_text}. To leave out those "
+                f"rows, pass schema={as_numbers} and on_error='skip'. To read 1,200, pass decimal='.'."
             )
