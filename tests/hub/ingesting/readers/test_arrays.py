@@ -163,3 +163,9 @@ def test_int96_keeps_far_dates_and_nanoseconds(tmp_path, ingest, times):
     parquet.write_table(pa.table({"t": times}), path, use_deprecated_int96_timestamps=True, store_schema=False)
     for view in (ingest(path), hub.scan(path)):
         assert list(map(str, view["t"].compute())) == list(map(str, times))
+
+
+def test_bytes_inside_json_are_refused_and_not_made_base64(tmp_path, ingest):
+    parquet.write_table(pa.table({"parts": [[{"data": b"\xff"}]]}), path := tmp_path / "a.parquet")
+    with pytest.raises(hub.SchemaError, match=r"row 1: column 'parts'.*bytes"):
+        ingest(path)
