@@ -91,10 +91,10 @@ MODULE = _by_name({
 })  # fmt: skip
 
 SCHEMA = _by_name({
-    "Sequence": "Use Tensor(shape=(None, ...), dtype=...) for numbers, or Json().",
+    "Sequence": "Use Tensor(shape=(None, ...), dtype=...) for numbers, ClassLabel(names, shape=(None,)), or List(type).",
     "BBox": "Use Tensor(shape=(4,)), or shape=(None, 4) for several boxes.",
     "Polygon": "Use Tensor(shape=(None, 2)).",
-    "Mask Segmentation": "Use Tensor(shape=(None, None), dtype='uint8').",
+    "Segmentation": "Use Mask(names=[...]).",
     "Primitive Value": "Use Scalar(dtype), or the dtype alone.",
     "SchemaDict Features": "Use a plain dict.",
 })  # fmt: skip

@@ -16,6 +16,7 @@ from hub.schema.base import Decoded, Form
 from hub.schema.casting import cast, parse_dtype
 from hub.schema.containers import first_stream, packets
 from hub.schema.media import MAX_DECODED_BYTES, File, Media
+from hub.schema.samples import Samples, as_wav, at_rate
 
 SAMPLE_FORMATS = {"int16": "s16", "int32": "s32", "float32": "flt", "float64": "dbl"}
 MAX_SAMPLE_RATE = 1 << 20
@@ -56,6 +57,14 @@ class Audio(Media):
             raise SchemaError(f"samples cannot be {self.dtype}. Use one of {', '.join(SAMPLE_FORMATS)}.")
 
     @override
+    def capture(self, value: object) -> object:
+        rate = value.sample_rate if isinstance(value, Samples) else None
+        if rate and self.sample_rate not in (None, rate) and isinstance(value, Samples) and len(value):
+            own = Audio(rate, dtype=value.dtype if value.dtype.name in SAMPLE_FORMATS else self.dtype)
+            value = as_wav(own.capture_array(value), rate)  # As a file, it is resampled when it is read.
+        return super().capture(value)
+
+    @override
     def capture_file(self, file: File) -> tuple[File, ...]:
         if not sum(map(len, self.stretches(file))):
             raise SchemaError("it holds no samples. Leave it out, or assign None.")
@@ -91,17 +100,25 @@ class Audio(Media):
 
     @override
     def decode_file(self, *file: np.ndarray) -> np.ndarray:
-        samples = np.concatenate(list(self.stretches(file[0])))
-        return samples[:, 0] if samples.shape[1] == 1 else samples
+        stretches = list(self.stretches(file[0]))
+        samples = np.concatenate(stretches)
+        samples = np.asarray(samples[:, 0] if samples.shape[1] == 1 else samples)
+        return samples if self.sample_rate else at_rate(samples, stretches[0].sample_rate)
+
+    @override
+    def needs(self, form: Form) -> tuple[str, ...] | None:
+        return self.parts if form == "assigned" else super().needs(form)
 
     @override
     def _decode(self, parts: Parts, form: Form) -> Decoded:
         cells: Any = super()._decode(parts, form)
+        if form == "assigned" and self.sample_rate:  # for a column of another rate
+            return [at_rate(cell, self.sample_rate) for cell in cells]
         # As a Ragged they are padded and masked in every batch, also in one whose rows are equally long.
-        ragged = form == "value" and all(cell.ndim == 1 for cell in cells)
+        ragged = form == "value" and all(cell.ndim == 1 and not isinstance(cell, Samples) for cell in cells)
         return Ragged.from_rows(cells, self.dtype) if ragged else cells
 
-    def stretches(self, file: File | io.RawIOBase) -> Iterator[np.ndarray]:
+    def stretches(self, file: File | io.RawIOBase) -> Iterator[Samples]:
         """A file's samples as they are decoded, in arrays of (samples, channels)."""
         av = import_extra("av", "media")
         total, open_ended = 0, _open_ended(file)
@@ -114,7 +131,8 @@ class Audio(Media):
                     samples = block.to_ndarray().reshape(block.samples, -1)
                     if (total := total + samples.nbytes) > MAX_DECODED_BYTES:
                         raise SchemaError(f"it decodes to more than {MAX_DECODED_BYTES:,} bytes. Split it.")
-                    yield samples.mean(1, keepdims=True).astype(self.dtype) if self.mono else samples
+                    samples = samples.mean(1, keepdims=True).astype(self.dtype) if self.mono else samples
+                    yield at_rate(samples, block.sample_rate)
 
 
 def _open_ended(file: File | io.RawIOBase) -> bool:

@@ -44,8 +44,10 @@ class ColumnType:
     arguments: ClassVar[tuple[str, ...]] = ()
     # The part that decode_cell() needs, where one row can be read more quickly than a batch of one.
     cell_part: str | None = None
-    # How many of the part "values" make one step along a cell's first axis, where that gives the cell's length.
+    # How many values of `step_part` make one step along a cell's first axis, where that gives the cell's length.
     step: int | None = None
+    step_part = "values"
+    format = 1  # the first version of the stored format that has it
 
     @override
     def __init_subclass__(cls, stored: bool = True) -> None:
@@ -137,6 +139,11 @@ class ColumnType:
     def to_json(self) -> dict[str, object]:
         return {"type": self.tag} | {name: _as_json(getattr(self, name)) for name in self.arguments}
 
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> ColumnType:
+        """The reverse of to_json()."""
+        return cls(**arguments)
+
     @override
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ColumnType) and self.to_json() == other.to_json()
@@ -156,7 +163,7 @@ class ColumnType:
 
 def from_json(document: Mapping[str, Any]) -> ColumnType:
     arguments = {name: value for name, value in document.items() if name != "type"}
-    return {each.tag: each for each in TYPES}[document["type"]](**arguments)
+    return {each.tag: each for each in TYPES}[document["type"]].from_arguments(arguments)
 
 
 def among(parts: Parts, chosen: np.ndarray) -> Parts:

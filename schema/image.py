@@ -86,12 +86,13 @@ class Image(Media, Tensor):
         return pixels
 
     @property
-    def fits_png(self) -> bool:
+    def fits_file(self) -> bool:
+        """Whether its arrays can be made into files."""
         return self.dtype == np.uint8 and self.channels in image_files.MODES
 
     @override
     def to_file(self, cell: np.ndarray) -> bytes | None:
-        return image_files.lossless(image_files.from_array(cell)) if self.fits_png and cell.size else None
+        return image_files.lossless(image_files.from_array(cell)) if self.fits_file and cell.size else None
 
     @override
     def needs(self, form: Form) -> tuple[str, ...] | None:

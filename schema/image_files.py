@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -22,6 +22,16 @@ MAX_TOTAL_PIXELS = 1 << 32  # in all the frames of one file
 
 MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 ORIENTATION = 0x0112
+NEW_SUBFILE_TYPE, SUBFILE_TYPE = 254, 255
+JPEG = b"\xff\xd8"
+
+
+class Layout(NamedTuple):
+    """How a picture holds its values. A "deep" one has more than 8 bits for each."""
+
+    kind: Literal["palette", "deep", "grey", "colour"]
+    dtype: str = "uint8"
+    channels: int = 1
 
 
 def is_picture(value: object) -> TypeGuard[Picture]:
@@ -145,6 +155,35 @@ def decode(data: bytes | np.ndarray, channels: int | None, dtype: np.dtype) -> n
         return cast(pixels.with_channels(array, channels or array.shape[2]), dtype)
 
 
+def own_values(picture: Picture) -> np.ndarray:
+    """Upright, as height, width and channels, with nothing converted: a palette gives its indices."""
+    # Pillow stretches 2 and 4 bits of grey over 8.
+    stretch = next(({"L;2": 85, "L;4": 17}.get(_raw_mode(tile), 1) for tile in getattr(picture, "tile", ())), 1)
+    values = np.atleast_3d(np.array(upright(picture)))
+    if values.dtype == bool:  # Pillow's true is the byte 255.
+        return values.view(np.uint8).clip(max=1)
+    return values // stretch if stretch > 1 else values
+
+
+def decode_values(data: bytes | np.ndarray) -> np.ndarray:
+    """The first frame, as own_values gives it."""
+    with opened(data) as picture:
+        return _sixteen_bit_colour(data) if _loses_bits(picture) else own_values(picture)
+
+
+def layout(source: bytes | Picture) -> Layout:
+    """Of a file, from its header, or of a PIL image."""
+    if isinstance(source, bytes):
+        with opened(source) as picture:
+            if _loses_bits(picture):
+                return Layout("deep", "uint16", 2 if _raw_mode(picture.tile[0])[:2] == "LA" else len(picture.mode))
+            return layout(picture)
+    if is_deep(source):
+        wide = source.mode == "I" and source.format != "PPM"
+        return Layout("deep", "float32" if source.mode == "F" else "int32" if wide else "uint16")
+    return Layout("palette" if source.mode == "P" else "grey" if source.mode in ("1", "L") else "colour")
+
+
 def _raw_mode(tile: Any) -> str:
     return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
 
@@ -187,9 +226,16 @@ def frames(data: bytes) -> list[bytes]:
         # A camera's second picture is a preview or a depth map.
         if picture.format == "MPO" or not getattr(picture, "is_animated", False):
             return [data]
+        pages = _full_pages(picture) if picture.format == "TIFF" else range(MAX_FRAMES + 1)
+        if pages in ([], [0]):
+            return [data]
         found: list[bytes] = []
         total = 0
-        while True:
+        for page in pages:
+            try:
+                picture.seek(page)
+            except EOFError:
+                break
             total += picture.width * picture.height
             if len(found) == MAX_FRAMES or total > MAX_TOTAL_PIXELS:
                 raise SchemaError(f"it has more than {MAX_FRAMES:,} frames or {MAX_TOTAL_PIXELS:,} pixels. Split it.")
@@ -198,10 +244,27 @@ def frames(data: bytes) -> list[bytes]:
                     "its frames are 16-bit colour, which would lose bits. Save each as a file of its own."
                 )
             found.append(lossless(upright(picture).copy()))
-            try:
-                picture.seek(len(found))
-            except EOFError:
-                return found
+        return found
+
+
+def _full_pages(tiff: Any) -> list[int]:
+    """Without those that are marked as a reduced copy of another, or as its transparency."""
+    pages = []
+    for page in range(MAX_FRAMES + 1):
+        try:
+            tiff.seek(page)
+        except EOFError:
+            return pages
+        except SyntaxError:  # Pillow has read the tags of a page whose pixels it cannot read.
+            if not _is_auxiliary(tiff):
+                raise
+        if not _is_auxiliary(tiff):
+            pages.append(page)
+    raise SchemaError(f"it has more than {MAX_FRAMES:,} frames. Split it.")
+
+
+def _is_auxiliary(tiff: Any) -> bool:
+    return bool(tiff.tag_v2.get(NEW_SUBFILE_TYPE, 0) & 0b101) or tiff.tag_v2.get(SUBFILE_TYPE) == 2
 
 
 def lossless(picture: Picture) -> bytes:

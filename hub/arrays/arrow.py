@@ -42,6 +42,25 @@ def as_numpy(array: pa.Array) -> np.ndarray:
     return np.from_dlpack(array.cast(pa.uint8())).view(bool) if array.type == "bool" else np.from_dlpack(array)
 
 
+def as_lists(items: pa.Array, offsets: np.ndarray, nulls: np.ndarray | None) -> pa.Array:
+    import pyarrow as pa
+
+    validity = None if nulls is None else pa.py_buffer(np.packbits(~nulls, bitorder="little"))
+    buffers = [validity, pa.py_buffer(offsets)]
+    return pa.Array.from_buffers(pa.large_list(items.type), len(offsets) - 1, buffers, children=[items])
+
+
+def members_in_lists(array: Arrow) -> dict[str, Arrow]:
+    """Each member of an array of structs as a column. Lists of structs give a column of lists for each."""
+    import pyarrow as pa
+
+    if pa.types.is_struct(array.type):
+        return dict(zip(array.type.names, array.flatten()))
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    offsets, nulls = offsets_of(as_numpy(array.value_lengths().fill_null(0))), as_numpy(array.is_null())
+    return {name: as_lists(each, offsets, nulls) for name, each in members_in_lists(array.flatten()).items()}
+
+
 def from_arrow(array: Arrow) -> Cells:
     import pyarrow as pa
 

@@ -10,11 +10,13 @@ from hub.arrays.cells import Cells, Fixed, Objects
 from hub.arrays.convert import NUMBERS, as_array, stack
 from hub.arrays.ragged import Ragged, Strings, longest
 from hub.batches.boundaries import boundaries
-from hub.batches.field import IGNORED_LABEL, INT64, PREFERENCE, Field, Schema
+from hub.batches.field import INT64, PREFERENCE, Field, Schema
 from hub.batches.results import infer_field
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError, TransformError, brief
 from hub.schema.casting import Shape, cast
+from hub.schema.class_label import IGNORED_LABEL
+from hub.schema.samples import require_one_rate
 
 
 class Padding(NamedTuple):
@@ -54,7 +56,13 @@ class Collator:
         profile = field.tokenizer.profile if field.tokenizer and field.ids else None
         if profile is None and whole and (field.role == "ids" or (leading and field.basis == "inferred")):
             profile = self._profile
-        fill = IGNORED_LABEL if field.role == "labels" else profile.pad_id if profile else 0
+        fill = (
+            IGNORED_LABEL
+            if field.role == "labels" or (field.classes and field.shape)
+            else profile.pad_id
+            if profile
+            else 0
+        )
         return Padding(
             INT64 if whole and field.shape == (None,) and (fill or profile) else dtype,
             field.shape,
@@ -123,6 +131,8 @@ class Collator:
     def _regular(self, name: str, cells: Cells, padding: Padding | None) -> tuple[Cells, Padding]:
         """The cells as Fixed or Ragged where they are numbers, checked against the schema."""
         refuse_nulls(self.place, name, cells)
+        if isinstance(cells, Objects):
+            require_one_rate(self.place, name, cells.values)
         if padding is None or padding.unknown:
             cells = stack(cells.values) if isinstance(cells, Objects) else cells
             own = self._padding(infer_field(cells))

@@ -12,8 +12,8 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.schema import Chat, ClassLabel, ColumnType, Json, Text
 from hub.schema.base import Form
 from hub.schema.casting import Shape
+from hub.schema.lists import innermost
 
-IGNORED_LABEL = -100
 INT64 = np.dtype(np.int64)
 BARE_NAME = "value"  # for a column that nothing has named
 
@@ -55,6 +55,16 @@ class Field:
     def classes(self) -> bool:
         return isinstance(self.type, ClassLabel) and self.form == "value"
 
+    @cached_property
+    def holds_classes(self) -> bool:
+        """Whether it gives class numbers, be they inside a List."""
+        return isinstance(innermost(self.type), ClassLabel) and self.form == "value"
+
+    @property
+    def class_names(self) -> list[str] | None:
+        """The names that its numbers can be read as."""
+        return getattr(innermost(self.type), "names", None) if self.holds_classes else None
+
     @property
     def has_special_tokens(self) -> bool:
         """Whether its ids are complete: a chat template, model_inputs or pack has put in all that belongs."""
@@ -78,7 +88,7 @@ class Field:
         """The shape of a cell, with None for an axis that varies. None for a value that is no array or number."""
         if self.arrays:
             return self.arrays[1]
-        return None if self.dtype is None else getattr(self.type, "shape", () if self.classes else (None,))
+        return None if self.dtype is None else getattr(self.type, "shape", (None,))
 
 
 UNKNOWN = Field(Json(), basis="unknown")

@@ -52,7 +52,7 @@ class Ids(GuardedArray):
 
 
 class ClassNumbers(GuardedArray):
-    """The classes of a batch."""
+    """The classes of a batch, or of a row that has several."""
 
     @override
     def __getitem__(self, key: Any) -> Any:

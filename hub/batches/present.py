@@ -25,6 +25,8 @@ def guarded(value: Any, field: Field) -> Any:
     """One row's value."""
     if field.ids and type(value) is np.ndarray:
         return value.view(Ids)
+    if field.classes and type(value) is np.ndarray:
+        return value.view(ClassNumbers)
     return ClassNumber(value) if field.classes and type(value) is np.int64 else value
 
 
@@ -33,8 +35,8 @@ def to_values(cells: Cells, field: Field) -> list[Any]:
     if not (field.ids or field.classes):
         return cells.to_list(field.dtype)
     if type(cells) is Ragged:
-        return cells.to_list(field.dtype, Ids)
-    if type(cells) is Fixed and field.classes and field.dtype == INT64:
+        return cells.to_list(field.dtype, Ids if field.ids else ClassNumbers)
+    if type(cells) is Fixed and field.classes and field.dtype == INT64 and cells.values.ndim == 1:
         return blanked(list(map(ClassNumber, cells.values.tolist())), cells.nulls)
     return [guarded(value, field) for value in cells.to_list(field.dtype)]
 

@@ -17,7 +17,7 @@ from hub.columns.column import ROLES
 from hub.columns.fitting import fits
 from hub.columns.inference import Kind, kind_of, type_of
 from hub.errors import SchemaError, TransformError, brief
-from hub.schema import ClassLabel, Json, Text
+from hub.schema import ClassLabel, Json, List, Text
 from hub.schema.casting import cast
 
 NOTHING = Batch({}, Schema({}))
@@ -99,7 +99,7 @@ def _field(name: str, cells: Cells, given: Batch) -> Field:
             inherits = kind.family == "null" or _stays_json(given, name, row, value)
         else:
             inherits = kind.family == "null" or fits(before.column, kind, sample)
-        if inherits and isinstance(before.type, ClassLabel) and isinstance(cells, Fixed):
+        if inherits and isinstance(before.type, ClassLabel) and (isinstance(cells, Fixed) or before.type.shape):
             inherits = fits(before.column, kind_of(cells), cells)
         if inherits:
             return _inherited(before, kind)
@@ -108,7 +108,7 @@ def _field(name: str, cells: Cells, given: Batch) -> Field:
         if candidates and all(field.tokenizer is candidates[0].tokenizer for field in candidates):
             return Field(Text(), candidates[0].tokenizer, basis="inferred", multiple=candidates[0].multiple)
     shape = kind.shape if isinstance(cells, Fixed) else (None,) * len(kind.shape)
-    field = _inferred(Kind(kind.family, kind.dtype, shape if is_array else kind.shape))
+    field = _inferred(Kind(kind.family, kind.dtype, shape if is_array else kind.shape, lists=kind.lists))
     # What a function adds to a model's inputs is one too.
     multiple = max((each.multiple for each in given.schema.values()), default=0)
     if before is not None and is_array and before.role:
@@ -118,7 +118,7 @@ def _field(name: str, cells: Cells, given: Batch) -> Field:
 
 def _inherited(before: Field, kind: Kind) -> Field:
     basis = "inherited" if before.basis == "declared" else before.basis
-    if type(before.type) is Json or kind.family in ("null", "empty"):
+    if type(before.type) in (Json, List) or kind.family in ("null", "empty"):
         return replace(before, basis=basis)
     if kind.family != "array":
         has_numbers = before.tokenizer is not None or isinstance(before.type, ClassLabel)
@@ -133,7 +133,7 @@ def _inferred(kind: Kind) -> Field:
     if kind.family in ("null", "empty"):
         return replace(UNKNOWN, arrays=(None, (None,)) if kind.family == "empty" else None)
     field = Field(type_of(kind), basis="inferred")
-    return replace(field, arrays=(None, ())) if kind.family == "image" else field
+    return replace(field, arrays=(None, ())) if kind.family == "image" and not kind.lists else field
 
 
 def _telling_row(cells: Cells) -> int:

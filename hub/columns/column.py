@@ -91,6 +91,8 @@ class Column:
             "tokenizer": profile,
             "own_tokenizer": self.own_tokenizer,
         }
+        if self.type.format > 1:
+            meta["format"] = self.type.format
         if self.role:
             meta |= {"role": self.role, "format": 2}
         if isinstance(self.type, Chat) and (self.type != Chat() or (profile and profile.date)):

@@ -15,9 +15,10 @@ from hub.arrays.cells import Cells, Fixed
 from hub.arrays.convert import NUMBERS, is_from
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import SchemaError
-from hub.schema import Bytes, Chat, ClassLabel, ColumnType, Image, Json, Scalar, Tensor, Text
+from hub.schema import Bytes, Chat, ClassLabel, ColumnType, Image, Json, List, Scalar, Tensor, Text
 from hub.schema.casting import MAX_AXES
 from hub.schema.image_files import own_channels
+from hub.schema.lists import LEVELS
 from hub.schema.messages import as_chat
 
 MAX_CLASSES = 1_000_000
@@ -36,12 +37,15 @@ class Kind(msgspec.Struct, frozen=True, omit_defaults=True):
     from_text: bool = False  # All of it came as text, to which it can go back.
     classes: frozenset[str] = frozenset()
     fits: bool = True  # whether it suits the type that the column had before a function changed it
+    lists: int = 0  # how deep in lists its bytes or pictures are
 
 
 NULL, JSON = Kind(), Kind("json")
 
 
 def type_of(kind: Kind) -> ColumnType:
+    if kind.lists:
+        return List(type_of(replace(kind, lists=kind.lists - 1)))
     match kind.family:
         case "nan":
             return Scalar("float64")
@@ -71,14 +75,17 @@ def _common(a: Kind, b: Kind) -> Kind | None:
         return _common(Kind("array", "float64"), b) if numbers else b
     if a.family == "empty" and (b.family == "chat" or (b.family == "array" and len(b.shape) == 1)):
         return replace(b, shape=(None,) * len(b.shape))
-    if a.family != b.family:
+    if a.family == "empty" and b.lists:
+        return b
+    if (a.family, a.lists) != (b.family, b.lists):
         return None
     if a.family == "class":
         if len(classes := a.classes | b.classes) > MAX_CLASSES:
             raise SchemaError(f"it has more than {MAX_CLASSES:,} classes. Declare it as Text().")
         return replace(a, classes=classes)
     if a.family == "image":
-        return Kind("image", np.result_type(a.dtype, b.dtype).name, a.shape if a.shape == b.shape else (None,) * 3)
+        shape = a.shape if a.shape == b.shape else (None,) * 3
+        return Kind("image", np.result_type(a.dtype, b.dtype).name, shape, lists=a.lists)
     if a.family != "array":
         return a
     low, high = min(a.low, b.low), max(a.high, b.high)
@@ -176,6 +183,8 @@ def _of_sequences(values: list[Any], depth: int) -> Kind:
     if type(inner[0]) is dict:
         return Kind("chat") if not depth and all(as_chat(each) for each in values if len(each)) else JSON
     found = _of_list(inner, depth + 1)
+    if found.family in ("bytes", "image") and found.lists < len(LEVELS):
+        return replace(found, lists=found.lists + 1)
     if found.family != "array" or len(found.shape) >= MAX_AXES:
         return JSON
     if found.shape and not all(_is_rectangular(each, 1 + len(found.shape)) for each in values):

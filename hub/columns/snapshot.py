@@ -44,7 +44,7 @@ def _decode(codec: ColumnType, form: Form, parts: Parts, rows: int) -> Cells:
     if form == "nulls":
         return Fixed(flags(parts[NULLS]) if NULLS in parts else np.zeros(rows, bool))
     if form == "lengths":
-        return Fixed(parts["values"].lengths // (codec.step or 1))
+        return Fixed(parts[codec.step_part].lengths // (codec.step or 1))
     return codec.decode(parts, form)
 
 
@@ -104,7 +104,7 @@ class Snapshot:
             if form == "unwritten":
                 return Fixed(reader.unwritten(rows))
             if form == "lengths":
-                return Fixed(reader.lengths("values", rows) // (column.codec.step or 1))
+                return Fixed(reader.lengths(column.codec.step_part, rows) // (column.codec.step or 1))
             parts = LazyParts(lambda part: reader.read(part, rows, limit), NULLS in reader.dtypes)
             if form == "parts" and (unwritten := reader.unwritten(rows)).any():
                 parts[UNWRITTEN] = Ragged.from_dense(unwritten)

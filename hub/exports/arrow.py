@@ -1,17 +1,22 @@
 """A view as Arrow data. Its fields give the types, which widen only if a function's later results need that."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
+from hub.arrays.arrow import as_lists
+from hub.arrays.cells import Cells, Objects
 from hub.batches.batch import Batch
 from hub.batches.field import Field
 from hub.batches.present import conformed
 from hub.errors import SchemaError
 from hub.exports.arrow_arrays import FILE, JSON, arrow_array, nested_type, number_type
 from hub.exports.streaming import uniform_batches, with_text_names
-from hub.exports.value_types import declared_type, value_type, widened
+from hub.exports.value_types import value_type, widened
+from hub.schema import ClassLabel, List
+from hub.schema.lists import flattened
 from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.tree import unwritten_as_null
 
@@ -72,6 +77,11 @@ def consume[T](node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]],
 
 
 def _arrow_type(field: Field) -> pa.DataType | None:
+    if isinstance(field.type, List):
+        item = _arrow_type(replace(field, type=field.type.type))
+        return None if item is None else pa.large_list(item)
+    if isinstance(field.type, ClassLabel) and field.form == "text":
+        return nested_type(pa.large_string(), field.type.shape)
     if (values := value_type(field)) is None:
         return None
     if values.kind == "numbers":
@@ -124,9 +134,15 @@ def _fitted(node: Node, batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def _column(node: Node, batch: Batch, name: str, as_json: bool = False) -> pa.Array:
-    field = batch.schema[name]
-    kind = JSON if as_json else _arrow_type(field) if declared_type(field) else None
     try:
-        return arrow_array(widened(batch.columns[name], field), kind)
+        return _array(batch.columns[name], batch.schema[name], as_json)
     except (SchemaError, UnicodeError) as error:
         raise SchemaError(f"{node.place}: column {name!r} has no Arrow form: {error}") from error
+
+
+def _array(cells: Cells, field: Field, as_json: bool = False) -> pa.Array:
+    if isinstance(field.type, List) and field.basis == "declared" and not as_json:
+        items, offsets = flattened(cells.to_list())
+        return as_lists(_array(Objects(items), replace(field, type=field.type.type)), offsets, cells.null_rows())
+    kind = JSON if as_json else _arrow_type(field) if field.basis == "declared" else None
+    return arrow_array(widened(cells, field), kind)

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from hub.arrays.arrow import as_lists
 from hub.arrays.cells import Cells, Fixed, Objects
 from hub.arrays.convert import NUMBERS
 from hub.arrays.ragged import Ragged, Strings, offsets_of
 from hub.schema.casting import cast
+from hub.schema.lists import flattened
 from hub.schema.opaque import dump
 
 JSON = pa.json_(pa.large_string())
@@ -76,6 +79,9 @@ def _arrays(cells: Cells, present: list[np.ndarray], nulls: np.ndarray | None, k
 
 def _objects(values: list[object]) -> pa.Array:
     """Whatever a function returned. Dicts go as JSON, since a struct would give each of them the others' keys."""
+    if _holds_arrays(values):
+        items, offsets = flattened(values)
+        return as_lists(arrow_array(Objects(items)), offsets, Objects(values).null_rows())
     try:
         array = pa.array(values)
     except pa.ArrowException, OverflowError, TypeError:
@@ -87,6 +93,13 @@ def _objects(values: list[object]) -> pa.Array:
         return arrow_array(Objects(values), JSON)
     kind = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}.get(kind, kind)
     return array.cast(nested_type(kind, [None] * depth))
+
+
+def _holds_arrays(values: list[Any]) -> bool:
+    """Whether they are lists of arrays with several axes, which Arrow does not convert."""
+    if not all(isinstance(value, list | None) for value in values):
+        return False
+    return any(isinstance(value[0], np.ndarray) and value[0].ndim > 1 for value in values if value)
 
 
 def _numbers(values: np.ndarray, nulls: np.ndarray | None = None) -> pa.Array:

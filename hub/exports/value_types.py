@@ -8,7 +8,7 @@ import pyarrow as pa
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.ragged import Ragged
 from hub.batches.field import Field
-from hub.schema import Audio, Bytes, ClassLabel, Json, Text
+from hub.schema import Audio, Bytes, ClassLabel, Json, List, Text
 from hub.schema.casting import Shape
 
 
@@ -24,9 +24,11 @@ BYTES = ValueType("bytes", np.dtype(np.uint8), (None,))
 
 
 def value_type(field: Field) -> ValueType | None:
-    """None where only the values can tell: how many channels a recording has, or what a function's objects are."""
+    """None where only the values can tell: how many channels a recording has, or what lists and objects hold."""
     kind = field.type
     if field.basis == "unknown" or (field.basis == "inferred" and type(kind) is Json):
+        return None
+    if isinstance(kind, List) or (isinstance(kind, ClassLabel) and kind.shape and field.form == "text"):
         return None
     if field.form == "file" or isinstance(kind, Bytes):
         return BYTES

@@ -23,6 +23,7 @@ from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Advance
 from hub.schema import Chat, ColumnType, Tensor, Text
 from hub.schema.columns import flatten
+from hub.schema.lists import innermost
 from hub.schema.media import Media
 from hub.storage.table.table import SetAttr
 from hub.views.adapt import form_for
@@ -175,7 +176,7 @@ def _projected(plan: Plan, node: Node, anew: bool) -> tuple[Node, dict[str, bool
             picks[name] = Pick(name, "text" if each.ids else None)
             continue
         form = form_for(name, each, column, copy_parts=True) if column else None
-        costly = each.tokenizer or isinstance(each.type, Media)
+        costly = each.tokenizer or isinstance(innermost(each.type), Media)
         if column and costly and form != "parts" and column.stores_like(each.column):
             form, changed[name] = "assigned" if each.ids else None, each.ids
             picks[PARTS_OF + name] = Pick(name, "parts", if_at_hand=True)

@@ -20,8 +20,9 @@ from hub.notebook.cell_reader import CellReader, stored_columns
 from hub.notebook.figures import Figures
 from hub.notebook.learned import Learned, documents, loss_mask, per_token, with_role
 from hub.runtime import threads
-from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
+from hub.schema import Bytes, Chat, ClassLabel, Json, List, Tensor
 from hub.schema.base import Form
+from hub.schema.class_label import IGNORED_LABEL
 from hub.schema.media import Media
 from hub.schema.messages import readable_messages
 from hub.views import tree
@@ -132,7 +133,9 @@ def _stored(result: Figures, column: Node, name: str, field: Field, limits: tupl
         node = node if total <= EXACT_ROWS else take(node, np.sort(_spread(total, EXACT_ROWS // 16)))
         _add(result, measure(_scanned(node)), len(node), total)
 
-    if isinstance(kind, ClassLabel) or (isinstance(kind, Tensor) and not kind.shape):
+    if isinstance(kind, List):
+        exactly("lengths", lambda lengths: {"lengths": figures.of_lengths(lengths, "items")})
+    elif isinstance(kind, ClassLabel | Tensor) and not kind.shape:
         exactly("value", lambda values: _measure(Fixed(values), field.in_form("value"), limits))
     elif isinstance(kind, Media):
         rows = np.sort(_spread(total, MEDIA_ROWS)).tolist()
@@ -243,6 +246,12 @@ def _measure(cells: Cells, field: Field, limits: tuple[int, ...]) -> Figures:
             return {"classes": figures.of_classes(values, getattr(field.type, "names", None))}
         return figures.of_numbers(values)
     rows = cells.to_list()
+    if field.classes and getattr(field.type, "shape", ()) and all(isinstance(each, np.ndarray) for each in rows):
+        numbers = np.concatenate([each.reshape(-1) for each in rows]).astype(np.int64)
+        return {
+            "classes": figures.of_classes(numbers[numbers != IGNORED_LABEL], field.class_names),
+            "lengths": figures.of_lengths(np.array([each.size for each in rows]), "classes"),
+        }
     if isinstance(field.type, Chat) and not field.ids:
         rows = list(map(readable_messages, rows))
     if field.ids and all(isinstance(each, list) and all(type(id) is int for id in each) for each in rows):

@@ -7,8 +7,9 @@ import numpy as np
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.ragged import Ragged
 from hub.batches.batch import Batch
-from hub.batches.field import IGNORED_LABEL, Schema
+from hub.batches.field import Schema
 from hub.columns.column import Role
+from hub.schema.class_label import IGNORED_LABEL
 
 
 class Learned(NamedTuple):

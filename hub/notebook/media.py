@@ -15,13 +15,14 @@ from hub.errors import HubError, SchemaError
 from hub.notebook.cell import Cell
 from hub.notebook.cell_reader import CellReader
 from hub.notebook.formatting import size
-from hub.schema import Audio, Image, Tensor, Video, image_files
+from hub.schema import Audio, ColumnType, Image, Mask, Tensor, Video, image_files
 from hub.schema.media import Media
 from hub.schema.video_files import Frames
 
 if TYPE_CHECKING:
     from PIL.Image import Image as Picture
 
+CLASS_COLOUR = (157, 83, 211)  # times a class's number, modulo 256
 SIDE = 176  # twice the height that it is shown at, for dense screens
 PNG_BYTES = 1 << 13  # A larger thumbnail is compressed with loss.
 HEADER_BYTES = 1 << 17
@@ -99,7 +100,7 @@ def stored_cell(reader: CellReader, type: Media, budget: Budget) -> Cell:
             picture = reader.head("values", count).reshape(frame)
     if picture is None:
         return Cell("image", note, note + TOO_LARGE * bool(nbytes))
-    return Cell("image", note, note, url=_thumbnail(picture))
+    return Cell("image", note, note, url=_thumbnail(_visible(picture, type)))
 
 
 def computed_cell(value: object, field: Field) -> Cell | None:
@@ -118,8 +119,18 @@ def computed_cell(value: object, field: Field) -> Cell | None:
     if picture.ndim == 2 or (picture.ndim == 3 and picture.shape[2] <= 4):
         coloured = field.basis == "inferred" and field.dtype == np.uint8 and picture.shape[2:] in ((3,), (4,))
         if isinstance(type, Image | Video) or coloured:
-            return Cell("image", note, note, url=_thumbnail(picture))
+            return Cell("image", note, note, url=_thumbnail(_visible(picture, type)))
     return None
+
+
+def _visible(picture: np.ndarray, type: ColumnType) -> np.ndarray:
+    """A mask's small numbers would all look black, so each class gets a colour. Depths are stretched later."""
+    if not isinstance(type, Mask):
+        return picture
+    values = type.decode_file(picture) if picture.ndim == 1 else picture
+    if values.dtype.kind == "f" or values.ndim > 2 or (values.itemsize > 1 and not type.names):
+        return values
+    return (values[..., None].astype(np.int64) * CLASS_COLOUR).astype(np.uint8)
 
 
 def _dimensions(shape: tuple[int, ...], video: bool) -> str:

@@ -16,12 +16,14 @@ from hub.notebook.cell_reader import CellReader, stored_columns
 from hub.notebook.formatting import clip, counted, size
 from hub.notebook.learned import documents, loss_mask, per_token, with_role
 from hub.runtime import threads
-from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor
+from hub.schema import Bytes, Chat, ClassLabel, Json, List, Tensor
+from hub.schema.lists import innermost
 from hub.schema.media import Media
 from hub.schema.messages import Message, readable_messages, said
 from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.ops.search import searches
 from hub.views.projection import one_column, select
+from hub.views.sources.stored import Stored
 from hub.views.tree import is_remote, stored_rows, tokenizer_of
 
 MAX_COLUMNS = 12
@@ -53,7 +55,7 @@ def preview(node: Node, rows: np.ndarray, media_bytes: int, epoch: Epoch = FIRST
     rest = list(dict.fromkeys([name for name in names if name not in stored] + together * bool(inputs)))
     if rest and not known.open:
         batch = select(node, rest).read(rows, epoch)
-    budget = media_bytes // max(1, sum(isinstance(known[name].type, Media) for name in stored))
+    budget = media_bytes // max(1, sum(isinstance(innermost(known[name].type), Media) for name in stored))
 
     def column(name: str) -> list[Cell]:
         if name in stored:
@@ -91,11 +93,31 @@ def _stored_cells(column: Node, name: str, rows: np.ndarray, epoch: Epoch, budge
                 cells[place] = Cell("missing", "null" if null else "unwritten")
             elif isinstance(field.type, ClassLabel) or (isinstance(field.type, Tensor) and not field.type.shape):
                 cells[place] = _computed_cell(one_column(leaf, name, "value").row(row), field)
+            elif isinstance(field.type, List):
+                cells[place] = _stored_list(leaf, name, row, budget)
             elif isinstance(field.type, Media):
                 cells[place] = media.stored_cell(CellReader(leaf, row), field.type, budget)
             else:
                 cells[place] = _stored_cell(CellReader(leaf, row), field)
     return [cells[place] for place in range(len(rows))]
+
+
+def _stored_list(leaf: Stored, name: str, row: int, budget: media.Budget) -> Cell:
+    reader = CellReader(leaf, row)
+    field, nbytes = reader.field, sum(map(reader.nbytes, innermost(reader.field.type).parts))
+    if budget.take(nbytes) if isinstance(innermost(field.type), Media) else nbytes <= TEXT_BYTES:
+        return _computed_cell(one_column(leaf, name, "value").row(row), field)
+    return Cell("value", counted(reader.count(field.type.step_part), "item"), size(nbytes))
+
+
+def _list_cell(items: list[object], field: Field) -> Cell:
+    """Pictures and recordings are shown by the first."""
+    note = counted(len(items), "item")
+    if items and isinstance(innermost(field.type), Media):
+        first = _computed_cell(items[0], field)
+        return replace(first, text=note, note=f"{note}: {first.note}" + ", …" * (len(items) > 1))
+    shown = [as_text(_computed_cell(item, field)) for item in items[:MAX_MESSAGES]]
+    return Cell("value", f"[{', '.join(shown + ['…'] * (len(items) > MAX_MESSAGES))}]", note)
 
 
 def _stored_cell(reader: CellReader, field: Field) -> Cell:
@@ -124,6 +146,10 @@ def _stored_cell(reader: CellReader, field: Field) -> Cell:
 def _computed_cell(value: object, field: Field) -> Cell:
     if value is None:
         return Cell("missing", "null")
+    if isinstance(field.type, List) and isinstance(value, list):
+        return _list_cell(value, replace(field, type=field.type.type))
+    if isinstance(field.type, ClassLabel) and isinstance(value, np.ndarray | list) and np.ndim(value):
+        return _list_cell(list(value), field)
     if isinstance(field.type, ClassLabel) and isinstance(value, int | np.integer):
         names = field.type.names or []
         return Cell("label", names[value], str(value)) if 0 <= value < len(names) else Cell("value", str(value))

@@ -76,7 +76,7 @@ def _lines(figures: Figures, plotted: bool) -> list[tuple[str, str]]:
         add("not_finite", "NaN or infinite", f"{figures['not_finite']:,}")
     if "first" in figures:
         add("first", "times", f"{figures['first']} to {figures['last']}")
-    axes = ("height", "width") if _kind(figures) == "Image" else ("axis 0", "axis 1")
+    axes = ("height", "width") if _kind(figures) in ("Image", "Mask") else ("axis 0", "axis 1")
     for figure, label in zip(("first_axis", "second_axis"), axes):
         if figure in figures:
             add(figure, label, _spread(figures[figure]))

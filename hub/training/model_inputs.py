@@ -13,11 +13,12 @@ from hub.arrays.convert import as_array
 from hub.arrays.ragged import Ragged, longest
 from hub.batches.batch import Batch
 from hub.batches.collate import refuse_nulls
-from hub.batches.field import IGNORED_LABEL, Field, Layout, Schema
+from hub.batches.field import Field, Layout, Schema
 from hub.columns.chat import closing_id
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError
 from hub.schema import Chat, ClassLabel, Scalar, Tensor, Text
 from hub.schema.casting import cast
+from hub.schema.class_label import IGNORED_LABEL
 from hub.tokenizing import Profile, Template
 from hub.training.completions import completions
 from hub.training.ids import (

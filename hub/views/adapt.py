@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from hub.batches.field import Field
 from hub.columns.column import Column
-from hub.schema import Chat, Text
+from hub.schema import Audio, Chat, Mask, Text
 from hub.schema.base import Form
+from hub.schema.lists import innermost
 from hub.views.node import Node
 from hub.views.ops.concat import require_same_numbers, require_same_special_tokens
 from hub.views.projection import in_forms
@@ -32,9 +33,14 @@ def form_for(name: str, field: Field, target: Column, copy_parts: bool) -> Form 
         return "parts"
     if field.tokenizer and field.ids and isinstance(target.type, Text | Chat):
         return "assigned" if isinstance(target.type, Text) and field.tokenizer.same_ids(target.tokenizer) else "text"
-    if field.classes and getattr(field.type, "names", None):
+    ours, theirs = innermost(field.type), innermost(target.type)
+    if isinstance(ours, Audio) and isinstance(theirs, Audio) and ours.sample_rate != theirs.sample_rate:
+        return "assigned" if field.basis == "declared" and ours.sample_rate else None
+    if isinstance(ours, Mask):
+        require_same_numbers(name, ours, theirs)
+    if field.class_names:
         if field.basis != "declared":
             require_same_numbers(name, field.type, target.type)
-        elif isinstance(target.type, Text) or getattr(target.type, "names", None):
+        elif isinstance(theirs, Text) or getattr(theirs, "names", None):
             return "text"
     return None

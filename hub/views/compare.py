@@ -13,7 +13,7 @@ from hub.arrays.convert import stack, to_cells
 from hub.arrays.ragged import Strings
 from hub.batches.field import Field
 from hub.errors import HubError, UsageError, brief
-from hub.schema import Bytes, Chat, Json, Text
+from hub.schema import Bytes, Chat, ClassLabel, Json, List, Text
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.projection import field_of, names_of, one_column
 from hub.views.text import as_text
@@ -121,7 +121,10 @@ def _column(node: Node) -> tuple[str, Field]:
             f"{node.place}: only a view of one column can be compared, as in view[view['year'] > 2020]. "
             "For whole rows, use filter(), or compare what compute() gives."
         )
-    return names[0], field_of(node, names[0])
+    field = field_of(node, names[0])
+    if isinstance(field.type, List) or (isinstance(field.type, ClassLabel) and field.type.shape):
+        raise UsageError(f"{node.place}: column {names[0]!r} has several values in a row. Use filter(), or search().")
+    return names[0], field
 
 
 def _is_json(field: Field) -> bool:
@@ -133,7 +136,7 @@ def _is_scalar(field: Field) -> bool:
 
 
 def _class_names(field: Field) -> list[str]:
-    return list(getattr(field.type, "names", None) or ())
+    return field.type.names or [] if isinstance(field.type, ClassLabel) else []
 
 
 def _operands(node: Node, name: str, field: Field, values: list[Any]) -> list[Any]:

@@ -18,6 +18,7 @@ from hub.columns.column import no_column
 from hub.errors import HubError, TransformError, brief
 from hub.schema import Chat, Text
 from hub.schema.base import Form
+from hub.schema.lists import innermost
 from hub.schema.media import Media
 from hub.views.node import Epoch, Node, Pick, Picks
 from hub.views.ops.take import Take
@@ -210,7 +211,7 @@ def kept_key(name: str, form: Form) -> str:
 def _is_worth_keeping(field: Field, form: Form | None) -> bool:
     if isinstance(field.type, Chat) and not field.ids:  # Messages are tokenized anew, which mends an old mask.
         return False
-    return bool(field.tokenizer or isinstance(field.type, Media)) and form in (
+    return bool(field.tokenizer or isinstance(innermost(field.type), Media)) and form in (
         "text",
         "assigned",
         "mask",

@@ -8,6 +8,7 @@ from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError
 from hub.schema import Chat, ClassLabel, Text
 from hub.schema.base import Form
+from hub.schema.lists import innermost
 from hub.views.node import Node
 from hub.views.ops.batched import Batched
 from hub.views.ops.select import Retype, SwapTokenizer
@@ -21,16 +22,16 @@ def as_text(node: Node, names: Sequence[str], form: Form = "text") -> Node:
         return replace(node, child=as_text(node.child, names, form))
     if not names:
         schema = node.schema
-        names = [name for name, field in schema.items() if field.ids or (schema.bare and field.classes)]
+        names = [name for name, field in schema.items() if field.ids or (schema.bare and field.holds_classes)]
         if schema.bare and schema.only.basis == "inferred" and tokenizer_of(node):  # what was made of ids
             names = list(schema)
     node = as_ids(node, names)
     forms = {}
     for name in names:
         field = field_of(node, name)
-        if field.ids or field.classes:
+        if field.ids or field.holds_classes:
             forms[name] = form if field.ids else "text"
-        elif field.basis != "unknown" and not isinstance(field.type, Text | Chat | ClassLabel):
+        elif field.basis != "unknown" and not isinstance(innermost(field.type), Text | Chat | ClassLabel):
             raise UsageError(f"{node.place}: column {name!r} is {field.type}, which has no text.")
     return in_forms(node, forms)
 
@@ -60,11 +61,7 @@ def readable(node: Node) -> Node:
     forms: dict[str, Form] = {
         name: "text"
         for name, field in node.known_schema.items()
-        if field.basis == "declared"
-        and (
-            (field.ids and getattr(field.type, "keep_text", True))
-            or (field.classes and getattr(field.type, "names", None))
-        )
+        if field.basis == "declared" and ((field.ids and getattr(field.type, "keep_text", True)) or field.class_names)
     }
     return in_forms(node, forms)
 

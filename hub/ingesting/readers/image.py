@@ -16,10 +16,9 @@ from hub.ingesting.readers.one_row import file_block, label_of
 from hub.ingesting.sources.scanned import Scannable
 from hub.runtime import threads
 from hub.schema import Image
-from hub.schema.image_files import frames
+from hub.schema.image_files import JPEG, frames
 
 TYPES = {"image": Image()}
-JPEG = b"\xff\xd8"
 
 
 def read(file: File, wanted: Sequence[str] | None) -> Blocks:

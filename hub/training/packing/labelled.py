@@ -9,8 +9,9 @@ import numpy as np
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.ragged import Ragged, expand, offsets_of
 from hub.batches.batch import Batch
-from hub.batches.field import IGNORED_LABEL, Field, Schema
+from hub.batches.field import Field, Schema
 from hub.columns.tokenized import count_ending
+from hub.schema.class_label import IGNORED_LABEL
 from hub.training.ids import PER_TOKEN, as_ragged, require_one_each
 from hub.training.packing.packed import Pack
 from hub.training.packing.stretches import require_lengths

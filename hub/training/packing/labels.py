@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from hub.arrays.cells import Fixed
-from hub.batches.field import IGNORED_LABEL
+from hub.schema.class_label import IGNORED_LABEL
 
 
 class Labels(Fixed):

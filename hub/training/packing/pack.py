@@ -8,10 +8,11 @@ import numpy as np
 
 from hub.arguments import one_of, whole_number
 from hub.arrays.ragged import offsets_of
-from hub.batches.field import IGNORED_LABEL, Field
+from hub.batches.field import Field
 from hub.columns.tokenized import OPENED, count_ending
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError, brief
+from hub.schema.class_label import IGNORED_LABEL
 from hub.training.checks import refuse_unwritten
 from hub.training.ids import as_ragged, has_chat_mask, id_columns, refuse_truncated, template_of
 from hub.training.model_inputs import model_inputs

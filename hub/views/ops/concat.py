@@ -12,7 +12,8 @@ from hub.arrays.ragged import offsets_of
 from hub.batches.batch import Batch
 from hub.batches.field import UNKNOWN, Field, Layout, Schema
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError, brief
-from hub.schema import Chat, ClassLabel, ColumnType, Text
+from hub.schema import Audio, Chat, ClassLabel, ColumnType, Mask, Text
+from hub.schema.lists import innermost
 from hub.views.node import Epoch, Node, Pick, Picks, Route
 from hub.views.ops.select import Select
 
@@ -179,12 +180,24 @@ def _require_alike(name: str, one: Field, other: Field) -> None:
         require_same_numbers(name, one.type, other.type)
         if (one.basis, other.basis) != ("declared", "declared"):
             return
-        if isinstance(one.type, ClassLabel) and isinstance(other.type, ClassLabel) and one.type != other.type:
+        ours, theirs = innermost(one.type), innermost(other.type)
+        if isinstance(ours, Audio) and isinstance(theirs, Audio) and ours.sample_rate != theirs.sample_rate:
+            raise SchemaError(
+                f"Column {name!r} is {one.type} in one view and {other.type} in another. "
+                "Give both one rate, with store(tag, schema=)."
+            )
+        if isinstance(ours, ClassLabel) and isinstance(theirs, ClassLabel) and one.type != other.type:
             raise SchemaError(
                 f"Column {name!r} is {one.type} in one view and {other.type} in another. Use .text({name!r})."
             )
-        if (one.type.parts[0], one.dtype) != (other.type.parts[0], other.dtype):
+        if _stored_as(one) != _stored_as(other):
             raise SchemaError(f"Column {name!r} is {one.type} in one view and {other.type} in another. Convert one.")
+
+
+def _stored_as(field: Field) -> tuple[object, ...]:
+    item = innermost(field.type)
+    dtype = getattr(item, "dtype", None) if item is not field.type else field.dtype
+    return field.type.parts[0], field.type.step_part, dtype
 
 
 def require_same_special_tokens(name: str, one: Field, other: Field) -> None:
@@ -198,12 +211,13 @@ def require_same_special_tokens(name: str, one: Field, other: Field) -> None:
 
 def require_same_numbers(name: str, one: ColumnType, other: ColumnType) -> None:
     """A function may or may not have renumbered the classes, so it is not safe to go by either name or number."""
-    if isinstance(one, ClassLabel) and isinstance(other, ClassLabel):
+    one, other = innermost(one), innermost(other)
+    if isinstance(one, ClassLabel | Mask) and isinstance(other, ClassLabel | Mask):
         numbers = {each: number for number, each in enumerate(one.names or ())}
         if any(numbers.get(each, number) != number for number, each in enumerate(other.names or ())):
+            advice = "Renumber one with map()" if isinstance(one, Mask) else f"Go by their names: use .text({name!r})"
             raise SchemaError(
-                f"Column {name!r} numbers its classes as {one} on one side and as {other} on the other. "
-                f"Go by their names: use .text({name!r})."
+                f"Column {name!r} numbers its classes as {one} on one side and as {other} on the other. {advice}."
             )
 
 

@@ -16,6 +16,7 @@ from hub.errors import UsageError, brief
 from hub.runtime import threads
 from hub.runtime.threads import Future
 from hub.schema import Chat, ClassLabel, Json, Text
+from hub.schema.lists import innermost
 from hub.schema.messages import readable_messages, resembles_chat, said
 from hub.views.node import Node, Picks
 from hub.views.ops.choose import flagged
@@ -63,7 +64,7 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
         raise UsageError(f"{brief(pattern)} is not a regular expression ({error}). Mend it, or drop regex=.") from None
     names = _text_columns(node, on)
     texts = select(node, names)
-    readable = [name for name, field in texts.schema.items() if field.ids or field.classes]
+    readable = [name for name, field in texts.schema.items() if field.ids or field.holds_classes]
     texts = as_text(texts, readable) if readable else texts
     match = _matcher(compiled, pattern, regex)
 
@@ -82,7 +83,9 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
 def _text_columns(node: Node, on: str | None) -> list[str]:
     kinds = Text | Chat if on is None else Text | Json | ClassLabel
     fields = node.schema if on is None else {on: field_of(node, on)}
-    names = [name for name, field in fields.items() if field.basis == "unknown" or isinstance(field.type, kinds)]
+    names = [
+        name for name, field in fields.items() if field.basis == "unknown" or isinstance(innermost(field.type), kinds)
+    ]
     if not names:
         problem = "no column holds text" if on is None else f"column {on!r} is {fields[on].type}, which has no text"
         raise UsageError(f"{node.place}: {problem}. To choose rows by other values, use filter().")

@@ -14,7 +14,7 @@ from hub.arrays.cells import Cells, Objects
 from hub.arrays.ragged import Strings
 from hub.columns.inference import NULL, Kind, integers, join
 from hub.errors import brief
-from hub.schema import Bytes, ClassLabel, ColumnType, Json, Scalar, Tensor, Text
+from hub.schema import Bytes, ClassLabel, ColumnType, Json, List, Scalar, Tensor, Text
 from hub.schema.base import BadCellError
 from hub.schema.media import Media
 
@@ -130,7 +130,7 @@ def parse(cells: Cells, type: ColumnType, number_format: str) -> Cells:
         return Objects([None if each is None else each.encode() for each in cells.to_list()])
     numeric = isinstance(type, Scalar) and type.dtype.kind in "iuf"
     texts = trimmed(cells, number_format if numeric or number_format == EXACT else ".", isinstance(type, Scalar))
-    if isinstance(type, ClassLabel):
+    if isinstance(type, ClassLabel) and not type.shape:
         names = set(type.names or ())
         return Objects(
             [int(each) if each and each not in names and each.isdecimal() else each for each in texts.to_pylist()]
@@ -142,7 +142,7 @@ def parse(cells: Cells, type: ColumnType, number_format: str) -> Cells:
             return from_arrow(texts.cast({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[type.dtype.kind]))
         except pa.ArrowInvalid:  # The slow way finds the row, and reads 3.0 as 3.
             pass
-    if not isinstance(type, Tensor | Json):
+    if not isinstance(type, Tensor | Json | List | ClassLabel):
         return Objects(texts.to_pylist())
     parsed: list[object] = []
     for text in texts.to_pylist():
