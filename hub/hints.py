@@ -91,7 +91,7 @@ MODULE = _by_name({
 })  # fmt: skip
 
 SCHEMA = _by_name({
-    "Sequence": "Use Tensor(shape=(None, ...), dtype=...) for numbers, ClassLabel(names, shape=(None,)), or List(type).",
+    "Sequence": "Use Tensor(shape=(None, ...)) for numbers, ClassLabel(names, shape=(None,)), or List(type).",
     "BBox": "Use Tensor(shape=(4,)), or shape=(None, 4) for several boxes.",
     "Polygon": "Use Tensor(shape=(None, 2)).",
     "Segmentation": "Use Mask(names=[...]).",

@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
@@ -40,12 +41,12 @@ def is_picture(value: object) -> TypeGuard[Picture]:
 
 
 @contextmanager
-def opened(data: bytes | np.ndarray) -> Iterator[Any]:
+def opened(data: bytes | np.ndarray | Path) -> Iterator[Any]:
     """Reads the header alone."""
     from PIL import Image
 
-    with decoding():
-        yield Image.open(io.BytesIO(data), formats=FORMATS)
+    with decoding(), data.open("rb") if isinstance(data, Path) else nullcontext(io.BytesIO(data)) as file:
+        yield Image.open(file, formats=FORMATS)
 
 
 @contextmanager
@@ -171,13 +172,17 @@ def decode_values(data: bytes | np.ndarray) -> np.ndarray:
         return _sixteen_bit_colour(data) if _loses_bits(picture) else own_values(picture)
 
 
-def layout(source: bytes | Picture) -> Layout:
+def layout(source: bytes | Path | Picture) -> Layout:
     """Of a file, from its header, or of a PIL image."""
-    if isinstance(source, bytes):
+    if isinstance(source, bytes) and source.startswith(JPEG):
+        return Layout("colour")  # Even a grey one is a photo, since it is lossy.
+    if isinstance(source, bytes | Path):
         with opened(source) as picture:
             if _loses_bits(picture):
                 return Layout("deep", "uint16", 2 if _raw_mode(picture.tile[0])[:2] == "LA" else len(picture.mode))
             return layout(picture)
+    if source.format == "JPEG":
+        return Layout("colour")
     if is_deep(source):
         wide = source.mode == "I" and source.format != "PPM"
         return Layout("deep", "float32" if source.mode == "F" else "int32" if wide else "uint16")

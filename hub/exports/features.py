@@ -33,9 +33,9 @@ def described(schema: pa.Schema, node: Node) -> pa.Schema:
     features = {name: feature for name, field in node.known_schema.items() if (feature := _feature(field))}
     # What features cannot say: a mask's names, and the rate of recordings that are arrays.
     own = {
-        name: item.to_json()
+        name: field.type.to_json()
         for name, field in node.known_schema.items()
-        if field.basis == "declared" and isinstance(item := innermost(field.type), Mask | Audio)
+        if field.basis == "declared" and isinstance(innermost(field.type), Mask | Audio)
     }
     notes = {"huggingface": {"info": {"features": features}}} | ({"hub": own} if own else {})
     return schema.with_metadata({key: msgspec.json.encode(note) for key, note in notes.items()})

@@ -15,6 +15,7 @@ from hub.arrays.combine import concat
 from hub.arrays.convert import is_arrow, to_cells
 from hub.errors import InputError, brief
 from hub.schema import ColumnType
+from hub.schema.lists import innermost
 
 BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 1 << 15
@@ -55,6 +56,7 @@ class Block:
     number_format: str = ""  # set where the values are unparsed text: the decimal, then any thousands separator
     types: Mapping[str, ColumnType] = field(default_factory=dict)  # those that the source itself declares
     skipped: Skipped = field(default_factory=Skipped)
+    local: bool = False  # whether the media that it declares may be paths of other files
 
     def __len__(self) -> int:
         return len(self.values if isinstance(self.values, list) else next(iter(self.values.values()), ()))
@@ -130,9 +132,14 @@ def _alike(a: Block, b: Block) -> bool:
     if a.number_format != b.number_format or type(a.values) is not type(b.values):
         return False
     if isinstance(a.values, list) or isinstance(b.values, list):
-        return True
+        return a.types is b.types or _classes(a) == _classes(b)
     forms = [[(name, _form(each)) for name, each in values.items()] for values in (a.values, b.values)]
-    return forms[0] == forms[1]
+    return forms[0] == forms[1] and a.types == b.types
+
+
+def _classes(block: Block) -> dict[str, object]:
+    """What its class numbers stand for."""
+    return {name: names for name, type in block.types.items() if (names := getattr(innermost(type), "names", None))}
 
 
 def _form(values: SourceColumn) -> object:

@@ -14,6 +14,7 @@ from uuid import UUID
 import msgspec
 import numpy as np
 
+from hub.arrays.arrow import members_in_lists
 from hub.arrays.cells import Cells, Objects
 from hub.arrays.convert import as_array, is_arrow, is_from, struct_fields, to_cells
 from hub.errors import InputError, SchemaError, brief
@@ -55,7 +56,10 @@ def flat_columns(
     """One column at a time, since sparse rows take far more room as columns.
 
     Chats and the columns in `unnested` keep their objects. `regroup` may change the members under each prefix.
+    Lists of objects give a column of lists for each key, if one of those is in `unnested`.
     """
+
+    groups = {name[:end] for name in unnested if "/" in name for end, each in enumerate(name) if each == "/"}
 
     def walk(members: Members, prefix: str) -> Columns:
         for key, get in (regroup(members, prefix) if regroup else members).items():
@@ -66,6 +70,8 @@ def flat_columns(
             inner: Members
             if opens and (fields := struct_fields(column)) and not holds_chats(column):
                 inner, rest = _at_hand(fields), None
+            elif opens and name in groups and (lists := _lists_by_key(column, name, unnested)):
+                inner, rest = _at_hand(lists), None
             else:
                 cells = _storable(column, _AS_TEXT if name in unnested else (*_AS_TEXT, PurePath))
                 cells = _unpadded(key, column, cells)
@@ -148,6 +154,26 @@ def _opened(cells: Cells) -> tuple[Members, Cells | None]:
         return {}, cells
     rest = [None if type(each) is dict else each for each in cells.values]
     return members, Objects(rest) if any(each is not None for each in rest) else None
+
+
+def _lists_by_key(column: SourceColumn, name: str, declared: Collection[str]) -> Mapping[str, SourceColumn]:
+    """Empty unless the column holds lists of objects, which may be lists of such lists."""
+    if is_arrow(column):
+        type = column.type
+        while hasattr(type, "value_field"):
+            type = type.value_type
+        return members_in_lists(column) if str(type).startswith("struct<") else {}
+    items = rows = to_cells(column).to_list()
+    while (present := [each for each in items if each is not None]) and all(isinstance(x, list) for x in present):
+        items = list(chain.from_iterable(present))
+    if items is rows or not all(isinstance(each, dict) for each in present):
+        return {}
+
+    def member(value: Any, key: str) -> object:
+        return [member(each, key) for each in value] if isinstance(value, list) else (value or {}).get(key)
+
+    keys = [each[len(name) + 1 :].partition("/")[0] for each in declared if each.startswith(f"{name}/")]
+    return {key: [member(row, key) for row in rows] for key in dict.fromkeys(chain(*present, keys))}
 
 
 def _unpadded(key: str, column: SourceColumn, cells: Cells) -> Cells:

@@ -24,6 +24,7 @@ from hub.ingesting.readers.csv.parsing import infer_kind
 from hub.ingesting.readers.megatron import data_paths
 from hub.ingesting.sources.objects import ReadObject
 from hub.schema import ColumnType
+from hub.schema.lists import innermost
 from hub.schema.media import Media
 from hub.writing.handle import Handle
 
@@ -54,9 +55,11 @@ class Ingest:
         plan = self.plan
         if plan.closed:
             return plan
-        embedded = [name for name, type in sample.types.items() if isinstance(type, Media) and name not in self.types]
-        plan = replace(plan, embedded=embedded)
-        types = {name: type for name, type in {**sample.types, **self.types}.items() if is_wanted(name, plan.wanted)}
+        # What the call declares whole has no columns inside it.
+        whole = tuple(f"{name}/" for name in self.types)
+        own = {name: type for name, type in sample.types.items() if not f"{name}/".startswith(whole)}
+        plan = replace(plan, embedded=[name for name, type in own.items() if isinstance(innermost(type), Media)])
+        types = {name: type for name, type in {**own, **self.types}.items() if is_wanted(name, plan.wanted)}
         chosen = to_tokenize(plan, sample, types, self.tokenize) if self.tokenizer else {}
         return declare(plan, types | chosen, self.tokenizer, chosen)
 
@@ -64,7 +67,7 @@ class Ingest:
         """`options` are the reader's."""
         job, wanted = self.job, self.plan.wanted
         known = {name: column.type for name, column in self.plan.declared.items()} | dict(self.types)
-        media = [name for name, type in known.items() if isinstance(type, Media)]
+        media = [name for name, type in known.items() if isinstance(innermost(type), Media)]
         tasks: list[Task]
         identities, unit, optional = None, " rows", []
         if paths := _paths(source):

@@ -2,13 +2,18 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from hub.arrays.convert import is_arrow, to_cells
 from hub.errors import StorageError, brief
 from hub.ingesting.block import Block, Blocks, Row, Skip
 from hub.runtime import threads
+from hub.schema import ColumnType, List
+from hub.schema.lists import is_list
 
 FETCH_ROWS = 16
 
@@ -30,8 +35,12 @@ def resolve_paths(block: Block | Skip, media: Sequence[str], find: Find) -> Bloc
                 yield replace(one, values=[resolved[0]], nbytes=one.nbytes + resolved[1])
 
 
-def as_path_records(values: object) -> list[object]:
+def as_path_records(values: object, type: ColumnType) -> list[object]:
     """Wraps each string, so that it is not opened: a file that declares a media column may not name other files."""
+    if isinstance(type, List):
+        return [
+            as_path_records(list(each), type.type) if is_list(each) else each for each in to_cells(values).to_list()
+        ]
     return [{"path": each} if isinstance(each, str) else each for each in to_cells(values).to_list()]
 
 
@@ -46,15 +55,32 @@ def _rows(block: Block) -> list[Row]:
 
 def _resolve(row: Row, media: Sequence[str], find: Find) -> tuple[Row, int] | str:
     """The row and the size of its files, or what is wrong with it."""
-    row, nbytes = dict(row), 0
-    for name in media:
-        if isinstance(path := row.get(name), str | os.PathLike):
-            try:
-                file = row[name] = find(os.fspath(path)) if path else None
-                nbytes += file.stat().st_size if isinstance(file, Path) else len(file or b"")
-            except StorageError:
-                raise
-            except (OSError, ValueError) as error:
-                cause = getattr(error, "strerror", error)
-                return f"column {name!r}: cannot read the file {brief(os.fspath(path))} ({cause}). Correct the path."
+    row, nbytes, path = dict(row), 0, ""
+
+    def found(value: object) -> object:
+        nonlocal nbytes, path
+        if isinstance(value, list) and value and not isinstance(value[0], int | float):
+            return list(map(found, value))
+        if not isinstance(value, str | os.PathLike):
+            return value
+        file = find(path) if (path := os.fspath(value)) else None
+        nbytes += file.stat().st_size if isinstance(file, Path) else len(file or b"")
+        return file
+
+    for name in filter(row.__contains__, media):
+        try:
+            row[name] = found(_listed(row[name]))
+        except StorageError:
+            raise
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            return f"column {name!r}: cannot read the file {brief(path)} ({cause}). Correct the path."
     return row, nbytes
+
+
+def _listed(value: object) -> object:
+    """A CSV holds several paths as JSON."""
+    if isinstance(value, str) and value.startswith("["):
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(value, type=list[str | None])
+    return value

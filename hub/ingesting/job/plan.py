@@ -18,7 +18,10 @@ from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import Columns, flat_columns
 from hub.ingesting.nans import kind_beside_nans, nans_as_nulls
 from hub.ingesting.readers.csv.parsing import infer_kind, plain_integers
+from hub.ingesting.sources.features import classes_for, require_bits_kept, with_files
 from hub.schema import Chat, ClassLabel, ColumnType, Text
+from hub.schema.lists import innermost
+from hub.schema.media import Media
 from hub.storage.stores.store import Store
 
 
@@ -56,8 +59,19 @@ class Plan:
                     f"{block.place(0)}: {no_column(self.store.url, name, self.declared)} "
                     "Leave it out with columns=, or call add_column() first."
                 )
-            values = Objects(as_path_records(values)) if name in self.embedded else values
+            if own := block.types.get(name):
+                values = self._adapted(block, name, values, own)
+            if name in self.embedded:
+                values = Objects(as_path_records(values, self._types[name]))
             yield name, _class_names(values, block.number_format) if name in self.classes else values
+
+    def _adapted(self, block: Block, name: str, values: Cells, own: ColumnType) -> Cells:
+        """Values of the type that their source declares, for the column that they go into."""
+        if name in self.embedded:
+            require_bits_kept(f"{block.place(0)}: column {name!r}", own, self._types[name])
+        if "/" in name and block.local and isinstance(innermost(own), Media):
+            return Objects(with_files(values.to_list(), block.local, []))
+        return values if own == ClassLabel() else classes_for(values, own, self._types.get(name))
 
     def examined(self, name: str, values: Cells, number_format: str) -> tuple[Kind, Cells, str]:
         """The values' kind, the values to store, and whether those are still unparsed text."""

@@ -8,7 +8,8 @@ import pyarrow as pa
 from hub.ingesting.block import Blocks, numbered
 from hub.ingesting.files.layers import File, check_decoded
 from hub.ingesting.readers.base import Reader
-from hub.ingesting.sources.arrow import arrow_block, declared_types
+from hub.ingesting.sources.arrow import arrow_block
+from hub.ingesting.sources.features import declared_types
 from hub.ingesting.sources.pandas_columns import SavedFrame
 from hub.ingesting.sources.scanned import ArrowFile
 

@@ -12,12 +12,13 @@ from hub.ingesting.block import Blocks, numbered, rows_for
 from hub.ingesting.files.layers import File, check_decoded
 from hub.ingesting.readers.base import Reader
 from hub.ingesting.readers.lines import even_spans
-from hub.ingesting.sources.arrow import arrow_block, declared_types
+from hub.ingesting.sources.arrow import arrow_block
+from hub.ingesting.sources.features import declared_types
 from hub.ingesting.sources.pandas_columns import SavedFrame
-from hub.ingesting.sources.scanned import ArrowFile
+from hub.ingesting.sources.scanned import HEAD_ROWS, ArrowFile
 
 if TYPE_CHECKING:
-    from pyarrow import Schema, Table
+    from pyarrow import RecordBatch, Schema, Table
     from pyarrow.parquet import ParquetFile, RowGroupMetaData
 
 BATCH_ROWS, BATCH_BYTES = 4096, 1 << 30
@@ -111,6 +112,10 @@ class ParquetScan(ArrowFile):
     def group(self, source: ParquetFile, index: int, field: str) -> Table:
         check_decoded(_sizes(source.metadata.row_group(index), [field])[0], self.entry.size)
         return source.read_row_group(index, [field], use_threads=False)
+
+    @override
+    def head(self, source: ParquetFile, field: str) -> RecordBatch:
+        return next(source.iter_batches(HEAD_ROWS, columns=[field], use_threads=False))
 
 
 READER = Reader("table", [".parquet", ".pq"], read, split, ParquetScan)

@@ -1,40 +1,22 @@
 """Arrow tables as blocks, with the classes and media that Hugging Face notes in their schema."""
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
-
-from hub import schema as types
 from hub.arrays.arrow import Arrow
-from hub.errors import InputError, SchemaError, brief
+from hub.errors import InputError, brief
 from hub.ingesting.block import Block
-from hub.ingesting.files.paths import as_path_records
-from hub.ingesting.flatten import holds_chats
-from hub.schema import ClassLabel, ColumnType, Json
+from hub.ingesting.flatten import flat_columns, holds_chats
+from hub.ingesting.sources.features import ANY_PICTURE, picture_type, with_files
+from hub.schema import ColumnType, Json
+from hub.schema.lists import innermost
+from hub.schema.media import Media
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MEDIA = ("Image", "Audio", "Video")
 CHAT_SAMPLE_ROWS = 64
-
-
-def declared_types(schema: pa.Schema) -> dict[str, ColumnType]:
-    declared: dict[str, ColumnType] = {}
-    with suppress(msgspec.DecodeError, SchemaError, KeyError, TypeError, AttributeError):  # It is only a hint.
-        for name, feature in msgspec.json.decode(schema.metadata[b"huggingface"])["info"]["features"].items():
-            kind = feature.get("_type") if isinstance(feature, dict) and name in schema.names else None
-            if kind == "ClassLabel":
-                declared[name] = ClassLabel(feature["names"])
-            elif kind in MEDIA:
-                declared[name] = getattr(types, kind)()
-    for field in schema:
-        if getattr(field.type, "extension_name", None) == "arrow.json" and field.name not in declared:
-            declared[field.name] = Json()
-    return declared
 
 
 def arrow_block(
@@ -47,25 +29,32 @@ def arrow_block(
     values = dict(zip(table.schema.names, table.columns))
     if len(values) < table.num_columns:
         raise InputError(f"the table repeats a name among {brief(table.schema.names)}. Rename its columns.")
-    # Chats are exported as JSON, and are to be recognized again.
-    declared = {
-        name: type
-        for name, type in declared.items()
-        if name in values and not (isinstance(type, Json) and holds_chats(values[name][:CHAT_SAMPLE_ROWS]))
-    }
     nbytes = sum(map(_decoded_bytes, values.values()))
+    types = {}
     for name, type in declared.items():
-        if isinstance(type, Json):
+        field = name if name in values else next((each for each in values if name.startswith(f"{each}/")), None)
+        # Chats are exported as JSON, and are to be recognized again.
+        if field is None or (isinstance(type, Json) and holds_chats(values[field][:CHAT_SAMPLE_ROWS])):
             continue
-        given = values[name].to_pylist()
-        if isinstance(type, ClassLabel):
-            # By name, since another file may number them otherwise. -1 is Hugging Face's missing label.
-            names = dict(enumerate(type.names or ())) | {-1: None}
-            values[name] = [names.get(each, each) for each in given]
-        else:
-            values[name] = [_media(each, local) for each in as_path_records(given)]
-            nbytes += sum(1 << 18 for each in values[name] if isinstance(each, Path))
-    return Block(values, nbytes, place, types=declared)
+        if isinstance(innermost(type), Media) and not _holds_numbers(table.schema.field(field).type):
+            files: list[object] = []
+            rows = (
+                values[name].to_pylist()
+                if name == field
+                else dict(flat_columns(values, [name], declared))[name].to_list()
+            )
+            found = with_files(rows, local, files)
+            values |= {name: found} if name == field else {}  # One inside a record waits until that is opened.
+            nbytes += sum(1 << 18 for each in files if isinstance(each, Path))
+            type = picture_type(type, files) if innermost(type) == ANY_PICTURE else type
+        types[name] = type
+    return Block(values, nbytes, place, types=types, local=local)
+
+
+def _holds_numbers(type: pa.DataType) -> bool:
+    import pyarrow as pa
+
+    return _holds_numbers(type.value_type) if hasattr(type, "value_field") else pa.types.is_primitive(type)
 
 
 def _decoded_bytes(values: Arrow) -> int:
@@ -74,9 +63,3 @@ def _decoded_bytes(values: Arrow) -> int:
         return max(values.nbytes, len(values))
     chunks = getattr(values, "chunks", [values])
     return sum(len(chunk) * chunk.dictionary.nbytes // max(1, len(chunk.dictionary)) for chunk in chunks)
-
-
-def _media(value: object, local: bool) -> object:
-    if not isinstance(value, dict):
-        return value
-    return value.get("bytes") or (Path(value["path"]) if local and value.get("path") else value)

@@ -1,7 +1,7 @@
 """Sources in Python: rows, dicts of columns, DataFrames, Arrow tables, and other datasets."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +24,11 @@ from hub.ingesting.block import (
 )
 from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
-from hub.ingesting.sources.arrow import arrow_block, declared_types
+from hub.ingesting.sources.arrow import arrow_block
+from hub.ingesting.sources.features import ANY_PICTURE, declared_types, picture_type
 from hub.ingesting.sources.pandas_columns import SavedFrame, frame_columns, series_cells
-from hub.schema import ColumnType
+from hub.schema import ColumnType, Mask
+from hub.schema.image_files import is_picture
 from hub.views.sources.external import owned
 
 if TYPE_CHECKING:
@@ -56,7 +58,10 @@ def _blocks(source: Any) -> Blocks:
         raise UsageError(
             f"This holds the splits {brief(list(source))}. Ingest one, such as source[{next(iter(source))!r}]."
         )
-    if is_from(source, "datasets", "Dataset", "IterableDataset") and source.features:
+    if is_from(source, "datasets", "Dataset", "IterableDataset"):
+        # Features do not describe what a transform gives.
+        if not source.features or getattr(source, "format", {}).get("type") == "custom":
+            return map(_with_masks, _rows(iter(source)))
         schema = source.features.arrow_schema
         return _tables(source.with_format("arrow").iter(_hugging_face_rows(source)), declared_types(schema))
     if is_from(source, "pyarrow", "Table", "RecordBatch", "RecordBatchReader"):
@@ -82,6 +87,14 @@ def _blocks(source: Any) -> Blocks:
 def _hugging_face_rows(source: Any) -> int:
     data = getattr(source, "data", None)
     return 64 if data is None else rows_for(data.nbytes, data.num_rows)
+
+
+def _with_masks(block: Block) -> Block:
+    """Declares the columns of PIL images that are masks or depth maps."""
+    rows: Any = block.values
+    names = {name for row in rows for name, value in row.items() if is_picture(value)}
+    types = {name: picture_type(ANY_PICTURE, [row.get(name) for row in rows]) for name in names}
+    return replace(block, types={name: type for name, type in types.items() if isinstance(type, Mask)})
 
 
 def _tables(tables: Iterable[pa.Table], types: Mapping[str, ColumnType]) -> Blocks:
@@ -118,7 +131,7 @@ def _columns(given: Mapping[str, object]) -> Blocks:
     yield Block(values, size_of(values), numbered("row", 0))
 
 
-def _rows(source: Iterator[Any]) -> Blocks:
+def _rows(source: Iterator[Any]) -> Iterator[Block]:
     """Each row is copied as it arrives, since a generator may reuse its dicts and arrays."""
     rows: list[Row] = []
     first = nbytes = 0

@@ -21,17 +21,20 @@ from hub.errors import HubError, InputError, SchemaError
 from hub.ingesting.block import same_length
 from hub.ingesting.files.listing import Entry
 from hub.ingesting.flatten import flat_columns
-from hub.ingesting.sources.arrow import arrow_block, declared_types
+from hub.ingesting.sources.arrow import arrow_block
+from hub.ingesting.sources.features import ANY_PICTURE, classes_for, declared_types
 from hub.ingesting.sources.pandas_columns import SavedFrame
 from hub.runtime import threads
 from hub.schema import ColumnType
 from hub.schema.base import BadCellError
+from hub.schema.lists import innermost
 from hub.views.node import Epoch, Node, Pick, Picks
 from hub.views.projection import composed, known_field, picked
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
+HEAD_ROWS = 16  # that tell masks from photos
 HELD_BYTES = 256 << 20  # of decoded row groups, beyond the one in use
 
 
@@ -80,6 +83,10 @@ class ArrowFile[Source = Any](Scannable[Source]):
                 # Lists of lists may turn out uneven, and what Arrow gives as Python objects may be anything.
                 known = None not in values.shape[1:] if isinstance(values, Tensors) else not isinstance(values, Objects)
                 types[name] = self._declared.get(name) or (type_of(kind_of(values)) if known else None)
+        for name, type in types.items():
+            if type and innermost(type) == ANY_PICTURE:
+                first = self.head(self.opened()[0], self._fields[name]) if self.rows else schema.empty_table()
+                types[name] = self._declared[name] = arrow_block(first, {name: type}, str, local=False).types[name]
         self.types = types
 
     @override
@@ -92,6 +99,10 @@ class ArrowFile[Source = Any](Scannable[Source]):
 
     def group(self, source: Source, index: int, field: str) -> pa.Table:
         raise NotImplementedError
+
+    def head(self, source: Source, field: str) -> pa.Table | pa.RecordBatch:
+        """The first rows of a file that has some."""
+        return self.group(source, int(self._starts.searchsorted(0, "right")) - 1, field).slice(0, HEAD_ROWS)
 
     @override
     def values(self, source: Source, name: str, rows: np.ndarray) -> Cells | np.ndarray | Sequence[object]:
@@ -111,7 +122,8 @@ class ArrowFile[Source = Any](Scannable[Source]):
             self._held[key] = table
             taken.append(table.take(rows[bounds[index] : bounds[index + 1]] - self._starts[index]))
         block = arrow_block(self._frame.restored(pa.concat_tables(taken)), self._declared, str, local=False)
-        return dict(flat_columns(block.values, [name], self._declared))[name]
+        values = dict(flat_columns(block.values, [name], self._declared))[name]
+        return classes_for(values, own, own) if (own := self._declared.get(name)) else values
 
 
 class ArrayFile(Scannable):

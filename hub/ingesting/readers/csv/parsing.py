@@ -16,6 +16,7 @@ from hub.columns.inference import NULL, Kind, integers, join
 from hub.errors import brief
 from hub.schema import Bytes, ClassLabel, ColumnType, Json, List, Scalar, Tensor, Text
 from hub.schema.base import BadCellError
+from hub.schema.lists import innermost
 from hub.schema.media import Media
 
 if TYPE_CHECKING:
@@ -124,7 +125,7 @@ def parse(cells: Cells, type: ColumnType, number_format: str) -> Cells:
     """The strings as values for a column of this type. Raises BadCellError."""
     import pyarrow as pa
 
-    if isinstance(type, Text | Media):
+    if isinstance(type, Text) or isinstance(innermost(type), Media):
         return cells
     if isinstance(type, Bytes):
         return Objects([None if each is None else each.encode() for each in cells.to_list()])
