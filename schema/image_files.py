@@ -254,7 +254,7 @@ def frames(data: bytes) -> list[bytes]:
 
 def _full_pages(tiff: Any) -> list[int]:
     """Without those that are marked as a reduced copy of another, or as its transparency."""
-    pages = []
+    pages: list[int] = []
     for page in range(MAX_FRAMES + 1):
         try:
             tiff.seek(page)

@@ -246,7 +246,7 @@ def _measure(cells: Cells, field: Field, limits: tuple[int, ...]) -> Figures:
             return {"classes": figures.of_classes(values, getattr(field.type, "names", None))}
         return figures.of_numbers(values)
     rows = cells.to_list()
-    if field.classes and getattr(field.type, "shape", ()) and all(isinstance(each, np.ndarray) for each in rows):
+    if field.classes and field.shape and all(isinstance(each, np.ndarray) for each in rows):
         numbers = np.concatenate([each.reshape(-1) for each in rows]).astype(np.int64)
         return {
             "classes": figures.of_classes(numbers[numbers != IGNORED_LABEL], field.class_names),
