@@ -58,10 +58,9 @@ class Audio(Media):
 
     @override
     def capture(self, value: object) -> object:
-        rate = value.sample_rate if isinstance(value, Samples) else None
-        if rate and self.sample_rate not in (None, rate) and isinstance(value, Samples) and len(value):
+        if isinstance(value, Samples) and (rate := value.sample_rate) and rate != self.sample_rate and value.size:
             own = Audio(rate, dtype=value.dtype if value.dtype.name in SAMPLE_FORMATS else self.dtype)
-            value = as_wav(own.capture_array(value), rate)  # As a file, it is resampled when it is read.
+            value = as_wav(own.capture_array(value), rate)  # A file keeps its rate, and can be resampled.
         return super().capture(value)
 
     @override

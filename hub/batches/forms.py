@@ -85,4 +85,6 @@ def carried(before: Cells, after: Cells, other: Cells, form: Form) -> Cells:
 def _same(old: object, new: object) -> bool:
     if isinstance(old, np.ndarray):
         return isinstance(new, np.ndarray | list) and np.array_equal(old, new)
+    if type(old) is list and type(new) is list:
+        return len(old) == len(new) and all(a is b is None or _same(a, b) for a, b in zip(old, new))
     return old is not None and type(old) is type(new) and old == new

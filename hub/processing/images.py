@@ -28,8 +28,8 @@ def resize(
     Args:
         batch: A column of pictures, or a dict with some.
         size: (height, width), or one number for the length of the shorter side.
-        method: One of Pillow's, equal to within rounding. Use "nearest" for masks: the others compute in uint8 or
-            float32.
+        method: One of Pillow's, equal to within rounding. In transform(), a Mask's default is "nearest", since
+            the others blend values, in uint8 or float32.
         draft: Whether a JPEG that comes straight from a dataset is decoded at 1/2, 1/4 or 1/8 of its size, where that
             still covers the result. That is quicker, and changes the pixels slightly.
 
@@ -74,6 +74,7 @@ def resize(
     return _on_pictures(batch, every)
 
 
+resize.hub_mask_defaults = {"method": "nearest"}  # type: ignore[attr-defined]
 resize.hub_form = "undecoded"  # type: ignore[attr-defined]
 
 

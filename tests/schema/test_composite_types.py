@@ -140,3 +140,17 @@ def test_recordings_of_two_rates_never_share_a_batch():
             list(view.loader(3))
     assert pickle.loads(pickle.dumps(ds["x", 2].compute())).sample_rate == 16000
     assert next(iter(ds.store("one", schema={"x": Audio(4000)}).loader(3)))["x"].shape == (3, 400)
+
+
+def test_changed_recordings_are_stored_with_their_rates():
+    ds = hub.Dataset("sounds", schema={"x": Audio()})
+    ds.extend({"x": [wav(np.full(80, 8192, np.int16), rate) for rate in (8000, 16000)]})
+    stored = list(ds.map(lambda samples: samples[:2] * 8, on="x").store("loud")["x"])
+    assert [(each.sample_rate, each.tolist()) for each in stored] == [(8000, [2, 2]), (16000, [2, 2])]
+
+
+def test_resizing_a_mask_makes_up_no_class():
+    ds = hub.Dataset("masks", schema={"x": Mask()})
+    ds.append({"x": [[0, 200], [200, 0]]})
+    for view in (ds, ds.map(np.flipud, on="x")):
+        assert set(view.transform(hub.processing.resize, size=5)["x", 0].compute().flat) == {0, 200}

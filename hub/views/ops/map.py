@@ -15,7 +15,7 @@ from hub.batches.results import from_columns, from_rows
 from hub.columns.column import Column, no_column
 from hub.columns.snapshot import decode_parts
 from hub.errors import HubError, SchemaError, TransformError, UsageError, brief
-from hub.schema import Chat, ColumnType, Text
+from hub.schema import Chat, ColumnType, Mask, Text
 from hub.schema.base import BadCellError, Form
 from hub.schema.columns import flatten
 from hub.views.derived import Derived, kept_key
@@ -104,6 +104,13 @@ class Transform(Derived):
         result = self._call(batch, rows, epoch, name)
         return self._as_declared(result, rows) if self.declared else result
 
+    def _options(self, batch: Batch) -> Mapping[str, object]:
+        """A function's `hub_mask_defaults` replace its own defaults where it is given a Mask."""
+        defaults = getattr(getattr(self.fn, "func", self.fn), "hub_mask_defaults", None)
+        if defaults and any(isinstance(field.type, Mask) for field in batch.schema.values()):
+            return {**defaults, **getattr(self.fn, "keywords", {}), **self.kwargs}
+        return self.kwargs
+
     def _call(self, batch: Batch, rows: np.ndarray, epoch: Epoch, name: str) -> Batch:
         if batch.schema.bare and batch.schema.only.multiple:  # One column of a model's inputs comes unpadded.
             given = present(
@@ -114,7 +121,7 @@ class Transform(Derived):
         else:
             given = present(batch, self.place, guard=True)
         with blaming(self.fn, self.child, lambda: rows):
-            returned = self.fn(given, **self.kwargs)
+            returned = self.fn(given, **self._options(batch))
             if returned is None:
                 raise TransformError("it returned None. Return the batch, changed or not.")
             result = from_columns(returned, name, batch, bare=self.on is not None)
