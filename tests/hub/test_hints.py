@@ -243,7 +243,7 @@ hub.load('x') -> hub.load_dataset
 hub.transform(schema={}) -> view.map(fn).store(tag)
 hub.schema.Sequence() -> Tensor(shape=(None, ...)
 hub.schema.BBox() -> Tensor(shape=(4,))
-hub.schema.Mask() -> Tensor(shape=(None, None)
+hub.schema.Segmentation() -> Mask(names=
 hub.schema.Primitive('int8') -> Scalar
 """
 
