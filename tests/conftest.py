@@ -16,16 +16,20 @@ from hypothesis import HealthCheck, settings
 from hub.storage.commits import rewrite
 from hub.storage.format import piece
 from hub.writing import assign
+from tests import emulators
 from tests.servers import Relay, s3_environment, s3_server
 
 ROOT = Path(__file__).resolve().parents[1]
 FIRST_RELEASE = "fb651f5"  # the commit of 0.1.0
+CLOUD_VARIABLES = ("AWS_", "AZURE_", "AZURITE_", "GOOGLE_", "SERVICE_ACCOUNT", "IDENTITY_")
 
 # Nothing that a test starts may look for real credentials, a real endpoint or anyone to report to.
-for name in [name for name in os.environ if name.startswith("AWS_")] + ["RANK", "WORLD_SIZE"]:
+for name in [name for name in os.environ if name.startswith(CLOUD_VARIABLES)] + ["RANK", "WORLD_SIZE"]:
     os.environ.pop(name, None)
 os.environ.update(
     s3_environment("http://127.0.0.1:1"),
+    **emulators.environment("gs", "http://127.0.0.1:1"),
+    **emulators.environment("az", "http://127.0.0.1:1"),
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     RAY_USAGE_STATS_ENABLED="0",
@@ -90,6 +94,36 @@ def relay(bucket, s3_endpoint, monkeypatch):
 def tag(request, tmp_path):
     """Where a new dataset can go, in a folder and then on S3."""
     return str(tmp_path / "ds") if request.param == "local" else request.getfixturevalue("bucket") + "/ds"
+
+
+@pytest.fixture(scope="session")
+def gs_endpoint():
+    pytest.importorskip("gcp_storage_emulator")
+    with emulators.gcs_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture(scope="session")
+def az_endpoint():
+    if not emulators.find_azurite():
+        pytest.skip("this needs Azurite, which .ci/run installs")
+    with emulators.azure_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def new_bucket(request, monkeypatch):
+    """Makes an empty bucket for "s3", "gs" or "az", and returns its URL."""
+
+    def make(scheme):
+        if scheme == "s3":
+            return request.getfixturevalue("bucket")
+        endpoint = request.getfixturevalue(f"{scheme}_endpoint")
+        for name, value in emulators.environment(scheme, endpoint).items():
+            monkeypatch.setenv(name, value)
+        return emulators.create_bucket(scheme, endpoint, f"test-{uuid.uuid4().hex[:12]}")
+
+    return make
 
 
 def installed(name):

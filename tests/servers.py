@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
@@ -80,26 +80,33 @@ def s3_server() -> Iterator[str]:
             "MINIO_BROWSER": "off",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-        log = Path(folder, "log")
-        with log.open("wb") as output:
-            server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
-        try:
-            deadline = time.monotonic() + 60
-            while not _answers(port, health):
-                if server.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"the S3 server did not start:\n{log.read_text()}")
-                time.sleep(0.05)
+        with serving(command, folder, environment, lambda: answers(port, health)):
             yield f"http://127.0.0.1:{port}"
-        finally:
-            server.kill()
-            server.wait()
 
 
-def _answers(port: int, path: str) -> bool:
+@contextmanager
+def serving(command: list[str], folder: str, environment: dict[str, str], ready: Callable[[], bool]) -> Iterator[None]:
+    """Runs a server in a folder, from when it is ready until the block ends."""
+    log = Path(folder, "log")
+    with log.open("wb") as output:
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + 60
+        while not ready():
+            if server.poll() is not None or time.monotonic() > deadline:
+                raise RuntimeError(f"{command[0]} did not start:\n{log.read_text()}")
+            time.sleep(0.05)
+        yield
+    finally:
+        server.kill()
+        server.wait()
+
+
+def answers(port: int, path: str, status: int = 200) -> bool:
     connection = HTTPConnection("127.0.0.1", port, timeout=5)
     try:
         connection.request("GET", path)
-        return connection.getresponse().status == 200
+        return connection.getresponse().status == status
     except OSError:
         return False
     finally:

@@ -1,1 +1,1 @@
-"""The places that hold a dataset's objects: a folder, or S3."""
+"""The places that hold a dataset's objects: a folder, or a bucket."""

@@ -3,8 +3,6 @@
 import base64
 import hashlib
 import os
-import random
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, override
 
@@ -19,13 +17,9 @@ from urllib3.exceptions import HTTPError
 
 from hub.errors import AccessDeniedError, DatasetNotFoundError, StorageError, UsageError
 from hub.runtime import threads
-from hub.storage.format.layout import PROBE
-from hub.storage.stores.store import Listed, MissingObjectError, Store
+from hub.storage.stores import bucket
+from hub.storage.stores.store import Listed, MissingObjectError
 
-OPTIONS = ("endpoint_url", "profile", "anonymous", "session")
-ATTEMPTS = 9
-FIRST_PAUSE = 0.05
-TIMEOUT = 30
 RETRIED_CODES = {
     "RequestTimeout",
     "ConditionalRequestConflict",
@@ -44,31 +38,27 @@ _loader = create_loader()
 _locks: dict[int, threads.Lock] = {}
 
 
-class S3Store(Store):
+class S3Store(bucket.BucketStore):
+    OPTIONS = ("endpoint_url", "profile", "region", "anonymous", "requester_pays", "session")
+    KEYS = "the environment, a profile or a boto3 session"
+
     def __init__(self, url: str, options: Mapping[str, object]) -> None:
-        if unknown := sorted(set(options) - set(OPTIONS)):
-            raise UsageError(
-                f"storage_options has no {unknown[0]!r}; it takes {', '.join(OPTIONS)}. "
-                "Keys go in the environment, a profile or a boto3 session."
-            )
-        self.bucket, _, prefix = url.partition("://")[2].partition("/")
-        if not self.bucket or ":" in self.bucket or "@" in self.bucket:
-            raise UsageError("An S3 URL is s3://bucket/prefix, with no keys or port. Use storage_options for those.")
-        parts = [part for part in prefix.split("/") if part]
-        if {".", ".."} & set(parts):
-            raise UsageError(f"{url}: an S3 prefix cannot hold '.' or '..'. Spell it out.")
-        self.prefix = "".join(f"{part}/" for part in parts)
-        self.url = f"s3://{self.bucket}/{self.prefix}".rstrip("/")
-        self._options: dict[str, Any] = dict(options)
+        super().__init__(url, options)
+        if options.get("requester_pays") and options.get("anonymous"):
+            raise UsageError(f"{self.url}: requester_pays needs an account to charge. Leave out anonymous.")
+        self._target = {"Bucket": self.bucket} | (
+            {"RequestPayer": "requester"} if options.get("requester_pays") else {}
+        )
         self._clients: dict[int, BaseClient] = {}
-        self._conditional = False
 
     @override
     def __reduce__(self) -> tuple[type[S3Store], tuple[str, Mapping[str, object]]]:
         options = dict(self._options)
-        # A session may hold keys, so only its profile travels.
-        if (session := options.pop("session", None)) and session.profile_name != "default":
-            options["profile"] = session.profile_name
+        # A session may hold keys, so only its profile and region travel.
+        if session := options.pop("session", None):
+            session = session if isinstance(session, boto3.Session) else boto3.Session(botocore_session=session)
+            options["profile"] = None if session.profile_name == "default" else session.profile_name
+            options["region"] = options.get("region") or session.region_name
         return S3Store, (self.url, options)
 
     @property
@@ -100,8 +90,8 @@ class S3Store(Store):
             # Ours cover the body too, so botocore's own retries are off.
             retries={"mode": "standard", "total_max_attempts": 1},
             max_pool_connections=threads.requests.size + threads.stages.size,
-            connect_timeout=TIMEOUT / 3,
-            read_timeout=TIMEOUT,
+            connect_timeout=bucket.TIMEOUT / 3,
+            read_timeout=bucket.TIMEOUT,
             # Some compatible stores reject these. Writes carry Content-MD5, and what is read has its own checksums.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
@@ -112,7 +102,9 @@ class S3Store(Store):
                 session = botocore.session.Session(profile=self._options.get("profile"))
                 session.register_component("data_loader", _loader)
             connect = session.client if isinstance(session, boto3.Session) else session.create_client
-            client = connect("s3", endpoint_url=self._options.get("endpoint_url"), config=config)
+            client = connect(
+                "s3", self._options.get("region"), endpoint_url=self._options.get("endpoint_url"), config=config
+            )
         except (exceptions.BotoCoreError, ValueError) as error:
             raise UsageError(f"{self.url}: {error}. Check storage_options and the AWS_ variables.") from error
         client.meta.events.register("before-sign.s3.DeleteObjects", _use_md5)
@@ -125,34 +117,17 @@ class S3Store(Store):
         span = {} if (start, stop) == (0, None) else {"Range": f"bytes={start}-{'' if stop is None else stop - 1}"}
 
         def request() -> bytes:
-            return self.client.get_object(Bucket=self.bucket, Key=self.prefix + key, **span)["Body"].read()
+            return self.client.get_object(Key=self.prefix + key, **self._target, **span)["Body"].read()
 
         return self._retried("s3:GetObject", key, request, {"InvalidRange": b""})
 
     @override
-    def put(self, objects: Mapping[str, bytes]) -> None:
-        self._require_conditions()  # now, not after hours of writing
-        threads.requests.map(lambda key: self._put(key, objects[key]), objects)
-
-    @override
-    def create(self, key: str, data: bytes) -> bool:
-        self._require_conditions()
-        return self._put(key, data, IfNoneMatch="*")
-
-    def _require_conditions(self) -> None:
-        if not self._conditional:
-            if self._put(PROBE, b"", IfNoneMatch="*") and self._put(PROBE, b"", IfNoneMatch="*"):
-                raise StorageError(
-                    f"{self.url}: the server ignores If-None-Match, so two writers could overwrite each other's "
-                    "commits. Upgrade it, or write to a folder or to a server that has conditional writes."
-                )
-            self._conditional = True
-
-    def _put(self, key: str, data: bytes, **condition: str) -> bool:
+    def _put(self, key: str, data: bytes, if_free: bool = False) -> bool:
+        condition = {"IfNoneMatch": "*"} if if_free else {}
         digest = _md5(data)  # A bucket with Object Lock takes no object without a checksum.
 
         def request() -> bool:
-            self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data, ContentMD5=digest, **condition)
+            self.client.put_object(Key=self.prefix + key, Body=data, ContentMD5=digest, **self._target, **condition)
             return True
 
         return self._retried("s3:PutObject", key, request, {"PreconditionFailed": False})
@@ -171,7 +146,7 @@ class S3Store(Store):
         return [each["Prefix"][len(self.prefix + folder) : -1] for each in prefixes]
 
     def _pages(self, folder: str, **query: str | int) -> Iterator[dict[str, Any]]:
-        query |= {"Bucket": self.bucket, "Prefix": self.prefix + folder}
+        query |= {**self._target, "Prefix": self.prefix + folder}
         while True:
             reply = self._retried("s3:ListBucket", folder, lambda: self.client.list_objects_v2(**query))
             yield reply
@@ -183,7 +158,7 @@ class S3Store(Store):
     def delete(self, keys: Sequence[str]) -> None:
         def request(some: Sequence[str]) -> None:
             objects = [{"Key": self.prefix + key} for key in some]
-            reply = self.client.delete_objects(Bucket=self.bucket, Delete={"Objects": objects, "Quiet": True})
+            reply = self.client.delete_objects(Delete={"Objects": objects, "Quiet": True}, **self._target)
             for failure in reply.get("Errors", ()):  # these come back inside a 200
                 if failure.get("Code") != "NoSuchKey":
                     status = 403 if failure.get("Code") == "AccessDenied" else 500
@@ -196,9 +171,7 @@ class S3Store(Store):
 
     def _retried[T](self, permission: str, key: str, request: Callable[[], T], answers: Mapping[str, T] = {}) -> T:
         """Runs a request, body and all, until it has an outcome. `answers` are the error codes that are one."""
-        for attempt in range(ATTEMPTS):
-            if attempt:
-                time.sleep(FIRST_PAUSE * 2 ** (attempt - 1) * random.SystemRandom().uniform(0.5, 1))
+        for _ in bucket.attempts():
             try:
                 return request()
             except exceptions.ClientError as error:
@@ -207,7 +180,7 @@ class S3Store(Store):
                 code = CUT_ERRORS.get(code, code)
                 if code in answers:
                     return answers[code]
-                if code not in RETRIED_CODES and status not in (408, 429, 500, 502, 503, 504):
+                if code not in RETRIED_CODES and status not in bucket.RETRIED_STATUSES:
                     # The cause is left out: S3 quotes key ids and tokens in some errors.
                     raise self._refusal(permission, key, code, status) from None
                 problem = f"{status} {code}"
@@ -220,10 +193,7 @@ class S3Store(Store):
                 ) from error
             except exceptions.BotoCoreError as error:
                 raise StorageError(f"{self.url}: {' '.join(str(error).split())}") from error
-        raise StorageError(
-            f"{self.url}: {permission} on {key!r} failed {ATTEMPTS} times, last with {problem}. "
-            "Check the endpoint and the network, and try again."
-        )
+        raise self._exhausted(permission, key, problem)
 
     def _refusal(self, permission: str, key: str, code: str, status: int) -> Exception:
         if code == "NoSuchKey":
@@ -233,7 +203,11 @@ class S3Store(Store):
         if code in BAD_CREDENTIALS:
             return AccessDeniedError(f"{self.url}: the server rejected the credentials ({code}). Check or renew them.")
         if status in (401, 403):
-            return AccessDeniedError(f"{self.url}: access denied ({code}). Grant {permission} on it to this identity.")
+            payer = " If its requester pays, pass storage_options={'requester_pays': True}."
+            return AccessDeniedError(
+                f"{self.url}: access denied ({code}). Grant {permission} on it to this identity."
+                + payer * ("RequestPayer" not in self._target)
+            )
         return StorageError(f"{self.url}: the server refused {permission} on {key!r} with {status} {code}.")
 
 

@@ -3,14 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from importlib import import_module
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from hub.errors import CorruptDataError, UsageError
+from hub.runtime import forks  # noqa: F401  It must see every fork, also before a store that needs it is loaded.
 
 # URL scheme to class. They load on first use, since boto3 is slow to import.
 STORES = {
     "": "hub.storage.stores.local:LocalStore",
     "s3": "hub.storage.stores.s3:S3Store",
+    "gs": "hub.storage.stores.gcs:GcsStore",
+    "az": "hub.storage.stores.azure:AzureStore",
     "http": "hub.storage.stores.http:HttpStore",
     "https": "hub.storage.stores.http:HttpStore",
     "hf": "hub.storage.stores.huggingface:HuggingFaceStore",
@@ -93,5 +96,7 @@ def open_store(url: str, options: Mapping[str, object] | None = None) -> Store:
     if (scheme := scheme_of(url)) not in STORES:
         known = ", ".join(f"{each}://" for each in STORES if each)
         raise UsageError(f"hub does not know {scheme}://. Give a folder, a name or a URL with one of {known}.")
+    if options and all(each in STORES for each in options):  # one set for each scheme
+        options = cast("Mapping[str, object] | None", options.get(scheme))
     module, name = STORES[scheme].split(":")
     return getattr(import_module(module), name)(url, options or {})

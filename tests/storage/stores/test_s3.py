@@ -32,7 +32,7 @@ needs_minio = pytest.mark.skipif(not find_minio(), reason="moto checks no permis
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr(s3, "FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("hub.storage.stores.bucket.FIRST_PAUSE", 0.002)
 
 
 def corpus(tag, rows=20_000):
@@ -147,7 +147,7 @@ def test_an_epoch_finishes_with_a_small_or_broken_cache(bucket, monkeypatch, usa
 
 @pytest.mark.parametrize("fault", ["cut_every", "fail_every", "stall_every"])
 def test_faults_on_the_wire_are_retried(bucket, relay, monkeypatch, fault):
-    monkeypatch.setattr(s3, "TIMEOUT", 1)
+    monkeypatch.setattr("hub.storage.stores.bucket.TIMEOUT", 1)
     setattr(relay, fault, 13 if fault == "stall_every" else 4)
     with hub.Dataset(f"{bucket}/ds", schema={"s": str}) as ds:
         for row in range(5):

@@ -1,4 +1,4 @@
-"""What every store does, in a folder and on a real S3 server."""
+"""What every store does, in a folder, on a real S3 server and on the emulators of GCS and Azure."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +6,11 @@ import pytest
 
 from hub.storage.format.layout import PROBE
 from hub.storage.stores.store import MissingObjectError, open_store
+
+
+@pytest.fixture(params=["local", "s3", "gs", "az"])
+def tag(request, tmp_path, new_bucket):
+    return str(tmp_path / "ds") if request.param == "local" else new_bucket(request.param) + "/ds"
 
 
 @pytest.fixture
