@@ -98,7 +98,6 @@ def tag(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def gs_endpoint():
-    pytest.importorskip("gcp_storage_emulator")
     with emulators.gcs_server() as endpoint:
         yield endpoint
 

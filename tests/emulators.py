@@ -86,11 +86,11 @@ def send(endpoint: str, method: str, path: str, body: bytes = b"", headers: dict
         return connection.getresponse().status
 
 
-def send_to_azure(endpoint: str, path: str, **query: str) -> int:
+def send_to_azure(endpoint: str, path: str, if_free: bool = False, **query: str) -> int:
     """An empty PUT, signed with the account's key."""
     headers = {"x-ms-blob-type": "BlockBlob", "x-ms-date": formatdate(usegmt=True), "x-ms-version": "2023-11-03"}
-    lines = ["PUT", *[""] * 11, *map(":".join, headers.items()), f"/{ACCOUNT}/{ACCOUNT}/{path}"]
+    lines = ["PUT", *[""] * 8, "*" * if_free, "", "", *map(":".join, headers.items()), f"/{ACCOUNT}/{ACCOUNT}/{path}"]
     signed = "\n".join([*lines, *map(":".join, query.items())]).encode()
     signature = base64.b64encode(hmac.digest(base64.b64decode(ACCOUNT_KEY), signed, "sha256")).decode()
-    headers["Authorization"] = f"SharedKey {ACCOUNT}:{signature}"
+    headers |= {"Authorization": f"SharedKey {ACCOUNT}:{signature}"} | ({"If-None-Match": "*"} if if_free else {})
     return send(endpoint, "PUT", f"/{ACCOUNT}/{path}?{'&'.join(map('='.join, query.items()))}", b"", headers)

@@ -35,6 +35,13 @@ def error(status, code):
     return status, f"<Error><Code>{code}</Code></Error>".encode(), {}
 
 
+def upload_nothing(bucket, key):
+    """The emulator takes an empty object only through the JSON API."""
+    body = b"--x\r\nContent-Type: application/json\r\n\r\n{}\r\n--x\r\nContent-Type: text/plain\r\n\r\n\r\n--x--"
+    path = f"/upload/storage/v1/b/{bucket}/o?uploadType=multipart&name={key}"
+    return emulator("POST", path, body, {"Content-Type": "multipart/related; boundary=x"})
+
+
 def listing(bucket, query):
     prefix = query.get("prefix", "")
     items = json.loads(emulator("GET", f"/storage/v1/b/{bucket}/o?prefix={quote(prefix)}")[1])["items"]
@@ -59,7 +66,8 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self):
         status, body, headers = self.outcome(self.rfile.read(int(self.headers.get("Content-Length", 0))))
         self.send_response(status)
-        for name, value in {"Content-Length": len(body), "ETag": '"0"', **headers}.items():
+        required = {"Content-Length": len(body), "ETag": '"0"', "Last-Modified": self.date_time_string()}
+        for name, value in (required | headers).items():
             self.send_header(name, str(value))
         self.end_headers()
         if self.command != "HEAD":
@@ -87,6 +95,8 @@ class Handler(BaseHTTPRequestHandler):
                 conditional = self.headers.get("x-goog-if-generation-match") == "0" and "careless" not in bucket
                 if conditional and emulator("GET", described)[0] == 200:
                     return error(412, "PreconditionFailed")
+                if not body:
+                    return upload_nothing(bucket, key)
                 return emulator("PUT", path, body, {"Content-Type": "application/octet-stream"})
         span = {"Range": self.headers["Range"]} if "Range" in self.headers else {}
         reply = emulator("DELETE", described) if self.command == "DELETE" else emulator("GET", path, headers=span)

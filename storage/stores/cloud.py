@@ -182,8 +182,10 @@ class CloudStore(bucket.BucketStore):
                 kind, text = type(error), str(error)
             # Out of the handler, so that obstore's error is not even the context of ours.
             status = int(found[1]) if (found := STATUS.search(text)) else 404 * issubclass(kind, FileNotFoundError)
+            if not status and "Wanted range starting at" in text:  # Azurite answers 206 to a range at the very end.
+                status = 416
             code = found[1] if (found := CODE.search(text)) else ""
-            if NO_TOKEN.search(text.replace(self.prefix + key, "")):
+            if NO_TOKEN.search(re.sub(r"https?://\S+", "", text).replace(self.prefix + key, "")):
                 if attempt + 1 < CREDENTIAL_ATTEMPTS:
                     continue
                 raise AccessDeniedError(

@@ -358,3 +358,25 @@ def test_a_pickle_carries_neither_keys_nor_data(bucket):
     ds.commit()
     assert plain(pickle.loads(data)["s", 0].compute()) == "private words"
     assert all(SECRET_KEY.encode() not in resolve(ds.url).get(each.key) for each in resolve(ds.url).list())
+
+
+def test_a_sessions_region_signs_the_requests_of_its_workers_too(bucket):
+    session = boto3.Session(ACCESS_KEY, SECRET_KEY, region_name="eu-north-1")
+    store = resolve(f"{bucket}/ds", {"session": session})
+    assert {each.client.meta.region_name for each in (store, pickle.loads(pickle.dumps(store)))} == {"eu-north-1"}
+    assert resolve(bucket, {"session": session, "region": "sa-east-1"}).client.meta.region_name == "sa-east-1"
+
+
+def test_every_request_says_that_the_requester_pays(bucket):
+    store = pickle.loads(pickle.dumps(resolve(f"{bucket}/ds", {"requester_pays": True})))
+    sent = set()
+    store.client.meta.events.register(
+        "before-send.s3",
+        lambda request, event_name, **_: sent.add((event_name, request.headers.get("x-amz-request-payer"))),
+    )
+    store.put({"a": b"x"})
+    store.delete([each.key for each in store.list() if store.get(each.key)])
+    calls = ("PutObject", "ListObjectsV2", "GetObject", "DeleteObjects")
+    assert sent == {(f"before-send.s3.{call}", b"requester") for call in calls}
+    with pytest.raises(hub.UsageError, match="needs an account"):
+        resolve(bucket, {"requester_pays": True, "anonymous": True})
