@@ -44,14 +44,14 @@ class Dataset(View, metaclass=_Hinting):
     `with` block, or when the program ends.
 
     Args:
-        tag: A name under HUB_ROOT, a folder or an s3:// URL.
+        tag: A name under HUB_ROOT, a folder or a bucket's URL.
         mode: "r" reads. "a" opens, or creates when given a schema. "x" creates, and refuses what exists. "w" replaces
             the contents at its first commit.
         shape: How many unwritten rows a new dataset starts with.
         schema: Each column's type: one from hub.schema, a dtype, or a dict for a group of columns.
         tokenizer: A name, a path or a tokenizer object, for every Text and Chat column.
         version: The number or name of a version to read. The handle then cannot write.
-        storage_options: The endpoint and credentials for S3.
+        storage_options: The endpoint and credentials for a bucket.
 
     Example:
         >>> with hub.Dataset("me/reviews", schema={"text": str, "stars": "int8"}) as ds:
@@ -162,7 +162,7 @@ class Dataset(View, metaclass=_Hinting):
 
     @property
     def url(self) -> str:
-        """The folder or s3:// URL that it is stored at."""
+        """The folder or URL that it is stored at."""
         return self._handle.url
 
     @property
@@ -423,7 +423,7 @@ class Dataset(View, metaclass=_Hinting):
         """Copies it, with its history and without decoding, and returns the copy. Called again, it resumes.
 
         Args:
-            tag: Where the copy goes: a name, a folder or an s3:// URL.
+            tag: Where the copy goes: a name, a folder or a bucket's URL.
             storage_options: The endpoint and credentials for that place.
 
         Example:
@@ -472,9 +472,9 @@ def load_dataset(
     """Opens a dataset to read. It reads no rows, and never downloads from the Hugging Face Hub.
 
     Args:
-        tag: A name under HUB_ROOT, a folder or an s3:// URL.
+        tag: A name under HUB_ROOT, a folder or a bucket's URL.
         version: A version's number or name. By default, the latest.
-        storage_options: The endpoint and credentials for S3.
+        storage_options: The endpoint and credentials for a bucket.
 
     Example:
         >>> hub.ingest([{"n": 1}], "numbers").close()

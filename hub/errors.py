@@ -85,11 +85,11 @@ class TooLargeError(HubError, MemoryError):
 
 
 class StorageError(HubError, OSError):
-    """The disk or the S3 server failed."""
+    """The disk or the server failed."""
 
 
 class AccessDeniedError(StorageError, PermissionError):
-    """The disk or the S3 server refused for lack of a permission."""
+    """The disk or the server refused for lack of a permission."""
 
 
 class MissingExtraError(HubError, ImportError):

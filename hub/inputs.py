@@ -42,9 +42,9 @@ def ingest(
     An interrupted call on files goes on from its finished work when it is run again.
 
     Args:
-        source: A file, a folder, a glob, an s3:// URL or a list of those; an iterable of rows; a DataFrame or an Arrow
+        source: A file, a folder, a glob, a URL or a list of those; an iterable of rows; a DataFrame or an Arrow
             table; or a Hugging Face, torch or Ray dataset.
-        tag: Where the dataset goes: a name, a folder or an s3:// URL.
+        tag: Where the dataset goes: a name, a folder or a bucket's URL.
         tokenizer: A name, a path or a tokenizer object.
         tokenize: The columns for the tokenizer. By default "text", or a prompt and its answers, or the only chat
             column, or the only text column.
@@ -56,7 +56,7 @@ def ingest(
         on_error: "skip" leaves out what is broken, and lists it in attrs["skipped"].
         engine: "ray" shares the work out among a Ray cluster.
         workers: How many tasks run at once.
-        storage_options: The endpoint and credentials for S3.
+        storage_options: The endpoint and credentials for a bucket.
         **reader_options: How to read files: format, delimiter, encoding, skip_rows and the others in docs/ingest.md.
 
     Example:
@@ -108,7 +108,7 @@ def scan(
         path: Parquet, Feather, HDF5 or .npy files, a folder of images, or a video, whose frames become rows.
         columns: Which of a file's columns. An HDF5 file needs this where its arrays differ in length.
         split: As for ingest.
-        storage_options: The endpoint and credentials for S3.
+        storage_options: The endpoint and credentials for a bucket.
 
     Example:
         >>> np.save("grid.npy", np.zeros((5, 2)))

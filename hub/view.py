@@ -729,12 +729,12 @@ class View(Operators):
         """Streams the rows into a dataset, and returns it. Nothing is committed unless all of it succeeds.
 
         Args:
-            tag: A name, a folder or an s3:// URL.
+            tag: A name, a folder or a bucket's URL.
             mode: "x" refuses a dataset that exists, "w" replaces its contents, and "a" appends.
             schema: Types for some columns, in place of the view's.
             tokenizer: Tokenizes the text, in place of the view's tokenizer.
             engine: "ray" shares the work out among a Ray cluster.
-            storage_options: The endpoint and credentials for S3.
+            storage_options: The endpoint and credentials for a bucket.
 
         Example:
             >>> ds = hub.View({"n": [1, 5]}).map(lambda n: n + 1, on="n").store("numbers")

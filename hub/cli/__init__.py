@@ -28,7 +28,7 @@ from hub.errors import HubError
 def commands() -> None:
     """Stores datasets for machine learning, tokenized as they are written.
 
-    A TAG is a name or owner/name under HUB_ROOT, a folder that starts with ./ or /, or an s3:// URL.
+    A TAG is a name or owner/name under HUB_ROOT, a folder that starts with ./ or /, or a bucket's URL.
     """
 
 

@@ -37,7 +37,7 @@ def facts(dataset: hub.Dataset) -> dict[str, object]:
 @click.argument("root", required=False)
 @terminal.as_json
 def ls(root: str | None, as_json: bool) -> None:
-    """List the datasets under a folder or an s3:// URL.
+    """List the datasets under a folder or a bucket's URL.
 
     ROOT is HUB_ROOT unless given.
     """

@@ -50,7 +50,7 @@ ID_FORMATS = ("bin", "zarr", "megatron")
 def ingest(
     sources: tuple[str, ...], tag: str, labels: tuple[str, ...], more: tuple[str, ...], as_json: bool, **options: Any
 ) -> None:
-    """Read files, folders, globs or s3:// URLs into a dataset.
+    """Read files, folders, globs or URLs into a dataset.
 
     It commits once, at the end. After an interruption, the same command goes on from the finished work.
     """

@@ -1,6 +1,7 @@
 """What the stores in a bucket share: their URL and options, retries, and the check that a write can be conditional."""
 
 import random
+import re
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,16 @@ ATTEMPTS = 9
 FIRST_PAUSE = 0.05
 TIMEOUT = 30
 RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
+SIGNED = re.compile(r"[?&](sig|signature|x-goog-signature|x-amz-signature)=", re.IGNORECASE)
+
+
+def refuse_signed(url: str) -> None:
+    """A query would be taken for part of a name, and shown in messages."""
+    if SIGNED.search(url):
+        raise UsageError(
+            f"{scheme_of(url)}:// URLs take no signed query. Use the signed https:// address, or put the keys in the "
+            "environment (for Azure, AZURE_STORAGE_SAS_KEY)."
+        )
 
 
 def attempts() -> Iterator[int]:
@@ -31,6 +42,7 @@ class BucketStore(Store):
     CONDITION: ClassVar[str] = "If-None-Match"
 
     def __init__(self, url: str, options: Mapping[str, object]) -> None:
+        refuse_signed(url)
         scheme = scheme_of(url)
         if unknown := sorted(set(options) - set(self.OPTIONS)):
             raise UsageError(

@@ -28,6 +28,7 @@ CREDENTIAL_ATTEMPTS = 3  # Off the cloud, each waits for a metadata server that 
 STATUS = re.compile(r"status code: (\d{3})")
 CODE = re.compile(r"<Code>(\w+)</Code>")
 NO_TOKEN = re.compile(r"TokenRequest|token request|AzureCli|FederatedTokenFile|External AWS|credential.provider", re.I)
+WRITES = ("write", "delete")
 NO_BUCKET = ("NoSuchBucket", "ContainerNotFound")
 BAD_CREDENTIALS = ("AuthenticationFailed", "AuthenticationRequired", "InvalidAuthenticationInfo", "ExpiredToken")
 
@@ -173,6 +174,8 @@ class CloudStore(bucket.BucketStore):
 
     def _retried[T](self, action: str, key: str, request: Callable[[], T], answers: Mapping[int, T] = {}) -> T:
         """Runs a request, body and all, until it has an outcome. `answers` are the statuses that are one."""
+        if action in WRITES and self._options.get("anonymous"):  # obstore would sign an upload to GCS all the same.
+            raise AccessDeniedError(f"{self.url}: anonymous=True only reads. Leave it out to {action}.")
         for attempt in bucket.attempts():
             try:
                 return request()
@@ -208,7 +211,7 @@ class CloudStore(bucket.BucketStore):
         if status == 401 or code in BAD_CREDENTIALS:
             return AccessDeniedError(f"{self.url}: the server rejected the credentials ({reply}). Check or renew them.")
         if status == 403:
-            role = self.ROLES[action in ("write", "delete")]
+            role = self.ROLES[action in WRITES]
             return AccessDeniedError(
                 f"{self.url}: access denied to {action} ({reply}). Check the credentials, and grant them {role} on it."
             )

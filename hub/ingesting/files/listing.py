@@ -17,6 +17,7 @@ from hub.errors import AccessDeniedError, InputError, InputNotFoundError
 from hub.ingesting.files import addresses, dataset_card
 from hub.ingesting.files.remote_file import open_remote
 from hub.storage.commits import log
+from hub.storage.stores.bucket import refuse_signed
 from hub.storage.stores.store import STORES, MissingObjectError, Store, open_store
 
 if TYPE_CHECKING:
@@ -90,6 +91,7 @@ def _listed(source: str, options: locations.Options) -> Iterator[Entry]:
     if not scheme or scheme.lower() not in STORES:
         known = ", ".join(f"{each}://" for each in STORES if each)
         raise InputError(f"hub reads files and {known} URLs, not {scheme}://. Download it first.")
+    refuse_signed(source)
     name, _, key = rest.partition("/")
     return _remote(open_store(f"{scheme}://{name}", options), key)
 

@@ -12,6 +12,7 @@ import pytest
 
 import hub
 from hub.schema import Text
+from hub.storage.format.layout import PROBE
 from hub.storage.stores.store import open_store
 from tests import emulators
 from tests.plain import letters
@@ -65,8 +66,8 @@ def test_a_server_that_ignores_the_precondition_is_refused(new_bucket, gs_endpoi
     new_bucket("gs")
     url = emulators.create_bucket("gs", gs_endpoint, "careless")
     with pytest.raises(hub.StorageError, match="ignores x-goog-if-generation-match"):
-        hub.Dataset(f"{url}/ds", schema={"n": int})
-    assert not list(open_store(f"{url}/ds").list("log/"))
+        hub.ingest([{"n": 1}], f"{url}/ds")
+    assert [each.key for each in open_store(f"{url}/ds").list()] == [PROBE]
 
 
 def test_a_datasets_whole_life(place, tmp_path, monkeypatch):
@@ -81,7 +82,11 @@ def test_a_datasets_whole_life(place, tmp_path, monkeypatch):
     assert hub.list_datasets() == ["me/ds"]
     ds = pickle.loads(pickle.dumps(hub.load_dataset("me/ds")))
     for view in (ds, hub.load_dataset("me/ds").copy(tmp_path / "copy")):
-        read = [bytes(row.tolist()).decode().rstrip("\0") for batch in view.loader(64, shuffle=True) for row in batch["text"]]
+        read = [
+            bytes(row.tolist()).decode().rstrip("\0")
+            for batch in view.loader(64, shuffle=True)
+            for row in batch["text"]
+        ]
         assert sorted(read) == sorted(texts)
     hub.Dataset("me/ds").delete()
     assert not list(open_store(place).list())
@@ -132,7 +137,7 @@ def test_a_forked_child_raises_and_a_forkservers_child_reads(new_bucket, gs_endp
 
         def read(url):
             try:
-                return list(hub.load_dataset(url)["n"])
+                return [int(n) for n in hub.load_dataset(url)["n"]]
             except hub.UsageError as error:
                 return str(error)
 
@@ -240,8 +245,21 @@ def test_a_public_bucket_is_read_without_keys(new_bucket):
     hub.ingest([{"n": 1}], url).close()
     options = {"gs": {"anonymous": True}, "s3": {"profile": "other"}}
     assert list(hub.load_dataset(url, storage_options=options)["n"]) == [1]
-    with pytest.raises(hub.AccessDeniedError, match="Storage Object User"):
+    with pytest.raises(hub.AccessDeniedError, match="only reads"):
         open_store(url, options).put({"a": b""})
+
+
+def test_a_denied_request_names_the_role(new_bucket):
+    with pytest.raises(hub.AccessDeniedError, match="Storage Blob Data Reader"):
+        hub.load_dataset(new_bucket("az") + "/ds", storage_options={"anonymous": True})
+
+
+def test_a_signature_on_a_buckets_url_is_refused_unseen(place):
+    url = f"{place}/in?sv=2023&sig={SECRET}"
+    for call in (hub.load_dataset, hub.scan, lambda url: hub.ingest(url, "ds")):
+        with pytest.raises(hub.UsageError, match="no signed query") as raised:
+            call(url)
+        assert SECRET not in printed(raised)
 
 
 def test_a_credential_provider_is_used_and_not_pickled(new_bucket, monkeypatch):
