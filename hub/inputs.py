@@ -100,6 +100,7 @@ def scan(
     columns: Sequence[str] | None = None,
     *,
     split: str | Literal[False] | None = None,
+    label: int | Literal[False] | None = None,
     storage_options: locations.Options = None,
 ) -> View:
     """Returns a lazy view of files, and stores nothing.
@@ -108,6 +109,7 @@ def scan(
         path: Parquet, Feather, HDF5 or .npy files, a folder of images, or a video, whose frames become rows.
         columns: Which of a file's columns. An HDF5 file needs this where its arrays differ in length.
         split: As for ingest.
+        label: Which folder of a picture's path is its class: 0 for the top one, -1 for its own, or False for none.
         storage_options: The endpoint and credentials for a bucket.
 
     Example:
@@ -115,4 +117,4 @@ def scan(
         >>> len(hub.scan("grid.npy"))
         5
     """
-    return view_of(scanned(path, [columns] if isinstance(columns, str) else columns, split, storage_options))
+    return view_of(scanned(path, [columns] if isinstance(columns, str) else columns, split, label, storage_options))

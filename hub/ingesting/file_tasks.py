@@ -11,9 +11,13 @@ from hub.ingesting.block import AmbiguousError, Block, Blocks, Skip
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import ARCHIVES, READ_ERRORS, File, plain_suffix
 from hub.ingesting.files.listing import Entry
+from hub.ingesting.files.names import as_text
 from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
-from hub.ingesting.layouts.layout import Layout, with_columns
+from hub.ingesting.layouts.described_rows import described_rows
+from hub.ingesting.layouts.layout import Layout
+from hub.ingesting.layouts.metadata import key_of
+from hub.ingesting.layouts.unlisted import UnlistedCheck
 from hub.ingesting.readers import registry
 from hub.runtime import threads
 
@@ -46,6 +50,12 @@ class ReadSettings:
     def accepts(self, name: str, in_folder: bool) -> bool:
         return self.is_archive(name) or self.format_of(name, in_folder) is not None
 
+    def reads(self, entry: Entry, path: str, in_folder: bool) -> bool:
+        """Beside a metadata table, only that is read. It brings in the files that it names."""
+        if self.layout.metadata:
+            return self.is_archive(path) or key_of(entry, path) in self.layout.metadata.tables
+        return self.accepts(path, in_folder)
+
     def is_archive(self, name: str) -> bool:
         """Whether its members are read as files. A WebDataset's tar goes to its reader unopened."""
         return plain_suffix(name) in ARCHIVES and self.format != "webdataset"
@@ -61,28 +71,28 @@ class ReadFiles:
     span: tuple[int, int] | None = None
 
     def identity(self) -> object:
-        files = [(each.url, each.size, each.modified, each.relative) for each in self.entries]
+        files = [(as_text(each.url), each.size, each.modified, as_text(each.relative)) for each in self.entries]
         return [self.settings, self.span, files]
 
     def blocks(self, advance: Advance) -> Blocks:
-        settings = self.settings
+        settings, check = self.settings, UnlistedCheck(self.settings.layout)
         for entry, data in _fetched(self.entries):
             size, counted = self.size if self.span else entry.size, 0
-            if not settings.accepts(entry.url, entry.in_folder):
-                yield _passed_over(entry.url, settings)
+            if not settings.reads(entry, as_text(entry.relative), entry.in_folder):
+                yield _passed_over(as_text(entry.url), settings)
                 advance(size)
                 continue
             try:
                 stream: io.BufferedReader = entry.open() if data is None else io.BufferedReader(io.BytesIO(data))
                 with stream:
                     file = replace(File.of(entry, stream, settings.max_expansion), span=self.span)
-                    for block in _read(file, settings):
+                    for block in _read(file, settings, check):
                         yield from resolve_paths(block, settings.media, entry.beside)
                         if size > SMALL_BYTES and not self.span and not stream.closed:
                             advance(step := max(0, stream.tell() - counted))
                             counted += step
             except READ_ERRORS as error:
-                yield _failure(entry.url, error)
+                yield _failure(as_text(entry.url), error)
             advance(size - counted)
 
 
@@ -94,31 +104,64 @@ def _fetched(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
         yield from zip(batch, threads.requests.map(fetch, batch) if batch[0].bucket else [None] * len(batch))
 
 
-def _read(file: File, settings: ReadSettings) -> Blocks:
-    file, last = layers.decompressed(file), None
+def _read(file: File, settings: ReadSettings, check: UnlistedCheck) -> Blocks:
+    file, last, layout = layers.decompressed(file), None, settings.layout
     try:
         if not settings.is_archive(file.relative):
-            format = settings.format_of(file.relative, file.in_folder)
-            assert format is not None
-            columns = settings.layout.columns(file.relative) | ({"split": file.entry.split} if file.entry.split else {})
-            for block in registry.read(format, file, settings.wanted, settings.options):
+            for block in _read_plain(file, settings):
                 if isinstance(block, Block) and len(block):
-                    last = block = with_columns(block, columns) if columns else block
+                    last = block
                 yield block
             return
+        outer = as_text(file.entry.relative)
         for member in layers.members(file):
-            if not settings.accepts(member.path, True):
+            path, reads = member.relative, settings.reads(file.entry, member.relative, True)
+            if layout.leaves_out(file.entry, path):
+                continue
+            if layout.partial:
+                check.member(path, member.name, reads and not settings.is_archive(path))
+            # An archive or a metadata table may hold several splits.
+            holds_files = settings.is_archive(path) or (reads and layout.metadata)
+            if layout.splits.choice and not holds_files and not layout.keeps(path, outer):
+                continue
+            if not reads:
                 yield _passed_over(member.name, settings)
                 continue
             try:
-                yield from _read(member.open(), settings)
+                yield from _read(member.open(), settings, check)
             except READ_ERRORS as error:
                 yield _failure(member.name, error)
     except READ_ERRORS as error:
         yield _failure(file.name, error, last)
 
 
+def _read_plain(file: File, settings: ReadSettings) -> Blocks:
+    """The file's rows, with the columns that its place in the layout gives."""
+    layout, wanted = settings.layout, settings.wanted
+    if layout.metadata:
+        table = registry.read(registry.BY_SUFFIX[file.suffix], file, None, settings.options)
+        yield from described_rows(file, table, layout, wanted)
+        return
+    format = settings.format_of(file.relative, file.in_folder)
+    assert format is not None
+    columns = layout.columns(file.relative, as_text(file.entry.relative)) | (
+        {"split": file.entry.split} if file.entry.split else {}
+    )
+    if settings.family != "table":
+        file = replace(file, label=layout.label(file.relative))
+    elif wanted and columns.keys() >= set(wanted):  # The file must still say how many rows it has.
+        wanted = None
+    for block in registry.read(format, file, wanted, settings.options):
+        if isinstance(block, Block) and len(block):
+            block = layout.with_columns(block, columns) if columns else block
+            if layout.classes.names and "label" in block.types:
+                block = replace(block, types={**block.types, "label": layout.label_type})
+        yield block
+
+
 def _passed_over(name: str, settings: ReadSettings) -> Skip:
+    if settings.layout.metadata:
+        return Skip(name, "no metadata table names it. To read it, give it alone or use format=.", False)
     return Skip(
         name, f"it is no {settings.family} file, as the others are. To read it, give it alone or use format=.", False
     )
@@ -161,7 +204,8 @@ def file_tasks(entries: Sequence[Entry], settings: ReadSettings, size: int, spli
 
 
 def _spans(entry: Entry, settings: ReadSettings, count: int) -> list[tuple[int, int]]:
-    format = None if settings.is_archive(entry.url) else settings.format_of(entry.url, entry.in_folder)
+    whole = settings.is_archive(entry.url) or settings.layout.metadata
+    format = None if whole else settings.format_of(entry.url, entry.in_folder)
     with suppress(*READ_ERRORS), entry.open() as stream:  # The task that reads it will say what is wrong.
         file = File.of(entry, stream)
         if format and file.suffix == plain_suffix(file.relative):

@@ -13,6 +13,7 @@ from hub.ingesting.block import Block
 from hub.ingesting.file_tasks import file_tasks
 from hub.ingesting.files import addresses
 from hub.ingesting.files.listing import list_files
+from hub.ingesting.files.names import as_text
 from hub.ingesting.flatten import flat_columns, is_wanted
 from hub.ingesting.job.choice import to_tokenize
 from hub.ingesting.job.job import Job
@@ -23,7 +24,7 @@ from hub.ingesting.layouts.detection import detect_layout
 from hub.ingesting.readers.csv.parsing import infer_kind
 from hub.ingesting.readers.megatron import data_paths
 from hub.ingesting.sources.objects import ReadObject
-from hub.schema import ColumnType
+from hub.schema import ColumnType, Text
 from hub.schema.lists import innermost
 from hub.schema.media import Media
 from hub.writing.handle import Handle
@@ -71,11 +72,14 @@ class Ingest:
         tasks: list[Task]
         identities, unit, optional = None, " rows", []
         if paths := _paths(source):
-            job.source = addresses.shown(os.fspath(paths[0])) + " and the rest" * (len(paths) > 1)
+            job.source = addresses.shown(as_text(os.fspath(paths[0]))) + " and the rest" * (len(paths) > 1)
             sources = [addresses.pinned(each) for each in paths]
             job.recorded_source = addresses.recorded(sources)
             entries = list_files(data_paths(sources), storage, job.store.url)
-            entries, settings = detect_layout(entries, options.pop("format", None), options.pop("split", None))
+            texts = [name for name, type in known.items() if isinstance(type, Text)]
+            label = options.pop("label", None if is_wanted("label", wanted) else False)
+            format, split = options.pop("format", None), options.pop("split", None)
+            entries, settings = detect_layout(entries, format, split, label, options, texts)
             if settings.format == "megatron" and not (self.tokenizer or job.appends):
                 raise UsageError(f"{job.source} holds token ids. Pass the tokenizer that made them, as tokenizer=.")
             settings = replace(
@@ -87,8 +91,9 @@ class Ingest:
             )
             files = file_tasks(entries, settings, job.engine.task_bytes(entries), split=job.engine.distributed)
             # A table's own size and time say nothing of the files that it names.
-            tasks, unit, identities = list(files), "B", None if settings.media else [task.identity() for task in files]
-            optional = ["frame"] if settings.family == "image" and not wanted else []
+            names_files = settings.media or settings.layout.metadata
+            tasks, unit, identities = list(files), "B", None if names_files else [task.identity() for task in files]
+            optional = ["frame"] if settings.family == "image" and not (wanted or settings.layout.metadata) else []
         elif options.get("split"):
             raise UsageError("split= chooses among files. Pass the split itself, such as source['train'].")
         elif job.engine.distributed:

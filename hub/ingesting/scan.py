@@ -7,7 +7,10 @@ from hub import locations
 from hub.errors import HubError, InputError
 from hub.ingesting.files.layers import READ_ERRORS, plain_suffix
 from hub.ingesting.files.listing import Entry, list_files
+from hub.ingesting.flatten import is_wanted
+from hub.ingesting.layouts.classes import Level
 from hub.ingesting.layouts.detection import detect_layout
+from hub.ingesting.layouts.scanned_columns import WithPathColumns, path_columns
 from hub.ingesting.layouts.splits import Split
 from hub.ingesting.readers import registry
 from hub.ingesting.readers.image import FolderScan
@@ -18,17 +21,32 @@ from hub.views.projection import select
 
 
 def scanned(
-    path: str | os.PathLike[str], wanted: Sequence[str] | None, split: Split, storage_options: locations.Options
+    path: str | os.PathLike[str],
+    wanted: Sequence[str] | None,
+    split: Split,
+    label: Level,
+    storage_options: locations.Options,
 ) -> Node:
     entries = list_files([path], storage_options)
-    entries, settings = detect_layout(entries, None, split)
+    entries, settings = detect_layout(entries, None, split, label if is_wanted("label", wanted) else False)
+    if settings.layout.metadata:
+        raise InputError(f"{path} has a metadata table, which scan does not read. Use hub.ingest(), or a glob.")
     entries = [entry for entry in entries if settings.accepts(entry.url, entry.in_folder)]
     for entry in entries:
         format = settings.format_of(entry.url, entry.in_folder)
         layered = settings.is_archive(entry.url) or not entry.url.lower().endswith(plain_suffix(entry.url))
         if layered or format is None or not (format == "image" or registry.READERS[format].scan):
             raise InputError(f"{entry.url} can only be read from its start, so it cannot be scanned. Use hub.ingest().")
-    sources = [FolderScan(entries)] if settings.family == "image" else [_opened(entry, wanted) for entry in entries]
+    pictures = settings.family == "image"
+    columns, types = path_columns(entries, settings.layout, pictures)
+    sources: list[Scannable]
+    if pictures:
+        sources = [WithPathColumns(FolderScan(entries), columns, types)]
+    else:
+        own = None if wanted and types.keys() >= set(wanted) else wanted
+        sources = [
+            WithPathColumns(_opened(entry, own), [each], types) for entry, each in zip(entries, columns, strict=True)
+        ]
     nodes: list[Node] = [Scanned(source, {name: Pick(name) for name in source.types}) for source in sources]
     nodes = (
         nodes

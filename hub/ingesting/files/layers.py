@@ -16,7 +16,7 @@ import zipfile
 import zlib
 from collections.abc import Buffer, Callable, Iterator
 from compression import zstd
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import IO, Self, override
@@ -25,7 +25,8 @@ import pyarrow as pa
 
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES
-from hub.ingesting.files.listing import HOUSEKEEPING, Entry
+from hub.ingesting.files.listing import Entry
+from hub.ingesting.files.names import HOUSEKEEPING, as_text
 
 MAX_LAYERS = 8
 # A file may unpack to this many times its size, or to FREE_BYTES if that is more.
@@ -59,11 +60,13 @@ class File:
     max_expansion: float
     depth: int = 0
     span: tuple[int, int] | None = None  # the part of it to read, in its reader's own units
+    label: str | None = None  # its class, by its folder
 
     @classmethod
     def of(cls, entry: Entry, stream: io.BufferedReader, max_expansion: float = MAX_EXPANSION) -> File:
         allowed = [max(FREE_BYTES, entry.size * max_expansion)] * MAX_LAYERS
-        return cls(entry, entry.url, entry.relative, entry.size, entry.in_folder, stream, allowed, max_expansion)
+        name, relative = as_text(entry.url), as_text(entry.relative)
+        return cls(entry, name, relative, entry.size, entry.in_folder, stream, allowed, max_expansion)
 
     @property
     def suffix(self) -> str:
@@ -143,11 +146,23 @@ def _zstd(stream: IO[bytes]) -> zstd.ZstdFile:
     return zstd.open(stream, options={zstd.DecompressionParameter.window_log_max: 31})
 
 
+def zip_path(member: zipfile.ZipInfo) -> str:
+    path = member.filename
+    if not member.flag_bits & 0x800:  # macOS and others write UTF-8 without saying so.
+        with suppress(UnicodeError):
+            path = path.encode("cp437").decode()
+    return _inside(path.replace("\\", "/") if member.create_system == 0 else path)  # as Windows tools have written
+
+
+def _inside(path: str) -> str:
+    return "/".join(part for part in as_text(path).split("/") if part not in ("", ".", ".."))
+
+
 def _zip(file: File) -> Iterator[tuple[str, int, Opener]]:
     with file.seekable() as stream, zipfile.ZipFile(stream) as archive:
-        for member in sorted(archive.infolist(), key=lambda member: member.filename.split("/")):
-            if not member.is_dir():
-                yield member.filename, member.file_size, partial(archive.open, member)
+        files = [(zip_path(each), each) for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
+        for path, member in sorted(files, key=lambda each: each[0].split("/")):
+            yield path, member.file_size, partial(archive.open, member)
 
 
 class _Header(tarfile.TarInfo):
@@ -168,9 +183,9 @@ def _tar(file: File) -> Iterator[tuple[str, int, Opener]]:
     with tarfile.open(fileobj=file.stream, mode="r|", tarinfo=_Header, stream=True) as archive:  # type: ignore[call-overload]
         while member := archive.next():
             if member.isfile():
-                yield member.name, member.size, partial(archive.extractfile, member)
+                yield _inside(member.name), member.size, partial(archive.extractfile, member)
             elif not member.isdir():
-                yield member.name, 0, lambda: None
+                yield _inside(member.name), 0, lambda: None
     for _ in file.chunks():  # The checksum of a compressed archive comes after its end.
         pass
 
@@ -213,17 +228,22 @@ class Member:
     def name(self) -> str:
         return f"{self.archive.name}/{self.path if self.path.isprintable() else ascii(self.path)}"
 
+    @property
+    def relative(self) -> str:
+        """An archive stands for the folder that it lies in."""
+        return posixpath.join(posixpath.dirname(self.archive.relative), self.path)
+
     def open(self) -> File:
         if (stream := self._open()) is None:
-            raise InputError("it is a link or a device, which hub does not follow. Make the archive with tar -h.")
-        # An archive stands for the folder that it lies in.
-        relative = posixpath.join(posixpath.dirname(self.archive.relative), self.path)
-        return self.archive.inner(stream, self.name, relative, self.size, in_folder=True)
+            raise InputError(
+                "it is a link or a device, which hub does not follow. "
+                "Make the archive with tar --dereference --hard-dereference."
+            )
+        return self.archive.inner(stream, self.name, self.relative, self.size, in_folder=True)
 
 
-def members(archive: File) -> Iterator[Member]:
-    """The archive's files: a zip's in sorted order, and a tar's as they are stored."""
+def members(archive: File, documents: bool = False) -> Iterator[Member]:
+    """The archive's files: a zip's in sorted order, and a tar's as they are stored. READMEs are `documents`."""
     for path, size, opener in ARCHIVES[archive.suffix](archive):
-        path = "/".join(part for part in path.split("/") if part not in ("", ".", ".."))
-        if not HOUSEKEEPING.search(path):
+        if not (found := HOUSEKEEPING.search(path)) or (documents and found["document"]):
             yield Member(archive, path, size, opener)

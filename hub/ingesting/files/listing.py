@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, cast
 from hub import locations
 from hub.errors import AccessDeniedError, InputError, InputNotFoundError
 from hub.ingesting.files import addresses, dataset_card
+from hub.ingesting.files.names import HOUSEKEEPING
 from hub.ingesting.files.remote_file import open_remote
 from hub.storage.commits import log
 from hub.storage.stores.bucket import refuse_signed
@@ -23,12 +24,6 @@ from hub.storage.stores.store import STORES, MissingObjectError, Store, open_sto
 if TYPE_CHECKING:
     from hub.storage.stores.http import HttpStore
 
-# What tools and people leave beside the data.
-HOUSEKEEPING = re.compile(
-    r"(^|/)(\.|__MACOSX/|__pycache__/|_temporary/)"
-    r"|(^|/)(_SUCCESS|_(common_)?metadata|Thumbs\.db|desktop\.ini|dataset_infos?\.json|(README|LICEN[SC]E)(\.\w+)?)$",
-    re.IGNORECASE,
-)
 MAGIC = re.compile(r"[*?[]")
 
 
@@ -49,6 +44,11 @@ class Entry:
     def key(self) -> str:
         assert self.bucket is not None
         return self.url.removeprefix(f"{self.bucket.url}/")
+
+    @property
+    def root(self) -> str:
+        """The folder that was given."""
+        return self.url.removesuffix(self.relative)
 
     def open(self) -> io.BufferedReader:
         if self.bucket is None:
@@ -110,7 +110,13 @@ def _local(source: str) -> Iterator[Entry]:
     if os.path.exists(source) or not (magic := MAGIC.search(source)):
         root, paths = source if os.path.isdir(source) else os.path.dirname(source), [source]
     else:
-        root, paths = os.path.dirname(source[: magic.start()]), glob.glob(source, recursive=True)
+        root = os.path.dirname(source[: magic.start()])
+        # A folder that exists is taken by its name, also with brackets in it.
+        while (magic := MAGIC.search(source, len(root))) and os.path.isdir(
+            deeper := source[: source.find("/", magic.start()) + 1]
+        ):
+            root = os.path.dirname(source[: later.start()]) if (later := MAGIC.search(source, len(deeper))) else deeper
+        paths = glob.glob(glob.escape(root) + source[len(root) :], recursive=True)
         # With **, what is inside a folder is matched by itself.
         paths = [path for path in paths if "**" not in source or not os.path.isdir(path)]
     for path in paths:

@@ -27,7 +27,7 @@ def resolve_paths(block: Block | Skip, media: Sequence[str], find: Find) -> Bloc
         return
     for start in range(0, len(block), FETCH_ROWS):
         batch = block.cut(start, start + FETCH_ROWS)
-        for index, resolved in enumerate(threads.requests.map(lambda row: _resolve(row, media, find), _rows(batch))):
+        for index, resolved in enumerate(threads.requests.map(lambda row: _resolve(row, media, find), rows_of(batch))):
             one = batch.cut(index, index + 1)
             if isinstance(resolved, str):
                 yield Skip(one.place(0), resolved)
@@ -44,7 +44,7 @@ def as_path_records(values: object, type: ColumnType) -> list[object]:
     return [{"path": each} if isinstance(each, str) else each for each in to_cells(values).to_list()]
 
 
-def _rows(block: Block) -> list[Row]:
+def rows_of(block: Block) -> list[Row]:
     if isinstance(values := block.values, list):
         return values
     return [

@@ -62,14 +62,9 @@ class Splits:
         return SHARD.sub("", name) if "-of-" in (name := path.rpartition("/")[2]) else None
 
     def keeps(self, path: str) -> bool:
-        if self.choice is False or self.choice == "all":
+        if not self.choice or self.choice == "all":
             return True
-        place = self.locate(path)
-        if self.choice:
-            return place is not None and place[0] == self.choice
-        if place and self.found and place[0] not in self.found:  # far into a tar, where the listing did not reach
-            raise which_split([*self.found, place[0]], path)
-        return True
+        return (place := self.locate(path)) is not None and place[0] == self.choice
 
 
 def _stem(name: str) -> str:

@@ -6,13 +6,12 @@ from typing import override
 
 import numpy as np
 
-from hub.columns.inference import Kind, type_of
 from hub.errors import InputError, SchemaError
 from hub.ingesting.block import Blocks
 from hub.ingesting.files.layers import File
 from hub.ingesting.files.listing import Entry
 from hub.ingesting.readers.base import Reader
-from hub.ingesting.readers.one_row import file_block, label_of
+from hub.ingesting.readers.one_row import file_block
 from hub.ingesting.sources.scanned import Scannable
 from hub.runtime import threads
 from hub.schema import Image
@@ -38,14 +37,11 @@ class FolderScan(Scannable):
         first = entries[0]
         super().__init__(replace(first, url=first.url.removesuffix(first.relative).rstrip("/")))
         self.entries, self.rows = entries, len(entries)
-        labels = frozenset(filter(None, (label_of(entry.relative) for entry in entries)))
-        self.types = {**TYPES, "label": type_of(Kind("class", classes=labels))} if labels else TYPES
+        self.types = TYPES
 
     @override
     def values(self, source: None, name: str, rows: np.ndarray) -> Sequence[str | bytes | None]:
         entries = [self.entries[row] for row in rows.tolist()]
-        if name == "label":
-            return [label_of(entry.relative) for entry in entries]
         return threads.requests.map(lambda entry: entry.bucket.get(entry.key) if entry.bucket else entry.url, entries)
 
     @override

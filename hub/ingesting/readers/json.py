@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import IO
+from typing import IO, Literal
 
-from hub.errors import InputError, brief
+from hub.errors import brief
 from hub.ingesting import block
-from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
+from hub.ingesting.block import MAX_ROW_BYTES, AmbiguousError, Block, Blocks, Skip
 from hub.ingesting.files.layers import File
 from hub.ingesting.readers import lines
 from hub.ingesting.readers.base import Reader
@@ -103,16 +103,18 @@ class _Scanner:
             yield from self.array_under(key) if key else self.array() if start == "[" else [self.value()]
 
 
-def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = None, key: str | None = None) -> Blocks:
+def read(
+    file: File, wanted: Sequence[str] | None, *, encoding: str | None = None, key: str | Literal[False] | None = None
+) -> Blocks:
     scanner, place = _Scanner(lines.decoded(file, encoding)), lines.line_place(file)
     rows: list[dict[str, object]] = []
     numbers: list[int] = []
     nbytes, failure = 0, None
-    single_object = not key and not file.in_folder and scanner.peek() == "{"
+    single_object = key is None and scanner.peek() == "{"
     try:
-        for row, line, text in scanner.rows(key):
+        for row, line, text in scanner.rows(key or None):
             if single_object and isinstance(row, dict) and not scanner.peek():
-                _refuse_wrapper(row)
+                _refuse_wrapper(file.name, row)
             single_object = False
             if lines.has_bad_bytes(text):
                 yield Skip(place(line), lines.wrong_encoding(encoding))
@@ -136,12 +138,18 @@ def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = Non
         yield failure
 
 
-def _refuse_wrapper(row: dict[str, object]) -> None:
+def _refuse_wrapper(name: str, row: dict[str, object]) -> None:
+    one_row = "If it is one row, pass key=False."
     for key, value in row.items():
         if isinstance(value, list) and value and isinstance(value[0], dict) and "role" not in value[0]:
-            raise InputError(f"it is one object. If its rows are those under {brief(key)}, pass key={brief(key)}.")
+            raise AmbiguousError(
+                f"{name}: it is one object. If its rows are those under {brief(key)}, pass key={brief(key)}. {one_row}"
+            )
     if len(row) > 1 and all(isinstance(value, dict | list) for value in row.values()):
-        raise InputError("it is one object, perhaps of columns. Save it as rows, as orient='records' does in pandas.")
+        raise AmbiguousError(
+            f"{name}: it is one object, perhaps of columns. Save it as rows, as orient='records' does in pandas. "
+            + one_row
+        )
 
 
 READER = Reader("table", [".json"], read)

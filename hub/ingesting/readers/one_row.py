@@ -1,7 +1,6 @@
 """For readers that make one row of a file: the row's label, from its folder's name, and its path."""
 
 import os
-import posixpath
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -13,10 +12,6 @@ from hub.ingesting.files.layers import File
 from hub.schema import ClassLabel, ColumnType
 
 LABEL = ClassLabel()
-
-
-def label_of(relative: str) -> str | None:
-    return posixpath.basename(posixpath.dirname(relative)) or None
 
 
 def fixed_place(name: str) -> Callable[[int], str]:
@@ -34,8 +29,8 @@ def file_block(
     """`path` says whether the row has its file's path without being asked."""
     first, *rest = row.items()
     row = dict([first])
-    if label := label_of(file.relative):
-        row["label"] = label
+    if file.label:
+        row["label"] = file.label
     if path or "path" in (wanted or ()):
         row["path"] = file.relative
     return Block([row | dict(rest)], nbytes + 256, fixed_place(file.name), types={**types, "label": LABEL})

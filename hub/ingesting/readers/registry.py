@@ -42,7 +42,7 @@ READERS = {
     "bytes": binary.READER,
 }
 BY_SUFFIX = {suffix: format for format, reader in READERS.items() for suffix in reader.suffixes}
-OPTIONS = {"format", "max_expansion"}.union(*(reader.read.__kwdefaults__ or () for reader in READERS.values()))
+OPTIONS = {"format", "label", "max_expansion"}.union(*(reader.read.__kwdefaults__ or () for reader in READERS.values()))
 
 
 def _call[T](fn: Callable[..., T], options: Mapping[str, object], *arguments: object) -> T:

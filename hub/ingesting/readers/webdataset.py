@@ -8,10 +8,11 @@ from itertools import groupby
 
 import numpy as np
 
-from hub.errors import InputError
-from hub.ingesting.block import Block, Blocks, Skip
+from hub.errors import InputError, brief
+from hub.ingesting.block import AmbiguousError, Block, Blocks, Skip
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import File
+from hub.ingesting.files.names import HOUSEKEEPING
 from hub.ingesting.flatten import is_wanted
 from hub.ingesting.readers import audio, image, lines, text, video
 from hub.ingesting.readers.base import Reader
@@ -33,10 +34,13 @@ def key_of(path: str) -> str:
 def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = None) -> Blocks:
     if file.suffix not in layers.ARCHIVES:
         raise InputError("a WebDataset is made of tar files. Leave this one out with a glob.")
-    for key, members in groupby(layers.members(file), lambda member: key_of(member.path)):
+    seen: dict[str, tuple[str, ...]] = {}
+    for key, members in groupby(layers.members(file, documents=True), lambda member: key_of(member.path)):
         row: dict[str, object] = {"key": key}
         types, nbytes, skip = {}, 0, None
+        paths = []
         for member in members:
+            paths.append(member.path)
             inner = layers.decompressed(member.open())
             name = posixpath.basename(inner.relative).partition(".")[2].lower()
             if is_wanted(name, wanted):
@@ -52,6 +56,15 @@ def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = Non
                     skip = Skip(member.name, lines.wrong_encoding(encoding))
                 except (ValueError, EOFError, RecursionError) as error:
                     skip = Skip(member.name, f"cannot read it ({str(error)[:200]!a}). Correct it.")
+        if all(map(HOUSEKEEPING.search, paths)):  # A license.txt is a caption only beside a license.jpg.
+            continue
+        # A key may come again for another sample, which repeats a suffix.
+        if key in seen and set(seen[key]).isdisjoint(paths):
+            raise AmbiguousError(
+                f"{file.name}: {brief(seen[key][0])} and {brief(paths[0])} are one sample, but other files lie between "
+                "them. Make the archive with tar --sort=name, or pass format= to read one kind of file."
+            )
+        seen[key] = tuple(paths)
         yield skip or Block([row], nbytes, fixed_place(f"{file.name}/{ascii(key)[1:-1]}"), types=types)
 
 

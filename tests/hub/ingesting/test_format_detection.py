@@ -1,0 +1,48 @@
+import os
+import tarfile
+
+import pytest
+
+from hub.errors import InputError
+from tests.hub.ingesting.helpers import picture, pixels, tarred, write, zipped
+
+
+def shard(tmp_path, names):
+    files = {name: picture(pixels(0)) if name.endswith("png") else b"words" for name in names.split()}
+    return write(tmp_path / "shard.tar", tarred(files))
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("a.png a.txt b.png c.png b.txt c.txt", "--sort=name"),
+        ("a.png b.png a.txt b.txt", "--sort=name"),
+        ("a.png a.txt b.png c.png d.png e.png", "format='webdataset'"),
+        ("at.10.png at.10.txt at.11.png at.11.txt", "first dot"),
+    ],
+)
+def test_doubtful_samples_are_asked_about(tmp_path, ingest, names, message):
+    with pytest.raises(InputError, match=message):
+        ingest(shard(tmp_path, names), on_error="skip")
+
+
+def test_a_webdataset_whose_first_sample_lacks_a_file(tmp_path, ingest):
+    ds = ingest(shard(tmp_path, "README.txt a.png b.png b.txt c.png c.txt license.png license.txt"))
+    assert ds["key"].compute() == ["a", "b", "c", "license"] and ds["txt"].compute() == [None, *["words"] * 3]
+
+
+def test_a_json_object_gets_the_same_question_anywhere(tmp_path, ingest):
+    data = '{"data": [{"n": 1}, {"n": 2}]}'
+    file = write(tmp_path / "in/a.json", data)
+    for source in (file, file.parent, write(tmp_path / "in.zip", zipped({"a.json": data}))):
+        with pytest.raises(InputError, match=r"a.json: .*key='data'"):
+            ingest(source)
+        assert len(ingest(source, key="data")) == 2 and len(ingest(source, key=False)) == 1
+
+
+def test_the_advice_for_hard_links(tmp_path, ingest):
+    os.link(write(tmp_path / "in/a.txt", "words"), tmp_path / "in/b.txt")
+    with tarfile.open(tmp_path / "in.tar", "w") as archive:
+        archive.add(tmp_path / "in", "in")
+    with pytest.raises(InputError, match="--hard-dereference"):
+        ingest(tmp_path / "in.tar")
