@@ -18,7 +18,7 @@ def test_names_live_under_the_root(request, monkeypatch, remote):
         assert hub.Dataset(name, schema={"n": int}).url == f"{os.environ['HUB_ROOT']}/{name}"
     assert hub.list_datasets() == hub.list_datasets(os.environ["HUB_ROOT"]) == ["me/reviews", "solo"]
     with pytest.raises(
-        hub.DatasetNotFoundError, match=r"Did you mean 'me/reviews'.*hub\.ingest\(datasets\.load_dataset"
+        hub.DatasetNotFoundError, match=r"Did you mean 'me/reviews'.*hub ingest hf://datasets/me/revews"
     ):
         hub.load_dataset("me/revews")
     for bad in ("a/b/c", "a/../b", "", "a//b", "ftp://bucket/x"):
