@@ -11,6 +11,7 @@ from hub.ingesting.flatten import is_wanted
 from hub.ingesting.layouts.classes import Level
 from hub.ingesting.layouts.detection import detect_layout
 from hub.ingesting.layouts.scanned_columns import WithPathColumns, path_columns
+from hub.ingesting.layouts.scanned_metadata import DescribedScan
 from hub.ingesting.layouts.splits import Split
 from hub.ingesting.readers import registry
 from hub.ingesting.readers.image import FolderScan
@@ -29,24 +30,25 @@ def scanned(
 ) -> Node:
     entries = list_files([path], storage_options)
     entries, settings = detect_layout(entries, None, split, label if is_wanted("label", wanted) else False)
-    if settings.layout.metadata:
-        raise InputError(f"{path} has a metadata table, which scan does not read. Use hub.ingest(), or a glob.")
+    layout = settings.layout
+    if layout.metadata:
+        described = DescribedScan(entries, layout)
+        columns = path_columns(described.entries, layout, bool(layout.classes.names))
+        return _node([WithPathColumns(described, *columns)], wanted)
     entries = [entry for entry in entries if settings.accepts(entry.url, entry.in_folder)]
     for entry in entries:
         format = settings.format_of(entry.url, entry.in_folder)
         layered = settings.is_archive(entry.url) or not entry.url.lower().endswith(plain_suffix(entry.url))
         if layered or format is None or not (format == "image" or registry.READERS[format].scan):
             raise InputError(f"{entry.url} can only be read from its start, so it cannot be scanned. Use hub.ingest().")
-    pictures = settings.family == "image"
-    columns, types = path_columns(entries, settings.layout, pictures)
-    sources: list[Scannable]
-    if pictures:
-        sources = [WithPathColumns(FolderScan(entries), columns, types)]
-    else:
-        own = None if wanted and types.keys() >= set(wanted) else wanted
-        sources = [
-            WithPathColumns(_opened(entry, own), [each], types) for entry, each in zip(entries, columns, strict=True)
-        ]
+    if settings.family == "image":
+        return _node([WithPathColumns(FolderScan(entries), *path_columns(entries, layout, True))], wanted)
+    rows, types = path_columns(entries, layout, False)
+    own = None if wanted and types.keys() >= set(wanted) else wanted  # A file must still say how many rows it has.
+    return _node([WithPathColumns(_opened(entry, own), [row], types) for entry, row in zip(entries, rows)], wanted)
+
+
+def _node(sources: Sequence[Scannable], wanted: Sequence[str] | None) -> Node:
     nodes: list[Node] = [Scanned(source, {name: Pick(name) for name in source.types}) for source in sources]
     nodes = (
         nodes

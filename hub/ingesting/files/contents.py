@@ -1,7 +1,6 @@
 """Lists the input's files with those inside its archives, so that a guess about it rests on all of its names."""
 
 import io
-import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -59,7 +58,7 @@ def list_contents(entries: Sequence[Entry]) -> Contents:
         else:
             contents.partial.append(entry)
             with suppress(*READ_ERRORS), entry.open() as stream:  # The task that reads it will say what is wrong.
-                for item in _walk(File.of(entry, stream), "", indexed=False):
+                for item in _walk(File.of(entry, stream), ""):
                     contents.items.append(item)
                     members, nbytes = members - 1, nbytes - item.size
                     if members <= 0 or nbytes <= 0:
@@ -72,16 +71,23 @@ def list_contents(entries: Sequence[Entry]) -> Contents:
 def _zip_items(entry: Entry) -> list[Item] | None:
     """None if it is damaged or holds other archives."""
     with suppress(*READ_ERRORS), entry.open() as stream:
-        file = File.of(entry, stream)
-        if not any(plain_suffix(member.path) in ARCHIVES for member in layers.members(file)):
-            return list(_walk(file, "", indexed=True))
+        items = []
+        for member in layers.members(File.of(entry, stream)):
+            if plain_suffix(member.path) in ARCHIVES:
+                return None
+            items.append(_item(member, "", indexed=True))
+        return items
     return None
 
 
-def _walk(archive: File, prefix: str, indexed: bool) -> Iterator[Item]:
+def _walk(archive: File, prefix: str) -> Iterator[Item]:
     for member in layers.members(layers.decompressed(archive)):
         if plain_suffix(member.path) in ARCHIVES:
-            yield from _walk(member.open(), posixpath.join(prefix, member.path, ""), indexed)
+            yield from _walk(member.open(), f"{prefix}{member.path}/")
         else:
-            data = member.open().read_all() if DESCRIPTIONS.search(member.path) else None
-            yield Item(archive.entry, member.relative, member.size, prefix + member.path, data, indexed)
+            yield _item(member, prefix, indexed=False)
+
+
+def _item(member: layers.Member, prefix: str, indexed: bool) -> Item:
+    data = member.open().read_all() if DESCRIPTIONS.search(member.path) else None
+    return Item(member.archive.entry, member.relative, member.size, prefix + member.path, data, indexed)

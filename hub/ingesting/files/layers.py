@@ -148,7 +148,7 @@ def _zstd(stream: IO[bytes]) -> zstd.ZstdFile:
 
 def zip_path(member: zipfile.ZipInfo) -> str:
     path = member.filename
-    if not member.flag_bits & 0x800:  # macOS and others write UTF-8 without saying so.
+    if not (path.isascii() or member.flag_bits & 0x800):  # macOS and others write UTF-8 without saying so.
         with suppress(UnicodeError):
             path = path.encode("cp437").decode()
     return _inside(path.replace("\\", "/") if member.create_system == 0 else path)  # as Windows tools have written
@@ -231,7 +231,7 @@ class Member:
     @property
     def relative(self) -> str:
         """An archive stands for the folder that it lies in."""
-        return posixpath.join(posixpath.dirname(self.archive.relative), self.path)
+        return self.archive.relative[: self.archive.relative.rfind("/") + 1] + self.path
 
     def open(self) -> File:
         if (stream := self._open()) is None:

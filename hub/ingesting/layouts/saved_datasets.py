@@ -36,24 +36,25 @@ def _parsed[T](item: Item, type: type[T]) -> T:
 
 def find_saved(items: Sequence[Item], partial: bool) -> tuple[set[Item], dict[str, str]]:
     """The files that hold no rows, and the names of splits by their folders."""
-    arrows = [item for item in items if item.path.endswith(".arrow")]
-    folders = {_folder(item) for item in arrows}
+    by_folder: dict[tuple[str, str], list[Item]] = {_folder(each): [] for each in items if each.path.endswith(".arrow")}
+    for item in items if by_folder else ():
+        by_folder.get(_folder(item), []).append(item)
     left_out: set[Item] = set()
     splits: dict[str, str] = {}
-    for item in (each for each in items if arrows and each.path.endswith(".json")):
+    for item in (each for each in items if by_folder and each.path.endswith(".json")):
         root, folder = _folder(item)
         if item.path == f"{folder}dataset_dict.json":
             named = {f"{folder}{name}/": name for name in _parsed(item, _Splits).splits}
             splits |= named
             # A folder that was saved over keeps the splits that it had before.
             left_out |= {item, *(each for each in _below(items, root, folder) if _folder(each)[1] not in named)}
-        elif item.path == f"{folder}state.json" and (root, folder) in folders:
+        elif item.path == f"{folder}state.json" and (root, folder) in by_folder:
             if (state := _parsed(item, _State)).files is None:
                 continue
             if state.indices:
                 raise InputError(f"{item.name} chooses rows by an index. Pass datasets.load_from_disk(...) instead.")
             data = {folder + each.filename for each in state.files}
-            here = [each for each in items if _folder(each) == (root, folder)]
+            here = by_folder[root, folder]
             if not partial and (missing := data - {each.path for each in here}):
                 raise InputError(f"{item.name} names {min(missing)}, which is missing. Copy the folder again.")
             left_out |= {each for each in here if each.path not in data}

@@ -6,6 +6,7 @@ from typing import override
 
 import numpy as np
 
+from hub.arrays.cells import Cells
 from hub.errors import InputError, SchemaError
 from hub.ingesting.block import Blocks
 from hub.ingesting.files.layers import File
@@ -40,7 +41,7 @@ class FolderScan(Scannable):
         self.types = TYPES
 
     @override
-    def values(self, source: None, name: str, rows: np.ndarray) -> Sequence[str | bytes | None]:
+    def values(self, source: None, name: str, rows: np.ndarray) -> Cells | Sequence[str | bytes | None]:
         entries = [self.entries[row] for row in rows.tolist()]
         return threads.requests.map(lambda entry: entry.bucket.get(entry.key) if entry.bucket else entry.url, entries)
 

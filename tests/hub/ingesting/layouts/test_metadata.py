@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+import hub
 from hub.errors import InputError
 from tests.hub.ingesting.helpers import jsonl, picture, pixels, rows_of, tarred, write, zipped
 
@@ -28,6 +29,7 @@ def test_rows_come_from_the_table(tmp_path, ingest, suffix):
     for source in sources:
         ds = ingest(source)
         assert rows_of(ds) == EXPECTED and "skipped" not in ds.attrs
+    assert rows_of(hub.scan(sources[0])) == EXPECTED
     assert ingest(sources[0], columns=["file_name"])["file_name"].compute() == ["data/1.png", "./data/0.png"]
     assert ingest(sources[0] / f"metadata.{suffix}").columns == ["file_name", "caption", "n"]
     with pytest.raises(InputError, match="Unpack it first"):
@@ -51,7 +53,8 @@ def test_one_table_for_several_splits_and_classes(tmp_path, ingest):
     source = folder(tmp_path / "in", dict.fromkeys(names, PICTURES["data/0.png"]) | {"metadata.jsonl": table})
     with pytest.raises(InputError, match="split='train'"):
         ingest(source)
-    assert rows_of(ingest(source, split="test")[["n", "label"]]) == [{"n": 1, "label": 1}]
+    for view in (ingest(source, split="test"), hub.scan(source, split="test")):
+        assert rows_of(view[["n", "label"]]) == [{"n": 1, "label": 1}]
     assert ingest(source, split="all")["split"].compute() == ["train", "test", "train"]
 
 
