@@ -67,6 +67,10 @@ def _opened(entry: Entry, wanted: Sequence[str] | None) -> Scannable:
     scannable = registry.READERS[registry.BY_SUFFIX[plain_suffix(entry.url)]].scan
     assert scannable is not None
     try:
+        if entry.url.endswith(".arrow"):
+            with entry.open() as stream:
+                if stream.read(4) == b"\xff" * 4:  # as save_to_disk writes
+                    raise InputError("it is an Arrow stream, which can only be read from its start. Use hub.ingest().")
         return scannable(entry, wanted)
     except READ_ERRORS as error:
         if isinstance(error, HubError) and not isinstance(error, ValueError):

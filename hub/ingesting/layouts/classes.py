@@ -10,6 +10,9 @@ from hub.ingesting.block import AmbiguousError
 type Folders = tuple[str, ...]  # of a file's path, without those that name a split or a partition
 type Level = int | Literal[False] | None
 
+# Names that say what the files are, and seldom their class.
+CONTAINERS = {"images", "imgs", "img", "photos", "pictures", "audio", "wav", "wavs", "clips", "videos", "data", "files"}
+
 
 @dataclass(frozen=True)
 class Classes:
@@ -50,10 +53,12 @@ def check_distinct(folder: Folders, seen: dict[str, Folders]) -> None:
 
 
 def check_classes(found: Collection[Folders]) -> None:
-    """Refuses class folders that share a name, or lie inside one another."""
+    """Refuses class folders that share a name, lie inside one another, or look like mere containers."""
     seen: dict[str, Folders] = {}
     for folder in sorted(found):
         check_distinct(folder, seen)
+        if len(folder) > 1 and folder[-1].lower() in CONTAINERS and len({each[:-1] for each in found if each}) > 1:
+            raise _which_folder(f"{'/'.join(folder)} would be the class {folder[-1]!r}", folder)
         for outer in (folder[:end] for end in range(1, len(folder))):
             # A folder around everything is no class, as in a zip with a cover picture.
             if outer in found and not all(each[: len(outer)] == outer for each in found if each):

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from hub.errors import InputError
 from hub.ingesting.block import AmbiguousError
 from hub.ingesting.file_tasks import ReadSettings
 from hub.ingesting.files.contents import Contents, Item, list_contents
@@ -45,6 +46,8 @@ def detect_layout(
         contents.items = [item for item in contents.items if item not in left_out]
         unread = {item.entry for item in left_out if not item.member}
         entries = [entry for entry in entries if entry not in unread]
+        if not (contents.items or contents.partial):
+            raise InputError(f"{min(item.name for item in left_out)} is part of a saved dataset that has no rows.")
     settings = detect_format(entries, contents, format)
     if settings.format == "webdataset":  # Its tars are the files.
         contents = Contents([Item(entry, as_text(entry.relative), entry.size) for entry in entries])
@@ -59,8 +62,8 @@ def detect_layout(
     layout = Layout(splits, partial=bool(contents.partial), left_out=_by_archive(left_out))
     kept = [item for item in data if layout.keeps(item.path, item.entry.relative)] if split else data
     if metadata and split:  # The chosen split may have no table.
-        chosen = [item for item in media if layout.keeps(item.path, item.entry.relative)]
-        metadata = find_metadata(tables, chosen, options) and metadata
+        named = metadata.files.values()
+        metadata = metadata if any(layout.keeps(item.path, item.entry.relative) for item in named) else None
     folders = {posixpath.dirname(item.path) for item in data}
     # Among class folders, one with a = in its name is a class too.
     if settings.family in ("table", "webdataset") or all(any(map(is_partition, each.split("/"))) for each in folders):

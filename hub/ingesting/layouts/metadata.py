@@ -5,12 +5,12 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hub.errors import InputError
-from hub.ingesting.block import MAX_ROW_BYTES, Block
+from hub.errors import InputError, brief
+from hub.ingesting.block import MAX_ROW_BYTES, Block, Row, Skip
 from hub.ingesting.files import layers
 from hub.ingesting.files.contents import Item
 from hub.ingesting.files.layers import READ_ERRORS, File, plain_suffix
@@ -72,15 +72,23 @@ def find_metadata(tables: Sequence[Item], media: Sequence[Item], options: Mappin
     files: dict[Key, Item] = {}
     for table in tables:
         found: dict[str, tuple[str, ColumnType]] = {}
+        problem = None
         for row in _rows(table, options):
+            if isinstance(row, Skip):
+                problem = problem or f"{row.place}: {row.problem}"
+                continue
             for column, match in ((name, match) for name in row if (match := _COLUMN.fullmatch(name))):
                 for name in names_in(row[column]):
                     if item := listed.get(key := key_of(table.entry, beside(table.path, name))):
                         files[key], type = item, MEDIA[plain_suffix(item.path)]
                         new = match[1] or f"{type.__class__.__name__.lower()}{match[2]}"
                         found.setdefault(column, (column if new in row else new, List(type) if match[2] else type))
-        if found:
+                    elif not problem and plain_suffix(name) in MEDIA:
+                        problem = f"{table.name} names {brief(name)}, which is not in the input. Correct the names."
+        if found:  # Its task reports the rows that are wrong.
             columns[key_of(table.entry, table.path)] = found
+        elif problem:
+            raise InputError(f"{problem} To read the files or the table alone, pass format=.")
     if packed := next((item for item in files.values() if not item.indexed), None):
         raise InputError(
             f"{packed.name} has its other columns in a metadata table, and this archive can only be read from its "
@@ -97,9 +105,11 @@ def names_in(cell: object) -> list[str]:
     return [each for each in (cell if isinstance(cell, list) else [cell]) if each and isinstance(each, str)]
 
 
-def _rows(table: Item, options: Mapping[str, object]) -> Iterator[Mapping[str, object]]:
-    with suppress(*READ_ERRORS), table.open() as stream:  # The task that reads it will say what is wrong.
-        file = replace(File.of(table.entry, stream), name=table.name, relative=table.path, size=table.size)
-        for block in registry.read(registry.BY_SUFFIX[file.suffix], file, None, options):
-            if isinstance(block, Block):
-                yield from rows_of(block)
+def _rows(table: Item, options: Mapping[str, object]) -> Iterator[Row | Skip]:
+    try:
+        with table.open() as stream:
+            file = replace(File.of(table.entry, stream), name=table.name, relative=table.path, size=table.size)
+            for block in registry.read(registry.BY_SUFFIX[file.suffix], file, None, options):
+                yield from rows_of(block) if isinstance(block, Block) else [block]
+    except READ_ERRORS as error:
+        yield Skip(table.name, str(error) if isinstance(error, InputError) else f"cannot read it ({error}).")

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
@@ -37,6 +38,7 @@ def _parsed[T](item: Item, type: type[T]) -> T:
 def find_saved(items: Sequence[Item], partial: bool) -> tuple[set[Item], dict[str, str]]:
     """The files that hold no rows, and the names of splits by their folders."""
     by_folder: dict[tuple[str, str], list[Item]] = {_folder(each): [] for each in items if each.path.endswith(".arrow")}
+    by_folder |= {_folder(each): [] for each in items if _is_state(each)}
     for item in items if by_folder else ():
         by_folder.get(_folder(item), []).append(item)
     left_out: set[Item] = set()
@@ -59,6 +61,15 @@ def find_saved(items: Sequence[Item], partial: bool) -> tuple[set[Item], dict[st
                 raise InputError(f"{item.name} names {min(missing)}, which is missing. Copy the folder again.")
             left_out |= {each for each in here if each.path not in data}
     return left_out, splits
+
+
+def _is_state(item: Item) -> bool:
+    """For a dataset of no rows, which has no Arrow file."""
+    if item.size > 4096 or posixpath.basename(item.path) != "state.json":
+        return False
+    with suppress(*READ_ERRORS), item.open() as stream:
+        return b'"_data_files"' in stream.read()
+    return False
 
 
 def _folder(item: Item) -> tuple[str, str]:

@@ -32,7 +32,9 @@ def test_a_folder_inside_every_class_is_no_class(packed, ingest):
     assert labels(ingest(packed("heron/raw/images/0.png", "otter/raw/images/0.png"))) == ["heron", "otter"]
 
 
-@pytest.mark.parametrize("names", [("a/day/0", "a/night/0", "b/day/0"), ("a/0", "a/young/0", "b/0")])
+@pytest.mark.parametrize(
+    "names", [("a/day/0", "a/night/0", "b/day/0"), ("a/0", "a/young/0", "b/0"), ("a/0", "a/1", "b/images/0")]
+)
 def test_classes_in_doubt_are_asked_about(packed, ingest, names):
     source = packed(*(f"{name}.png" for name in names))
     with pytest.raises(InputError, match="label=0 for"):

@@ -70,3 +70,14 @@ def test_several_files_in_a_row(tmp_path, ingest):
     ds = ingest(folder(tmp_path / "in", PICTURES | {"metadata.jsonl": table}))
     assert ds.columns == ["input", "steps"] and (ds["input", 0].compute() == pixels(0)).all()
     assert [each.tolist() for each in ds["steps", 0].compute()] == [pixels(1).tolist(), pixels(0).tolist()]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"), [(b"file_name,c\ndata/0.png,caf\xe9\n", "encoding="), (b"file_name,c\n0.png,x\n", "0.png")]
+)
+def test_a_table_that_describes_no_file_is_not_passed_over(tmp_path, ingest, table, message):
+    source = folder(tmp_path / "in", PICTURES | {"metadata.csv": table})
+    with pytest.raises(InputError, match=message):
+        ingest(source)
+    with pytest.warns(match="metadata.csv"):
+        assert len(ingest(source, format="image")) == 2

@@ -3,6 +3,7 @@ import shutil
 import datasets
 import pytest
 
+import hub
 from hub.errors import InputError
 
 
@@ -19,6 +20,8 @@ def test_only_the_data_files_are_read(tmp_path, ingest):
         ds = ingest(source)
         assert ds["text"].compute() == ["ash", "elm"] and "skipped" not in ds.attrs
         assert ds.schema["mood"].names == ["sad", "glad"]
+    with pytest.raises(InputError, match=r"Arrow stream.*hub.ingest"):
+        hub.scan(folder)
     (folder / "data-00001-of-00002.arrow").unlink()
     with pytest.raises(InputError, match="which is missing"):
         ingest(folder)
@@ -26,9 +29,11 @@ def test_only_the_data_files_are_read(tmp_path, ingest):
 
 def test_splits_go_by_their_own_names(tmp_path, ingest):
     datasets.DatasetDict(stale=saved(["old"])).save_to_disk(folder := tmp_path / "saved")
-    datasets.DatasetDict(train=saved(["ash"]), held_out=saved(["elm"])).save_to_disk(folder)
+    datasets.DatasetDict(train=saved(["ash"]), held_out=saved(["elm"]), empty=saved([])).save_to_disk(folder)
     for source in (folder, shutil.make_archive(folder, "zip", folder)):
         with pytest.raises(InputError, match="splits train, held_out"):
             ingest(source)
         assert ingest(source, split="held_out")["text"].compute() == ["elm"]
         assert ingest(source, split="all")["split"].compute() == ["held_out", "train"]
+    with pytest.raises(InputError, match="no rows"):
+        ingest(folder / "empty")
