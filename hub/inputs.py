@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from hub import locations
-from hub.arguments import whole_number
 from hub.arrays.convert import is_from
 from hub.cluster.engine import engine_named
 from hub.columns.tokenizer import ColumnTokenizer
@@ -55,7 +54,8 @@ def ingest(
         mode: "x" refuses a dataset that exists, "w" replaces its contents, and "a" appends.
         on_error: "skip" leaves out what is broken, and lists it in attrs["skipped"].
         engine: "ray" shares the work out among a Ray cluster.
-        workers: How many tasks run at once.
+        workers: How many processes share the work, or on Ray the most tasks that run at once. By default one
+            process for each core, where the input is large enough for that to pay.
         storage_options: The endpoint and credentials for a bucket.
         **reader_options: How to read files: format, delimiter, encoding, skip_rows and the others in docs/ingest.md.
 
@@ -69,16 +69,13 @@ def ingest(
     types = flatten(schema or {})
     wanted, chosen = _names("columns", columns), _names("tokenize", tokenize)
     options = registry.check_options(reader_options) | {"split": split}
-    workers = None if workers is None else whole_number("workers", workers)
-    runner, on_ray = engine_named(engine), is_from(source, "ray.data", "Dataset")
+    runner, on_ray = engine_named(engine, workers), is_from(source, "ray.data", "Dataset")
     if isinstance(source, View):
         node = (source if wanted is None else source[wanted])._node
-        return dataset_of(store(node, tag, mode, schema, tokenizer, runner, storage_options, chosen, on_error, workers))
+        return dataset_of(store(node, tag, mode, schema, tokenizer, runner, storage_options, chosen, on_error))
     shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
-    job = Job("ingest", tag, mode, engine_named("ray") if on_ray else runner, storage_options)
-    request = ingesting.Ingest(
-        job, Plan(job.store, wanted=wanted, on_error=on_error, workers=workers), types, shared, chosen
-    )
+    job = Job("ingest", tag, mode, engine_named("ray", workers) if on_ray else runner, storage_options)
+    request = ingesting.Ingest(job, Plan(job.store, wanted=wanted, on_error=on_error), types, shared, chosen)
     if on_ray:
         from hub.cluster.datasink import ingest_dataset  # It imports Ray.
 

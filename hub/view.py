@@ -724,6 +724,7 @@ class View(Operators):
         schema: Mapping[str, object] | None = None,
         tokenizer: object = None,
         engine: Literal["local", "ray"] = "local",
+        workers: int | None = None,
         storage_options: Options = None,
     ) -> "Dataset":
         """Streams the rows into a dataset, and returns it. Nothing is committed unless all of it succeeds.
@@ -734,6 +735,8 @@ class View(Operators):
             schema: Types for some columns, in place of the view's.
             tokenizer: Tokenizes the text, in place of the view's tokenizer.
             engine: "ray" shares the work out among a Ray cluster.
+            workers: How many processes share the work. By default one for each core where that pays, but a view
+                with a function of yours stays in this process.
             storage_options: The endpoint and credentials for a bucket.
 
         Example:
@@ -741,7 +744,7 @@ class View(Operators):
             >>> ds["n"].compute()
             array([2, 6])
         """
-        chosen = engines.engine_named(engine)
+        chosen = engines.engine_named(engine, workers)
         return View._dataset_of(storing.store(self._node, tag, mode, schema, tokenizer, chosen, storage_options))
 
     def search(self, pattern: str, on: str | None = None, regex: bool = False) -> View:

@@ -45,7 +45,7 @@ ID_FORMATS = ("bin", "zarr", "megatron")
 @click.option("--per", type=click.Choice(["file", "line", "paragraph"]), help="What makes a row of plain text.")
 @click.option("--option", "more", metavar="NAME=VALUE", multiple=True, help="Any other option of a reader.")
 @click.option("--engine", type=click.Choice(["local", "ray"]), default="local", help="Here (default) or on Ray.")
-@click.option("--workers", type=click.IntRange(1), help="How many work at once.")
+@click.option("--workers", type=click.IntRange(1), help="How many processes. By default, one for each core.")
 @terminal.as_json
 def ingest(
     sources: tuple[str, ...], tag: str, labels: tuple[str, ...], more: tuple[str, ...], as_json: bool, **options: Any

@@ -53,7 +53,7 @@ class PieceSink(Datasink):
     """Only the pieces that tasks return are committed, so a task that runs twice lands once."""
 
     def __init__(self, plan: Plan) -> None:
-        self.plan = packed(replace(plan, workers=1))
+        self.plan = packed(replace(plan, encoders=1))
         self.returned: list[tuple[int, bytes]] = []
 
     def write(self, blocks: Iterable[object], ctx: Any) -> tuple[int, bytes]:
@@ -69,7 +69,7 @@ def ingest_dataset(ingest: Ingest, source: Dataset) -> Handle:
     kept, options.preserve_order = options.preserve_order, True
     try:
         with own_errors():
-            source.write_datasink(sink, concurrency=plan.workers)
+            source.write_datasink(sink, concurrency=ingest.job.engine.workers)
     finally:
         options.preserve_order = kept
     work = [msgspec.msgpack.decode(data, type=Done) for _, data in sorted(sink.returned)]

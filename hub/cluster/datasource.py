@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hub.cluster.connect import check_sources, connect
-from hub.cluster.engine import packed, row_bytes, unpacked
+from hub.cluster.engine import packed, unpacked
 from hub.exports.arrow import arrow_schema, record_batch
 from hub.views.node import Node
-from hub.views.tree import pinned
+from hub.views.tree import pinned, value_bytes
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -36,7 +36,7 @@ def to_ray(node: Node) -> Dataset:
     from ray.data.block import BlockMetadata
 
     check_sources(node)
-    view, rows, size = ray.put(packed(node)), len(node), row_bytes(node)
+    view, rows, size = ray.put(packed(node)), len(node), value_bytes(node)
     # A function's results may need wider types further on, which Ray unifies by itself.
     schema = arrow_schema(node) if node.known_schema.declared else None
 

@@ -1,41 +1,26 @@
 """Runs a job's tasks on Ray. They write their own pieces, and only the records of those come back."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, override
 
 import msgspec
-import numpy as np
 
+from hub.arguments import whole_number
 from hub.cluster.connect import check_inputs, check_sources, check_target, connect
 from hub.errors import HubError, StorageError, UsageError, brief
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.job.engine import Engine
+from hub.ingesting.job.engine import Engine, Named
 from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import Advance, Done, Task, run_task
+from hub.ingesting.job.workload import Workload
 from hub.storage.stores.store import Store
-from hub.views.node import FIRST_EPOCH, Node
+from hub.views.node import Node
 
-# Enough tasks to keep a cluster busy, but large enough to fill whole pieces, which keeps the table small.
-LEAST_TASK_BYTES, MOST_TASK_BYTES = 32 << 20, 1 << 30
 QUEUED = 10_000
 MAX_RETRIES = 8
-
-
-def task_bytes(total: int) -> int:
-    """Tasks grow in size and in number alike: 16 of 64 MiB for 1 GiB, and 256 of 1 GiB for 256 GiB.
-
-    The cluster has no say, so a call that is run again on another one finds its finished work.
-    """
-    return min(MOST_TASK_BYTES, max(LEAST_TASK_BYTES, int(math.sqrt(total * (1 << 22)))))
-
-
-def row_bytes(node: Node) -> int:
-    some = np.unique(np.linspace(0, len(node) - 1, min(16, len(node)), dtype=np.int64))
-    return 1 + node.read(some, FIRST_EPOCH).nbytes // max(1, len(some))
 
 
 def packed(value: object) -> bytes:
@@ -74,34 +59,34 @@ def own_errors() -> Iterator[None]:
         raise StorageError(f"Ray failed ({type(error).__name__}), and nothing was committed. Run it again.") from error
 
 
-def run_on_ray(plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Advance) -> list[Done]:
+def run_on_ray(plan: Plan, tasks: Iterable[Named], advance: Advance, most_running: int) -> list[Done]:
     """A task that runs twice writes new pieces each time, and those of the one result that is kept are committed."""
     ray = connect()
-    shared = ray.put(packed(replace(plan, workers=1)))
+    shared = ray.put(packed(replace(plan, encoders=1)))
     # Thousands of writers outrun a new S3 prefix for minutes, which is longer than one request is retried.
     work = ray.remote(max_retries=MAX_RETRIES, retry_exceptions=[StorageError])(_work)
-    running: dict[object, int] = {}
+    running: dict[object, tuple[int, int]] = {}  # each task's number and size
     results: dict[int, Done] = {}
 
     def collect() -> None:
         ray.wait(list(running))
         for result in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
-            index = running.pop(result)
+            index, size = running.pop(result)
             results[index] = msgspec.msgpack.decode(ray.get(result), type=Done)
-            advance(tasks[index].size or 0)
+            advance(size)
 
     try:
         with own_errors():
-            for index, (task, name) in enumerate(zip(tasks, names)):
-                if len(running) >= (plan.workers or QUEUED):
+            for index, (task, name) in enumerate(tasks):
+                if len(running) >= most_running:
                     collect()
-                running[work.remote(shared, task, name)] = index
+                running[work.remote(shared, task, name)] = index, task.size or 0
             while running:
                 collect()
     finally:
         for result in running:
             ray.cancel(result)
-    return [results[index] for index in range(len(tasks))]
+    return [results[index] for index in range(len(results))]
 
 
 class RayEngine(Engine):
@@ -112,23 +97,24 @@ class RayEngine(Engine):
         check_target(store)
 
     @override
-    def task_bytes(self, entries: Sequence[Entry]) -> int:
+    def check_inputs(self, entries: Sequence[Entry]) -> None:
         check_inputs(entries)
-        return task_bytes(sum(entry.size for entry in entries))
 
     @override
-    def view_bounds(self, node: Node) -> list[int]:
+    def check_sources(self, node: Node) -> None:
         check_sources(node)
-        total = len(node) * row_bytes(node)
-        count = max(1, min(len(node), -(-total // task_bytes(total))))
-        return [len(node) * index // count for index in range(count + 1)]
 
     @override
-    def run(self, plan: Plan, tasks: Sequence[Task], names: Sequence[str | None], advance: Advance) -> list[Done]:
-        return run_on_ray(plan, tasks, names, advance)
+    def spread(self, workload: Workload, stores: Iterable[Store], user_code: bool) -> int:
+        return workload.tasks
+
+    @override
+    def run(self, plan: Plan, tasks: Iterable[Named], advance: Advance, shared: Sequence[Task] = ()) -> list[Done]:
+        return run_on_ray(plan, tasks, advance, self.workers or QUEUED)
 
 
-def engine_named(name: str) -> Engine:
+def engine_named(name: str, workers: int | None = None) -> Engine:
     if name not in ("local", "ray"):
         raise UsageError(f"engine is {brief(name)}. Use 'local' or 'ray'.")
-    return RayEngine() if name == "ray" else Engine()
+    workers = None if workers is None else whole_number("workers", workers)
+    return RayEngine(workers) if name == "ray" else Engine(workers)

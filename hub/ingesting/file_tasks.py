@@ -1,8 +1,7 @@
-"""Divides input files into tasks. A task unpacks each file, passes it to its reader, and names it in any failure."""
+"""The task that reads files. It unpacks each file, passes it to its reader, and names it in any failure."""
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import batched
 
@@ -22,7 +21,6 @@ from hub.ingesting.readers import registry
 from hub.runtime import threads
 
 SMALL_BYTES = 1 << 20  # Remote files up to this size are fetched many at a time.
-FILE_BYTES = 4 << 10  # what opening a file costs, counted as bytes
 
 
 @dataclass(frozen=True)
@@ -86,13 +84,14 @@ class ReadFiles:
                 stream: io.BufferedReader = entry.open() if data is None else io.BufferedReader(io.BytesIO(data))
                 with stream:
                     file = replace(File.of(entry, stream, settings.max_expansion), span=self.span)
-                    for block in _read(file, settings, check):
-                        yield from resolve_paths(block, settings.media, entry.beside)
-                        if size > SMALL_BYTES and not self.span and not stream.closed:
-                            advance(step := max(0, stream.tell() - counted))
+                    for block in file_blocks(file, settings, check):
+                        yield block
+                        if size > SMALL_BYTES and not stream.closed:
+                            read = counted + getattr(block, "nbytes", 0) if self.span else stream.tell()
+                            advance(step := max(0, min(size, read) - counted))
                             counted += step
             except READ_ERRORS as error:
-                yield _failure(as_text(entry.url), error)
+                yield failure(as_text(entry.url), error)
             advance(size - counted)
 
 
@@ -102,6 +101,11 @@ def _fetched(entries: Sequence[Entry]) -> Iterator[tuple[Entry, bytes | None]]:
 
     for batch in batched(entries, 64, strict=False):
         yield from zip(batch, threads.requests.map(fetch, batch) if batch[0].bucket else [None] * len(batch))
+
+
+def file_blocks(file: File, settings: ReadSettings, check: UnlistedCheck | None = None) -> Blocks:
+    for block in _read(file, settings, check or UnlistedCheck(settings.layout)):
+        yield from resolve_paths(block, settings.media, file.entry.beside)
 
 
 def _read(file: File, settings: ReadSettings, check: UnlistedCheck) -> Blocks:
@@ -130,9 +134,9 @@ def _read(file: File, settings: ReadSettings, check: UnlistedCheck) -> Blocks:
             try:
                 yield from _read(member.open(), settings, check)
             except READ_ERRORS as error:
-                yield _failure(member.name, error)
+                yield failure(member.name, error)
     except READ_ERRORS as error:
-        yield _failure(file.name, error, last)
+        yield failure(file.name, error, last)
 
 
 def _read_plain(file: File, settings: ReadSettings) -> Blocks:
@@ -167,7 +171,7 @@ def _passed_over(name: str, settings: ReadSettings) -> Skip:
     )
 
 
-def _failure(name: str, error: Exception, last: Block | None = None) -> Skip:
+def failure(name: str, error: Exception, last: Block | None = None) -> Skip:
     if isinstance(error, AmbiguousError) or (isinstance(error, HubError) and not isinstance(error, InputError)):
         raise error
     place = name if last is None else f"{last.place(len(last) - 1)}, or just after it"
@@ -177,37 +181,3 @@ def _failure(name: str, error: Exception, last: Block | None = None) -> Skip:
     return Skip(
         place, f"cannot read {'on' if last else 'it'} ({cause}). Check that the file is whole, and its suffix right."
     )
-
-
-def file_tasks(entries: Sequence[Entry], settings: ReadSettings, size: int, split: bool) -> list[ReadFiles]:
-    """Tasks of about `size` bytes. With `split`, a larger file is shared out where its format allows."""
-    tasks: list[ReadFiles] = []
-    group: list[Entry] = []
-    weight = 0
-
-    def close() -> None:
-        nonlocal group, weight
-        if group:
-            tasks.append(ReadFiles(group, settings, sum(entry.size for entry in group)))
-        group, weight = [], 0
-
-    for entry in entries:
-        if split and entry.size > 1.5 * size and (spans := _spans(entry, settings, -(-entry.size // size))):
-            close()
-            tasks += [ReadFiles([entry], settings, entry.size // len(spans), span) for span in spans]
-            continue
-        group.append(entry)
-        if (weight := weight + entry.size + FILE_BYTES) >= size:
-            close()
-    close()
-    return tasks
-
-
-def _spans(entry: Entry, settings: ReadSettings, count: int) -> list[tuple[int, int]]:
-    whole = settings.is_archive(entry.url) or settings.layout.metadata
-    format = None if whole else settings.format_of(entry.url, entry.in_folder)
-    with suppress(*READ_ERRORS), entry.open() as stream:  # The task that reads it will say what is wrong.
-        file = File.of(entry, stream)
-        if format and file.suffix == plain_suffix(file.relative):
-            return registry.split(format, file, count, settings.options)
-    return []

@@ -1,7 +1,7 @@
 """Plans and runs the job that reads files or a Python source into a dataset."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,9 +10,10 @@ from hub.columns.inference import NULL, join, type_of
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError
 from hub.ingesting.block import Block
-from hub.ingesting.file_tasks import file_tasks
+from hub.ingesting.division import file_tasks, total_bytes
+from hub.ingesting.file_tasks import ReadFiles, ReadSettings
 from hub.ingesting.files import addresses
-from hub.ingesting.files.listing import list_files
+from hub.ingesting.files.listing import Entry, list_files
 from hub.ingesting.files.names import as_text
 from hub.ingesting.flatten import flat_columns, is_wanted
 from hub.ingesting.job.choice import to_tokenize
@@ -20,6 +21,7 @@ from hub.ingesting.job.job import Job
 from hub.ingesting.job.plan import Plan, declare
 from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Task
+from hub.ingesting.job.workload import Workload
 from hub.ingesting.layouts.detection import detect_layout
 from hub.ingesting.readers.csv.parsing import infer_kind
 from hub.ingesting.readers.megatron import data_paths
@@ -30,6 +32,8 @@ from hub.schema.media import Media
 from hub.writing.handle import Handle
 
 HELD_BYTES = 32 << 20  # of CSV, to see its types before any of it is stored
+REMOTE_TASK_BYTES = 64 << 20
+LEAST_TASK_BYTES = 256 << 10  # A CSV's reader judges its header, quotes and numbers by the rows that it sees.
 
 
 class Ingest:
@@ -66,51 +70,71 @@ class Ingest:
 
     def run(self, source: object, options: dict[str, Any], storage: locations.Options) -> Handle:
         """`options` are the reader's."""
-        job, wanted = self.job, self.plan.wanted
-        known = {name: column.type for name, column in self.plan.declared.items()} | dict(self.types)
-        media = [name for name, type in known.items() if isinstance(innermost(type), Media)]
-        tasks: list[Task]
-        identities, unit, optional = None, " rows", []
         if paths := _paths(source):
-            job.source = addresses.shown(as_text(os.fspath(paths[0]))) + " and the rest" * (len(paths) > 1)
-            sources = [addresses.pinned(each) for each in paths]
-            job.recorded_source = addresses.recorded(sources)
-            entries = list_files(data_paths(sources), storage, job.store.url)
-            texts = [name for name, type in known.items() if isinstance(type, Text)]
-            label = options.pop("label", None if is_wanted("label", wanted) else False)
-            format, split = options.pop("format", None), options.pop("split", None)
-            entries, settings = detect_layout(entries, format, split, label, options, texts)
-            if settings.format == "megatron" and not (self.tokenizer or job.appends):
-                raise UsageError(f"{job.source} holds token ids. Pass the tokenizer that made them, as tokenizer=.")
-            settings = replace(
-                settings,
-                wanted=wanted,
-                media=media if settings.family == "table" else (),
-                max_expansion=options.pop("max_expansion", settings.max_expansion),
-                options=options,
-            )
-            files = file_tasks(entries, settings, job.engine.task_bytes(entries), split=job.engine.distributed)
-            # A table's own size and time say nothing of the files that it names.
-            names_files = settings.media or settings.layout.metadata
-            tasks, unit, identities = list(files), "B", None if names_files else [task.identity() for task in files]
-            optional = ["frame"] if settings.family == "image" and not (wanted or settings.layout.metadata) else []
-        elif options.get("split"):
+            return self._run_files(*self._listed(paths, options, storage))
+        if options.get("split"):
             raise UsageError("split= chooses among files. Pass the split itself, such as source['train'].")
-        elif job.engine.distributed:
+        if self.job.engine.distributed:
             raise UsageError(
                 "engine='ray' takes files, a view or a Ray dataset. This source is in one process's memory."
             )
+        sampled = SampledTask(ReadObject(source, self._media), self.plan.on_error)
+        plan = _with_floats(self.planned(sampled.sample), sampled)
+        return self.job.finish(plan, self.job.run(plan, [sampled], " rows"), self.required)
+
+    @property
+    def _known(self) -> dict[str, ColumnType]:
+        return {name: column.type for name, column in self.plan.declared.items()} | dict(self.types)
+
+    @property
+    def _media(self) -> list[str]:
+        return [name for name, type in self._known.items() if isinstance(innermost(type), Media)]
+
+    def _listed(
+        self, paths: Sequence[str | os.PathLike[str]], options: dict[str, Any], storage: locations.Options
+    ) -> tuple[Sequence[Entry], ReadSettings]:
+        job, wanted = self.job, self.plan.wanted
+        job.source = addresses.shown(as_text(os.fspath(paths[0]))) + " and the rest" * (len(paths) > 1)
+        sources = [addresses.pinned(each) for each in paths]
+        job.recorded_source = addresses.recorded(sources)
+        entries = list_files(data_paths(sources), storage, job.store.url)
+        texts = [name for name, type in self._known.items() if isinstance(type, Text)]
+        label = options.pop("label", None if is_wanted("label", wanted) else False)
+        format, split = options.pop("format", None), options.pop("split", None)
+        entries, settings = detect_layout(entries, format, split, label, options, texts)
+        if settings.format == "megatron" and not (self.tokenizer or job.appends):
+            raise UsageError(f"{job.source} holds token ids. Pass the tokenizer that made them, as tokenizer=.")
+        job.engine.check_inputs(entries)
+        return entries, replace(
+            settings,
+            wanted=wanted,
+            media=self._media if settings.family == "table" else (),
+            max_expansion=options.pop("max_expansion", settings.max_expansion),
+            options=options,
+        )
+
+    def _run_files(self, entries: Sequence[Entry], settings: ReadSettings) -> Handle:
+        job, engine = self.job, self.job.engine
+        whole = ReadFiles(entries, settings, sum(entry.size for entry in entries))
+        sampled = SampledTask(whole, self.plan.on_error)
+        optional = ["frame"] if settings.family == "image" and not (settings.wanted or settings.layout.metadata) else []
+        plan = _with_floats(replace(self.planned(sampled.sample), optional=optional), sampled)
+        stores = {job.store, *(entry.bucket for entry in entries if entry.bucket)}
+        workload = Workload.of(total_bytes(entries), plan.declared.values())
+        count = engine.spread(workload, stores, plan.runs_user_code)
+        count = min(count, max(workload.tasks, workload.nbytes // LEAST_TASK_BYTES))
+        if count == 1 and len(stores) > 1:  # A resumed job reads its unfinished task again, which here is a download.
+            count += whole.size // REMOTE_TASK_BYTES
+        # A table's own size and time say nothing of the files that it names.
+        resumable = not (settings.media or settings.layout.metadata)
+        tasks: Iterable[tuple[Task, object]]
+        if count == 1 and not engine.distributed:
+            tasks = [(sampled, whole.identity() if resumable else None)]
         else:
-            tasks = [ReadObject(source, media)]
-        for index, task in enumerate(tasks):
-            sampled = SampledTask(task, self.plan.on_error)
-            tasks[index] = task if job.engine.distributed else sampled
-            if len(sampled.sample):
-                break
-        plan = replace(self.planned(sampled.sample), optional=optional)
-        if tasks == [sampled] and (sampled.size or 0) <= HELD_BYTES:
-            plan = _with_floats(plan, sampled)
-        return job.finish(plan, job.run(plan, tasks, unit, identities), self.required)
+            del sampled
+            divided = file_tasks(entries, settings, count, feed=not engine.distributed)
+            tasks = ((task, task.identity() if resumable else None) for task in divided)
+        return job.finish(plan, job.run_resumable(plan, tasks, whole.size), self.required)
 
 
 def _paths(source: object) -> Sequence[str | os.PathLike[str]]:
@@ -121,7 +145,7 @@ def _paths(source: object) -> Sequence[str | os.PathLike[str]]:
 def _with_floats(plan: Plan, sampled: SampledTask) -> Plan:
     """A CSV's floats are stored as text until the last is seen, then converted. One that is held whole saves that."""
     sample = sampled.sample
-    if not sample.number_format or plan.closed:
+    if not sample.number_format or plan.closed or (sampled.size or 0) > HELD_BYTES:
         return plan
     inferred = [
         (name, each) for name, each in plan.columns_of(sample) if name not in plan.declared and name not in plan.classes

@@ -21,6 +21,7 @@ from hub.ingesting.job.job import Job
 from hub.ingesting.job.plan import Plan, declare
 from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Advance
+from hub.ingesting.job.workload import Workload
 from hub.schema import Chat, ColumnType, Tensor, Text
 from hub.schema.columns import flatten
 from hub.schema.lists import innermost
@@ -28,11 +29,12 @@ from hub.schema.media import Media
 from hub.storage.table.table import SetAttr
 from hub.views.adapt import form_for
 from hub.views.node import FIRST_EPOCH, Node, Pick
-from hub.views.ops.map import Transform
+from hub.views.ops.map import Transform, runs_user_code
 from hub.views.text import as_text
-from hub.views.tree import is_stored, leaves, pinned, tokenizer_of, unwritten_as_null
+from hub.views.tree import is_stored, leaves, pinned, tokenizer_of, unwritten_as_null, value_bytes
 from hub.writing.handle import Handle
 
+FEW_ROWS = 256
 PARTS_OF = "\0parts of "  # begins a name that no column can have
 
 
@@ -80,24 +82,42 @@ def store(
     storage_options: locations.Options,
     tokenize: Sequence[str] | None = None,
     on_error: str = "raise",
-    workers: int | None = None,
 ) -> Handle:
     types = flatten(schema or {})
     given = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
     # Uncommitted writes are read where they are, since a commit that conflicted names store() as the way out.
-    node = unwritten_as_null(pinned(node) if engine.distributed else node)
+    uncommitted = any(isinstance(leaf.source, Handle) and leaf.source.dirty for leaf in leaves(node))
+    node = unwritten_as_null(pinned(node) if engine.distributed or (engine.workers or 1) > 1 else node)
     job = Job("store", tag, mode, engine, storage_options)
     if mode == "w":
         _carry_over(node, job)
     roles = {name: each.role for name, each in node.schema.items() if each.role}
-    plan = Plan(job.store, roles=roles, on_error=on_error, workers=workers)
+    plan = Plan(job.store, roles=roles, on_error=on_error)
     if job.appends:
         plan = replace(plan, declared=job.existing(types, given), closed=True)
     else:
         plan = _planned(plan, node, types, given, tokenizer is False, tokenize)
     node, changed = _projected(plan, node, anew=given is not None or not is_stored(node))
-    tasks = [ReadView(node, start, stop, changed) for start, stop in pairwise(engine.view_bounds(node))]
-    return job.finish(plan, job.run(plan, tasks, " rows"), () if job.appends else types)
+    count = min(_spread(job, plan, node, uncommitted), max(1, len(node)))
+    node = pinned(node) if engine.processes > 1 else node
+    bounds = [len(node) * index // count for index in range(count + 1)]
+    tasks = [ReadView(node, start, stop, changed) for start, stop in pairwise(bounds)]
+    return job.finish(plan, job.run(plan, tasks, " rows", shared=True), () if job.appends else types)
+
+
+def _spread(job: Job, plan: Plan, node: Node, uncommitted: bool) -> int:
+    """How many tasks the view is worth."""
+    engine, user_code = job.engine, plan.runs_user_code or runs_user_code(node)
+    engine.check_sources(node)
+    asked = engine.distributed or (engine.workers or 1) > 1
+    if not asked and (engine.workers or user_code or uncommitted or len(node) < FEW_ROWS):
+        return 1  # Not even a sample is read, since that would call the functions on rows out of their order.
+    fields = node.known_schema
+    # Stored parts are only copied.
+    encoded = [each for name, each in plan.declared.items() if name not in fields or fields[name].form != "parts"]
+    workload = Workload.of(len(node) * value_bytes(node), [*encoded, *plan.former.values()])
+    stores = [job.store, *(leaf.source.pinned().reader.store for leaf in leaves(node))]
+    return engine.spread(workload, stores, user_code)
 
 
 def _carry_over(node: Node, job: Job) -> None:

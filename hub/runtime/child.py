@@ -11,21 +11,29 @@ from contextlib import suppress
 from typing import Any
 
 from hub.errors import HubError, UsageError
-from hub.runtime.messages import Message, pack, pack_error, receive, send, unpack
+from hub.runtime.messages import Message, pack, pack_error, pack_note, receive, send, unpack
 
 PR_SET_PDEATHSIG = 1
+
+_channel: socket.socket
 
 
 def main(descriptor: int, parent: int) -> None:
     if sys.platform == "linux":  # This works even while a task holds the GIL.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
-    channel = socket.socket(fileno=descriptor)
+    global _channel
+    channel = _channel = socket.socket(fileno=descriptor)
     channel.setblocking(True)
     channel.set_inheritable(False)
     with suppress(EOFError, OSError):
         _serve(channel)
     os._exit(1)  # A task may have left threads, which a normal exit would wait for.
+
+
+def note(value: object) -> None:
+    """Sends a value to the `on_note` of the running task. Only the task's own thread may call it."""
+    send(_channel, pack_note(value))
 
 
 def _exit_with_parent(parent: int) -> None:

@@ -37,6 +37,15 @@ def unpack(message: Message) -> Any:
     return pickle.loads(message[0], buffers=message[1:])
 
 
+def pack_note(value: object) -> Message:
+    """A message from a task that is still running. It starts with an empty part, which no pickle is."""
+    return [memoryview(b""), *pack(value)]
+
+
+def is_note(message: Message) -> bool:
+    return not len(message[0])
+
+
 def send(channel: socket.socket, message: Message) -> None:
     sizes = np.array([len(message), *map(len, message)], np.int64)
     _transfer(lambda views: channel.sendmsg(views, (), socket.MSG_NOSIGNAL), [sizes.data, *message])

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,15 @@ from queue import SimpleQueue
 from typing import Any, override
 
 from hub.errors import HubError, UsageError
-from hub.runtime.messages import Message, pack, receive, send, unpack, unpack_error
+from hub.runtime.messages import Message, is_note, pack, receive, send, unpack, unpack_error
 from hub.runtime.threads import Future
 
 PROGRAM = "import sys; sys.path[:] = sys.argv[3:]; import hub.runtime.child as c; c.main(*map(int, sys.argv[1:3]))"
 HUB_PARENT = str(Path(__file__).absolute().parents[2])
 SOCKET_BYTES = 4 << 20
 END_SECONDS = 5  # A killed process outlives this only when it is stuck in the kernel, as on a lost mount.
+
+type OnNote = Callable[[Any], object]
 
 
 class WorkerDiedError(HubError, RuntimeError):
@@ -31,16 +33,18 @@ class WorkerDiedError(HubError, RuntimeError):
 class Processes(AbstractContextManager["Processes"]):
     """`count` workers, each with a copy of `state`. They end when the pool is closed or dropped, or the process ends.
 
+    `variables` are added to their environment.
+
     Example:
         >>> with Processes(2, state=10) as pool:
         ...     pool.submit(lambda state, n: state + n, 1).result()
         11
     """
 
-    def __init__(self, count: int, state: object = None) -> None:
+    def __init__(self, count: int, state: object = None, variables: Mapping[str, str] = {}) -> None:
         self.count = count
         setup = [pack(sys.argv), pack(state)]
-        self._supervisor = _Supervisor()
+        self._supervisor = _Supervisor(variables)
         weakref.finalize(self, self._supervisor.close)
         try:
             for _ in range(count):
@@ -49,12 +53,15 @@ class Processes(AbstractContextManager["Processes"]):
             self.close()
             raise
 
-    def submit[T](self, fn: Callable[..., T], *arguments: object) -> Future[T]:
-        """Has the next free worker run `fn(state, *arguments)`. Arrays among them must not change until it is done."""
+    def submit[T](self, fn: Callable[..., T], *arguments: object, on_note: OnNote = id) -> Future[T]:
+        """Has the next free worker run `fn(state, *arguments)`. Arrays among them must not change until it is done.
+
+        `on_note` is called on another thread, with each value that the function passes to `child.note`.
+        """
         supervisor = self._supervisor
         if supervisor.pid != os.getpid():
             raise UsageError("These workers belong to the process that this one was forked from. Start new ones.")
-        future: Future[T] = Future(partial(supervisor.exchange, pack((fn, arguments))))
+        future: Future[T] = Future(partial(supervisor.exchange, pack((fn, arguments)), on_note))
         supervisor.tasks.put(future)
         if supervisor.failure:  # Checked last: a task that passes is ahead of the queue's end mark, and gets an answer.
             raise supervisor.error()
@@ -75,8 +82,9 @@ class _Supervisor:
     It has no lock, since the garbage collector can close it on any thread, and Ctrl-C can come at any instruction.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
         self.pid = os.getpid()
+        self._variables = variables
         self.tasks: SimpleQueue[Future[Any] | None] = SimpleQueue()
         self.failure: HubError | None = None
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -108,7 +116,7 @@ class _Supervisor:
             process.kill()
 
     def _launch(self, setup: list[Message]) -> _Worker:
-        worker = _Worker()
+        worker = _Worker(self._variables)
         self._processes.append(worker.process)
         threading.Thread(target=self._send_tasks, args=(worker, setup), name="hub-worker-tasks", daemon=True).start()
         if self.failure:
@@ -144,12 +152,13 @@ class _Supervisor:
             self.tasks.put(None)
             worker.ended.wait()
 
-    def exchange(self, task: Message) -> Any:
+    def exchange(self, task: Message, on_note: OnNote) -> Any:
         """Runs a task on the worker that this thread talks to."""
         worker: _Worker = self._local.worker
         try:
             send(worker.channel, task)
-            reply = receive(worker.channel)
+            while is_note(reply := receive(worker.channel)):
+                on_note(unpack(reply[1:]))
         except (EOFError, OSError, MemoryError) as error:
             if isinstance(error, MemoryError) or not worker.ended.wait(END_SECONDS):
                 self._stop(WorkerDiedError(f"A worker's reply could not be read ({error!r})."))
@@ -163,7 +172,7 @@ class _Supervisor:
 class _Worker:
     """One worker process, and the socket that leads to it."""
 
-    def __init__(self) -> None:
+    def __init__(self, variables: Mapping[str, str]) -> None:
         self.ended = threading.Event()
         self.channel, theirs = socket.socketpair()
         with theirs:
@@ -175,5 +184,9 @@ class _Worker:
             command = [sys.executable, *flags, "-c", PROGRAM, str(theirs.fileno()), str(os.getpid()), *path]
             # In a process group of its own, Ctrl-C reaches only the caller, who decides what stops.
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], process_group=0
+                command,
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                process_group=0,
+                env={**os.environ, **variables},
             )

@@ -16,7 +16,9 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, override
 
-CORES = os.process_cpu_count() or 1
+from hub.runtime import limits
+
+CORES = limits.cores()
 
 
 class Lock(_thread.RLock):  # type: ignore[misc]
@@ -72,10 +74,12 @@ class Future[T]:
     def failed(self) -> bool:
         return self._error is not None
 
-    def wait(self) -> None:
+    def wait(self, seconds: float | None = None) -> None:
         while not self._done:
-            if self._running.acquire(timeout=1):  # Another waiter may have been interrupted while it held it.
+            if self._running.acquire(timeout=seconds or 1):  # Another waiter may have been interrupted holding it.
                 self._running.release()
+            if seconds:
+                return
 
     def result(self) -> T:
         self.wait()

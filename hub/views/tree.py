@@ -137,6 +137,12 @@ def row_bytes(node: Node) -> float:
     ) / len(rows)
 
 
+def value_bytes(node: Node) -> int:
+    """About how large a row is when it has been read. It reads a few."""
+    some = np.unique(np.linspace(0, len(node) - 1, min(16, len(node)), dtype=np.int64))
+    return 1 + node.read(some, FIRST_EPOCH).nbytes // max(1, len(some))
+
+
 def unwritten_cells(node: Node) -> Iterator[tuple[Column, np.ndarray, np.ndarray]]:
     """Cells that the view reads and nobody wrote: their column, the view's rows and the dataset's, a few at a time."""
     for start in range(0, len(node) if may_hold(node, "unwritten") else 0, READ_ROWS):

@@ -60,6 +60,7 @@ class BucketStore(Store):
         self.prefix = "".join(f"{part}/" for part in parts)
         self.url = f"{scheme}://{self.bucket}/{self.prefix}".rstrip("/")
         self._options: dict[str, Any] = dict(options)
+        self.portable = not (options.get("session") or options.get("credential_provider"))
         self._conditional = False
 
     @abstractmethod

@@ -35,6 +35,7 @@ class Store(ABC):
     url: str
     lists = True
     read_only = False
+    portable = True  # Its pickle gives another process the same access.
     serves_ranges = True  # until a host is seen to send a whole object for a part of it
 
     @property

@@ -4,6 +4,7 @@ import pytest
 
 import hub
 from hub.ingesting import block
+from hub.ingesting.job import workload
 
 
 @pytest.fixture
@@ -28,3 +29,11 @@ def small_blocks(monkeypatch):
     """Blocks of a row or two, so that whatever comes later in a short input is late."""
     monkeypatch.setattr(block, "BLOCK_BYTES", 8)
     monkeypatch.setattr(block, "BLOCK_ROWS", 1)
+
+
+@pytest.fixture
+def small_tasks(monkeypatch):
+    """Any job counts as large, and is divided into tasks of a kilobyte or two."""
+    for name in ("PLAIN_BYTES", "FAST_BYTES"):
+        monkeypatch.setattr(workload, name, 0)
+    monkeypatch.setattr(workload, "MOST_TASK_BYTES", 2000)

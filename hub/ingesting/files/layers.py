@@ -60,6 +60,8 @@ class File:
     max_expansion: float
     depth: int = 0
     span: tuple[int, int] | None = None  # the part of it to read, in its reader's own units
+    lines_before: int = 0  # where the stream is a later part of a text file
+    head: bytes = b""  # that file's first lines
     label: str | None = None  # its class, by its folder
 
     @classmethod
@@ -201,8 +203,13 @@ ARCHIVES = {".zip": _zip, ".tar": _tar}
 
 def plain_suffix(name: str) -> str:
     """The suffix that is left under any compression."""
-    stem, suffix = posixpath.splitext(name.lower())
-    return ".tar" if suffix in ALIASES else plain_suffix(stem) if suffix in COMPRESSIONS else suffix
+    return posixpath.splitext(plain_name(name))[1].lower()
+
+
+def plain_name(name: str) -> str:
+    """Without the suffixes of compression."""
+    stem, suffix = posixpath.splitext(name)
+    return f"{stem}.tar" if suffix.lower() in ALIASES else plain_name(stem) if suffix.lower() in COMPRESSIONS else name
 
 
 def decompressed(file: File) -> File:

@@ -7,13 +7,13 @@ from typing import override
 from hub.errors import StorageError
 from hub.storage.stores.store import Store
 
-READ_BYTES = 8 << 20
+BUFFER_BYTES, READ_BYTES = 1 << 20, 8 << 20
 
 
 def open_remote(store: Store, key: str, size: int) -> io.BufferedReader:
     # Parquet's reader asks for just the columns that it wants, so a buffer would fetch the others.
     exact = key.lower().endswith((".parquet", ".pq"))
-    return io.BufferedReader(_RemoteFile(store, key, size), 1 if exact else min(READ_BYTES, size + 1))
+    return io.BufferedReader(_RemoteFile(store, key, size), 1 if exact else min(BUFFER_BYTES, size + 1))
 
 
 class _RemoteFile(io.RawIOBase):

@@ -2,9 +2,9 @@
 
 import os
 import warnings
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, starmap
 
 from hub import locations
 from hub.columns.column import Column, no_column
@@ -13,7 +13,7 @@ from hub.errors import InputError, StorageError, UsageError, brief
 from hub.ingesting.block import Skipped
 from hub.ingesting.flatten import is_wanted
 from hub.ingesting.job import checkpoints
-from hub.ingesting.job.engine import Engine
+from hub.ingesting.job.engine import Engine, Named
 from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import Done, Run, Task, run_task
 from hub.ingesting.job.unify import kind_of_runs, runs_by_column, unify
@@ -31,6 +31,7 @@ from hub.writing.handle import Handle
 from hub.writing.pipeline import table_edits
 
 SKIPPED = "skipped"
+SMALL_CONVERSION_CELLS = 1 << 22
 
 
 class Job:
@@ -58,16 +59,24 @@ class Job:
         opening.check_stored(self.handle, stored | {name: types[name] for name in types if name not in bare}, tokenizer)
         return self.handle.columns
 
-    def run(
-        self, plan: Plan, tasks: Sequence[Task], unit: str, identities: Sequence[object] | None = None
-    ) -> list[Done]:
-        """Tasks that have identities can be resumed, as long as nothing else is committed meanwhile."""
-        names: Sequence[str | None] = [None] * len(tasks)
-        if identities is not None and (planned := plan.identity()) is not None:
-            job = checkpoints.name_for(planned, self.handle.snapshot.entry.content)
-            names = self._checkpoints = [checkpoints.name_for(job, each) for each in identities]
+    def run(self, plan: Plan, tasks: Sequence[Task], unit: str, shared: bool = False) -> list[Done]:
+        """`shared` tasks have much in common, such as a view."""
         with progress(self.label, sum(task.size or 0 for task in tasks) or None, unit) as advance:
-            return self.engine.run(plan, tasks, names, advance)
+            return self.engine.run(plan, ((task, None) for task in tasks), advance, tasks if shared else ())
+
+    def run_resumable(self, plan: Plan, tasks: Iterable[tuple[Task, object]], nbytes: int) -> list[Done]:
+        """A task that has an identity can be resumed, as long as nothing else is committed meanwhile."""
+        planned = plan.identity()
+        job = checkpoints.name_for(planned, self.handle.snapshot.entry.content)
+
+        def named(task: Task, identity: object) -> Named:
+            if planned is None or identity is None:
+                return task, None
+            self._checkpoints.append(name := checkpoints.name_for(job, identity))
+            return task, name
+
+        with progress(self.label, nbytes or None, "B") as advance:
+            return self.engine.run(plan, starmap(named, tasks), advance)
 
     def finish(self, plan: Plan, work: Sequence[Done], required: Collection[str] = ()) -> Handle:
         """Commits. `required` names must have been in the input."""
@@ -107,7 +116,7 @@ class Job:
         return self.handle
 
     def _convert(self, plan: Plan, tasks: Sequence[Task]) -> list[Done]:
-        if len(tasks) == 1 or self.engine.distributed:
+        if self.engine.distributed or sum(task.size or 0 for task in tasks) > SMALL_CONVERSION_CELLS:
             return self.run(plan, tasks, " rows")
         # Mostly one small task for each column, which would wait for the store one after another.
         return threads.compute.map(lambda task: run_task(plan, task), tasks)

@@ -37,7 +37,7 @@ class Plan:
     optional: Sequence[str] = ()  # columns that are left out where they are 0 throughout
     closed: bool = False  # The dataset exists, and takes no new column.
     on_error: str = "raise"
-    workers: int | None = None
+    encoders: int | None = None  # how many blocks a task encodes at once; by default, as the cores allow
 
     @cached_property
     def _types(self) -> dict[str, ColumnType]:
@@ -47,6 +47,15 @@ class Plan:
     @cached_property
     def _tokenizes(self) -> bool:
         return any(column.tokenizer for column in (*self.declared.values(), *self.former.values()))
+
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether a tokenizer or a column type is the user's own."""
+        return any(
+            (column.tokenizer and not column.tokenizer.profile.stored)
+            or not type(column.type).__module__.startswith("hub.")
+            for column in (*self.declared.values(), *self.former.values())
+        )
 
     def columns_of(self, block: Block) -> Columns:
         context = ChatContext(self._types, self.wanted, bool(block.number_format))

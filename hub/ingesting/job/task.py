@@ -105,7 +105,7 @@ def _encoders(count: int) -> threads.Pool:
 class Work:
     def __init__(self, plan: Plan, done: Done) -> None:
         # A block's encoding spreads over several cores by itself.
-        self.encoders = _encoders(plan.workers or max(1, min(threads.CORES // 4, 4)))
+        self.encoders = _encoders(plan.encoders or max(1, min(threads.CORES // 4, 4)))
         self.plan = plan
         self.done = done
         self.columns = {name: ColumnRuns(plan, runs) for name, runs in done.runs.items()}

@@ -98,7 +98,7 @@ def unify(plan: Plan, columns: Mapping[str, list[Run]], run_tasks: RunTasks) -> 
             if holders[key].id != column.id or not run.pieces:
                 conversions[name, index] = Convert(plan.store, holders[key], run, first, column.type)
             first += run.rows
-    converting = Plan(plan.store, final, workers=plan.workers)
+    converting = Plan(plan.store, final)
     converted = dict(zip(conversions, run_tasks(converting, list(conversions.values())) if conversions else ()))
 
     def pieces(name: str) -> Iterator[Piece]:

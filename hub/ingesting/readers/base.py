@@ -16,3 +16,4 @@ class Reader(NamedTuple):
     read: Callable[..., Blocks]  # (file, wanted)
     split: Callable[..., list[tuple[int, int]]] | None = None  # (file, count): spans that tasks can read apart
     scan: Callable[[Entry, Sequence[str] | None], Scannable] | None = None  # for hub.scan
+    by_lines: bool = False  # Its spans are in bytes, and a later part of a file can be read without the rest.

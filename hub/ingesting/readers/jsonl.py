@@ -100,4 +100,4 @@ def not_json(error: Exception) -> str:
     return "it is nested too deeply. Flatten it." if isinstance(error, RecursionError) else f"{error}."
 
 
-READER = Reader("table", [".jsonl", ".ndjson", ".jsonlines"], read, split)
+READER = Reader("table", [".jsonl", ".ndjson", ".jsonlines"], read, split, by_lines=True)

@@ -23,10 +23,19 @@ def too_long() -> InputError:
 
 def decoded(file: File, encoding: str | None, newline: str | None = "") -> IO[str]:
     """Bytes that are not of the encoding become lone surrogates, so that the row which has them can be named."""
-    start = file.span[0] if file.span else 0
-    return io.TextIOWrapper(
-        within_span(file).stream, encoding or ("utf-8" if start else "utf-8-sig"), "surrogateescape", newline
-    )
+    encoding = encoding or ("utf-8" if is_later_part(file) else "utf-8-sig")
+    return io.TextIOWrapper(within_span(file).stream, encoding, "surrogateescape", newline)
+
+
+def is_later_part(file: File) -> bool:
+    return bool(file.lines_before or (file.span and file.span[0]))
+
+
+def from_start(file: File) -> File:
+    """The file from its first line, for a reader that needs its header."""
+    if file.lines_before:
+        return replace(file, stream=io.BufferedReader(io.BytesIO(file.head)), lines_before=0)
+    return replace(file, span=(0, file.span[1])) if file.span else file
 
 
 def has_bad_bytes(text: str) -> bool:
@@ -93,7 +102,8 @@ def even_spans(size: int, count: int) -> list[tuple[int, int]]:
 def line_place(file: File) -> Callable[[int], str]:
     """Names a line, numbered from 1 in the file's span. Those before the span are counted only when one is named."""
     name, entry, start = file.name, file.entry, file.span[0] if file.span else 0
-    return lambda line: f"{name}, line {line + (_lines_before(entry, start) if start else 0)}"
+    before = file.lines_before
+    return lambda line: f"{name}, line {line + (_lines_before(entry, start) if start else before)}"
 
 
 def row_place(place: Callable[[int], str], numbers: Sequence[int]) -> Callable[[int], str]:

@@ -72,4 +72,4 @@ def _paragraphs(numbered: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]
             yield first, "".join(held)
 
 
-READER = Reader("text", [".txt", ".text", ".md", ".rst"], read, split)
+READER = Reader("text", [".txt", ".text", ".md", ".rst"], read, split, by_lines=True)

@@ -22,7 +22,8 @@ from hub.views.derived import Derived, kept_key
 from hub.views.node import Epoch, Node
 from hub.views.permutation import key_of
 from hub.views.projection import known_field
-from hub.views.tree import origin
+from hub.views.sources.stored import Stored
+from hub.views.tree import origin, walk
 
 Function = Callable[..., Any]
 
@@ -175,3 +176,8 @@ class Map(Transform):
                     )
                 results.append(result)
             return from_rows(results, name, batch, bare=self.on is not None)
+
+
+def runs_user_code(node: Node) -> bool:
+    """Whether reading it calls a function or a source of the user's."""
+    return any(isinstance(each, Transform) or not (each.children or isinstance(each, Stored)) for each in walk(node))

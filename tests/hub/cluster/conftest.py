@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from hub.cluster import engine
 from hub.cluster.connect import LOOPBACK
 from tests.conftest import installed
 from tests.servers import s3_environment
@@ -39,7 +38,7 @@ def two_nodes(s3_endpoint):
 def ray(two_nodes, monkeypatch):
     for name, value in two_nodes.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr(engine, "MOST_TASK_BYTES", 4000)
+    monkeypatch.setattr("hub.ingesting.job.workload.MOST_TASK_BYTES", 4000)
     import ray
 
     monkeypatch.setattr(ray._private.ray_constants, "ENABLE_RAY_CLUSTER", False)

@@ -97,7 +97,8 @@ DRIVER = """
 import pathlib, sys, time, hub
 from hub.cluster import engine
 source, tag, stuck = sys.argv[1:]
-engine.MOST_TASK_BYTES, work = 4000, engine._work
+from hub.ingesting.job import workload
+workload.MOST_TASK_BYTES, work = 4000, engine._work
 def stalling(plan, task, checkpoint):
     if task.span[0] > 7000:
         work(plan, task, None)

@@ -68,8 +68,7 @@ def test_files_of_another_kind_are_passed_over_and_listed(tmp_path, ingest):
         ingest([tmp_path / "in/a.png", tmp_path / "in/notes.txt"])
 
 
-def test_an_empty_first_file_does_not_hide_the_text(tmp_path, ingest, monkeypatch):
-    monkeypatch.setattr("hub.ingesting.job.engine.LOCAL_TASK_BYTES", 1)
+def test_an_empty_first_file_does_not_hide_the_text(tmp_path, ingest):
     ds = ingest(
         [write(tmp_path / "a.jsonl", ""), write(tmp_path / "b.csv", "body\nabc\n")], tokenizer=lambda s: [len(s)]
     )

@@ -6,7 +6,7 @@ import pytest
 import hub
 from hub.ingesting import block
 from hub.storage.format import piece
-from tests.hub.ingesting.helpers import jsonl, rows_of, write
+from tests.hub.ingesting.helpers import rows_of
 
 
 class Noise:
@@ -39,10 +39,3 @@ def test_storing_refuses_what_exists_by_default():
     with pytest.raises(hub.DatasetExistsError):
         hub.View([{"n": 2}]).store("ds")
     assert rows_of(hub.load_dataset("ds")) == [{"n": 1}]
-
-
-@pytest.mark.parametrize("workers", [1, 3])
-def test_any_number_of_workers_keeps_the_order_of_the_files(tmp_path, ingest, small_blocks, workers):
-    for first in (20, 0, 30, 10):
-        write(tmp_path / f"{first:02}.jsonl", jsonl({"n": first + n} for n in range(10)))
-    assert rows_of(ingest(tmp_path, workers=workers)["n"]) == list(range(40))

@@ -2,7 +2,6 @@
 
 import csv
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import compress, islice, pairwise
 from operator import itemgetter
 
@@ -40,8 +39,8 @@ def read(
     decimal: str | None = None,
 ) -> Blocks:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-    quotes, from_start = QuoteCheck(), replace(file, span=(0, file.span[1])) if file.span else file
-    text = lines.text_lines(lines.decoded(from_start, encoding), quotes.see)
+    quotes = QuoteCheck()
+    text = lines.text_lines(lines.decoded(lines.from_start(file), encoding), quotes.see)
     dialect, text = detect_dialect(
         file.suffix, text, delimiter, encoding, skip_rows, names, '"' if quote is None else quote, escape, header
     )
@@ -49,7 +48,7 @@ def read(
         return
     quotes.delimiter = dialect.delimiter
     heading = HeaderCheck(dialect.header if header is None and not dialect.exported else ())
-    if file.span and file.span[0]:
+    if lines.is_later_part(file):
         text, dialect = lines.text_lines(lines.decoded(file, encoding), quotes.see), dialect._replace(header_lines=0)
         heading = HeaderCheck(())
     indices = {name: index for index, name in enumerate(dialect.names) if name}
@@ -115,7 +114,9 @@ def _records(
                 if more := size >= block.BLOCK_BYTES:
                     break
         except csv.Error as error:
-            span = f" to {dialect.header_lines + reader.line_num}" * (reader.line_num > last + 1 and not file.span)
+            span = f" to {dialect.header_lines + reader.line_num}" * (
+                reader.line_num > last + 1 and not file.span and not file.lines_before
+            )
             problem = f"its quotes are broken ({error}). {QUOTE_HINT}" + f" {ESCAPE_HINT}" * (not dialect.escape)
             yield Skip(place(dialect.header_lines + last + 1) + span, problem)
             last, more = reader.line_num, True
@@ -163,4 +164,4 @@ def _starts_rows(file: File, quote: str) -> bool:
     return at <= 0 or chr(text[at - 1]) in f"\r\n {DELIMITERS}"
 
 
-READER = Reader("table", [".csv", ".tsv", ".tab"], read, split)
+READER = Reader("table", [".csv", ".tsv", ".tab"], read, split, by_lines=True)

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 import hub
-from hub.ingesting.job import checkpoints, engine, task
+from hub.ingesting.job import checkpoints, engine, task, workload
 from tests.hub.ingesting.helpers import jsonl, rows_of, write
 
 ROWS = [{"text": f"row {number}", "n": number if number < 9 else number + 0.5} for number in range(12)]
@@ -27,7 +27,8 @@ def encoded(monkeypatch, small_blocks):
 
     monkeypatch.setattr(task, "encode_block", watched)
     monkeypatch.setattr(task, "CHECKPOINT_BYTES", 0)
-    monkeypatch.setattr(engine, "LOCAL_TASK_BYTES", 1)
+    monkeypatch.setattr(engine.Engine, "spread", lambda *_: 3)
+    monkeypatch.setattr(workload, "MOST_TASK_BYTES", 1)
     return seen
 
 
