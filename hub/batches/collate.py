@@ -168,7 +168,8 @@ class Collator:
         if len(shapes) > 1:
             one, other = sorted(shapes)[:2]
             advice = (
-                f"Make them equal first, for pictures with transform(hub.processing.resize, on={name!r}, size=...)."
+                f"Make them equal first, for pictures with transform(hub.processing.resize, on={name!r}, size=...). "
+                "For others, such as boxes, pass your own function as collate=, or as a DataLoader's collate_fn=."
                 if len(one) > 1
                 else "To have them padded, give the function schema= with Tensor((None,), dtype)."
             )

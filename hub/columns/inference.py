@@ -73,8 +73,8 @@ def _common(a: Kind, b: Kind) -> Kind | None:
     if a.family == "nan":
         numbers = b.family == "array" and not b.shape and np.dtype(b.dtype).kind in "iufc"
         return _common(Kind("array", "float64"), b) if numbers else b
-    if a.family == "empty" and (b.family == "chat" or (b.family == "array" and len(b.shape) == 1)):
-        return replace(b, shape=(None,) * len(b.shape))
+    if a.family == "empty" and (b.family == "chat" or (b.family == "array" and b.shape)):
+        return replace(b, shape=b.shape and (None, *b.shape[1:]))
     if a.family == "empty" and b.lists:
         return b
     if (a.family, a.lists) != (b.family, b.lists):
@@ -133,13 +133,15 @@ def _of_array(array: np.ndarray, shape: Sequence[int | None]) -> Kind:
 
 def _of_list(values: list[Any], depth: int = 0) -> Kind:
     classes = set(map(type, values))
-    if depth and (type(None) in classes or depth > MAX_AXES):
+    if depth > MAX_AXES:
         return JSON
     groups = (
         _of_type(cls, values if len(classes) == 1 else [each for each in values if type(each) is cls], depth)
         for cls in classes - {type(None)}
     )
-    return reduce(join, groups, NULL)
+    found = reduce(join, groups, NULL)
+    # A List can hold nulls, and a Tensor cannot.
+    return JSON if depth and type(None) in classes and found.family not in ("bytes", "image") else found
 
 
 def _of_type(cls: type, values: list[Any], depth: int) -> Kind:
@@ -187,7 +189,7 @@ def _of_sequences(values: list[Any], depth: int) -> Kind:
         return replace(found, lists=found.lists + 1)
     if found.family != "array" or len(found.shape) >= MAX_AXES:
         return JSON
-    if found.shape and not all(_is_rectangular(each, 1 + len(found.shape)) for each in values):
+    if found.shape and not all(_is_rectangular(each, 1 + len(found.shape)) for each in values if len(each)):
         return JSON
     return replace(found, shape=(None, *found.shape))
 

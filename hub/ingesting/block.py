@@ -14,6 +14,7 @@ from hub.arrays.cells import Cells, Objects
 from hub.arrays.combine import concat
 from hub.arrays.convert import is_arrow, to_cells
 from hub.errors import InputError, brief
+from hub.ingesting.pictures import Layouts, picture_type
 from hub.schema import ColumnType
 from hub.schema.lists import innermost
 
@@ -57,6 +58,7 @@ class Block:
     types: Mapping[str, ColumnType] = field(default_factory=dict)  # those that the source itself declares
     skipped: Skipped = field(default_factory=Skipped)
     local: bool = False  # whether the media that it declares may be paths of other files
+    pictures: Mapping[str, Layouts] = field(default_factory=dict)  # of the columns whose pictures decide their type
 
     def __len__(self) -> int:
         return len(self.values if isinstance(self.values, list) else next(iter(self.values.values()), ()))
@@ -164,7 +166,16 @@ def _joined(blocks: list[Block], skipped: Skipped) -> Block:
         values = [row for rows in many for row in rows]
     else:
         values = {name: _concat([columns[name] for columns in many]) for name in first.values}
-    return replace(first, values=values, nbytes=sum(block.nbytes for block in blocks), place=place, skipped=skipped)
+    pictures: dict[str, Layouts] = {}
+    types = dict(first.types)
+    for block in blocks:
+        for name, layouts in block.pictures.items():
+            pictures[name] = pictures.get(name, layouts) | layouts
+            if name in block.types:
+                types.setdefault(name, block.types[name])
+    types |= {name: picture_type(types[name], layouts) for name, layouts in pictures.items() if name in types}
+    nbytes = sum(block.nbytes for block in blocks)
+    return replace(first, values=values, nbytes=nbytes, place=place, types=types, skipped=skipped, pictures=pictures)
 
 
 def _concat(many: list[SourceColumn]) -> SourceColumn:

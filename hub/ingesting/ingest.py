@@ -64,6 +64,7 @@ class Ingest:
         whole = tuple(f"{name}/" for name in self.types)
         own = {name: type for name, type in sample.types.items() if not f"{name}/".startswith(whole)}
         plan = replace(plan, embedded=[name for name, type in own.items() if isinstance(innermost(type), Media)])
+        plan = replace(plan, pictures={k: v for k, v in sample.pictures.items() if not f"{k}/".startswith(whole)})
         types = {name: type for name, type in {**own, **self.types}.items() if is_wanted(name, plan.wanted)}
         chosen = to_tokenize(plan, sample, types, self.tokenize) if self.tokenizer else {}
         return declare(plan, types | chosen, self.tokenizer, chosen)

@@ -97,7 +97,7 @@ def test_a_chat_reads_as_the_templates_ids():
         hub.Dataset("ds", tokenizer=other)
     forgetful = hub.Dataset("forgetful", schema={"chat": Chat()}, tokenizer=other)
     for count in (2, 40_000):
-        with pytest.raises(hub.SchemaError, match="row 1: cannot locate"):
+        with pytest.raises(hub.SchemaError, match="row 1: the chat template drops the text of message 1"):
             forgetful.extend({"chat": [chat[:1], chat] + [None] * count})
 
 

@@ -17,8 +17,9 @@ from hub.ingesting.chats import ChatContext
 from hub.ingesting.files.paths import as_path_records
 from hub.ingesting.flatten import Columns, flat_columns
 from hub.ingesting.nans import kind_beside_nans, nans_as_nulls
+from hub.ingesting.pictures import Layouts, require_same_type, require_values_kept
 from hub.ingesting.readers.csv.parsing import infer_kind, plain_integers
-from hub.ingesting.sources.features import classes_for, require_bits_kept, with_files
+from hub.ingesting.sources.features import classes_for, with_files
 from hub.schema import Chat, ClassLabel, ColumnType, Text
 from hub.schema.lists import innermost
 from hub.schema.media import Media
@@ -34,6 +35,7 @@ class Plan:
     roles: Mapping[str, Role] = field(default_factory=dict)
     wanted: Sequence[str] | None = None
     embedded: Sequence[str] = ()  # media columns that the source declared, in which a string is no path
+    pictures: Mapping[str, Layouts] = field(default_factory=dict)  # the first ones, where they decided a type
     optional: Sequence[str] = ()  # columns that are left out where they are 0 throughout
     closed: bool = False  # The dataset exists, and takes no new column.
     on_error: str = "raise"
@@ -68,6 +70,9 @@ class Plan:
                     f"{block.place(0)}: {no_column(self.store.url, name, self.declared)} "
                     "Leave it out with columns=, or call add_column() first."
                 )
+            if name in self.pictures and name in block.pictures:
+                place = f"{block.place(0)}: column {name!r}"
+                require_same_type(place, self._types.get(name), self.pictures[name], block.pictures[name])
             if own := block.types.get(name):
                 values = self._adapted(block, name, values, own)
             if name in self.embedded:
@@ -76,8 +81,8 @@ class Plan:
 
     def _adapted(self, block: Block, name: str, values: Cells, own: ColumnType) -> Cells:
         """Values of the type that their source declares, for the column that they go into."""
-        if name in self.embedded:
-            require_bits_kept(f"{block.place(0)}: column {name!r}", own, self._types[name])
+        if name in self.embedded and not (name in self.pictures and name in block.pictures):
+            require_values_kept(f"{block.place(0)}: column {name!r}", self._types[name], own)
         if "/" in name and block.local and isinstance(innermost(own), Media):
             return Objects(with_files(values.to_list(), block.local, []))
         return values if own == ClassLabel() else classes_for(values, own, self._types.get(name))

@@ -10,7 +10,10 @@ from hub.ingesting.files.layers import File
 from hub.ingesting.files.paths import FETCH_ROWS, rows_of
 from hub.ingesting.layouts.layout import Layout
 from hub.ingesting.layouts.metadata import Key, beside, key_of, names_in
+from hub.ingesting.pictures import layouts_of, picture_type
 from hub.runtime import threads
+from hub.schema import Image
+from hub.schema.lists import innermost
 
 
 def described_rows(table: File, blocks: Blocks, layout: Layout, wanted: Sequence[str] | None) -> Blocks:
@@ -19,6 +22,8 @@ def described_rows(table: File, blocks: Blocks, layout: Layout, wanted: Sequence
     assert metadata is not None
     columns = metadata.tables[key_of(table.entry, table.relative)]
     types = dict(columns.values())
+    # The main picture is a photo, as in a folder of pictures. Those beside it may be masks or depth maps.
+    guessed = {new for new, type in types.items() if innermost(type) == Image() and new not in ("image", "images")}
 
     def described(block: Block, index: int, row: Row, find: Callable[[Key], bytes | Path]) -> Block | Skip | None:
         place = block.place(index)
@@ -29,6 +34,7 @@ def described_rows(table: File, blocks: Blocks, layout: Layout, wanted: Sequence
         if not layout.keeps(path, outer):
             return None
         files: Row = {}
+        pictures = {}
         nbytes = block.nbytes // len(block)
         for column, (new, _) in columns.items():
             found = []
@@ -42,13 +48,17 @@ def described_rows(table: File, blocks: Blocks, layout: Layout, wanted: Sequence
                     cause = getattr(error, "strerror", error)
                     return Skip(place, f"column {column!r}: cannot read {brief(name)} ({cause}). Correct the name.")
             files[new] = found if isinstance(cell, list) else next(iter(found), None)
+            if new in guessed:
+                pictures[new] = layouts_of(found)
         rest = {name: each for name, each in row.items() if name not in columns or name in (wanted or ())}
-        own = {**block.types, **types}
+        own = {**block.types, **types} | {name: picture_type(types[name], each) for name, each in pictures.items()}
         if layout.classes.names and "label" not in row:
             rest["label"], own["label"] = layout.label(path), layout.label_type
         if "path" in (wanted or ()):
             rest.setdefault("path", path)
-        one = replace(block, values=[files | rest | files], nbytes=nbytes, place=lambda _: place, types=own)
+        one = replace(
+            block, values=[files | rest | files], nbytes=nbytes, place=lambda _: place, types=own, pictures=pictures
+        )
         return layout.with_columns(one, extra) if (extra := layout.columns(path, outer)) else one
 
     with metadata.opened() as find:

@@ -29,7 +29,10 @@ class DescribedScan(FolderScan):
         if any(each != one_picture for each in metadata.tables.values()) or any(
             item.member for item in metadata.files.values()
         ):
-            raise InputError(f"{entries[0].root}: scan reads metadata only of loose pictures. Use hub.ingest().")
+            raise InputError(
+                f"{entries[0].root}: scan follows only the column file_name of a metadata table, and only to pictures "
+                "that are not in an archive. Use hub.ingest()."
+            )
         files: list[Entry] = []
         rows: list[Row] = []
         number_format = ""

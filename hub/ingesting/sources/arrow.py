@@ -8,7 +8,8 @@ from hub.arrays.arrow import Arrow
 from hub.errors import InputError, brief
 from hub.ingesting.block import Block
 from hub.ingesting.flatten import flat_columns, holds_chats
-from hub.ingesting.sources.features import ANY_PICTURE, picture_type, with_files
+from hub.ingesting.pictures import ANY_PICTURE, layouts_of, picture_type
+from hub.ingesting.sources.features import with_files
 from hub.schema import ColumnType, Json
 from hub.schema.lists import innermost
 from hub.schema.media import Media
@@ -30,7 +31,7 @@ def arrow_block(
     if len(values) < table.num_columns:
         raise InputError(f"the table repeats a name among {brief(table.schema.names)}. Rename its columns.")
     nbytes = sum(map(_decoded_bytes, values.values()))
-    types = {}
+    types, pictures = {}, {}
     for name, type in declared.items():
         field = name if name in values else next((each for each in values if name.startswith(f"{each}/")), None)
         # Chats are exported as JSON, and are to be recognized again.
@@ -46,9 +47,11 @@ def arrow_block(
             found = with_files(rows, local, files)
             values |= {name: found} if name == field else {}  # One inside a record waits until that is opened.
             nbytes += sum(1 << 18 for each in files if isinstance(each, Path))
-            type = picture_type(type, files) if innermost(type) == ANY_PICTURE else type
+            if innermost(type) == ANY_PICTURE:
+                pictures[name] = layouts_of(files)
+                type = picture_type(type, pictures[name])
         types[name] = type
-    return Block(values, nbytes, place, types=types, local=local)
+    return Block(values, nbytes, place, types=types, local=local, pictures=pictures)
 
 
 def _holds_numbers(type: pa.DataType) -> bool:

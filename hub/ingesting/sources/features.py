@@ -1,6 +1,6 @@
 """The classes and media that Hugging Face's features describe, at any depth, as column types."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,15 +11,15 @@ import numpy as np
 from hub.arrays.cells import Cells, Fixed, Objects
 from hub.arrays.ragged import Ragged
 from hub.errors import SchemaError
+from hub.ingesting.pictures import ANY_PICTURE
 from hub.schema import Audio, ClassLabel, ColumnType, Image, Json, List, Mask, Text, Video, image_files
 from hub.schema.base import from_json
 from hub.schema.class_label import IGNORED_LABEL
-from hub.schema.lists import innermost, with_innermost
+from hub.schema.lists import innermost
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-ANY_PICTURE = Image((None, None, None))  # until picture_type() has seen some
 MISSING_LABEL = -1
 MALFORMED = (msgspec.DecodeError, SchemaError, LookupError, TypeError, AttributeError, RecursionError)
 
@@ -95,40 +95,6 @@ def with_files(rows: list[Any], local: bool, files: list[object]) -> list[Any]:
         return value
 
     return list(map(found, rows))
-
-
-def picture_type(declared: ColumnType, pictures: Sequence[object]) -> ColumnType:
-    """A Mask where converting these files or PIL images to RGB would lose what their numbers mean."""
-    layouts = set(filter(None, map(_layout, pictures)))
-    kinds = {each.kind for each in layouts}
-    channels = {each.channels for each in layouts}
-    dtype = np.result_type("uint8", *(each.dtype for each in layouts))
-    if "colour" in kinds or len(channels) > 1:
-        return with_innermost(declared, Image((None, None, None), dtype) if "deep" in kinds else Image())
-    if kinds <= {"grey"}:
-        return with_innermost(declared, Image())
-    return with_innermost(declared, Mask((None, None, *(channels - {1})), dtype))
-
-
-def _layout(picture: object) -> image_files.Layout | None:
-    with suppress(SchemaError, OSError, ValueError):  # It is reported with its row, when it is stored.
-        if (
-            isinstance(picture, bytes)
-            or (isinstance(picture, Path) and picture.is_file())
-            or image_files.is_picture(picture)
-        ):
-            return image_files.layout(picture)
-    return None
-
-
-def require_bits_kept(place: str, own: ColumnType, chosen: ColumnType) -> None:
-    """`chosen` was guessed from the first pictures, and `own` from later ones."""
-    later, first = innermost(own), innermost(chosen)
-    if isinstance(later, Image) and type(first) is Image and later.dtype.itemsize > first.dtype.itemsize:
-        raise SchemaError(
-            f"{place}: its first pictures are {first.dtype}, and some from here on are {later.dtype}. "
-            f"Declare it in schema=: as {own} to keep their values, or as {chosen} to scale them."
-        )
 
 
 def classes_for(values: Cells, own: ColumnType, target: ColumnType | None) -> Cells:

@@ -24,8 +24,9 @@ from hub.ingesting.block import (
 )
 from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
+from hub.ingesting.pictures import ANY_PICTURE, layouts_of, picture_type
 from hub.ingesting.sources.arrow import arrow_block
-from hub.ingesting.sources.features import ANY_PICTURE, declared_types, picture_type
+from hub.ingesting.sources.features import declared_types
 from hub.ingesting.sources.pandas_columns import SavedFrame, frame_columns, series_cells
 from hub.schema import ColumnType, Mask
 from hub.schema.image_files import is_picture
@@ -93,8 +94,9 @@ def _with_masks(block: Block) -> Block:
     """Declares the columns of PIL images that are masks or depth maps."""
     rows: Any = block.values
     names = {name for row in rows for name, value in row.items() if is_picture(value)}
-    types = {name: picture_type(ANY_PICTURE, [row.get(name) for row in rows]) for name in names}
-    return replace(block, types={name: type for name, type in types.items() if isinstance(type, Mask)})
+    pictures = {name: layouts_of(row.get(name) for row in rows) for name in names}
+    masks = {name: type for name in names if isinstance(type := picture_type(ANY_PICTURE, pictures[name]), Mask)}
+    return replace(block, types=masks, pictures=pictures)
 
 
 def _tables(tables: Iterable[pa.Table], types: Mapping[str, ColumnType]) -> Blocks:

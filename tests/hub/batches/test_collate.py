@@ -73,3 +73,10 @@ def test_packed_rows_are_int64_whatever_they_are_joined_with(gpt2, other):
     packed = ds.pack(4)
     joined = hub.concat([packed, packed.store("new") if other == "stored" else packed.map(dict)])
     assert [{cells.dtype.name for cells in batch.values()} for batch in joined.loader(2)] == [{"int64"}] * 2
+
+
+def test_boxes_are_pointed_to_a_collate_function():
+    ds = hub.ingest([{"boxes": [[1, 2, 3, 4]]}, {"boxes": []}], "boxes")
+    with pytest.raises(hub.SchemaError, match=r"cannot be stacked.*collate="):
+        next(iter(ds.loader(2)))
+    assert next(iter(ds["boxes"].loader(2, collate=lambda rows: list(map(len, rows))))) == [1, 0]

@@ -4,15 +4,17 @@ import sys
 import types
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 import hub
 from hub.arrays.cells import Objects
 from hub.columns.inference import kind_of
 from hub.ingesting import block
-from hub.schema import Bytes, Json, Tensor, Text
+from hub.schema import Bytes, Json, List, Tensor, Text
 from tests.hub.ingesting.helpers import jsonl, rows_of, write
 
 CASES = [
@@ -29,6 +31,9 @@ CASES = [
     (["007", "NA", "null", "", "2024-01-01"], Text()),
     ([[], [1], [2.5, 3]], Tensor((None,), "float64")),
     ([[[1, 2]], [[3], [4]]], Tensor((None, None), "int64")),
+    ([[], [[1, 2.5]], []], Tensor((None, None), "float64")),
+    ([[[[1]], []]], Json()),
+    ([[], [[1, 2]], "late"], Json()),
     ([[[1, 2], [3]]], Json()),
     ([[1], [None]], Json()),
     ([["a"], []], Json()),
@@ -60,6 +65,17 @@ def test_python_values(ingest, small_blocks):
     ds = ingest(rows)
     assert ds.schema == {"t": "datetime64[us]", "b": Bytes(), "v": Tensor((None, 3), "int16"), "f": "float64"}
     assert rows_of(ds)[1] == {"t": noon, "b": b"", "v": [[-1] * 3], "f": 1}
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [([[b"a", None], [], None], List(Bytes())), ([[[None, b"\xff"], None], [[b""]]], List(List(Bytes())))],
+)
+def test_lists_of_bytes_may_hold_nulls(tmp_path, ingest, values, expected):
+    parquet.write_table(pa.table({"x": values}), tmp_path / "a.parquet")
+    for source in (tmp_path / "a.parquet", [{"x": value} for value in values]):
+        ds = ingest(source)
+        assert ds.schema == {"x": expected} and ds["x"].compute() == values
 
 
 def test_keys_that_come_and_go(tmp_path, ingest):

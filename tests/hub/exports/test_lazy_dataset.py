@@ -26,6 +26,12 @@ MARKED = (
 )
 
 
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """The trainers write to out/."""
+    monkeypatch.chdir(tmp_path)
+
+
 def said(role, text):
     return [{"role": role, "content": text}]
 

@@ -117,6 +117,63 @@ def test_deep_pictures_after_ordinary_ones_are_refused(tmp_path):
     assert len(hub.ingest(tmp_path / "in", "mixed", schema={"image": Image()})) == 2
 
 
+def shards(folder, *pictures):
+    for number, some in enumerate(pictures):
+        source = source_of({"x": list(map(file, some))}, {"x": datasets.Image()})
+        source.to_parquet(folder / f"{number}.parquet")
+    return folder
+
+
+@pytest.mark.parametrize("first", [picture(INDICES), None], ids=["grey", "null"])
+def test_palettes_after_an_undecided_start_are_refused(tmp_path, first):
+    for name, value in {"a": first and file(first), "b": file(palette())}.items():
+        source_of({"x": [value]}, {"x": datasets.Image()}).to_parquet(tmp_path / f"in/{name}.parquet")
+    with pytest.raises(hub.SchemaError, match=r"b.parquet, row 1: column 'x'.*need Mask\(\).*schema="):
+        hub.ingest(tmp_path / "in", "masks", on_error="skip")
+    assert hub.ingest(tmp_path / "in", "masks", schema={"x": Mask()})["x", 1].compute().tolist() == INDICES.tolist()
+
+
+def test_a_palette_among_photos_is_a_photo(tmp_path):
+    photos = [picture(pixels(0))] * 20
+    ds = hub.ingest(shards(tmp_path / "two", photos, [palette()]), "photos")
+    for view in (ds, hub.scan(shards(tmp_path / "one", [*photos, palette()]))):
+        assert view["x", 20].compute().tolist() == [[[0, 0, 0], [200, 0, 0], [0, 200, 0]]]
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [(picture(INDICES), palette()), (picture(pixels(0)), picture(DEPTHS)), (palette(), picture(INDICES, "JPEG"))],
+    ids=["palette", "deep", "photo"],
+)
+def test_a_scan_refuses_pictures_that_its_first_ones_did_not_foretell(tmp_path, first, later):
+    view = hub.scan(shards(tmp_path / "in", [first] * 20 + [later]))
+    assert len(view["x", :20].compute()) == 20
+    with pytest.raises(hub.SchemaError, match=r"0.parquet, row 21: column 'x'.*schema="):
+        view["x", 20].compute()
+
+
+def test_a_transforms_late_palettes_stay_numbers_or_are_refused(monkeypatch):
+    source = source_of({"x": [file(picture(INDICES)), file(palette())]}, {"x": datasets.Image()}).with_transform(dict)
+    monkeypatch.setattr("hub.ingesting.sources.objects.BLOCK_ROWS", 1)
+    assert rows_of(hub.ingest(source, "joined")["x"]) == [INDICES.tolist()] * 2
+    monkeypatch.setattr("hub.ingesting.block.BLOCK_ROWS", 1)
+    with pytest.raises(hub.SchemaError, match=r"row 1: column 'x'.*schema="):
+        hub.ingest(source, "apart")
+
+
+def test_masks_and_depths_that_a_metadata_table_names_keep_their_values(tmp_path):
+    files = {"photo.png": palette(), "grey.png": picture(INDICES), "mask.png": palette(), "depth.png": picture(DEPTHS)}
+    shared = {"file_name": "photo.png", "depth_file_names": ["depth.png"]}
+    files["metadata.jsonl"] = jsonl(shared | {"mask_file_name": name} for name in ("grey.png", "mask.png"))
+    for name, data in files.items():
+        write(tmp_path / "in" / name, data)
+    ds = hub.ingest(tmp_path / "in", "scenes")
+    assert ds.schema == {"image": Image(), "depth": List(Mask(dtype="uint16")), "mask": Mask()}
+    np.testing.assert_equal(list(ds[["mask", "depth"]]), [{"mask": INDICES, "depth": [DEPTHS]}] * 2)
+    with pytest.raises(hub.errors.InputError, match="only the column file_name"):
+        hub.scan(tmp_path / "in")
+
+
 def test_a_files_lists_name_no_other_files(tmp_path):
     path = str(write(tmp_path / "other.png", palette()))
     note = {"info": {"features": {"pages": [{"_type": "Image"}]}}}
