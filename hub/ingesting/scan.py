@@ -15,7 +15,7 @@ from hub.ingesting.layouts.scanned_metadata import DescribedScan
 from hub.ingesting.layouts.splits import Split
 from hub.ingesting.readers import registry
 from hub.ingesting.readers.image import FolderScan
-from hub.ingesting.sources.scanned import Scannable, Scanned
+from hub.ingesting.sources.scanned import Scannable, Scanned, type_pictures_alike
 from hub.views.node import Node, Pick
 from hub.views.ops.concat import concatenated
 from hub.views.projection import select
@@ -45,7 +45,9 @@ def scanned(
         return _node([WithPathColumns(FolderScan(entries), *path_columns(entries, layout, True))], wanted)
     rows, types = path_columns(entries, layout, False)
     own = None if wanted and types.keys() >= set(wanted) else wanted  # A file must still say how many rows it has.
-    return _node([WithPathColumns(_opened(entry, own), [row], types) for entry, row in zip(entries, rows)], wanted)
+    files = [_opened(entry, own) for entry in entries]
+    type_pictures_alike(files)
+    return _node([WithPathColumns(file, [row], types) for file, row in zip(files, rows)], wanted)
 
 
 def _node(sources: Sequence[Scannable], wanted: Sequence[str] | None) -> Node:

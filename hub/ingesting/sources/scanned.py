@@ -21,7 +21,7 @@ from hub.errors import HubError, InputError, SchemaError
 from hub.ingesting.block import same_length
 from hub.ingesting.files.listing import Entry
 from hub.ingesting.flatten import flat_columns
-from hub.ingesting.pictures import ANY_PICTURE, Layouts, require_same_type
+from hub.ingesting.pictures import ANY_PICTURE, Layouts, picture_type, require_same_type
 from hub.ingesting.sources.arrow import arrow_block
 from hub.ingesting.sources.features import classes_for, declared_types
 from hub.ingesting.sources.pandas_columns import SavedFrame
@@ -84,13 +84,13 @@ class ArrowFile[Source = Any](Scannable[Source]):
                 # Lists of lists may turn out uneven, and what Arrow gives as Python objects may be anything.
                 known = None not in values.shape[1:] if isinstance(values, Tensors) else not isinstance(values, Objects)
                 types[name] = self._declared.get(name) or (type_of(kind_of(values)) if known else None)
-        self._pictures: dict[str, Layouts] = {}
+        self.pictures: dict[str, Layouts] = {}
         for name, type in types.items():
             if type and innermost(type) == ANY_PICTURE:
                 first = self.head(self.opened()[0], self._fields[name]) if self.rows else schema.empty_table()
                 block = arrow_block(first, {name: type}, str, local=False)
                 types[name] = block.types[name]
-                self._pictures |= block.pictures
+                self.pictures |= block.pictures
         self.types = types
 
     @override
@@ -126,11 +126,22 @@ class ArrowFile[Source = Any](Scannable[Source]):
             self._held[key] = table
             taken.append(table.take(rows[bounds[index] : bounds[index + 1]] - self._starts[index]))
         block = arrow_block(self._frame.restored(pa.concat_tables(taken)), self._declared, str, local=False)
-        if name in self._pictures:
+        if name in self.pictures:
             place = f"{self.place(int(rows[0]))}: column {name!r}"
-            require_same_type(place, self.types[name], self._pictures[name], block.pictures[name])
+            require_same_type(place, self.types[name], self.pictures[name], block.pictures[name])
         values = dict(flat_columns(block.values, [name], self._declared))[name]
         return classes_for(values, own, own) if (own := self._declared.get(name)) else values
+
+
+def type_pictures_alike(files: Sequence[Scannable]) -> None:
+    """By the first pictures of all the files, since one may hold only grey masks and the next palettes."""
+    tables = [file for file in files if isinstance(file, ArrowFile)]
+    for name in {name for file in tables for name in file.pictures}:
+        holders = [file for file in tables if name in file.pictures]
+        layouts = frozenset().union(*(file.pictures[name] for file in holders))
+        for file in holders:
+            file.pictures[name] = layouts
+            file.types = {**file.types, name: picture_type(file.types[name] or ANY_PICTURE, layouts)}
 
 
 class ArrayFile(Scannable):

@@ -152,6 +152,15 @@ def test_a_scan_refuses_pictures_that_its_first_ones_did_not_foretell(tmp_path, 
         view["x", 20].compute()
 
 
+@pytest.mark.parametrize(
+    ("later", "values"), [(palette(), INDICES), (picture(DEPTHS), DEPTHS)], ids=["palette", "deep"]
+)
+def test_a_scan_gives_all_its_files_one_type(tmp_path, later, values):
+    view = hub.scan(shards(tmp_path / "in", [picture(INDICES)], [later]))
+    assert view.schema["x"] == Mask(dtype=values.dtype)
+    assert rows_of(view["x"]) == [INDICES.tolist(), values.tolist()]
+
+
 def test_a_transforms_late_palettes_stay_numbers_or_are_refused(monkeypatch):
     source = source_of({"x": [file(picture(INDICES)), file(palette())]}, {"x": datasets.Image()}).with_transform(dict)
     monkeypatch.setattr("hub.ingesting.sources.objects.BLOCK_ROWS", 1)
