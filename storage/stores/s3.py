@@ -18,6 +18,7 @@ from urllib3.exceptions import HTTPError
 from hub.errors import AccessDeniedError, DatasetNotFoundError, StorageError, UsageError
 from hub.runtime import threads
 from hub.storage.stores import bucket
+from hub.storage.stores.s3_routes import Routes
 from hub.storage.stores.store import Listed, MissingObjectError
 
 RETRIED_CODES = {
@@ -31,6 +32,7 @@ RETRIED_CODES = {
 # An error whose body was cut off has only its status for a code.
 CUT_ERRORS = {"404": "NoSuchKey", "409": "OperationAborted", "412": "PreconditionFailed", "416": "InvalidRange"}
 BAD_CREDENTIALS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
+SMALL_BODY = 1 << 20  # For a larger one, boto3 first asks whether the server will take it.
 BROKEN = (exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError, HTTPError)
 
 # Parsing S3's service model is most of the cost of a client, and sessions can share the result.
@@ -49,7 +51,7 @@ class S3Store(bucket.BucketStore):
         self._target = {"Bucket": self.bucket} | (
             {"RequestPayer": "requester"} if options.get("requester_pays") else {}
         )
-        self._clients: dict[int, BaseClient] = {}
+        self._clients: dict[int, tuple[BaseClient, Routes]] = {}
 
     @override
     def __reduce__(self) -> tuple[type[S3Store], tuple[str, Mapping[str, object]]]:
@@ -77,6 +79,10 @@ class S3Store(bucket.BucketStore):
 
     @property
     def client(self) -> BaseClient:
+        return self._connection[0]
+
+    @property
+    def _connection(self) -> tuple[BaseClient, Routes]:
         # Threads can share a client; processes cannot, and sessions are not thread safe.
         pid = os.getpid()
         if pid not in self._clients:
@@ -85,7 +91,7 @@ class S3Store(bucket.BucketStore):
                     self._clients[pid] = self._connect()
         return self._clients[pid]
 
-    def _connect(self) -> BaseClient:
+    def _connect(self) -> tuple[BaseClient, Routes]:
         config = Config(
             # Ours cover the body too, so botocore's own retries are off.
             retries={"mode": "standard", "total_max_attempts": 1},
@@ -108,7 +114,10 @@ class S3Store(bucket.BucketStore):
         except (exceptions.BotoCoreError, ValueError) as error:
             raise UsageError(f"{self.url}: {error}. Check storage_options and the AWS_ variables.") from error
         client.meta.events.register("before-sign.s3.DeleteObjects", _use_md5)
-        return client
+        routes = Routes()
+        if not self._options.get("session"):  # A user's session may have handlers that must see every request.
+            routes.follow(client)
+        return client, routes
 
     @override
     def get(self, key: str, start: int = 0, stop: int | None = None) -> bytes:
@@ -117,7 +126,10 @@ class S3Store(bucket.BucketStore):
         span = {} if (start, stop) == (0, None) else {"Range": f"bytes={start}-{'' if stop is None else stop - 1}"}
 
         def request() -> bytes:
-            return self.client.get_object(Key=self.prefix + key, **self._target, **span)["Body"].read()
+            client, routes = self._connection
+            if (data := routes.send("GetObject", self.prefix + key, span)) is not None:
+                return data
+            return client.get_object(Key=self.prefix + key, **self._target, **span)["Body"].read()
 
         return self._retried("s3:GetObject", key, request, {"InvalidRange": b""})
 
@@ -125,9 +137,12 @@ class S3Store(bucket.BucketStore):
     def _put(self, key: str, data: bytes, if_free: bool = False) -> bool:
         condition = {"IfNoneMatch": "*"} if if_free else {}
         digest = _md5(data)  # A bucket with Object Lock takes no object without a checksum.
+        headers = {"Content-MD5": digest} | ({"If-None-Match": "*"} if if_free else {})
 
         def request() -> bool:
-            self.client.put_object(Key=self.prefix + key, Body=data, ContentMD5=digest, **self._target, **condition)
+            client, routes = self._connection
+            if len(data) > SMALL_BODY or routes.send("PutObject", self.prefix + key, headers, data) is None:
+                client.put_object(Key=self.prefix + key, Body=data, ContentMD5=digest, **self._target, **condition)
             return True
 
         return self._retried("s3:PutObject", key, request, {"PreconditionFailed": False})

@@ -380,3 +380,41 @@ def test_every_request_says_that_the_requester_pays(bucket):
     assert sent == {(f"before-send.s3.{call}", b"requester") for call in calls}
     with pytest.raises(hub.UsageError, match="needs an account"):
         resolve(bucket, {"requester_pays": True, "anonymous": True})
+
+
+@pytest.mark.parametrize("proxied", [False, True])
+def test_later_requests_go_past_boto3_with_the_same_outcomes(bucket, relay, monkeypatch, proxied):
+    if proxied:
+        monkeypatch.setenv("http_proxy", relay.endpoint)
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+    store = resolve(f"{bucket}/a b+é~%41", {"requester_pays": True})
+    store.put({"first": b"x"})
+    store.get("first")
+    through_boto3, signed = [], []
+    store.client.meta.events.register("before-send.s3", lambda request, **_: through_boto3.append(request))
+    store.client.meta.events.register("before-sign.s3", lambda request, **_: signed.append(request.headers))
+    relay.reset()
+    key = "a/b c+ü?#&=%20"
+    assert (store.create(key, b"0123456789"), store.create(key, b"other")) == (True, False)
+    store.put({"empty": b"", "error": b"<Error><Code>SlowDown</Code></Error>"})
+    assert [store.get(key, *span) for span in [(), (2, 5), (8, 99), (10,)]] == [b"0123456789", b"234", b"89", b""]
+    assert (store.get("empty"), store.get("error")[:7]) == (b"", b"<Error>")
+    with pytest.raises(hub.CorruptDataError, match="absent is missing"):
+        store.get("absent")
+    assert not through_boto3
+    assert [headers["x-amz-request-payer"] for headers in signed] == ["requester"] * 11
+    assert sum("Content-MD5" in headers for headers in signed) == 4
+    assert {request.path.startswith("http://") for request in relay.log} == {proxied}
+    assert key in [each.key for each in store.list()]
+
+
+@needs_minio
+def test_access_that_is_lost_after_the_first_request_is_named(bucket):
+    resolve(f"{bucket}/ds").put({"a": b"x"})
+    allow_anyone(bucket, "s3:GetObject")
+    store = resolve(f"{bucket}/ds", {"anonymous": True})
+    assert store.get("a") == store.get("a") == b"x"
+    allow_anyone(bucket, "s3:ListBucket")
+    with pytest.raises(PermissionError, match="Grant s3:GetObject"):
+        store.get("a")
