@@ -18,6 +18,7 @@ from hub.storage.format.piece import UNWRITTEN
 from hub.storage.read.part import NO_LIMIT, CellFile
 from hub.storage.read.prefetch import prefetch
 from hub.storage.read.reader import ColumnReader, Reader
+from hub.storage.read.strategies import Planner
 from hub.storage.table.ranges import GAP
 from hub.storage.table.table import Table
 
@@ -151,6 +152,9 @@ class Snapshot:
 
     def row_bytes(self, columns: Iterable[tuple[Column, Form]]) -> float:
         return sum(reader.row_bytes(part) for reader, part in self._parts(columns))
+
+    def compressed(self, columns: Iterable[tuple[Column, Form]]) -> list[Planner]:
+        return [planner for reader, part in self._parts(columns) if (planner := reader.compressed(part))]
 
     def _parts(self, columns: Iterable[tuple[Column, Form]]) -> list[tuple[ColumnReader, str]]:
         return [

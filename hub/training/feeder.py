@@ -14,6 +14,7 @@ from hub.arrays.ragged import offsets_of
 from hub.batches.batch import Columns
 from hub.errors import UsageError
 from hub.runtime.threads import Future
+from hub.training.holding import Holding
 from hub.training.length_order import LengthOrder, UnevenSteps
 from hub.training.order import Shuffle, Steps
 from hub.training.read_ahead import ReadAhead
@@ -111,7 +112,9 @@ class Feeder:
             self._ready.put(error)
 
     def _read(self) -> Iterator[Read]:
-        ahead = ReadAhead(self.node, self.steps, self.order, self.epoch, lambda *span: self._span(*span)[0])
+        plan = self.node, self.steps, self.order, self.epoch, lambda *span: self._span(*span)[0]
+        ahead = ReadAhead(*plan) if self._remote else None
+        holding = None if self._remote or self.workers else Holding(*plan)
         # The first step is read alone: it comes soonest that way, and shows how large rows are.
         step, per_read, per_span = 0, 1, 1
         while step < len(self.steps):
@@ -121,8 +124,10 @@ class Feeder:
             edges = [*range(0, len(positions), per_read), len(positions)]
             batches = self._start(rows, [cuts[edge] for edge in edges], positions[::per_read])
             for first, stop in pairwise(edges):
-                if self._remote:
+                if ahead:
                     ahead.reach(step + stop)
+                if holding:
+                    holding.reach(step + first, step + stop)
                 batch = next(batches)
                 if not step:  # It is measured before the training loop, which may change it, gets it.
                     batch = _result(batch)

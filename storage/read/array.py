@@ -1,6 +1,7 @@
 """Reads byte ranges of one stored array, opening its shards and chunks as they are needed."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Literal, override
 
 import numpy as np
@@ -16,6 +17,7 @@ from hub.storage.stores.store import Store
 
 BUDGET = Budget(256 << 20)  # decoded bytes
 MIN_SHARD_BYTES = 16 << 10  # Each counts as this much, so at most 16,384 are open. Linux allows 65,530 maps.
+SCAN_CHUNKS = 48
 MAX_READ_PIECES = 2048  # A read keeps its maps until it has copied from them, and many reads may run at once.
 
 # By item size. A memoryview has no item of 16 bytes, so such a value counts as two.
@@ -114,6 +116,17 @@ class ArrayReader:
             shard = self._ready(number, chunks)
             segments.append(gather(shard.data, shard.first + chunks * shard.stride + firsts, sizes))
         return segments[0] if len(segments) == 1 else np.concatenate(segments or [np.empty(0, np.uint8)])
+
+    def scan(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[np.ndarray]:
+        """As ranges, a block at a time, and with no decoded chunk kept."""
+        if not self.array.compressed:
+            yield self.ranges(starts, lengths)
+            return
+        for number, chunks, firsts, sizes in self._segments(starts, lengths):
+            ends = (np.diff(chunks // SCAN_CHUNKS) != 0) | (np.diff(chunks) > 2)
+            for a, b in pairwise([0, *(np.flatnonzero(ends) + 1).tolist(), len(chunks)]):
+                data = self.shard(number).stream(int(chunks[a]), int(chunks[b - 1]) + 1)
+                yield gather(data, (chunks[a:b] - chunks[a]) * self.chunk_bytes + firsts[a:b], sizes[a:b])
 
     def missing(self, starts: np.ndarray, lengths: np.ndarray) -> Iterator[Missing]:
         """What load() must fetch before these ranges can be read without waiting."""

@@ -1,12 +1,13 @@
 """One part of a column, across all its pieces: opens each piece's reader, and sorts rows by piece."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from hub.arrays.ragged import inverse
-from hub.storage.format.piece import Piece
+from hub.storage.format.piece import ITEM_BYTES, Piece
 from hub.storage.read.memory import Budget, MemoryCache
 from hub.storage.read.part import Group, PartReader
 from hub.storage.read.prefetch import prefetch_offsets
@@ -30,6 +31,13 @@ class ColumnPart:
             return self.readers.entries[piece]
         except KeyError:
             return self.readers.put(piece, None if piece == GAP else self._opener(self.ranges.pieces[piece], self.name))
+
+    @cached_property
+    def row_bytes(self) -> float:
+        """The mean size of a row's values, judged by a few pieces."""
+        some = self.ranges.live[:: len(self.ranges.live) // 64 + 1]
+        arrays = filter(None, (piece.array(self.name) for piece in some))
+        return sum(each.length * ITEM_BYTES[each.dtype] for each in arrays) / max(1, sum(piece.rows for piece in some))
 
     def by_piece(self, pieces: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray | None, list[Group]]:
         """The order that sorts rows as they are stored (None if they are sorted), and each piece's rows."""

@@ -18,8 +18,9 @@ class Gathering:
         self.chunk, self.length = np.array([(each.chunk, each.length) if each else (1, 0) for each in stored]).T.copy()
         self.part, self.dtype, self.mixed = part, np.result_type(*part.dtypes), len(part.dtypes) > 1
         unmapped = [each for each in stored if each and (part.remote or each.compressed)]
+        self.unmapped_bytes = sum(each.length * ITEM_BYTES[each.dtype] for each in unmapped)
         # Every chunk that is taken from stays open until the end, so a large part is better read piece by piece.
-        self.fits = sum(each.length * ITEM_BYTES[each.dtype] for each in unmapped) <= arrays.BUDGET.limit
+        self.fits = self.unmapped_bytes <= arrays.BUDGET.limit
 
     def take(self, pieces: np.ndarray, starts: np.ndarray, lengths: np.ndarray, total: int) -> Flat:
         """Range i is lengths[i] values from starts[i] in pieces[i]. There are `total` values in all."""

@@ -7,7 +7,7 @@ from typing import override
 import numpy as np
 
 from hub.arrays.ragged import Flat, Ragged, expand, offsets_of
-from hub.storage.format.piece import ITEM_BYTES, UNWRITTEN, Piece
+from hub.storage.format.piece import UNWRITTEN, Piece
 from hub.storage.read.cache import DiskCache
 from hub.storage.read.column_part import OPEN_READERS, ColumnPart
 from hub.storage.read.directory import Directory, Scalars
@@ -115,10 +115,12 @@ class ColumnReader:
         return planner.gathering.take(pieces, starts, lengths, count.sum())
 
     def row_bytes(self, part: str) -> float:
-        """The mean size of a row's values, judged by a few pieces."""
-        some = self.ranges.live[:: len(self.ranges.live) // 64 + 1]
-        arrays = filter(None, (piece.array(part) for piece in some))
-        return sum(each.length * ITEM_BYTES[each.dtype] for each in arrays) / max(1, sum(piece.rows for piece in some))
+        return self._planners[part].part.row_bytes if part in self.dtypes else 0
+
+    def compressed(self, part: str) -> Planner | None:
+        """The planner of a part that has to be decoded, and whose rows can be held."""
+        planner = self._planners.get(part)
+        return planner if planner and len(planner.part.dtypes) == 1 and planner.gathering.unmapped_bytes else None
 
     def unwritten(self, rows: np.ndarray) -> np.ndarray:
         return (self.ranges.locate(rows)[0] == GAP) | self.read(UNWRITTEN, rows).dense(1, bool)[:, 0]

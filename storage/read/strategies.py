@@ -1,5 +1,6 @@
-"""The four ways to read rows of a column's part, and the planner that picks the cheapest. All give the same rows."""
+"""The five ways to read rows of a column's part, and the planner that picks the cheapest. All give the same rows."""
 
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
@@ -14,6 +15,7 @@ from hub.storage.read import directory as directories
 from hub.storage.read.column_part import ColumnPart
 from hub.storage.read.directory import Directory, Scalars
 from hub.storage.read.gathering import Gathering
+from hub.storage.read.holding import Held, Wanted
 from hub.storage.read.memory import MemoryCache
 from hub.storage.read.part import read_cells
 from hub.storage.read.prefetch import prefetch
@@ -29,8 +31,18 @@ class Planner:
         self.part = part
         self.asked = 0  # rows that were located without a directory
         self._directory: MemoryCache[None, Directory | Scalars | None] = MemoryCache(directories.BUDGET)
+        self._held: list[weakref.ref[Held]] = []
+
+    def hold(self, wanted: Wanted) -> Held:
+        """Reads these rows now. They serve later reads for as long as the caller keeps the result."""
+        held = Held(wanted)
+        self._held = [*(each for each in self._held if each()), weakref.ref(held)]
+        return held
 
     def choose(self, rows: np.ndarray) -> Strategy:
+        for each in self._held:
+            if (held := each()) and held.covers(rows):
+                return held.read
         part, directory = self.part, self._directory.entries.get(None)
         if type(directory) is not Scalars:
             consecutive = rows[-1] - rows[0] == len(rows) - 1  # only a guess, which at worst costs time
