@@ -15,6 +15,7 @@ import click
 
 from hub.arrays.ragged import Strings
 from hub.tokenizing import Tokenizer
+from hub.tokenizing.engines.bpe import byte_tokens
 
 TOKENIZERS = (
     "gpt2",
@@ -28,6 +29,7 @@ TOKENIZERS = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
     "sentence-transformers/all-MiniLM-L6-v2",
 )
+REVEALING = "revealing"
 CORPORA = ("short", "long", "world")
 BATCH_ROWS = 100_000
 
@@ -67,6 +69,20 @@ def random_texts(seed: int, count: int, added: list[str]) -> list[str]:
     return [text() for _ in range(count)]
 
 
+def revealing_tokenizer() -> Any:
+    """GPT-2's components over merges that join any byte to an ASCII one, so that a wrong word boundary changes ids."""
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import TokenizersBackend
+
+    tokens = byte_tokens()
+    pairs = [(a, b) for a in tokens for b in tokens if min(a, b) < 0x80]
+    merges = [(tokens[a], tokens[b]) for a, b in sorted(pairs, key=lambda pair: max(pair) < 0x80)]
+    vocab = {token: id for id, token in enumerate([*tokens.values(), *map("".join, merges)])}
+    backend = Tokenizer(models.BPE(vocab, merges))
+    backend.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    return TokenizersBackend(tokenizer_object=backend)
+
+
 def corpus_texts(path: Path) -> Iterator[list[str]]:
     with path.open(encoding="utf-8") as lines:
         while batch := lines.readlines(4 << 20):
@@ -91,14 +107,14 @@ def mismatches(tokenizer: Tokenizer, reference: Any, texts: list[str]) -> list[s
 
 @click.command(help=__doc__)
 @click.option("--corpora", type=click.Path(exists=True, path_type=Path), help="A folder with the benchmark corpora.")
-@click.option("--tokenizer", "names", multiple=True, default=TOKENIZERS, help="A model name or folder.")
+@click.option("--tokenizer", "names", multiple=True, default=(*TOKENIZERS, REVEALING), help="A model or folder.")
 @click.option("--seed", default=0)
 def main(corpora: Path | None, names: tuple[str, ...], seed: int) -> None:
     from transformers import AutoTokenizer
 
     failures = 0
     for name in names:
-        reference = AutoTokenizer.from_pretrained(name)
+        reference = revealing_tokenizer() if name == REVEALING else AutoTokenizer.from_pretrained(name)
         tokenizer = Tokenizer.of(reference)
         suites = {
             "random text": iter([random_texts(seed, BATCH_ROWS, list(reference.get_added_vocab())[:20])]),

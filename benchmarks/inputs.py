@@ -14,7 +14,7 @@ from benchmarks.corpora import read_texts
 from benchmarks.trial import Trial, expect
 
 # hub imports these, and most of its own modules, on first use. No side's imports are timed.
-HUB_IMPORTS = ["boto3", "fastokens", "PIL.Image", "tokenizers", "zarr"]
+HUB_IMPORTS = ["awkward", "boto3", "fastokens", "gigatoken", "psutil", "PIL.Image", "tokenizers", "zarr"]
 HUB_IMPORTS += [f"pyarrow.{name}" for name in ("compute", "csv", "json", "parquet")]
 # These would run the command, or bring in Ray for every case.
 NOT_IMPORTED = ("hub.__main__", "hub.cluster.")

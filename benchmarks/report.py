@@ -12,7 +12,7 @@ from benchmarks.cases import BRIEF_REPEATS, Case, Suite
 from tests.servers import find_minio
 
 PACKAGES = ["hub-datasets", "datasets", "datatrove", "litdata", "pylance", "ray", "torch", "transformers"]
-PACKAGES += ["tokenizers", "fastokens", "numpy", "pyarrow", "zarr"]
+PACKAGES += ["tokenizers", "fastokens", "gigatoken", "numpy", "pyarrow", "zarr"]
 
 
 class Measurement(NamedTuple):

@@ -100,6 +100,27 @@ def datatrove_ingest(trial: Trial, corpus: str = "mixed", name: str = "gpt2") ->
     return _rate(trial, corpus)
 
 
+def gigatoken_ingest(trial: Trial, copies: int = 1) -> float:
+    """A bare script: Arrow's JSON reader, flat buffers in, and a file of ids out. It keeps no text and no offsets."""
+    counts, source = token_counts(trial, "mixed", "gpt2"), source_file(trial, "mixed", "jsonl", copies)
+    config = load_tokenizer(trial, "gpt2").backend_tokenizer.to_str()
+    import awkward as ak
+    import gigatoken
+    import pyarrow as pa
+    import pyarrow.json
+
+    lengths = []
+    with trial.timed(), (trial.scratch / "ids").open("wb") as out:
+        tokenizer = gigatoken.Tokenizer.from_json(config)
+        for batch in pyarrow.json.open_json(source, pyarrow.json.ReadOptions(block_size=32 << 20)):
+            texts = ak.from_arrow(batch["text"].cast(pa.large_string()))
+            ids = tokenizer.encode_batch(texts, parallel=True).layout
+            ids.content.data.astype(np.uint16).tofile(out)
+            lengths.append(np.diff(ids.offsets.data))
+    expect_counts(np.concatenate(lengths), np.tile(counts, copies))
+    return _rate(trial, "mixed", copies)
+
+
 def ray_data_ingest(trial: Trial, copies: int) -> float:
     counts, tokenizer = token_counts(trial, "mixed", "gpt2"), load_tokenizer(trial, "gpt2")
     import pyarrow as pa

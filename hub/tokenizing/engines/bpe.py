@@ -52,7 +52,8 @@ class Fastokens:
         self._reference = reference
         self._start()
         # The tokenizers library drops a byte that has no token, where fastokens raises.
-        self._missing = [byte for byte, token in _byte_tokens().items() if self._native.token_to_id(token) is None]
+        used = {byte: token for byte, token in byte_tokens().items() if byte < 0xF5 and byte not in (0xC0, 0xC1)}
+        self._missing = [byte for byte, token in used.items() if self._native.token_to_id(token) is None]
 
     def _start(self) -> None:
         import fastokens
@@ -86,9 +87,8 @@ def _long_word_bytes(data: np.ndarray) -> int:
     return int(np.count_nonzero(blocks.min(axis=1) > ord(" "))) * LONG_WORD_BYTES * SAMPLE_EVERY
 
 
-def _byte_tokens() -> dict[int, str]:
-    """The character that ByteLevel writes for each byte that UTF-8 uses."""
+def byte_tokens() -> dict[int, str]:
+    """The character that ByteLevel writes for each byte."""
     visible = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
     moved = [byte for byte in range(0x100) if byte not in visible]
-    tokens = {byte: chr(byte) for byte in visible} | {byte: chr(0x100 + index) for index, byte in enumerate(moved)}
-    return {byte: token for byte, token in tokens.items() if byte < 0xF5 and byte not in (0xC0, 0xC1)}
+    return {byte: chr(byte) for byte in visible} | {byte: chr(0x100 + index) for index, byte in enumerate(moved)}

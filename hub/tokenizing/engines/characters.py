@@ -22,6 +22,16 @@ def code_points(text: str) -> np.ndarray:
     return np.frombuffer(text.encode("utf-32-le"), np.uint32)
 
 
+def wide_code_points(data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where the characters of three or four bytes begin in UTF-8 data, and their code points."""
+    starts = np.flatnonzero(data >= 0xE0)
+    first, second, third = (data[ahead:].take(starts).astype(np.int32) for ahead in range(3))
+    codes = (first & 0x0F) << 12 | (second & 0x3F) << 6 | third & 0x3F
+    longest = np.flatnonzero(first >= 0xF0)
+    codes[longest] = codes[longest] << 6 | data[starts[longest] + 3] & 0x3F
+    return starts, codes
+
+
 class CharacterTable:
     """Applies a function from a character to a non-negative number to whole arrays of code points."""
 

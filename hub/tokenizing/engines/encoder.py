@@ -10,7 +10,7 @@ from hub.arrays.ragged import Ragged, Strings, gather, offsets_of
 from hub.errors import SchemaError
 from hub.runtime import threads
 from hub.tokenizing.batches import Encode, chunks, dispatch, equal
-from hub.tokenizing.engines import bpe
+from hub.tokenizing.engines import bpe, flat_bpe
 from hub.tokenizing.engines.cuts import WordSplitter
 from hub.tokenizing.engines.limits import LARGEST_PART, first_cut, split_long
 from hub.tokenizing.engines.memo import WordMemo
@@ -31,6 +31,8 @@ SAMPLE_BYTES, SAMPLE_SHARE, PREFIX_BYTES = 2048, 1 / 1024, 1024
 def engine_name(components: Components | None) -> str:
     if components is None or WordSplitter.of(components) is None:
         return "reference"
+    if flat_bpe.supports(components):
+        return "gigatoken"
     return "fastokens" if bpe.supports(components) else "word memo"
 
 
@@ -38,6 +40,8 @@ def build_engine(reference: Reference, splitter: WordSplitter | None) -> Encode 
     components = reference.components
     if components is None or splitter is None:
         return None
+    if flat_bpe.supports(components):
+        return flat_bpe.Gigatoken(components, reference.encode).encode
     if bpe.supports(components):
         try:
             return bpe.Fastokens(components, reference.encode).encode

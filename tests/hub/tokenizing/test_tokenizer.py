@@ -231,7 +231,7 @@ LIGHT = """
 import pickle, sys
 from hub.tokenizing import Tokenizer
 from hub.arrays.ragged import Strings
-assert not {"transformers", "tokenizers", "pyarrow", "fastokens"} & set(sys.modules)
+assert not {"transformers", "tokenizers", "pyarrow", "fastokens", "awkward"} & set(sys.modules)
 tokenizer = pickle.load(sys.stdin.buffer)
 print(*tokenizer.decode(tokenizer.encode(Strings.from_list(["Good day"]))))
 assert not {"transformers", "pyarrow", "fastokens"} & set(sys.modules)

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.exactness import TOKENIZERS, code_point_texts, mismatches, random_texts
 from hub.arrays.ragged import Ragged, Strings
 from hub.tokenizing import Tokenizer
-from hub.tokenizing.engines import bpe, encoder, memo, pipeline
+from hub.tokenizing.engines import bpe, encoder, flat_bpe, memo, pipeline
 from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose
 
 HAS_FASTOKENS = importlib.util.find_spec("fastokens") is not None
@@ -42,6 +42,12 @@ def test_real_tokenizers_are_matched_exactly(name, eager):
     early = [f"a{chr(code)}b {chr(code)}" for code in range(0x800)]
     for texts in (hostile(wrapper) + prose(), early + next(code_point_texts(step=997)), hostile(wrapper, seed=1)):
         assert mismatches(tokenizer, wrapper, texts) == []
+
+
+@pytest.mark.parametrize("name", ["gpt2", "roberta-base"])
+def test_fastokens_stands_in_for_gigatoken(name, eager, monkeypatch):
+    monkeypatch.setattr(flat_bpe, "supports", lambda components: False)
+    assert mismatches(Tokenizer.of(pretrained(name)), pretrained(name), hostile(pretrained(name))) == []
 
 
 @pytest.mark.parametrize("name", VARIANTS)
