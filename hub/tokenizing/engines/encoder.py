@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -41,7 +42,8 @@ def build_engine(reference: Reference, splitter: WordSplitter | None) -> Encode 
     if components is None or splitter is None:
         return None
     if flat_bpe.supports(components):
-        return flat_bpe.Gigatoken(components, reference.encode).encode
+        with suppress(RuntimeError):  # awkward cannot be imported while the interpreter exits
+            return flat_bpe.Gigatoken(components, reference.encode).encode
     if bpe.supports(components):
         try:
             return bpe.Fastokens(components, reference.encode).encode

@@ -61,6 +61,7 @@ class Gigatoken:
         self._most_memory = _process_memory() + GROWTH_BYTES
 
     def _start(self) -> None:
+        import awkward  # noqa: F401  (so that a failure to import it comes before any text)
         import gigatoken
 
         self._ids = 0
