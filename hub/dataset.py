@@ -95,15 +95,16 @@ class Dataset(View, metaclass=_Hinting):
     @override
     def __getitem__(self, key: object) -> View:
         # ds[row] and ds["column", row] are asked for in loops, so they skip the general rules.
-        if type(key) is int and 0 <= key < self._handle.rows:
-            return Row(self._node, key)
+        handle = self._handle
+        if type(key) is int and 0 <= key < handle.rows:
+            return Row(self._node, key, not handle.refusal)
         if type(key) is tuple and len(key) == 2 and type(key[0]) is str and type(key[1]) in _ROW_TYPES:
             name, row = key
             table, node = self._node, self._bare.get(name)
             if node is None and name in table.known_schema:
                 node = self._bare[name] = one_column(table, name)
-            if node is not None and 0 <= row < self._handle.rows:
-                return Row(node, int(row))
+            if node is not None and 0 <= row < handle.rows:
+                return Row(node, int(row), not handle.refusal)
         return super().__getitem__(key)
 
     @override

@@ -12,7 +12,7 @@ import numpy as np
 from hub import hints
 from hub.arguments import whole_number
 from hub.arrays.convert import to_cells
-from hub.batches.present import conformed, present, to_rows
+from hub.batches.present import conformed, each_row, present
 from hub.columns.column import Column
 from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError, import_extra
 from hub.hints import with_keyword_hints
@@ -127,7 +127,7 @@ class View(Operators):
 
     def __iter__(self) -> Iterator[Any]:
         for batch in tree.batches(self._node):
-            yield from to_rows(batch)
+            yield from each_row(batch)
 
     def __contains__(self, value: object) -> bool:
         """For several columns, a string asks for a column or a group of that name."""
@@ -812,10 +812,11 @@ def view_of(node: Node) -> View:
 class Row(View):
     """One row of a view, or one cell. Reading many of these at random is common, so it builds no node until asked."""
 
-    def __init__(self, parent: Node, row: int) -> None:
+    def __init__(self, parent: Node, row: int, writable: bool = True) -> None:
         self._parent = parent
         self._row = row
-        swaps.made(self)
+        if writable:
+            swaps.made(self)
 
     @cached_property
     @override

@@ -23,6 +23,8 @@ def _refuse_text(other: object) -> None:
 class GuardedArray(np.ndarray):
     """What is computed from it is a plain array."""
 
+    __slots__ = ()
+
     @override
     def __eq__(self, other: object) -> Any:
         _refuse_text(other)
@@ -50,9 +52,13 @@ class GuardedArray(np.ndarray):
 class Ids(GuardedArray):
     """One row's token ids."""
 
+    __slots__ = ()
+
 
 class ClassNumbers(GuardedArray):
     """The classes of a batch, or of a row that has several."""
+
+    __slots__ = ()
 
     @override
     def __getitem__(self, key: Any) -> Any:

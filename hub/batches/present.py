@@ -1,5 +1,6 @@
 """The way out: a batch as users and their functions get it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,8 @@ from hub.batches.field import INT64, Field, Layout, Schema
 from hub.batches.guards import ClassNumber, ClassNumbers, Ids
 from hub.errors import SchemaError
 from hub.schema.casting import cast
+
+LIVE_ROWS = 512
 
 
 def arranged(layout: Layout, columns: dict[str, Any]) -> Any:
@@ -47,7 +50,17 @@ def to_rows(batch: Batch) -> list[Any]:
         return columns[0]
     if batch.schema.layout == "tuple":
         return list(zip(*columns))
-    return [dict(zip(batch.columns, values)) for values in zip(*columns)]
+    rows: list[dict[str, Any]] = [{} for _ in range(len(batch))]
+    for name, values in zip(batch.columns, columns):  # Twice as quick as a dict(zip()) for each row.
+        for row, value in zip(rows, values):
+            row[name] = value
+    return rows
+
+
+def each_row(batch: Batch) -> Iterator[Any]:
+    """As to_rows, but few rows are alive at once, so that the garbage collector never goes through them."""
+    for start in range(0, len(batch), LIVE_ROWS):
+        yield from to_rows(batch.slice(start, min(start + LIVE_ROWS, len(batch))))
 
 
 def to_column(cells: Cells, field: Field, guard: bool = False) -> np.ndarray | list[Any]:

@@ -33,6 +33,7 @@ class OpenShards(MemoryCache[int, Shard]):
     def __init__(self) -> None:
         super().__init__(BUDGET)
         self.chunks: dict[int, memoryview] = {}  # those that were opened one at a time
+        self.arrays: dict[int, np.ndarray] = {}  # some of the same, which are quicker to take one cell from
 
     def keep(self, shard: Shard) -> Shard:
         """Adds a shard, or counts it again after more of it was loaded."""
@@ -42,6 +43,7 @@ class OpenShards(MemoryCache[int, Shard]):
     @override
     def evict(self, key: int) -> None:
         self.chunks.clear()
+        self.arrays.clear()
         super().evict(key)
 
 

@@ -33,6 +33,7 @@ class PartReader:
         elif offsets or values.length % piece.rows:
             raise CorruptDataError(f"{store.url}: piece {piece.name} does not have the rows that its metadata says.")
         self.chunks = self.values.chunks if self.itemsize <= 8 else {}  # the open ones, indexed by value
+        self._arrays = self.values.shards.arrays
         offset_chunks = self.offsets.chunks if self.offsets else None
         self.open_chunks = (offset_chunks, (offsets or values).chunk, self.chunks, values.chunk)
 
@@ -41,6 +42,22 @@ class PartReader:
             return row * self.width, (row + 1) * self.width
         size, chunk = self.offsets.array.chunk, self.offsets.chunk
         return chunk(row // size)[row % size], chunk((row + 1) // size)[(row + 1) % size]
+
+    def cell(self, row: int) -> np.ndarray:
+        """One row's values, read-only. As in read_cells, the usual case is inlined."""
+        offsets, offsets_chunk, _, size = self.open_chunks
+        number, at = divmod(row, offsets_chunk)
+        if offsets and (chunk := offsets.get(number)) and at + 1 < len(chunk):
+            start, stop = chunk[at], chunk[at + 1]
+        else:
+            start, stop = self.place(row)
+        number, first = divmod(start, size)
+        last = first + stop - start
+        if (values := self._arrays.get(number)) is None and first < last <= size:
+            values = self._arrays[number] = np.frombuffer(self.values.chunk(number), self.dtype)
+        if values is not None and first <= last <= len(values):
+            return values[first:last]
+        return self.values.slice(start, stop)
 
     def bounds(self, start: int, stop: int) -> np.ndarray:
         """Where these rows start, and where the last ends."""

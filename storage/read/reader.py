@@ -12,7 +12,7 @@ from hub.storage.read.cache import DiskCache
 from hub.storage.read.column_part import OPEN_READERS, ColumnPart
 from hub.storage.read.directory import Directory, Scalars
 from hub.storage.read.memory import MemoryCache
-from hub.storage.read.part import NO_LIMIT, CellFile, Group, PartReader, read_cells
+from hub.storage.read.part import NO_LIMIT, CellFile, Group, PartReader
 from hub.storage.read.strategies import ROWS_PER_CALL, Planner
 from hub.storage.stores.store import Store
 from hub.storage.table.ranges import GAP, Ranges
@@ -68,7 +68,7 @@ class ColumnReader:
         which = bisect_right(starts, row) - 1
         if not (planner := self._planners.get(part)) or not (reader := planner.part.open(pieces[which])):
             return None
-        return np.frombuffer(read_cells((reader,), (row + shifts[which],), NO_LIMIT)[0], reader.dtype)
+        return reader.cell(row + shifts[which])
 
     def open_cell(self, part: str, row: int) -> CellFile:
         """One row's bytes as a file, for a cell too large to read at once."""
