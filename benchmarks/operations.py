@@ -64,6 +64,15 @@ def count(rows: Iterable[Any]) -> int:
     return sum(1 for _ in rows)
 
 
+def summed(table: Any) -> Any:
+    """Reads every value, since a table may be no more than a map of a file that was never touched."""
+    import pyarrow.compute as pc
+
+    for column in table.columns:
+        pc.sum(pc.list_flatten(column) if hasattr(column.type, "value_type") else column)
+    return table
+
+
 def exported(write: Function, path: Path) -> Function:
     write(path)
     return partial(file_count, path)
@@ -247,7 +256,7 @@ PYTHON = {
                             lambda peer_ids: torch_epoch(peer_ids, padded_tensors)),
     "to-tensorflow": Operation(lambda ds, tf: total(ds.to_tensorflow(64, shuffle=True)),
                                lambda peer_ids, tf: total(peer_ids.to_tf_dataset(64, shuffle=True, collate_fn=padded))),
-    "to-arrow": Operation(lambda ds: ds.to_arrow(), lambda peer_ids: peer_ids.with_format("arrow")[:]),
+    "to-arrow": Operation(lambda ds: summed(ds.to_arrow()), lambda peer_ids: summed(peer_ids.with_format("arrow")[:])),
     "to-pandas": Operation(lambda ds: ds.to_pandas(), lambda peer_ids: peer_ids.to_pandas()),
     "to-huggingface": Operation(lambda ds: ds.to_huggingface()),
     "to-ray": Operation(lambda ds, ray: ds.to_ray().materialize().count()),

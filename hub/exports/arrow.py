@@ -13,12 +13,12 @@ from hub.batches.field import Field
 from hub.batches.present import conformed
 from hub.errors import SchemaError
 from hub.exports.arrow_arrays import FILE, JSON, arrow_array, nested_type, number_type
-from hub.exports.streaming import uniform_batches, with_text_names
+from hub.exports.streaming import converted, uniform_batches, with_text_names
 from hub.exports.value_types import value_type, widened
 from hub.schema import ClassLabel, List
 from hub.schema.lists import flattened
 from hub.views.node import FIRST_EPOCH, Epoch, Node
-from hub.views.tree import unwritten_as_null
+from hub.views.tree import is_stored, unwritten_as_null
 
 SAMPLE_ROWS = 16
 
@@ -52,7 +52,13 @@ def record_batch(
 
 
 def to_arrow(node: Node) -> pa.Table:
-    return consume(unwritten_as_null(node), lambda schema, batches: pa.Table.from_batches(batches, schema))
+    node = unwritten_as_null(node)
+    if not (
+        is_stored(node) and node.known_schema.declared and None not in map(_arrow_type, node.known_schema.values())
+    ):
+        return consume(node, lambda schema, batches: pa.Table.from_batches(batches, schema))
+    schema = arrow_schema(node)
+    return pa.Table.from_batches(converted(node, schema.names, lambda batch: _fitted(node, batch, schema)), schema)
 
 
 def consume[T](node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]], T]) -> T:

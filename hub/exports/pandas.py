@@ -1,5 +1,6 @@
 """A view as a DataFrame. Its fields give the dtypes, and a column of numbers that has nulls gets a nullable one."""
 
+from collections.abc import Iterable
 from itertools import chain, pairwise
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -11,12 +12,12 @@ from hub.arrays.cells import Cells, Fixed, Objects, blanked
 from hub.arrays.combine import concat
 from hub.arrays.convert import stack
 from hub.arrays.ragged import Ragged, Strings
-from hub.batches.batch import Batch
+from hub.batches.batch import Batch, Columns
 from hub.batches.field import Field
 from hub.batches.present import conformed
 from hub.errors import import_extra
 from hub.exports.arrow_arrays import arrow_array
-from hub.exports.streaming import uniform_batches, with_text_names
+from hub.exports.streaming import converted, with_text_names
 from hub.exports.value_types import JSON, TEXT, value_type, widened
 from hub.views.node import Node
 from hub.views.tree import unwritten_as_null
@@ -30,13 +31,13 @@ def to_pandas(node: Node) -> pd.DataFrame:
     node = unwritten_as_null(node)
     empty = with_text_names(Batch.empty(node.schema))
     schema = empty.schema
-    batches = [each if schema.declared else conformed(each, schema) for each in uniform_batches(node, schema)] or [
-        empty
-    ]
-    columns = {
-        name: _column(pandas, [widened(each.columns[name], each.schema[name]) for each in batches], field)
-        for name, field in schema.items()
-    }
+
+    def widen(batch: Batch) -> Columns:
+        batch = batch if schema.declared else conformed(batch, schema)
+        return {name: widened(cells, batch.schema[name]) for name, cells in batch.columns.items()}
+
+    batches = converted(node, schema, widen) or [empty.columns]
+    columns = {name: _column(pandas, [each[name] for each in batches], field) for name, field in schema.items()}
     return pandas.DataFrame(columns, copy=False)
 
 
@@ -44,6 +45,8 @@ def _column(pandas: ModuleType, many: list[Cells], field: Field) -> object:
     if all(isinstance(each, Strings) for each in many):
         return pa.chunked_array(list(map(arrow_array, many))).to_pandas()
     kind = value_type(field)
+    if field.shape and all(type(each) is Ragged for each in many):
+        return _series(pandas, chain.from_iterable(map(_values, many)), sum(map(len, many)))
     if all(isinstance(each, Fixed) and each.values.ndim == 1 for each in many):
         cells = concat(many)
     else:
@@ -53,7 +56,7 @@ def _column(pandas: ModuleType, many: list[Cells], field: Field) -> object:
     if isinstance(cells, Objects) and kind is not JSON and not field.shape:
         cells = stack(cells.values)
     if not isinstance(cells, Fixed):
-        return pandas.Series(np.fromiter(cells.to_list(), object, len(cells)), dtype=object, copy=False)
+        return _series(pandas, cells.to_list(), len(cells))
     data, nulls = cells.values, cells.null_rows()
     if data.dtype.kind == "M":
         return arrow_array(cells).to_pandas(date_as_object=False)
@@ -64,6 +67,10 @@ def _column(pandas: ModuleType, many: list[Cells], field: Field) -> object:
     # NaN would round large integers, and could not be told from a stored NaN.
     masked = {"b": pandas.arrays.BooleanArray, "f": pandas.arrays.FloatingArray}.get(data.dtype.kind)
     return (masked or pandas.arrays.IntegerArray)(data.astype("f4") if data.dtype == "f2" else data, nulls)
+
+
+def _series(pandas: ModuleType, values: Iterable[object], count: int) -> object:
+    return pandas.Series(np.fromiter(values, object, count), dtype=object, copy=False)
 
 
 def _values(cells: Cells) -> list[object]:

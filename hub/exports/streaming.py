@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+import numpy as np
+
 from hub.batches.batch import Batch
 from hub.batches.field import Schema
 from hub.errors import SchemaError, brief
 from hub.runtime import threads
+from hub.runtime.progress import progress
 from hub.runtime.threads import Future
-from hub.views.node import Node
-from hub.views.tree import scan
+from hub.views.node import FIRST_EPOCH, Node
+from hub.views.tree import READ_ROWS, is_remote, is_stored, keep_freed_memory, scan, value_bytes
+
+SHARED_READ_BYTES = 4 << 20
 
 
 def uniform_batches(node: Node, names: Collection[str] | None = None, label: str = "export") -> Iterator[Batch]:
@@ -22,6 +27,23 @@ def uniform_batches(node: Node, names: Collection[str] | None = None, label: str
                 f"{brief(list(batch.columns))}. Give every row the same columns, with None where there is no value."
             )
         yield batch
+
+
+def converted[T](node: Node, names: Collection[str], convert: Callable[[Batch], T]) -> list[T]:
+    """Every batch, converted, for an export that keeps them all. A local dataset's are read on all cores."""
+    if len(node) <= READ_ROWS or not is_stored(node) or is_remote(node):
+        return [convert(batch) for batch in uniform_batches(node, names)]
+    keep_freed_memory()
+    total, step = len(node), max(1, SHARED_READ_BYTES // value_bytes(node))
+    with progress("export", total, " rows") as advance:
+
+        def read(start: int) -> T:
+            rows = np.arange(start, min(start + step, total))
+            result = convert(with_text_names(node.read(rows, FIRST_EPOCH)))
+            advance(len(rows))
+            return result
+
+        return threads.compute.share(read, range(0, total, step))
 
 
 def with_text_names(batch: Batch) -> Batch:

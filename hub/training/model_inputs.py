@@ -311,7 +311,8 @@ def _inputs(
     # Labels for each token are checked against all of a row's ids.
     per_token = "labels" in outputs and outputs["labels"].type == PER_TOKEN
     if max_length and pair is None and not per_token and first.profile.truncation_side == "right":
-        picks[column] = Pick(column, limit=max_length - specials + 1)  # The first may be a BOS to leave out.
+        spare = opening_id(given[column]) is not None  # The first may be a BOS to leave out.
+        picks[column] = Pick(column, limit=max_length - specials + spare)
     schema = Schema({name: replace(field, multiple=multiple) for name, field in outputs.items()})
     if clashes := [name for name in outputs if KEPT + name in kept]:
         raise UsageError(f"model_inputs makes its own {clashes[0]!r}. To keep that column, rename() it first.")

@@ -92,6 +92,15 @@ class PartReader:
             data = self.values.ranges(starts * self.itemsize, lengths * self.itemsize)
         return Ragged(data.view(self.dtype), offsets_of(lengths))
 
+    def run(self, start: int, stop: int) -> Ragged:
+        """As read, for all the rows from start to stop."""
+        offsets = self.bounds(start, stop).astype(np.int64)
+        if (offsets[1:] < offsets[:-1]).any():
+            raise ValueError("rows lie outside their array")
+        first = offsets[:1] * self.itemsize
+        offsets -= offsets[0]
+        return Ragged(self.values.ranges(first, offsets[-1:] * self.itemsize).view(self.dtype), offsets)
+
 
 def _are_close(rows: np.ndarray) -> bool:
     """Whether the offsets of these rows are cheapest to get as one span."""

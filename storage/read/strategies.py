@@ -1,10 +1,10 @@
-"""The five ways to read rows of a column's part, and the planner that picks the cheapest. All give the same rows."""
+"""The ways to read rows of a column's part, and the planner that picks the cheapest. All give the same rows."""
 
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from hub.storage.read.directory import Directory, Scalars
 from hub.storage.read.gathering import Gathering
 from hub.storage.read.holding import Held, Wanted
 from hub.storage.read.memory import MemoryCache
-from hub.storage.read.part import read_cells
+from hub.storage.read.part import NO_LIMIT, read_cells
 from hub.storage.read.prefetch import prefetch
 
 # An array operation costs about as much as this many rows done one by one.
@@ -94,9 +94,23 @@ def row_by_row(part: ColumnPart, rows: np.ndarray, limit: int) -> Ragged:
 
 
 def piece_by_piece(part: ColumnPart, rows: np.ndarray, limit: int) -> Ragged:
-    """For many rows from each piece, as in a scan."""
+    """For many rows from each piece."""
+    if limit == NO_LIMIT and rows[-1] - rows[0] == len(rows) - 1 and (rows[1:] > rows[:-1]).all():
+        ranges, start, stop = part.ranges, int(rows[0]), int(rows[-1]) + 1
+        first, last = ranges.starts.searchsorted([start, stop - 1], "right").tolist()
+        if not part.remote and last - first < len(rows) // ROWS_PER_CALL:
+            return _runs(part, [start, *ranges.starts[first:last].tolist(), stop], first - 1)
     order, groups = part.by_piece(*part.ranges.locate(rows))
     if part.remote:
         prefetch(groups)
     values = Ragged.concat([reader.read(some, limit) if reader else Ragged.empty(len(some)) for reader, some in groups])
     return values if order is None else values.take(inverse(order))
+
+
+def _runs(part: ColumnPart, cuts: list[int], first: int) -> Ragged:
+    """For a scan, with no work for each row. The cuts divide its rows among the ranges from `first` on."""
+    runs = []
+    for which, (start, stop) in enumerate(pairwise(cuts), first):
+        reader, shift = part.open(int(part.ranges.piece[which])), int(part.ranges.shift[which])
+        runs.append(reader.run(start + shift, stop + shift) if reader else Ragged.empty(stop - start))
+    return Ragged.concat(runs)
