@@ -1,6 +1,6 @@
 """Compares hub's ids with transformers' on every code point, on hostile random text and on whole corpora.
 
-python benchmarks/exactness.py [--corpora DIR] [--tokenizer NAME]... [--seed N]
+python -m benchmarks.exactness [--corpora DIR] [--tokenizer NAME]... [--seed N]
 """
 
 import json
@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from benchmarks.rebuilt import REBUILT, named
 from hub.arrays.ragged import Strings
 from hub.tokenizing import Tokenizer
 from hub.tokenizing.engines.bpe import byte_tokens
@@ -83,6 +84,12 @@ def revealing_tokenizer() -> Any:
     return TokenizersBackend(tokenizer_object=backend)
 
 
+def added_tokens(reference: Any) -> list[str]:
+    """Some of each kind, where there are hundreds."""
+    added = list(reference.get_added_vocab())
+    return list(dict.fromkeys(added[:10] + added[:: len(added) // 10 + 1] + added[-10:]))
+
+
 def corpus_texts(path: Path) -> Iterator[list[str]]:
     with path.open(encoding="utf-8") as lines:
         while batch := lines.readlines(4 << 20):
@@ -107,17 +114,15 @@ def mismatches(tokenizer: Tokenizer, reference: Any, texts: list[str]) -> list[s
 
 @click.command(help=__doc__)
 @click.option("--corpora", type=click.Path(exists=True, path_type=Path), help="A folder with the benchmark corpora.")
-@click.option("--tokenizer", "names", multiple=True, default=(*TOKENIZERS, REVEALING), help="A model or folder.")
+@click.option("--tokenizer", "names", multiple=True, help="A model name, a folder, or a name in rebuilt.py.")
 @click.option("--seed", default=0)
 def main(corpora: Path | None, names: tuple[str, ...], seed: int) -> None:
-    from transformers import AutoTokenizer
-
     failures = 0
-    for name in names:
-        reference = revealing_tokenizer() if name == REVEALING else AutoTokenizer.from_pretrained(name)
+    for name in names or (*TOKENIZERS, REVEALING, *(REBUILT if corpora else ())):
+        reference = revealing_tokenizer() if name == REVEALING else named(name, corpora)
         tokenizer = Tokenizer.of(reference)
         suites = {
-            "random text": iter([random_texts(seed, BATCH_ROWS, list(reference.get_added_vocab())[:20])]),
+            "random text": iter([random_texts(seed, BATCH_ROWS, added_tokens(reference))]),
             "code points": code_point_texts(),
             **{corpus: corpus_texts(corpora / f"{corpus}.jsonl") for corpus in CORPORA if corpora},
         }

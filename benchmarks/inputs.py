@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.corpora import read_texts
+from benchmarks.rebuilt import named
 from benchmarks.trial import Trial, expect
 
 # hub imports these, and most of its own modules, on first use. No side's imports are timed.
@@ -37,9 +38,7 @@ def load_tokenizer(trial: Trial, name: str) -> Any:
 
 
 def _tokenizer(trial: Trial, folder: Path, name: str) -> None:
-    from transformers import AutoTokenizer
-
-    AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+    named(name, trial.corpora).save_pretrained(folder)
 
 
 def encode(texts: list[str], tokenizer: Any) -> dict[str, Any]:

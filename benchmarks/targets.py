@@ -72,6 +72,12 @@ TARGETS = Suite(
     {
         **{f"ingest/{name.split('/')[-1]}": _ingest("mixed", name, ratio) for name, ratio in TOKENIZERS.items()},
         **{
+            f"ingest/{name}": Case(
+                "MB/s", {side: partial(INGESTS[side], name=name) for side in ("hub", "datasets")}, ratio
+            )
+            for name, ratio in {"qwen3.5": 8, "deepseek-v3": 8, "phi-4-mini": 8, "gemma-3": 4}.items()
+        },
+        **{
             f"chats/{name}": Case(
                 "MB/s",
                 {

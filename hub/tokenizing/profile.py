@@ -1,8 +1,10 @@
 """What a dataset remembers about a tokenizer, so that reading ids never has to load it."""
 
 from collections.abc import Callable, Sequence
+from typing import override
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 # (token, type id) in order. A token is a special id, or one of these two, standing for a text's own ids.
 Template = tuple[tuple[int, int], ...]
@@ -41,6 +43,19 @@ class Profile(msgspec.Struct, frozen=True):
     prints_date: bool = False  # The chat template asks for today's date.
     date: str = ""  # of a chat column: the day that it gives such a template, in ISO 8601
     mask_rules: int = 1  # the MASK_RULES in force when the profile was made
+
+    @override
+    def __eq__(self, other: object) -> bool:
+        """Leaves out the engine, which changes no id and differs between releases and machines."""
+        return isinstance(other, Profile) and astuple(self) == astuple(replace(other, engine=self.engine))
+
+    @override
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    @override
+    def __hash__(self) -> int:
+        return hash(self.digest)
 
 
 def find_template(encode: Callable[[str], list[int]], wrap: Wrap, count: int) -> Template | None:

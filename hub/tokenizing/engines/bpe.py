@@ -1,4 +1,4 @@
-"""The engine for byte-level BPE tokenizers, such as GPT-2's, built on the fastokens library."""
+"""The engine for BPE tokenizers that can spell any byte, such as GPT-2's and Gemma's, built on fastokens."""
 
 import importlib.util
 import os
@@ -8,7 +8,8 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged, Strings
 from hub.tokenizing.batches import Encode, chunks, dispatch, narrow, rows_of
-from hub.tokenizing.engines.cuts import is_byte_level
+from hub.tokenizing.engines.cuts import marks_spaces
+from hub.tokenizing.engines.patterns import is_byte_level
 from hub.tokenizing.huggingface.components import Components, types_of
 
 CHUNK_BYTES = 2 << 20
@@ -37,8 +38,10 @@ def supports(components: Components) -> bool:
     return (
         model["type"] == "BPE"
         and not any(model.get(key) for key in ("dropout", "continuing_subword_prefix", "end_of_word_suffix"))
-        and types_of(components.normalizers) in ([], ["NFC"])
-        and is_byte_level(components)
+        and (
+            (is_byte_level(components) and types_of(components.normalizers) in ([], ["NFC"]))
+            or (marks_spaces(components) and model["byte_fallback"])
+        )
         and not _threads_lost
         and importlib.util.find_spec("fastokens") is not None
     )
@@ -52,7 +55,8 @@ class Fastokens:
         self._reference = reference
         self._start()
         # The tokenizers library drops a byte that has no token, where fastokens raises.
-        used = {byte: token for byte, token in byte_tokens().items() if byte < 0xF5 and byte not in (0xC0, 0xC1)}
+        tokens = {byte: f"<0x{byte:02X}>" for byte in range(0x100)} if marks_spaces(components) else byte_tokens()
+        used = {byte: token for byte, token in tokens.items() if byte < 0xF5 and byte not in (0xC0, 0xC1)}
         self._missing = [byte for byte, token in used.items() if self._native.token_to_id(token) is None]
 
     def _start(self) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hub.arrays.ragged import Strings
 from hub.tokenizing.engines.characters import CharacterTable, joins_grapheme
+from hub.tokenizing.engines.patterns import is_byte_level
 from hub.tokenizing.huggingface.components import Components, Config, types_of
 
 BLANKS = b" \t\n\r"
@@ -17,33 +18,23 @@ LOCAL_NORMALIZERS = {"BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD"
 LOCAL_REPLACEMENTS = {("Regex", " {2,}", " "), ("Regex", r"\s+", " "), ("String", "``", '"'), ("String", "''", '"')}
 DROP_BLANKS = {"BertPreTokenizer", "Whitespace", "WhitespaceSplit"}
 SUBDIVIDE = {"Digits", "Punctuation"}
-
-_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
-_LEAD, _UPPER, _LOWER = r"[^\r\n\p{L}\p{N}]?", r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
-# In these patterns no match runs from a visible character on into a space: Llama 3, Qwen 2, GPT-4o and Mistral's.
-WORD_PATTERNS = {
-    rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n{slash}]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-    for words, slash in (
-        (rf"{_CONTRACTION}|{_LEAD}\p{{L}}+", ""),
-        (f"{_LEAD}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEAD}{_UPPER}+{_LOWER}*{_CONTRACTION}?", "/"),
-        (f"{_LEAD}{_UPPER}*{_LOWER}+|{_LEAD}{_UPPER}+{_LOWER}*", "/"),
-    )
-    for digits in (r"\p{N}", r"\p{N}{1,3}")
-}
+SPACE_MARK = "▁"
+BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>$")
 
 
 class WordSplitter:
     """Cuts before a blank, so that a word keeps the one that leads it, and only after a character that allows it."""
 
-    def __init__(self, components: Components, blanks: bytes) -> None:
+    def __init__(self, components: Components, blanks: bytes, protected: set[str]) -> None:
         self._components = components
         self._blanks = blanks
         # Where blanks leave no trace, a run of them can also be cut from its word.
         self._ignores_blanks = drops_blanks(components) and not components.added_with_whitespace
+        marks = {step["replacement"] for step in components.pre_tokenizers if "replacement" in step}
+        self._protected = protected | marks
         # An added token must not lose the blanks that it holds or swallows.
-        self._protected = {step["replacement"] for step in components.pre_tokenizers if "replacement" in step}
         for token in components.added_tokens:
-            text = components.matched_as(token) + " " * (token["rstrip"] and not self._ignores_blanks)
+            text = _unmarked(components, token) + " " * (token["rstrip"] and not self._ignores_blanks)
             self._protected |= {char for char, following in pairwise(text) if following.isspace()}
         self._allows = CharacterTable(self._allows_cut_after)
         self._ascii_allows = np.append(self._allows[np.arange(128)], [True] * 128).astype(bool)
@@ -51,16 +42,16 @@ class WordSplitter:
     @classmethod
     def of(cls, components: Components) -> Self | None:
         """None for components that are not known to allow any cut."""
-        blanks = _safe_blanks(components)
-        if (
-            not blanks
-            or components.is_random
-            or not all(_is_word_local(step) for step in components.normalizers)
-            or any(token["single_word"] for token in components.added_with_whitespace)
-        ):
+        blanks, protected = _safe_blanks(components)
+        single_words = (_unmarked(components, token) for token in components.added_tokens if token["single_word"])
+        if not blanks or components.is_random or any(map(str.isspace, "".join(single_words))):
+            return None
+        if marks_spaces(components):
+            return cls(components, blanks, protected)
+        if not all(_is_word_local(step) for step in components.normalizers):
             return None
         kept = bytes(blank for blank in blanks if components.normalize(f"a{chr(blank)}b")[1:-1] in (" ", chr(blank)))
-        return cls(components, kept) if b" " in kept else None
+        return cls(components, kept, protected) if b" " in kept else None
 
     def cuts(self, data: np.ndarray) -> np.ndarray:
         """A mask, one longer than the UTF-8 data, of the positions before which it can be cut."""
@@ -108,38 +99,47 @@ def drops_blanks(components: Components) -> bool:
     )
 
 
-def is_byte_level(components: Components) -> bool:
-    """Whether a known pattern divides the text into words, which the model then sees as bytes."""
-    *before, last = components.pre_tokenizers or [{"type": None}]
-    if last["type"] != "ByteLevel":
-        return False
-    if last["use_regex"]:
-        return types_of(before) in ([], ["Digits"])
-    split = before[0] if types_of(before) == ["Split"] else {}
-    isolates = split.get("behavior") == "Isolated" and not split["invert"]
-    return isolates and split["pattern"].get("Regex") in WORD_PATTERNS and not last["add_prefix_space"]
+def marks_spaces(components: Components) -> bool:
+    """Gemma's kind: a normalizer turns spaces into a mark, which leaves the pre-tokenizer nothing to split at."""
+    return components.normalizers == [{"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}] and all(
+        step["type"] == "Split" and step["pattern"] == {"String": " "} and not step["invert"]
+        for step in components.pre_tokenizers
+    )
 
 
-def _safe_blanks(components: Components) -> bytes:
+def _safe_blanks(components: Components) -> tuple[bytes, set[str]]:
+    """The blanks before which the pre-tokenizers and the model allow a cut, and the characters after which not."""
     steps = components.pre_tokenizers
     if drops_blanks(components):
-        return BLANKS
+        return BLANKS, set()
     if is_byte_level(components):
-        return BLANKS if steps[-1]["use_regex"] and not steps[-1]["add_prefix_space"] else b" "
-    if types_of(steps) == ["Metaspace"] and (steps[0]["split"] or _merges_within_words(components, steps[0])):
-        return b" "
-    return b""
+        return BLANKS if steps[-1]["use_regex"] and not steps[-1]["add_prefix_space"] else b" ", set()
+    if marks_spaces(components):
+        return _unmerged_blanks(components, SPACE_MARK)
+    if types_of(steps) == ["Metaspace"]:
+        return (b" ", set()) if steps[0]["split"] else _unmerged_blanks(components, steps[0]["replacement"])
+    return b"", set()
 
 
-def _merges_within_words(components: Components, metaspace: Config) -> bool:
-    """Llama 2's kind: the model sees the entire text, but has no token that runs on into the next word."""
-    model, space = components.model, metaspace["replacement"]
-    if model["type"] != "BPE" or not components.has_token(space):
-        return False
+def _unmerged_blanks(components: Components, mark: str) -> tuple[bytes, set[str]]:
+    """For a model that sees the entire text: it joins a space only to characters that precede one in some token."""
+    model = components.model
+    if model["type"] != "BPE" or model["unk_token"] is None or not components.has_token(mark):
+        return b"", set()
     if model["ignore_merges"] or model["continuing_subword_prefix"] or model["end_of_word_suffix"]:
-        return False
-    runs_on = re.compile(f"[^{re.escape(space)}]{re.escape(space)}")
-    return (model["unk_token"] is not None) and not any(map(runs_on.search, components.vocab()))
+        return b"", set()
+    spanning = [token for token in components.vocab() if mark in token[1:]]
+    heads = {token[:at] for token in spanning for at in range(1, len(token)) if token[at] == mark}
+    # These tokens stand for other characters than they spell.
+    if any(head.endswith(model["unk_token"]) or BYTE_TOKEN.search(head) for head in heads):
+        return b"", set()
+    return b" ", {mark, *(head[-1] for head in heads)}
+
+
+def _unmarked(components: Components, token: Config) -> str:
+    """What an added token matches, with spaces where the normalizer has made marks of them."""
+    text = components.matched_as(token)
+    return text.replace(SPACE_MARK, " ") if token["normalized"] and marks_spaces(components) else text
 
 
 def _is_word_local(step: Config) -> bool:

@@ -1,5 +1,6 @@
 """The size limits on a text, and the splitting of long texts into parts so that memory stays bounded."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -14,6 +15,8 @@ MAX_WORD_BYTES = 5 << 20
 PART_BYTES = 256 << 10
 LARGEST_PART = 2 * PART_BYTES
 WINDOW_BYTES = 4096
+# Chinese and Japanese prose may have full stops and no blanks.
+WORD_END = re.compile("\\S\\s|\u3002".encode())
 
 
 def split_long(
@@ -36,16 +39,21 @@ def split_long(
         start, stop = texts.offsets[row : row + 2].tolist()
         while stop - start > LARGEST_PART:
             size = first_cut(get_splitter(), texts.values[start:stop], PART_BYTES) or stop - start
-            if size > MAX_WORD_BYTES + PART_BYTES:
-                raise SchemaError(
-                    f"this text runs for over {MAX_WORD_BYTES:,} bytes, the limit, with no space at which "
-                    "this tokenizer allows it to be cut. Split it into several rows."
-                )
+            _check_words(texts.values[start : start + size])
             start += size
             cuts.append(start)
     added = np.setdiff1d(cuts, texts.offsets)
     first_parts = np.arange(len(texts.offsets)) + np.searchsorted(added, texts.offsets)
     return Strings(texts.values, np.sort(np.concatenate([texts.offsets, added]))), first_parts
+
+
+def _check_words(part: np.ndarray) -> None:
+    """Refuses an endless word. Prose that the tokenizer allows no cut in passes, and is tokenized whole."""
+    for start in range(0, len(part) - MAX_WORD_BYTES - PART_BYTES, PART_BYTES):
+        if not WORD_END.search(part.data, start, start + MAX_WORD_BYTES + PART_BYTES):
+            raise SchemaError(
+                f"this text has a word of over {MAX_WORD_BYTES:,} bytes, the limit. Split it into several rows."
+            )
 
 
 def first_cut(splitter: WordSplitter | None, text: np.ndarray, after: int) -> int | None:

@@ -4,7 +4,7 @@ import argparse
 import inspect
 import json
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import tokenizers
@@ -12,16 +12,12 @@ from tokenizers import AddedToken, Regex, models, normalizers, pre_tokenizers, t
 from transformers import AutoTokenizer, TokenizersBackend
 
 from benchmarks.exactness import random_texts
+from benchmarks.rebuilt import GPT_4O, REBUILT
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LLAMA_3 = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+"
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-GPT_4O = (
-    r"[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-    r"|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
-    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
 
 
@@ -36,6 +32,25 @@ def prose() -> list[str]:
     return inspect.getsource(argparse).split("\n\n")
 
 
+@cache
+def training_texts() -> list[str]:
+    return prose() + [text[:80] for text in random_texts(7, 2000, [])]
+
+
+@cache
+def rebuilt(name: str, added: tuple[Any, ...] = ()) -> Any:
+    """Shared between tests: do not change it."""
+    wrapper = REBUILT[name](training_texts(), 3000)
+    wrapper.add_tokens(list(added))
+    return wrapper
+
+
+def gemma_without(token: str) -> Any:
+    parts = json.loads(rebuilt("gemma-3").backend_tokenizer.to_str())
+    parts["model"]["vocab"]["<unused>"] = parts["model"]["vocab"].pop(token)
+    return TokenizersBackend(tokenizer_object=tokenizers.Tokenizer.from_str(json.dumps(parts)))
+
+
 def edited(name: str, added: tuple[Any, ...] = (), options: dict | None = None, **components: Any) -> Any:
     wrapper = AutoTokenizer.from_pretrained(name, **options or {})
     for part, component in components.items():
@@ -48,7 +63,7 @@ def trained(model: Any, pre_tokenizer: Any, normalizer: Any = None, train_on: An
     backend = tokenizers.Tokenizer(model)
     backend.normalizer, backend.pre_tokenizer = normalizer, train_on or pre_tokenizer
     trainer = trainers.BpeTrainer(vocab_size=3000, show_progress=False, **options)
-    backend.train_from_iterator(prose() + [text[:80] for text in random_texts(7, 2000, [])], trainer)
+    backend.train_from_iterator(training_texts(), trainer)
     backend.pre_tokenizer = pre_tokenizer
     return TokenizersBackend(tokenizer_object=backend)
 
@@ -89,9 +104,13 @@ VARIANTS: dict[str, tuple[str, Callable[[], Any]]] = {
     "llama 3": ("fastokens", lambda: split_by(LLAMA_3, ignore_merges=True)),
     "qwen 2": ("fastokens", lambda: split_by(LLAMA_3.replace("{1,3}", ""), normalizers.NFC())),
     "gpt-4o": ("fastokens", lambda: split_by(GPT_4O)),
+    **{name: ("fastokens", partial(rebuilt, name)) for name in REBUILT},
+    "deepseek-v3, added": ("fastokens", lambda: rebuilt("deepseek-v3", PLAIN + STRIPPING + SPACED)),
+    "gemma-3, added": ("fastokens", lambda: rebuilt("gemma-3", PLAIN + STRIPPING + SPACED)),
+    "gemma-3, a byte missing": ("fastokens", lambda: gemma_without("<0xF0>")),
     "unknown pattern": ("reference", lambda: split_by(r"\w+ \w+|\s")),
     "llama 2": ("word memo", llama_2),
-    "merges across words": ("reference", lambda: llama_2(merges_words=True)),
+    "merges across words": ("word memo", lambda: llama_2(merges_words=True)),
     "albert": ("word memo", albert_like),
     "bpe, prefix space": ("fastokens", lambda: edited("gpt2", PLAIN, {"add_prefix_space": True})),
     "bpe, digits": (

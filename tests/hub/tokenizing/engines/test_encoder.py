@@ -4,14 +4,16 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pytest
 
 from benchmarks.exactness import TOKENIZERS, code_point_texts, mismatches, random_texts
+from benchmarks.rebuilt import REBUILT
 from hub.arrays.ragged import Ragged, Strings
 from hub.tokenizing import Tokenizer
 from hub.tokenizing.engines import bpe, encoder, flat_bpe, memo, pipeline
-from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose
+from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose, rebuilt
 
 HAS_FASTOKENS = importlib.util.find_spec("fastokens") is not None
 
@@ -48,6 +50,22 @@ def test_real_tokenizers_are_matched_exactly(name, eager):
 def test_fastokens_stands_in_for_gigatoken(name, eager, monkeypatch):
     monkeypatch.setattr(flat_bpe, "supports", lambda components: False)
     assert mismatches(Tokenizer.of(pretrained(name)), pretrained(name), hostile(pretrained(name))) == []
+
+
+@pytest.mark.parametrize("name", REBUILT)
+def test_recent_models_components_are_matched_exactly(name, eager):
+    wrapper = rebuilt(name)
+    early = [f"a{chr(code)}b {chr(code)}" for code in range(0x800)]
+    spanning = ["<b>x</b> </p>", "a > </ b", "a>  </b", "a▁ b ▁c", "<|user|> \n hi <|end|>  "]
+    texts = early + spanning + prose() + next(code_point_texts(step=997))
+    assert mismatches(Tokenizer.of(wrapper), wrapper, texts) == []
+
+
+def test_the_engine_is_no_part_of_what_a_profile_means():
+    profile = Tokenizer.of(pretrained("gpt2")).profile
+    older = msgspec.structs.replace(profile, engine="reference")
+    assert (profile == older, profile != older, len({profile, older})) == (True, False, 1)
+    assert profile != msgspec.structs.replace(profile, pad_id=7)
 
 
 @pytest.mark.parametrize("name", VARIANTS)

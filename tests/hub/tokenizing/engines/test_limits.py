@@ -1,6 +1,7 @@
 import pytest
 
 from benchmarks.exactness import mismatches, random_texts
+from benchmarks.rebuilt import REBUILT
 from hub.arrays.ragged import Strings
 from hub.errors import SchemaError
 from hub.tokenizing import Tokenizer
@@ -8,14 +9,19 @@ from hub.tokenizing.engines import limits
 from hub.tokenizing.engines.limits import MAX_TEXT_BYTES, MAX_WORD_BYTES
 from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose
 
+ADDED = ["bpe, added", "gemma-3, added", "wordpiece, added", "unigram, spaced"]
 
-@pytest.mark.parametrize("name", ["qwen 2", "llama 2", "albert", "bpe, added", "wordpiece, added", "unigram, spaced"])
+
+@pytest.mark.parametrize(
+    "name",
+    [*REBUILT, *ADDED, "qwen 2", "llama 2", "albert"],
+)
 def test_dividing_long_texts_changes_no_ids(name, monkeypatch):
     for constant, size in {"PART_BYTES": 20, "LARGEST_PART": 40, "WINDOW_BYTES": 7}.items():
         monkeypatch.setattr(limits, constant, size)
     wrapper = VARIANTS[name][1]()
     tokenizer = Tokenizer.of(wrapper)
-    texts = ["", *random_texts(3, 400, list(wrapper.get_added_vocab())[-10:]), "", ""]
+    texts = ["", *random_texts(3, 400, list(wrapper.get_added_vocab())[-10:]), "<a> </b> c" * 30, "", ""]
     assert len(tokenizer._encoder.split_long(Strings.from_list(texts))[0]) > len(texts) + 50
     assert mismatches(tokenizer, wrapper, texts) == []
 
@@ -36,6 +42,18 @@ def test_what_is_too_large_is_refused_with_its_limit():
         tokenizer.encode_one("c" * (2 * MAX_WORD_BYTES))
     with pytest.raises(SchemaError, match=f"{MAX_TEXT_BYTES:,}"):
         tokenizer.check_size(b"word " * (MAX_TEXT_BYTES // 4))
+
+
+@pytest.mark.parametrize("name", ["qwen3.5", "gemma-3", "unknown pattern", "unigram, prepended"])
+def test_prose_is_never_taken_for_one_word(name, monkeypatch):
+    wrapper = VARIANTS[name][1]()
+    tokenizer = Tokenizer.of(wrapper)
+    tokenizer.check_size(b"Plain words. " * (MAX_TEXT_BYTES // 13))
+    for constant, size in {"PART_BYTES": 100, "LARGEST_PART": 200, "MAX_WORD_BYTES": 1000}.items():
+        monkeypatch.setattr(limits, constant, size)
+    assert mismatches(tokenizer, wrapper, ["Plain words. " * 300, "東京です。" * 300, "ภาษาไทย\n" * 300]) == []
+    with pytest.raises(SchemaError, match="a word of over 1,000 bytes"):
+        tokenizer.check_size(b"Plain words. " * 300 + b"c" * 1300 + b" d")
 
 
 def test_a_function_gets_its_text_whole():
