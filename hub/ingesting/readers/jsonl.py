@@ -13,6 +13,10 @@ from hub.ingesting.block import MAX_ROW_BYTES, Block, Blocks, Skip
 from hub.ingesting.files.layers import File
 from hub.ingesting.readers import lines
 from hub.ingesting.readers.base import Reader
+from hub.ingesting.readers.jsonl_strings import string_columns
+
+# Less than this is read as rows, so that small files can share a block whatever their keys.
+COLUMNS_FROM_BYTES = 1 << 20
 
 _decoder = msgspec.json.Decoder(dict)
 
@@ -26,21 +30,31 @@ def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = Non
     chunks = lines.within_span(file).chunks()
     if encoding:
         chunks = codecs.iterencode(codecs.iterdecode(chunks, encoding, "surrogateescape"), "utf-8", "surrogateescape")
+    only_strings = True
     for data in _line_chunks(chunks):
         data = data.removeprefix(codecs.BOM_UTF8)
-        numbers = range(first, first + data.count(b"\n"))
-        try:
-            rows = _decoder.decode_lines(data)
-            # With a row on every line, the block need not keep its bytes to name one.
-            one_per_line = len(rows) == len(numbers) and data.endswith(b"\n")
-            yield Block(
-                rows,
-                len(data),
-                lines.row_place(place, numbers) if one_per_line else _place_among_blank_lines(data, first, place),
-            )
-        except ValueError, RecursionError, msgspec.DecodeError:
-            yield from _line_by_line(data, first, place, encoding)
+        line_ends = lines.line_ends(data)
+        numbers = range(first, first + len(line_ends))
         first = numbers.stop
+        if only_strings and len(data) >= COLUMNS_FROM_BYTES:
+            if columns := string_columns(data, line_ends):
+                yield Block(columns, len(data), lines.row_place(place, numbers))
+                continue
+            only_strings = False  # The rest is likely the same, and would be parsed twice.
+        yield from _rows(data, numbers, place, encoding)
+
+
+def _rows(data: bytes, numbers: range, place: Callable[[int], str], encoding: str | None) -> Blocks:
+    try:
+        rows = _decoder.decode_lines(data)
+    except ValueError, RecursionError, msgspec.DecodeError:
+        yield from _line_by_line(data, numbers.start, place, encoding)
+        return
+    # With a row on every line, the block need not keep its bytes to name one.
+    if len(rows) == len(numbers) and data.endswith(b"\n"):
+        yield Block(rows, len(data), lines.row_place(place, numbers))
+    else:
+        yield Block(rows, len(data), _place_among_blank_lines(data, numbers.start, place))
 
 
 def _line_chunks(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -7,6 +7,8 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import IO, override
 
+import numpy as np
+
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES
 from hub.ingesting.files.layers import STEP_BYTES, File
@@ -50,14 +52,24 @@ def has_bad_bytes(text: str) -> bool:
 def text_lines(stream: IO[str], see: Callable[[str], object] = len) -> Iterator[str]:
     """As iterating over the stream, and nearly as quickly, but a line has a limit. `see` gets the lines in bulk."""
 
-    def chunks() -> Iterator[IO[str]]:
-        while text := stream.read(STEP_BYTES):
-            if len(rest := stream.readline(MAX_ROW_BYTES)) == MAX_ROW_BYTES:
-                raise too_long()
-            see(text := text + rest)
-            yield io.StringIO(text, newline="")
+    def seen(text: str) -> IO[str]:
+        see(text)
+        return io.StringIO(text, newline="")
 
-    return chain.from_iterable(chunks())
+    return chain.from_iterable(map(seen, text_chunks(stream)))
+
+
+def text_chunks(stream: IO[str]) -> Iterator[str]:
+    """The stream's text, some whole lines at a time."""
+    while text := stream.read(STEP_BYTES):
+        if len(rest := stream.readline(MAX_ROW_BYTES)) == MAX_ROW_BYTES:
+            raise too_long()
+        yield text + rest
+
+
+def line_ends(data: bytes) -> np.ndarray:
+    """The positions of the line feeds. Several times quicker than bytes.count()."""
+    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
 
 
 class _Span(io.RawIOBase):
@@ -106,9 +118,9 @@ def line_place(file: File) -> Callable[[int], str]:
     return lambda line: f"{name}, line {line + (_lines_before(entry, start) if start else before)}"
 
 
-def row_place(place: Callable[[int], str], numbers: Sequence[int]) -> Callable[[int], str]:
+def row_place(place: Callable[[int], str], numbers: Sequence[int] | np.ndarray) -> Callable[[int], str]:
     """Names a block's rows, which begin on these lines."""
-    return lambda row: place(numbers[row])
+    return lambda row: place(int(numbers[row]))
 
 
 @lru_cache(16)
