@@ -42,7 +42,7 @@ def build_engine(reference: Reference, splitter: WordSplitter | None) -> Encode 
     if components is None or splitter is None:
         return None
     if flat_bpe.supports(components):
-        with suppress(RuntimeError):  # awkward cannot be imported while the interpreter exits
+        with suppress(RuntimeError):  # it cannot read the tokenizer, or be imported as the interpreter exits
             return flat_bpe.Gigatoken(components, reference.encode).encode
     if bpe.supports(components):
         try:

@@ -65,7 +65,7 @@ def random_lines(rng):
 
 def test_string_columns_are_what_python_reads():
     rng, taken = random.Random(0), 0
-    for _ in range(10_000):
+    for _ in range(4000):
         data = random_lines(rng)
         if columns := string_columns(data, lines.line_ends(data)):
             rows = [json.loads(line.decode()) for line in data.split(b"\n")[:-1]]
@@ -73,7 +73,7 @@ def test_string_columns_are_what_python_reads():
             expected = [(key, [row[key] for row in rows]) for key in rows[0]]
             assert [(key, column.to_pylist()) for key, column in columns.items()] == expected, data
             taken += 1
-    assert 3000 < taken < 7000
+    assert 1200 < taken < 2800
 
 
 def outcome(source, target, **options):

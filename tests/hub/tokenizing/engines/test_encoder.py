@@ -183,7 +183,7 @@ os.wait()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-@pytest.mark.parametrize("name", ["gpt2", "bert-base-cased"])
+@pytest.mark.parametrize("name", ["gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct", "bert-base-cased"])
 def test_engines_work_at_exit_and_after_a_fork(name, tmp_path, monkeypatch):
     monkeypatch.setenv("TOKENIZERS_PARALLELISM", "true")
     pretrained(name).save_pretrained(tmp_path)
