@@ -92,6 +92,13 @@ class TokenizedText(Tokenized, stored=False):
             parts[OPENED] = Ragged.from_dense(opened)
         return parts
 
+    def ids_of(self, captured: object) -> np.ndarray | None:
+        """One captured string's value, without the cost of a batch. None for anything else."""
+        if type(captured) is not bytes:
+            return None
+        ids = (self.tokenizer.loaded or self.tokenizer.get()).encode_one(captured.decode(), np.int64)
+        return ids if self.text.limit is None else self._fitted(ids)
+
     def _surely_fits(self, data: bytes) -> bool:
         most = self.tokenizer.get().most_tokens(data)
         return most is not None and most <= (self.text.limit or 0)

@@ -12,6 +12,7 @@ from hub.tokenizing.batches import narrow
 from hub.tokenizing.capture import capture
 from hub.tokenizing.chat.encoder import ChatEncoder
 from hub.tokenizing.engines.encoder import Encoder
+from hub.tokenizing.engines.singles import Singles
 from hub.tokenizing.engines.token_bound import TokenBound
 from hub.tokenizing.huggingface.content import Content, dump, parse
 from hub.tokenizing.profile import Profile
@@ -29,6 +30,7 @@ class Tokenizer:
         self._reference = reference
         self._content = content
         self._encoder = Encoder(reference)
+        self._singles = Singles(reference)
         self.may_fail = reference.may_fail
 
     @classmethod
@@ -68,10 +70,12 @@ class Tokenizer:
         offsets = ids.offsets if texts.nulls is None else ids.offsets[offsets_of(~texts.nulls)]
         return Ragged(narrow(ids.values), offsets, texts.nulls)
 
-    def encode_one(self, text: str) -> np.ndarray:
+    def encode_one(self, text: str, dtype: type[np.integer] | None = None) -> np.ndarray:
+        """Its ids, by default as narrow as they fit."""
         if len(text) > SHORT_TEXT:
-            return self.encode(call_tokenizer(Strings.from_list, [text])).values
-        return narrow(np.array(call_tokenizer(self._reference.ids, text), np.uint32))
+            return np.asarray(self.encode(call_tokenizer(Strings.from_list, [text])).values, dtype)
+        ids = np.array(call_tokenizer(self._singles.ids, text), dtype or np.uint32)
+        return ids if dtype else narrow(ids)
 
     def check_size(self, text: bytes) -> None:
         """Raises the SchemaError that encode would for this text's size. Up to MAX_WORD_BYTES there is none."""

@@ -73,6 +73,13 @@ class Fastokens:
         # One chunk at a time: fastokens has its own threads, and calling it from several takes more memory.
         return Ragged.concat([self._encode_chunk(chunk) for chunk in chunks(texts, CHUNK_BYTES)])
 
+    def encode_one(self, text: str) -> list[int] | None:
+        """None for a text that is better left to the reference."""
+        spaced = len(text) <= LONG_WORD_BYTES * (1 + text.count(" "))
+        if not spaced or (self._missing and not set(self._missing).isdisjoint(text.encode())):
+            return None
+        return self._native.encode(text, False, self._components.split_special_tokens).ids
+
     def _encode_chunk(self, texts: Strings) -> Ragged:
         unsupported = np.zeros(len(texts), bool)
         for byte in self._missing:
