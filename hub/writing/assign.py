@@ -22,7 +22,15 @@ from hub.storage.format.piece import UNWRITTEN
 from hub.storage.table.table import Edit
 from hub.writing.buffer import ABSENT
 from hub.writing.handle import Handle
-from hub.writing.pipeline import PieceWriter, abandoning, limit_memory, table_edits
+from hub.writing.pipeline import (
+    SHARING_BYTES,
+    SHARING_COLUMNS,
+    PieceWriter,
+    abandoning,
+    flush_all,
+    limit_memory,
+    table_edits,
+)
 
 # Past either of these, a write is worth a piece of its own.
 LARGE_ROWS = 1 << 15
@@ -111,7 +119,8 @@ def write_columns(
         for writer, cells in zip(writers, batch.values()):
             with placing(handle.url, writer.column, numbers):
                 writer.add(cells)
-            writer.flush()
+            if len(writers) < SHARING_COLUMNS or writer.nbytes > SHARING_BYTES:
+                writer.flush()
         land(handle, writers, count if rows is None else rows, first)
 
 
@@ -138,8 +147,7 @@ def append_batches(handle: Handle, batches: Iterable[Mapping[Column, object]]) -
 
 def land(handle: Handle, writers: list[PieceWriter], rows: np.ndarray | int, first: First = tuple) -> None:
     """Puts finished pieces over sorted rows, or over that many new ones."""
-    for writer in writers:
-        writer.flush()
+    flush_all(writers)
     written = [(writer.column, writer.finish()) for writer in writers]
     with handle.lock:
         edits = [*first(), *table_edits(written, rows, handle.rows)]

@@ -12,10 +12,12 @@ from hub.arrays.parts import StoredParts
 from hub.arrays.ragged import Ragged, runs
 from hub.columns.column import Column
 from hub.columns.snapshot import Snapshot, decode_parts, only_value
+from hub.columns.tokenized import TokenizedText
 from hub.schema.base import Form
 from hub.storage.read.part import NO_LIMIT, CellFile
 from hub.storage.stores.store import Store
 from hub.storage.table.table import Put, Spans
+from hub.writing.deletions import Deletions
 from hub.writing.pipeline import store_piece
 
 Captured = dict[int, object]  # one column's captured values, by row
@@ -34,13 +36,16 @@ def spill(store: Store, column: Column, captured: Captured) -> Put:
 
 
 class Buffered:
-    """Some rows of a handle as they were at one moment: a snapshot, under a copy of what the buffer had of them."""
+    """Some rows of a handle as they were at one moment: a snapshot less its deletions, under the buffered cells."""
 
     generation = 0
 
-    def __init__(self, snapshot: Snapshot, buffer: Mapping[str, Captured], rows: int) -> None:
+    def __init__(self, snapshot: Snapshot, deleted: Deletions, buffer: Mapping[str, Captured], rows: int) -> None:
         self.snapshot, self.buffer, self.rows, self.url = snapshot, buffer, rows, snapshot.url
-        self.prefetch = snapshot.prefetch
+        self.deleted = deleted
+
+    def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None:
+        self.snapshot.prefetch(columns, self.deleted.in_table(rows))
 
     def reading(self, columns: Iterable[Column], rows: np.ndarray | list[int]) -> Buffered:
         return self
@@ -55,27 +60,32 @@ class Buffered:
         own = self.buffer.get(column.id)
         captured = [own[row] for row in rows.tolist() if row in own] if own else []
         if not own or not captured:
-            return self.snapshot.read(column, form, rows, limit)
+            return self.snapshot.read(column, form, self.deleted.in_table(rows), limit)
         cells = _decoded(column, form, captured)
         if len(captured) == len(rows):
             return cells
         buffered = np.array([row in own for row in rows.tolist()])
-        return merge(buffered, cells, self.snapshot.read(column, form, rows[~buffered]))
+        return merge(buffered, cells, self.snapshot.read(column, form, self.deleted.in_table(rows[~buffered])))
 
     def cell(self, column: Column, form: Form, row: int) -> object:
         if row in (own := self.buffer.get(column.id, {})):
+            codec = column.codec
+            if form == "value" and isinstance(codec, TokenizedText) and (ids := codec.ids_of(own[row])) is not None:
+                return ids
             return only_value(column, _decoded(column, form, [own[row]]))
-        return self.snapshot.cell(column, form, row)
+        return self.snapshot.cell(column, form, self.deleted.row_in_table(row))
 
     def inside(self, column: Column, row: int, key: tuple[Any, ...]) -> Any:
         if row not in (own := self.buffer.get(column.id, {})):
-            return self.snapshot.inside(column, row, key)
+            return self.snapshot.inside(column, self.deleted.row_in_table(row), key)
         return column.codec.read_inside(
             lambda part: io.BytesIO(column.codec.encode([own[row]]).get(part, Ragged.empty(1)).values.data), key
         )
 
     def open_cell(self, column: Column, row: int) -> Callable[[str], CellFile] | None:
-        return None if row in self.buffer.get(column.id, {}) else self.snapshot.open_cell(column, row)
+        if row in self.buffer.get(column.id, {}):
+            return None
+        return self.snapshot.open_cell(column, self.deleted.row_in_table(row))
 
 
 def _decoded(column: Column, form: Form, captured: list[object]) -> Cells:

@@ -24,9 +24,10 @@ from hub.storage.commits.transaction import Draft, Transaction, Upkeep
 from hub.storage.format import piece
 from hub.storage.format.layout import tokenizer_key
 from hub.storage.read.reader import Reader
-from hub.storage.table.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Table
+from hub.storage.table.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Spans, Table
 from hub.writing import lifecycle
 from hub.writing.buffer import ABSENT, Buffer, Buffered, spill
+from hub.writing.deletions import MAX_DELETIONS, NO_DELETIONS
 
 CELL_BYTES = 64  # what Python spends on a buffered cell, besides its value
 MAX_BUFFER_PIECES = 8
@@ -55,6 +56,7 @@ class Handle:
         self.generation = 0  # goes up when rows change their numbers
         self.columns: dict[str, Column] = {}
         self._by_id: dict[str, Column] = {}
+        self._deleted = NO_DELETIONS  # They come before the buffer, whose rows have the numbers that they leave.
         self._buffer: Buffer = {}
         self._buffered_bytes = self._limit = 0
         self._spilling: Buffer = {}  # the buffer before, which stays readable until its pieces are in the table
@@ -89,7 +91,8 @@ class Handle:
     def _start_over(self, draft: Draft) -> None:
         """Forgets the buffer. Nothing more is written to the store after it."""
         spills = self._spills
-        self._become(draft, rows=draft.table.rows, _buffer={}, _buffered_bytes=0, _spilling={}, _spills={})
+        emptied = {"_deleted": NO_DELETIONS, "_buffer": {}, "_buffered_bytes": 0, "_spilling": {}, "_spills": {}}
+        self._become(draft, rows=draft.table.rows, **emptied)
         threads.cancel(spills.values())
 
     def _transaction(self) -> Transaction:
@@ -119,10 +122,10 @@ class Handle:
                     if held := buffer.get(column.id):
                         rows = rows if isinstance(rows, list) else rows.tolist()
                         found.setdefault(column.id, {}).update({row: held[row] for row in rows if row in held})
-            return Buffered(self.snapshot, found, self.rows)
+            return Buffered(self.snapshot, self._deleted, found, self.rows)
 
     def prefetch(self, columns: Iterable[tuple[Column, Form]], rows: np.ndarray) -> None:
-        self.snapshot.prefetch(columns, rows)
+        self.snapshot.prefetch(columns, self._deleted.in_table(rows))
 
     def may_hold(self, column: Column, flag: Form) -> bool:
         return self.dirty or self.snapshot.may_hold(column, flag)
@@ -201,6 +204,9 @@ class Handle:
     def _spill(self) -> None:
         """Takes the last spill's pieces into the table, and starts the next in the background."""
         self._start_spills()
+        if self._deleted.rows:
+            draft = replace(self.draft.edited(self._deleted.edit()), moves=self.draft.moves)  # Each was counted.
+            self._become(draft, rows=self.rows, _deleted=NO_DELETIONS)
         edits: list[Edit] = [Grow(grown)] if (grown := self.rows - self.draft.table.rows) else []
         edits += [each.result() for each in self._spills.values()]
         if edits or self._buffer:
@@ -234,6 +240,21 @@ class Handle:
             self._drain()
             self._become(self.draft.edited(*edits), written=True, failed=False)
 
+    def delete(self, spans: Spans) -> None:
+        """An edit takes time for each range of the table, and each deletion makes one more. So single rows wait."""
+        with self.lock:
+            self.check_row(spans.starts[-1] + spans.lengths[-1] - 1)
+            if spans.lengths != [1]:
+                return self.edit(Delete(spans))
+            self._touch()
+            grown = self.rows + self._deleted.rows != self.draft.table.rows
+            if grown or self._buffer or self._spilling or self._deleted.rows >= MAX_DELETIONS:
+                self._drain()
+            draft, deleted = replace(self.draft, moves=self.draft.moves + 1), self._deleted.adding(spans.starts[0])
+            changes = {"rows": self.rows - 1, "generation": draft.moves, "written": True, "failed": False}
+            vars(self).update(changes, draft=draft, _deleted=deleted)
+        return None
+
     def edit_attr(self, edit: SetAttr | DropAttr) -> None:
         """It has nothing to do with rows, so it leaves the buffer as it is."""
         with self.lock:
@@ -261,7 +282,7 @@ class Handle:
             if self.dirty:
                 self._transaction().find_outcome()
                 draft, base = self.draft, self.draft.base
-                deleted = any(isinstance(edit, Delete) for edit in draft.edits)
+                deleted = self._deleted.rows > 0 or any(isinstance(edit, Delete) for edit in draft.edits)
                 clean = Draft.of(base, draft.moves + (deleted or draft.replaces or self.rows != base.table.rows))
                 if not base.entry.version:  # What a new dataset started from is its schema, not a write.
                     clean = replace(clean.restarted(draft.start, draft.replaces), moves=clean.moves)

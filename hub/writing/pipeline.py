@@ -3,10 +3,10 @@
 The buffer, assignment, extend, ingest, store and Ray's workers all feed it.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import batched, pairwise
 
 import numpy as np
 
@@ -19,14 +19,16 @@ from hub.runtime import threads
 from hub.runtime.threads import Future
 from hub.schema.base import BadCellError
 from hub.storage.format import piece as pieces
-from hub.storage.format.piece import Piece, write_piece
+from hub.storage.format.piece import Piece, Share, write_piece
 from hub.storage.stores.store import Store
 from hub.storage.table.table import Edit, Grow, Put, Spans
 
 REMOTE_IN_FLIGHT = 2  # A folder takes one piece at a time as quickly, in less memory.
 MAX_GATHERED_PIECES = 4  # what all columns together may hold, in pieces
+# From this many columns of one type on, those with so few bytes share pieces of up to that size.
+SHARING_COLUMNS, SHARING_BYTES, SHARED_PIECE_BYTES = 16, 64 << 10, 2 << 20
 
-type Written = Sequence[tuple[Column, list[Piece]]]
+type Written = Sequence[tuple[Column, Sequence[Piece]]]
 
 
 def encode(column: Column, cells: Cells) -> StoredParts:
@@ -42,7 +44,12 @@ def table_edits(written: Written, rows: np.ndarray | int, end: int) -> list[Edit
     """What puts pieces over sorted rows, or over that many new ones after a table's `end`."""
     grown = rows if isinstance(rows, int) else 0
     spans = Spans([end], [rows]) if isinstance(rows, int) else Spans.of(*runs(rows))
-    return [*[Grow(grown)] * bool(grown), *(Put(column.id, spans, stored) for column, stored in written if stored)]
+    puts = (
+        Put(column.id, spans, [each if each.span[1] < each.rows else each.whole() for each in stored])
+        for column, stored in written
+        if stored
+    )
+    return [*[Grow(grown)] * bool(grown), *puts]
 
 
 class PieceWriter:
@@ -53,8 +60,8 @@ class PieceWriter:
         self.column = column
         self.nbytes = 0  # gathered, and in no piece yet
         self._gathered: list[StoredParts] = []
-        self._writing: deque[Future[Piece]] = deque()
-        self._pieces: list[Piece] = []
+        self._writing: deque[tuple[Future[Piece], tuple[int, int] | None]] = deque()  # with its own rows
+        self._pieces: list[Share] = []
 
     def add(self, cells: Cells) -> None:
         """Encodes a little at a time, so memory does not grow with the write. Raises BadCellError.
@@ -96,7 +103,7 @@ class PieceWriter:
         if self._gathered:
             while len(self._writing) >= (1 if self.store.path("") else REMOTE_IN_FLIGHT):
                 self._collect()
-            self._writing.append(threads.stages.submit(self._write, self._gathered))
+            self._writing.append((threads.stages.submit(self._write, self._gathered), None))
             self._gathered, self.nbytes = [], 0
 
     def _write(self, gathered: list[StoredParts]) -> Piece:
@@ -105,7 +112,7 @@ class PieceWriter:
         assert isinstance(cells, StoredParts)
         return store_piece(self.store, self.column, cells)
 
-    def finish(self) -> list[Piece]:
+    def finish(self) -> list[Share]:
         """Every piece so far, in order, all of them durable. More rows may follow."""
         self.flush()
         while self._writing:
@@ -113,8 +120,41 @@ class PieceWriter:
         return list(self._pieces)
 
     def _collect(self) -> None:
-        self._writing[0].wait()  # An interrupted wait leaves it where abandoning() finds it.
-        self._pieces.append(self._writing.popleft().result())
+        self._writing[0][0].wait()  # An interrupted wait leaves it where abandoning() finds it.
+        future, own = self._writing.popleft()
+        piece = future.result()
+        self._pieces.append(Share(piece.name, piece.rows, piece.arrays, own))
+
+
+def flush_all(writers: Iterable[PieceWriter]) -> None:
+    """Ends each column's piece. In a wide table, a piece for each small column would cost far more than its bytes."""
+    alike: defaultdict[object, list[PieceWriter]] = defaultdict(list)
+    for writer in writers:
+        if writer._gathered and writer.nbytes <= SHARING_BYTES:
+            parts = frozenset(
+                (name, part.values.dtype) for cells in writer._gathered for name, part in cells.parts.items()
+            )
+            alike[str(writer.column.type.to_json()), id(writer.column.tokenizer), parts].append(writer)
+        else:
+            writer.flush()
+    for group in alike.values():
+        if len(group) < SHARING_COLUMNS:
+            for writer in group:
+                writer.flush()
+        else:
+            count = SHARED_PIECE_BYTES // max(1, *(writer.nbytes for writer in group))
+            for some in batched(group, count, strict=False):
+                _flush_shared(some)
+
+
+def _flush_shared(writers: Sequence[PieceWriter]) -> None:
+    future = threads.stages.submit(writers[0]._write, [cells for writer in writers for cells in writer._gathered])
+    first = 0
+    for writer in writers:
+        rows = sum(map(len, writer._gathered))
+        writer._writing.append((future, (first, rows)))
+        writer._gathered, writer.nbytes = [], 0
+        first += rows
 
 
 @contextmanager
@@ -123,7 +163,7 @@ def abandoning(writers: Callable[[], Iterable[PieceWriter]]) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        threads.cancel(future for writer in writers() for future in writer._writing)
+        threads.cancel({future for writer in writers() for future, _ in writer._writing})
         raise
 
 

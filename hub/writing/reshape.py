@@ -33,9 +33,7 @@ def delete_rows(handle: Handle, rows: range | np.ndarray) -> None:
         spans = Spans([min(rows[0], rows[-1])], [len(rows)])
     else:
         spans = Spans.of(*runs(np.unique(np.asarray(rows))))
-    with handle.lock:
-        handle.check_row(spans.starts[-1] + spans.lengths[-1] - 1)
-        handle.edit(Delete(spans))
+    handle.delete(spans)
 
 
 def add_column(handle: Handle, name: str, type: object, values_for: Callable[[Mapping[str, Column]], object]) -> None:

@@ -1,5 +1,6 @@
 """Compaction: copies runs of small ranges into full-sized pieces, without decoding their values."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from hub.arrays.ragged import Ragged, offsets_of, runs
 from hub.storage.format import piece as pieces
 from hub.storage.format.piece import UNWRITTEN, write_piece
+from hub.storage.read.prefetch import prefetch
 from hub.storage.read.reader import ColumnReader, Reader
 from hub.storage.table.ranges import GAP, Ranges
 from hub.storage.table.table import Put, Spans, Table
@@ -14,29 +16,43 @@ from hub.storage.table.table import Put, Spans, Table
 # A commit rewrites this many neighbouring ranges once each is this small, so it pays at most that much for each.
 SHRED_COUNT = 32
 SHRED_BYTES = 16 << 10
+SMALL_REMOTE_PIECE = 128 << 10  # In a bucket, each costs requests that take longer than its bytes.
 GAP_ROW_BYTES = 8  # An unwritten row inside a piece takes offsets and a flag.
 
 Stretch = tuple[str, int, int]  # a column's id, and its rows from start to stop
 
 
-def fragmented(table: Table, columns: set[str]) -> Iterator[Stretch]:
+def fragmented(table: Table, columns: set[str], remote: bool = False) -> Iterator[Stretch]:
     """The runs of tiny ranges that scattered writes or many small commits leave."""
     for id in sorted(columns & table.columns.keys()):
         ranges = table.columns[id].ranges
         if len(ranges.starts) > SHRED_COUNT:
             weights = _weights(ranges)
-            yield from _stretches(id, ranges, weights, weights < SHRED_BYTES, SHRED_COUNT)
+            tiny = weights < SHRED_BYTES
+            if remote:
+                tiny |= (weights < SMALL_REMOTE_PIECE) & (np.diff(ranges.starts) == _piece_rows(ranges))
+            yield from _stretches(id, ranges, weights, tiny, SHRED_COUNT)
 
 
 def wasteful(table: Table) -> Iterator[Stretch]:
     """What compact() rewrites: small neighbours, and pieces that have lost or no longer line up their rows."""
+    # A piece is whole if the longest ranges that its columns have of it add up to all of it.
+    lined_up: Counter[str] = Counter()
+    for ranges in (column.ranges for column in table.columns.values()):
+        longest = np.zeros(len(ranges.pieces) + 1, np.int64)
+        np.maximum.at(longest, ranges.piece[:-1], np.diff(ranges.starts))
+        lined_up.update({each.name: rows for each, rows in zip(ranges.pieces, longest.tolist())})
     for id, column in table.columns.items():
         ranges = column.ranges
         weights = _weights(ranges)
-        piece, sizes = ranges.piece[:-1], np.array([each.rows for each in ranges.pieces] + [0])
-        partial = (piece != GAP) & (np.diff(ranges.starts) < sizes[piece])
+        piece = ranges.piece[:-1]
+        partial = np.array([lined_up[each.name] < each.rows for each in ranges.pieces] + [False])[piece]
         small = weights < np.where(piece == GAP, SHRED_BYTES, pieces.PIECE_BYTES // 4)
         yield from _stretches(id, ranges, weights, small | partial, 2, partial)
+
+
+def _piece_rows(ranges: Ranges) -> np.ndarray:
+    return np.array([piece.rows for piece in ranges.pieces] + [0])[ranges.piece[:-1]]
 
 
 def _weights(ranges: Ranges) -> np.ndarray:
@@ -62,6 +78,8 @@ def rewrite(reader: Reader, table: Table, stretch: Stretch) -> Put:
     rows = np.arange(start, stop)
     sources = [column.ranges.pieces[each] for each in np.unique(column.ranges.locate(rows)[0]) if each != GAP]
     names = dict.fromkeys(part for piece in sources for part in piece.parts if part != UNWRITTEN)
+    if reader.cache:
+        prefetch([group for part in names for group in column.groups(part, rows)])
     parts = {part: column.read(part, rows) for part in names}
     if (unwritten := column.unwritten(rows)).any():
         parts[UNWRITTEN] = Ragged.from_dense(unwritten)

@@ -19,6 +19,7 @@ from hub.storage.commits.log import Version
 from hub.storage.commits.rebase import Footprint, footprint, rebase
 from hub.storage.commits.rewrite import fragmented, rewrite
 from hub.storage.format.layout import checkpoint_key, entry_key, new_name, piece_key
+from hub.storage.format.piece import Share
 from hub.storage.read.reader import Reader
 from hub.storage.stores.store import MissingObjectError
 from hub.storage.table.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Table, apply, describe
@@ -105,7 +106,11 @@ class Transaction:
             return
         upkeep, draft = upkeep or Upkeep(), self.draft
         self._check_base()
-        fragments = fragmented(draft.table, {edit.column for edit in draft.edits if isinstance(edit, Put)})
+        columns = {edit.column for edit in draft.edits if isinstance(edit, Put)}
+        full = len(draft.base.entry.edits) + len(draft.edits) > MAX_ENTRY_EDITS
+        if full and any(isinstance(edit, Delete) for edit in draft.edits):  # Else each checkpoint would be longer.
+            columns.update(draft.table.columns)
+        fragments = fragmented(draft.table, columns, remote=not self.store.path(""))
         with suppress(CorruptDataError):  # New data must land even if its neighbours are damaged or vacuumed.
             if puts := threads.compute.map(partial(rewrite, self.reader, draft.table), fragments):
                 self._advance(draft.edited(*puts))
@@ -200,7 +205,7 @@ class Transaction:
     def _added(self) -> list[str]:
         draft = self.draft
         pieces = [piece for edit in draft.edits if isinstance(edit, Put) for piece in edit.pieces]
-        return [piece.name for piece in pieces + (draft.start.pieces() if draft.replaces else [])]
+        return list(dict.fromkeys(piece.name for piece in pieces + (draft.start.pieces() if draft.replaces else [])))
 
     def _prepare(self, message: str, upkeep: Upkeep, source: str) -> Sent:
         draft = self.draft
@@ -210,7 +215,8 @@ class Transaction:
         restored = (restarted := draft.start is not draft.base.table) and draft.start.pieces()
         if restarted:  # A new table is a few edits of an empty one, which saves a request.
             checkpoint, edits = None, [*describe(draft.start), *draft.edits]
-        if restored or len(edits) > MAX_ENTRY_EDITS or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES:
+        shares = any(type(each) is Share for edit in draft.edits if isinstance(edit, Put) for each in edit.pieces)
+        if restored or shares or len(edits) > MAX_ENTRY_EDITS or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES:
             checkpoint, edits, document = new_name(), [], Checkpoint.of(table)
             self.store.put({checkpoint_key(checkpoint): documents.encode(document, format)})
             table, added = document.table(), [*added, checkpoint]

@@ -3,7 +3,7 @@
 import json
 import mmap
 from collections.abc import Container, Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args, override
 
 import msgspec
 import numpy as np
@@ -61,6 +61,14 @@ class Piece(msgspec.Struct, frozen=True, array_like=True, gc=False):
     arrays: tuple[Array, ...]
 
     @property
+    def span(self) -> tuple[int, int]:
+        """The first of the rows that a Put takes from it, and their count."""
+        return 0, self.rows
+
+    def whole(self) -> Piece:
+        return self
+
+    @property
     def parts(self) -> list[str]:
         return [array.name for array in self.arrays if not array.name.endswith("offsets")]
 
@@ -74,6 +82,24 @@ class Piece(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     def array(self, name: str) -> Array | None:
         return next((array for array in self.arrays if array.name == name), None)
+
+
+class Share(Piece, frozen=True, gc=False):
+    """A column's rows in a piece that was just written: all of them, unless small columns of one type share it.
+
+    Once it is in the table, the column's ranges say which. So the log never holds one.
+    """
+
+    own: tuple[Count, Count] | None = None
+
+    @property
+    @override
+    def span(self) -> tuple[int, int]:
+        return self.own or (0, self.rows)
+
+    @override
+    def whole(self) -> Piece:
+        return Piece(self.name, self.rows, self.arrays)
 
 
 def offsets_name(part: str) -> str:

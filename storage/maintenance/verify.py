@@ -30,15 +30,18 @@ class Damage(NamedTuple):
 
 
 def verify(store: Store, table: Table, advance: Callable[[int], object]) -> list[Damage]:
-    def check(job: tuple[str, Ranges, int]) -> list[Damage]:
-        column, ranges, index = job
-        piece = ranges.pieces[index]
-        damages = [Damage(key, how, column, _rows(ranges, index, bad)) for key, how, bad in _check(store, piece)]
+    def check(piece: Piece) -> tuple[str, list[tuple[str, str, np.ndarray]]]:
+        damages = _check(store, piece)
         advance(piece.stored_bytes)
-        return damages
+        return piece.name, damages
 
-    jobs = [(each.name, each.ranges, index) for each in table.columns.values() for index in each.ranges.used.tolist()]
-    return [damage for damages in threads.compute.map(check, jobs) for damage in damages]
+    found = dict(threads.compute.map(check, table.pieces()))
+    return [
+        Damage(key, how, column.name, _rows(column.ranges, index, bad))
+        for column in table.columns.values()
+        for index in column.ranges.used.tolist()
+        for key, how, bad in found[column.ranges.pieces[index].name]
+    ]
 
 
 def _check(store: Store, piece: Piece) -> list[tuple[str, str, np.ndarray]]:

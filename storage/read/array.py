@@ -192,7 +192,10 @@ def by_chunk(chunks: np.ndarray, firsts: np.ndarray, lasts: np.ndarray, sizes: E
 
 def load(missing: Iterable[Missing]) -> None:
     """Fetches the chunks of many arrays at once."""
-    if wanted := list(missing):
+    merged: dict[Shard, Missing] = {}
+    for reader, shard, chunks in missing:  # Columns may share a piece.
+        merged[shard] = reader, shard, np.union1d(chunks, merged[shard][2]) if shard in merged else chunks
+    if wanted := list(merged.values()):
         shards.load([(shard, chunks) for _, shard, chunks in wanted])
     for reader, shard, _ in wanted:
         if not shard.mapped and len(shard.data) > MIN_SHARD_BYTES:

@@ -56,26 +56,50 @@ class Ranges:
 
     def put(self, starts: np.ndarray, lengths: np.ndarray, pieces: Sequence[Piece]) -> Ranges:
         """Lays the rows of the pieces, one piece after another, over ranges that are sorted and apart."""
-        offsets = offsets_of(lengths)
-        piece_starts = offsets_of([piece.rows for piece in pieces])
+        skipped, sizes = zip(*(piece.span for piece in pieces))
+        pieces = [piece.whole() for piece in pieces]
+        if len(self.starts) == len(starts) == len(pieces) == 1 and not starts[0]:  # a column's first rows
+            bounds, piece, first = np.array([[0, sizes[0]], [0, GAP], [skipped[0], 0]], np.int64)
+            return Ranges(bounds, piece, first, tuple(pieces))
+        offsets, piece_starts = offsets_of(lengths), offsets_of(list(sizes))
         holder = offsets.searchsorted(piece_starts[:-1], "right") - 1
         cuts = self._cuts(starts, starts + lengths, starts[holder] + piece_starts[:-1] - offsets[holder])
         piece, first = self.locate(cuts)
         which, inside = _covering(starts, lengths, cuts)
         position = (offsets[which] + cuts - starts[which])[inside]
         new = piece_starts.searchsorted(position, "right") - 1
-        piece[inside], first[inside] = len(self.pieces) + new, position - piece_starts[new]
+        piece[inside], first[inside] = len(self.pieces) + new, position - (piece_starts[:-1] - skipped)[new]
         return _merged(cuts, piece, first, (*self.pieces, *pieces))
 
     def delete(self, starts: np.ndarray, lengths: np.ndarray) -> Ranges:
         """Removes ranges that are sorted and apart. Later rows move up."""
+        if len(starts) == 1:
+            return self._without(int(starts[0]), int(lengths[0]))
         cuts = self._cuts(starts, starts + lengths)
         which, inside = _covering(starts, lengths, cuts)
         cuts, which = cuts[~inside], which[~inside]
         return _merged(cuts - offsets_of(lengths)[which + 1], *self.locate(cuts), self.pieces)
 
+    def _without(self, start: int, count: int) -> Ranges:
+        """One range changes only its neighbours, so the others are copied and not looked at."""
+        before, after = self.starts.searchsorted([start - 1, start + count], "right").tolist()
+        piece = self.piece[after - 1]
+        first = 0 if piece == GAP else self.first[after - 1] + start + count - self.starts[after - 1]
+        # The rest of the last range that is cut may now go on from the range before it.
+        joins = before and self.piece[before - 1] == piece
+        joins = joins and (piece == GAP or self.first[before - 1] + start - self.starts[before - 1] == first)
+        rest = np.array([[start], [piece], [first]], np.int64)[:, : 0 if joins else 1]
+        return Ranges(
+            np.concatenate([self.starts[:before], rest[0], self.starts[after:] - count]),
+            np.concatenate([self.piece[:before], rest[1], self.piece[after:]]),
+            np.concatenate([self.first[:before], rest[2], self.first[after:]]),
+            self.pieces,
+        )
+
     def pruned(self) -> Ranges:
         """The same map, without the pieces that it no longer uses."""
+        if len(self.used) == len(self.pieces):
+            return self
         piece = np.where(self.piece == GAP, GAP, self.used.searchsorted(self.piece))
         return Ranges(self.starts, piece, self.first, self.live)
 

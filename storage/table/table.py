@@ -28,7 +28,7 @@ class Table:
     attrs: Mapping[str, Any] = field(default_factory=dict)
 
     def pieces(self) -> list[Piece]:
-        return [piece for column in self.columns.values() for piece in column.ranges.live]
+        return list({piece.name: piece for column in self.columns.values() for piece in column.ranges.live}.values())
 
 
 class Spans(msgspec.Struct, frozen=True, array_like=True):
@@ -111,7 +111,7 @@ def apply(table: Table, edits: Iterable[Edit]) -> Table:
                 rows += edit.count
             case Put():
                 starts, lengths = edit.rows.arrays(rows)
-                sizes = [piece.rows for piece in edit.pieces]
+                sizes = [piece.span[1] if sum(piece.span) <= piece.rows else 0 for piece in edit.pieces]
                 if sum(sizes) != lengths.sum() or not all(sizes):
                     raise ValueError("pieces do not fill their rows")
                 column = columns[edit.column]

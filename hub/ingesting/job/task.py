@@ -22,8 +22,8 @@ from hub.ingesting.job.plan import Plan
 from hub.ingesting.readers.csv.strays import Tally, tally
 from hub.runtime import threads
 from hub.runtime.threads import Future
-from hub.storage.format.piece import Piece
-from hub.writing.pipeline import PieceWriter, abandoning, limit_memory
+from hub.storage.format.piece import Share
+from hub.writing.pipeline import PieceWriter, abandoning, flush_all, limit_memory
 
 # A checkpoint is saved after this much input, then after twice as much each time, up to the second figure.
 CHECKPOINT_BYTES, MAX_CHECKPOINT_BYTES = 16 << 20, 256 << 20
@@ -49,7 +49,7 @@ class Run(msgspec.Struct, array_like=True):
     rows: int
     kind: Kind = NULL
     number_format: str = ""
-    pieces: list[Piece] = []
+    pieces: list[Share] = []
 
 
 class Done(msgspec.Struct):
@@ -167,8 +167,7 @@ class Work:
         return (runs.writer for runs in self.columns.values() if runs.writer)
 
     def finish(self) -> None:
-        for writer in self.writers():
-            writer.flush()
+        flush_all(self.writers())
         for runs in self.columns.values():
             runs.finish()
 

@@ -50,7 +50,7 @@ class Convert:
         edits: list[Edit] = [
             Grow(run.rows),
             self.holder.edit(),
-            Put(self.holder.id, Spans([0], [run.rows]), run.pieces),
+            Put(self.holder.id, Spans([0], [run.rows]), list(run.pieces)),
         ]
         snapshot = Snapshot(Reader(self.store), NOTHING.entry, apply(Table(), edits if run.pieces else []))
         form: Form = "text" if run.kind.family in ("text", "chat") and self.holder.codec.needs("text") else "value"

@@ -418,3 +418,13 @@ def test_access_that_is_lost_after_the_first_request_is_named(bucket):
     allow_anyone(bucket, "s3:ListBucket")
     with pytest.raises(PermissionError, match="Grant s3:GetObject"):
         store.get("a")
+
+
+def test_commits_join_small_pieces_in_a_bucket(bucket):
+    rows = np.arange(34 * 4096).reshape(34, -1)
+    with hub.Dataset(f"{bucket}/ds", schema={"n": int}) as ds:
+        for some in rows:
+            ds.extend({"n": some})
+            ds.commit()
+    assert len(ds._handle.snapshot.table.pieces()) == 3
+    assert np.array_equal(hub.load_dataset(f"{bucket}/ds")["n"].compute(), rows.ravel())
