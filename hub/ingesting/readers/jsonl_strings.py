@@ -3,14 +3,14 @@
 import msgspec
 import numpy as np
 
-from hub.arrays.arrow import Arrow
+from hub.arrays.ragged import Strings
 
 MAX_KEYS = 64
 
 _strings = msgspec.json.Decoder(dict[str, str])
 
 
-def string_columns(data: bytes, line_ends: np.ndarray) -> dict[str, Arrow] | None:
+def string_columns(data: bytes, line_ends: np.ndarray) -> dict[str, Strings] | None:
     """None unless each line is one valid object, with a string for each key of the first line and no other key."""
     import pyarrow as pa
     import pyarrow.json
@@ -33,7 +33,7 @@ def string_columns(data: bytes, line_ends: np.ndarray) -> dict[str, Arrow] | Non
         return None
     if len(table) != len(line_ends) or any(column.null_count for column in table.columns):
         return None
-    return dict(zip(keys, table.columns))
+    return dict(zip(keys, map(Strings.from_arrow, table.columns)))
 
 
 def _end_in_braces(data: np.ndarray, line_ends: np.ndarray) -> bool:

@@ -71,7 +71,7 @@ def test_string_columns_are_what_python_reads():
             rows = [json.loads(line.decode()) for line in data.split(b"\n")[:-1]]
             assert all(row.keys() == columns.keys() for row in rows), data
             expected = [(key, [row[key] for row in rows]) for key in rows[0]]
-            assert [(key, column.to_pylist()) for key, column in columns.items()] == expected, data
+            assert [(key, column.to_list()) for key, column in columns.items()] == expected, data
             taken += 1
     assert 1200 < taken < 2800
 
