@@ -1,7 +1,7 @@
 """What all sides start from, and the counts that they must arrive at."""
 
 import pkgutil
-import shutil
+import random
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -80,9 +80,10 @@ def _source(trial: Trial, folder: Path, corpus: str, suffix: str, copies: int) -
     path = str(folder / f"{corpus}.{suffix}")
     if suffix.startswith("jsonl"):
         with pa.output_stream(path) as out:  # compresses as the name says
-            for _ in range(copies):
-                with trial.corpus(corpus).open("rb") as lines:
-                    shutil.copyfileobj(lines, out)
+            lines = trial.corpus(corpus).read_bytes().splitlines(keepends=True)
+            for copy in range(copies):
+                out.write(b"".join(lines))
+                random.Random(copy).shuffle(lines)  # so that no cache meets the same run of rows again
     else:
         write = csv.write_csv if suffix == "csv" else parquet.write_table
         write(pa.table({"text": read_texts(trial.corpus(corpus)) * copies}), path)

@@ -27,11 +27,13 @@ def hub_ingest(
     copies: int = 1,
     store: str = "local",
     engine: str = "local",
+    keep_text: bool = True,
 ) -> float:
     counts, source = token_counts(trial, corpus, name), source_file(trial, corpus, suffix, copies)
     hub, tokenizer, tag = import_hub(), load_tokenizer(trial, name), tag_for(trial.scratch, store)
+    schema = None if keep_text else {"text": hub.schema.Text(keep_text=False)}
     with two_ray_nodes() if engine == "ray" else nullcontext(), trial.timed():
-        hub.ingest(source, tag, tokenizer=tokenizer, engine=engine)
+        hub.ingest(source, tag, tokenizer=tokenizer, engine=engine, schema=schema)
     expect_counts(hub.load_dataset(tag).lengths("text"), np.tile(counts, copies))
     return _rate(trial, corpus, copies)
 
