@@ -4,6 +4,7 @@ short.jsonl      dictionary paragraphs                               253,000 row
 long.jsonl       whole kernel documents                              3,200 rows, 25 MB
 world.jsonl      Japanese, Chinese, Russian and German man pages     51,000 rows, 32 MB
 mixed.jsonl      those three, shuffled                               307,000 rows, 100 MB
+joined.jsonl     long and then world, for the reads from S3          54,000 rows, 57 MB
 glossary.jsonl   English-German entries, for `operations` alone
 fashion/         Fashion-MNIST in its four idx.gz files              70,000 images
 photos/          the JPEGs of OpenCV's manual                        600 files, 30 MB
@@ -28,6 +29,7 @@ def build_missing(folder: Path) -> None:
         "long.jsonl": (["linux-doc-6.1"], _long),
         "world.jsonl": (list(MAN_PAGES), _world),
         "mixed.jsonl": ([], lambda _, out: _mixed(folder, out)),
+        "joined.jsonl": ([], lambda _, out: _joined(folder, out)),
         "glossary.jsonl": (["dict-freedict-eng-deu"], _glossary),
         "fashion": (["dataset-fashion-mnist"], lambda share, out: (share / "datasets/fashion-mnist").rename(out)),
         "photos": (["opencv-doc"], _photos),
@@ -82,6 +84,10 @@ def _mixed(folder: Path, out: Path) -> None:
     texts = [text for name in ("short", "long", "world") for text in read_texts(folder / f"{name}.jsonl")]
     random.Random(0).shuffle(texts)
     _write_texts(out, texts)
+
+
+def _joined(folder: Path, out: Path) -> None:
+    out.write_bytes(b"".join((folder / f"{name}.jsonl").read_bytes() for name in ("long", "world")))
 
 
 def _glossary(share: Path, out: Path) -> None:

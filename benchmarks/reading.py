@@ -1,4 +1,4 @@
-"""Sides that read the `mixed` corpus, stored whole with its gpt2 ids. Opening the dataset is timed too."""
+"""Sides that read a corpus, stored whole with its gpt2 ids. Opening the dataset is timed too."""
 
 import os
 import time
@@ -18,6 +18,7 @@ BATCH, MAX_LENGTH = 64, 512
 WINDOWS, WINDOW = 16, 2048
 EOS = 50256
 PATTERN = "memory"
+CORPORA = {"local": "mixed", "s3": "joined"}  # by store
 
 # Prepares a library's files and imports it; the function that it returns does the timed work.
 Reader = Callable[[Trial], Callable[..., Any]]
@@ -26,28 +27,29 @@ Reader = Callable[[Trial], Callable[..., Any]]
 def _hub_files(trial: Trial, folder: Path, store: str, keep_text: bool) -> None:
     hub, tokenizer = import_hub(), load_tokenizer(trial, "gpt2")
     schema = {"text": hub.schema.Text(keep_text=keep_text)}
-    hub.ingest(trial.corpus("mixed"), tag_for(folder, store), tokenizer=tokenizer, schema=schema)
+    hub.ingest(trial.corpus(CORPORA[store]), tag_for(folder, store), tokenizer=tokenizer, schema=schema)
 
 
 def hub_tag(trial: Trial, store: str = "local", keep_text: bool = True) -> str:
     return tag_for(trial.prepared(_hub_files, store, keep_text), store)
 
 
-def _datasets_files(trial: Trial, folder: Path) -> None:
-    ds = tokenized_by_datasets(trial.corpus("mixed"), load_tokenizer(trial, "gpt2"), trial.scratch)
+def _datasets_files(trial: Trial, folder: Path, corpus: str) -> None:
+    ds = tokenized_by_datasets(trial.corpus(corpus), load_tokenizer(trial, "gpt2"), trial.scratch)
     for column in ds.column_names:
         ds.select_columns(column).save_to_disk(folder / column)
 
 
-def datasets_folder(trial: Trial, column: str = "input_ids") -> Path:
-    return trial.prepared(_datasets_files, by="datasets") / column
+def datasets_folder(trial: Trial, column: str = "input_ids", corpus: str = "mixed") -> Path:
+    return trial.prepared(_datasets_files, corpus, by="datasets") / column
 
 
-def _stored_ids(trial: Trial) -> Any:
+def _stored_ids(trial: Trial, corpus: str = "mixed") -> Any:
     import datasets
     import pyarrow as pa
 
-    return datasets.load_from_disk(datasets_folder(trial)).data["input_ids"].cast(pa.list_(pa.uint16()))
+    folder = datasets_folder(trial, corpus=corpus)
+    return datasets.load_from_disk(folder).data["input_ids"].cast(pa.list_(pa.uint16()))
 
 
 def _lance_files(trial: Trial, folder: Path) -> None:
@@ -57,10 +59,10 @@ def _lance_files(trial: Trial, folder: Path) -> None:
     lance.write_dataset(pa.table({"input_ids": _stored_ids(trial)}), folder)
 
 
-def _litdata_files(trial: Trial, folder: Path, packed: bool) -> None:
+def _litdata_files(trial: Trial, folder: Path, packed: bool, corpus: str) -> None:
     from litdata.streaming import Cache, TokensLoader
 
-    rows = _stored_ids(trial)
+    rows = _stored_ids(trial, corpus)
     cache = Cache(str(folder), chunk_bytes="8MB", item_loader=TokensLoader() if packed else None)
     for number, row in enumerate(rows):
         ids = row.values.to_numpy()
@@ -73,7 +75,7 @@ def _litdata_upload(trial: Trial, folder: Path) -> None:
     import boto3
 
     s3 = boto3.client("s3")
-    for path in trial.prepared(_litdata_files, False, by="litdata").iterdir():
+    for path in trial.prepared(_litdata_files, False, CORPORA["s3"], by="litdata").iterdir():
         s3.upload_file(str(path), BUCKET, f"{folder.name}/{path.name}")
 
 
@@ -137,7 +139,7 @@ def lance_batches(trial: Trial) -> Callable[[], Iterable[Any]]:
 
 
 def litdata_batches(trial: Trial, store: str = "local") -> Callable[[], Iterable[Any]]:
-    source, cache = str(trial.prepared(_litdata_files, False, by="litdata")), None
+    source, cache = str(trial.prepared(_litdata_files, False, CORPORA[store], by="litdata")), None
     if store == "s3":
         source, cache = f"s3://{BUCKET}/{trial.prepared(_litdata_upload).name}", str(trial.scratch)
     from litdata.streaming import StreamingDataset, downloader
@@ -147,9 +149,9 @@ def litdata_batches(trial: Trial, store: str = "local") -> Callable[[], Iterable
     return lambda: DataLoader(StreamingDataset(source, cache, shuffle=True), BATCH, collate_fn=_collate)
 
 
-def padded_epoch(trial: Trial, reader: Reader, first_batch: bool = False) -> float:
+def padded_epoch(trial: Trial, reader: Reader, first_batch: bool = False, store: str = "local") -> float:
     """Rows a second, or the seconds until the first batch. S3 is as slow as a real one."""
-    counts, batches = token_counts(trial, "mixed", "gpt2"), reader(trial)
+    counts, batches = token_counts(trial, CORPORA[store], "gpt2"), reader(trial)
     import torch
 
     os.environ.update(s3_environment(trial.slow_endpoint))
@@ -172,7 +174,7 @@ def hub_windows(trial: Trial, columns: list[str]) -> Callable[[], Iterable[Any]]
 
 
 def litdata_windows(trial: Trial) -> Callable[[], Iterable[Any]]:
-    folder = trial.prepared(_litdata_files, True, by="litdata")
+    folder = trial.prepared(_litdata_files, True, "mixed", by="litdata")
     import torch
     from litdata.streaming import StreamingDataset, TokensLoader
 

@@ -68,8 +68,9 @@ def _info(trial: Trial) -> float:
 
 TARGETS = Suite(
     "Text is the `mixed` corpus (100 MB), and the tokenizer is gpt2 unless named. Imports and loading the tokenizer "
-    "are not timed. In `s3/`, a request takes 30 ms and a connection carries 90 MB/s. `tenfold` and `ray/` take the "
-    "corpus ten times over. Memory is that of the main process, except in `memory/tenfold`.",
+    "are not timed. In `s3/`, the text is `joined` (57 MB), a request takes 30 ms and a connection carries "
+    "90 MB/s. `tenfold` and `ray/` take the corpus ten times over. Memory is that of the main process, except "
+    "in `memory/tenfold`.",
     {
         **{f"ingest/{name.split('/')[-1]}": _ingest("mixed", name, ratio) for name, ratio in TOKENIZERS.items()},
         **{
@@ -148,8 +149,8 @@ TARGETS = Suite(
             "rows/s", images.fashion_epoch, 20, brief=True, hub=images.hub_fashion, lance=images.lance_fashion
         ),
         "photos": _read("rows/s", images.photo_epoch, 1.5, hub=images.hub_photos, datasets=images.datasets_photos),
-        "s3/epoch": _read("rows/s", reading.padded_epoch, 2, **S3_BATCHES),
-        "s3/first-batch": _read("s", partial(reading.padded_epoch, first_batch=True), 1, **S3_BATCHES),
+        "s3/epoch": _read("rows/s", partial(reading.padded_epoch, store="s3"), 2.5, **S3_BATCHES),
+        "s3/first-batch": _read("s", partial(reading.padded_epoch, first_batch=True, store="s3"), 1, **S3_BATCHES),
         "disk": Case(
             "bytes a token",
             {
