@@ -9,7 +9,7 @@ import numpy as np
 from hub.arrays.cells import Cells, Fixed, Objects
 from hub.arrays.convert import NUMBERS, as_array, stack
 from hub.arrays.ragged import Ragged, Strings, longest
-from hub.batches.boundaries import boundaries
+from hub.batches.boundaries import Positions, boundaries
 from hub.batches.field import INT64, PREFERENCE, Field, Schema
 from hub.batches.results import infer_field
 from hub.columns.tokenizer import ColumnTokenizer
@@ -84,7 +84,7 @@ class Collator:
         sides: dict[bytes, str] = {}
         for name, cells in columns.items():
             padding = self.paddings.get(name)
-            if not (padding and padding.declared and type(cells) in (Fixed, Ragged) and cells.nulls is None):
+            if not (padding and padding.declared and type(cells) in (Fixed, Ragged, Positions) and cells.nulls is None):
                 cells, padding = self._regular(name, cells, padding)
             if type(cells) is Ragged:
                 arrays[name] = None  # keeps its place
@@ -109,7 +109,10 @@ class Collator:
                 arrays[f"{name}_mask"] = masks.of(np.int64)
         if self._positions:
             positions = columns.get(self._positions)  # quicker to go through while they are narrow
-            keys = boundaries(positions.values if type(positions) is Fixed else arrays.get(self._positions))
+            if type(positions) is Positions:
+                keys = positions.boundaries()
+            else:
+                keys = boundaries(positions.values if type(positions) is Fixed else arrays.get(self._positions))
             return arrays | keys | arrays  # Columns come first, and win over a key of the same name.
         return arrays
 

@@ -8,13 +8,13 @@ import torch
 
 from hub.batches.collate import Collator
 
-INT64 = np.dtype(np.int64)
+INT64, INT32 = np.dtype(np.int64), np.dtype(np.int32)
 PLAIN = {str, bytes, int, float, bool, type(None)}
 
 
 def to_tensor(value: Any) -> Any:
     """A tensor for an array or a number. Anything else, such as text, comes back as it is."""
-    if type(value) is np.ndarray and value.dtype is INT64 and value.flags.carray:
+    if type(value) is np.ndarray and (value.dtype is INT64 or value.dtype is INT32) and value.flags.carray:
         return torch.from_numpy(value)
     if isinstance(value, np.generic) and value.dtype.kind in "biufcM":
         value = np.asarray(value)
@@ -42,12 +42,14 @@ def nested(convert: Callable[[object], object], value: object) -> object:
 
 def to_tensors(columns: dict[str, Any], collator: Collator) -> dict[str, Any]:
     """A batch's columns, or a row's. Only a function's results can have arrays nested in them."""
-    return {
-        name: to_tensor(value)
-        if type(value) is np.ndarray or ((padding := collator.paddings.get(name)) and padding.declared)
-        else nested(to_tensor, value)
-        for name, value in columns.items()
-    }
+    tensors: dict[str, Any] = {}
+    last = tensor = None
+    for name, value in columns.items():
+        if value is not last:  # cu_seq_lens_q and _k are one array, and a tensor is slow to make.
+            plain = type(value) is np.ndarray or ((padding := collator.paddings.get(name)) and padding.declared)
+            last, tensor = value, to_tensor(value) if plain else nested(to_tensor, value)
+        tensors[name] = tensor
+    return tensors
 
 
 def to_device(name: str, value: Any, device: torch.device) -> Any:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hub.arrays.ragged import Scattered, expand, gather, inserter, longest, offsets_of, slices
+from hub.batches.boundaries import Positions
 from hub.training.packing.labels import Labels
 from hub.training.packing.stretches import is_adjacent, stretches
 
@@ -46,12 +47,16 @@ class Assembly:
         spans = pairwise(self.bounds.tolist())
         return (partial(Labels, start, ignored, by_row[start : stop + 1]) for start, stop in spans)
 
-    def position_ids(self) -> Iterator[np.ndarray]:
-        # Padding counts as one more document.
-        sizes = np.diff(_merged(self._restarts, self._ends), append=len(self.filled) * self.length)
-        counting = np.arange(self.length, dtype=np.min_scalar_type(self.length))
-        made = slices(Scattered.of(counting, 0, sizes), self.bounds * self.length)
-        return (each.reshape(-1, len(counting)) for each in made)
+    def position_ids(self) -> Iterator[Positions]:
+        rows, length = len(self.filled), self.length
+        edges = np.append(_merged(self._restarts, self._ends), rows * length)  # Padding counts as one more document.
+        if not (sizes := np.diff(edges)).all():  # An empty document that gains no token begins nowhere.
+            edges, sizes = np.append(edges[:-1][sizes > 0], edges[-1]), sizes[sizes > 0]
+        counting = np.arange(length, dtype=np.min_scalar_type(length))
+        made = slices(Scattered.of(counting, 0, sizes), self.bounds * length)
+        by_row = edges.searchsorted(np.arange(rows + 1) * length).tolist()
+        spans = zip(made, pairwise(self.bounds.tolist()))
+        return (Positions(each.reshape(-1, length), edges, by_row[start : stop + 1]) for each, (start, stop) in spans)
 
     def input_ids(self) -> Iterator[np.ndarray]:
         between, fill = self.between, self.pack.tokenizer.profile.pad_id

@@ -70,7 +70,7 @@ class Pack(Node):
                 made = next(labels)(ids)
                 columns["labels"] = made if "input_ids" in self.outputs else Fixed(made.values)
             if positions:
-                columns["position_ids"] = Fixed(next(positions))
+                columns["position_ids"] = next(positions)
             yield Batch({name: columns[name] for name in self.outputs}, self.known_schema)
 
     @override

@@ -9,6 +9,7 @@ from transformers import DataCollatorWithFlattening, LlamaConfig, LlamaForCausal
 from transformers import modeling_flash_attention_utils as flash
 
 import hub
+from hub.batches.boundaries import boundaries
 from hub.schema import Text
 
 COLUMNS = ["input_ids", "labels", "position_ids"]
@@ -134,3 +135,13 @@ def test_each_document_gets_the_logits_that_it_gets_alone(packed, leak, way, att
 @pytest.mark.parametrize(("attention", "columns"), [("sdpa", ["input_ids", "labels"]), ("flash_attention_2", COLUMNS)])
 def test_without_their_keys_documents_do_attend_to_each_other(packed, leak, attention, columns):
     assert leak(next(iter(packed[columns].loader(4, output="torch"))), attention) > 0.1
+
+
+@pytest.mark.parametrize("strategy", ["concat", "best_fit"])
+@pytest.mark.parametrize("length", [1, 7, 256])
+def test_the_keys_that_packing_knows_are_those_that_its_positions_show(strategy, length):
+    ds = hub.Dataset("ds", schema={"text": Text()}, tokenizer=lambda text: list(text.encode()))
+    ds.extend({"text": TEXTS * 20})
+    for batch in ds.pack(length, strategy=strategy, separator=END).loader(5, shuffle=True, output="torch"):
+        for key, expected in boundaries(batch["position_ids"].numpy()).items():
+            torch.testing.assert_close(batch[key], torch.from_numpy(expected))
