@@ -47,6 +47,15 @@ def assigned(ds: Any, rows: Iterable[int], texts: list[str], read_back: bool = F
     return committed(ds)
 
 
+def deleted(ds: Any, count: int, commit: bool = False) -> Any:
+    """One row at a time, at random."""
+    for row in np.random.default_rng(0).integers(0, len(ds) - count, count).tolist():
+        del ds[row]
+        if commit:
+            ds.commit()
+    return committed(ds)
+
+
 def read(view: Any) -> int:
     """Lazy operations are timed together with a read of one column."""
     return len(view["label"].compute())
@@ -182,6 +191,8 @@ PYTHON = {
     "assign-slice": Operation(lambda own, n: committed(own, own.__setitem__(("label", slice(n)), np.arange(n)))),
     "delete-rows": Operation(lambda own, order, n: committed(own, own.__delitem__(order[: n // 10])),
                              count=lambda n: n - n // 10),
+    "delete-singly": Operation(lambda own, n: deleted(own, n // 10), count=lambda n: n - n // 10),
+    "delete-and-commit": Operation(lambda own, n: deleted(own, n // 100, commit=True), count=lambda n: n - n // 100),
     "add-column": Operation(lambda own, n: committed(own, own.add_column("new", "int64", np.arange(n))),
                             lambda peer, n, out: saved(peer.add_column("new", np.arange(n)), out)),
     "rename-column": Operation(lambda own: committed(own, own.rename_column("label", "class")),

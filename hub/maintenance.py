@@ -15,6 +15,7 @@ from hub.storage.maintenance import copy as copying
 from hub.storage.maintenance import vacuum as vacuuming
 from hub.storage.maintenance import verify as verifying
 from hub.storage.maintenance.verify import Damage
+from hub.storage.read.reader import Reader
 from hub.storage.stores.store import Store
 from hub.storage.table.table import Put, Table
 from hub.writing import lifecycle
@@ -55,11 +56,14 @@ def compact(handle: Handle) -> int:
         handle.commit()
         handle.refresh()
         snapshot = handle.snapshot
+        reader = Reader(handle.store)
+        if reader.cache:
+            reader.cache.size = 0  # What it reads is about to be replaced, so none of it is worth keeping.
         ranges = list(rewrite.wasteful(snapshot.table))
         with progress("compact", sum(stop - start for _, start, stop in ranges), " cells") as advance:
 
             def copy(cells: rewrite.Stretch) -> Put:
-                put = rewrite.rewrite(snapshot.reader, snapshot.table, cells)
+                put = rewrite.rewrite(reader, snapshot.table, cells)
                 advance(cells[2] - cells[1])
                 return put
 

@@ -60,6 +60,8 @@ class DiskCache:
 
     def put(self, files: Mapping[str, bytes | memoryview]) -> None:
         """Writes in the background, since the reader that fetched them is being waited for."""
+        if not self.size:
+            return
         waiting = _writes.setdefault(os.getpid(), deque())
         waiting.append(_writer.submit(self._write, files))
         with suppress(IndexError):  # Other threads take from it too.

@@ -38,6 +38,8 @@ class Shard:
         self.bounds: list[int] = []  # where the stored chunks begin and end, once that is known
         if not array.compressed:
             self.bounds = (array.index_bytes + np.arange(count + 1) * (self.chunk_bytes + CRC_BYTES)).tolist()
+        elif array.chunks == 1:  # It is all that follows the index, which saves a request.
+            self.bounds = [array.index_bytes, array.stored_bytes]
         if isinstance(store, LocalStore) and self.bounds and count > 1:
             self.mapped, self.first, self.stride = True, array.index_bytes, self.chunk_bytes + CRC_BYTES
             self.data = self._map(store, self.bounds[-1])

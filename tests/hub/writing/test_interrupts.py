@@ -43,6 +43,7 @@ WRITES = {
     "extend by rows": lambda ds: ds.extend(map(row, range(3))),
     "extend by a view": lambda ds: ds.extend(ds[:2]),
     "delete": lambda ds: ds.__delitem__([0, 4]),
+    "delete one row": lambda ds: ds.__delitem__(1),
     "grow": lambda ds: ds.resize(7),
     "shrink": lambda ds: ds.resize(2),
     "add a column": lambda ds: ds.add_column("new", int, range(5)),
