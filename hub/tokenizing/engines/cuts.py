@@ -1,6 +1,7 @@
 """Finds the word boundaries at which a text can be cut without changing its token ids."""
 
 import re
+import string
 import unicodedata
 from itertools import pairwise
 from typing import Self
@@ -27,9 +28,10 @@ class WordSplitter:
 
     def __init__(self, components: Components, blanks: bytes, protected: set[str]) -> None:
         self._components = components
-        self._blanks = blanks
         # Where blanks leave no trace, a run of them can also be cut from its word.
         self._ignores_blanks = drops_blanks(components) and not components.added_with_whitespace
+        leading = blanks + _isolated_punctuation(components)
+        self._is_blank = bytes(byte in leading for byte in range(256))
         marks = {step["replacement"] for step in components.pre_tokenizers if "replacement" in step}
         self._protected = protected | marks
         # An added token must not lose the blanks that it holds or swallows.
@@ -55,9 +57,7 @@ class WordSplitter:
 
     def cuts(self, data: np.ndarray) -> np.ndarray:
         """A mask, one longer than the UTF-8 data, of the positions before which it can be cut."""
-        blank = data == self._blanks[0]
-        for each in self._blanks[1:]:
-            blank |= data == each
+        blank = np.frombuffer(data.tobytes().translate(self._is_blank), bool)
         mask = np.zeros(len(data) + 1, bool)
         np.greater(blank[1:], blank[:-1], out=mask[1:-1])
         # A Precompiled normalizer reads graphemes, and a few characters form one with the blank after them.
@@ -97,6 +97,16 @@ def drops_blanks(components: Components) -> bool:
         step["type"] in SUBDIVIDE | DROP_BLANKS or (step["type"] == "Metaspace" and step["prepend_scheme"] != "first")
         for step in rest
     )
+
+
+def _isolated_punctuation(components: Components) -> bytes:
+    """What BERT always makes a word of its own. Cutting before it, as before a blank, makes far more words recur."""
+    shape = types_of(components.normalizers + components.pre_tokenizers)
+    added = components.added_tokens
+    if shape not in (["BertPreTokenizer"], ["BertNormalizer", "BertPreTokenizer"]) or components.added_with_whitespace:
+        return b""
+    held = set().union(*map(components.matched_as, added), *("_" for token in added if token["single_word"]))
+    return bytes(ord(char) for char in string.punctuation if char not in held)
 
 
 def marks_spaces(components: Components) -> bool:

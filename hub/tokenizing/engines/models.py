@@ -13,13 +13,16 @@ from hub.tokenizing.engines.trie import Trie
 from hub.tokenizing.huggingface.components import Components
 
 GAP = 0x110000
+END = GAP + 1  # No token holds it.
+# A character that is always a word of its own, as a Chinese one is for BERT, is this plus its id. It needs no gaps.
+ALONE = GAP + 2
 NONE = -1
 UNK_PENALTY = 10.0
 SEPARATE_STEPS = 4
 
 
 def word_bounds(symbols: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    gaps = symbols == GAP
+    gaps = symbols >= GAP
     edges = np.flatnonzero(gaps[1:] != gaps[:-1]) + 1
     return edges[::2], edges[1::2]
 
@@ -33,10 +36,14 @@ class WordPiece:
         self._continuation = self._trie.node(model["continuing_subword_prefix"])
         self._unk = vocab[model["unk_token"]]
         self._longest = model["max_input_chars_per_word"]
+        self._characters = {token: id for token, id in vocab.items() if len(token) == 1 <= self._longest}
+
+    def alone(self, char: str) -> int:
+        return ALONE + self._characters.get(char, self._unk)
 
     def __call__(self, symbols: np.ndarray) -> np.ndarray:
         starts, ends = word_bounds(symbols)
-        ids = np.full(len(symbols), NONE, np.int32)
+        ids = np.maximum(symbols - ALONE, NONE)
         longest, sizes = np.empty(len(symbols), np.int32), np.zeros(len(symbols), np.int32)
 
         def look_up(positions: np.ndarray, node: int | None) -> None:
@@ -56,7 +63,7 @@ class WordPiece:
             ids[at] = longest.take(at)
             unknown[words[taken == 0]] = True
             at += taken
-            active = ((taken > 0) & (symbols.take(at) != GAP)).nonzero()[0]
+            active = ((taken > 0) & (symbols.take(at) < GAP)).nonzero()[0]
             words, at, step = words.take(active), at.take(active), step + 1
         ids[expand(starts[unknown], (ends - starts)[unknown])] = NONE
         ids[starts[unknown]] = self._unk

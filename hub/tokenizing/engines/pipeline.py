@@ -8,7 +8,7 @@ import numpy as np
 from hub.arrays.ragged import Ragged, Strings, expand, offsets_of
 from hub.tokenizing.batches import Encode, dispatch, fill, narrow, rows_of
 from hub.tokenizing.engines.characters import CharacterTable, code_points, joins_grapheme
-from hub.tokenizing.engines.models import GAP, NONE, Unigram, WordPiece
+from hub.tokenizing.engines.models import END, GAP, NONE, Unigram, WordPiece
 from hub.tokenizing.engines.trie import Trie
 from hub.tokenizing.huggingface.components import Components, types_of
 
@@ -41,8 +41,7 @@ class Pipeline:
         rows = [np.trim_zeros(row - GAP) + GAP for row in symbols.to_list()]
         self._knows_added = not fallback.any() and all(map(len, rows))
         self._added = Trie(Ragged.from_rows(rows, np.int32), np.zeros(len(rows), np.int32))
-        self._begins_added = np.zeros(GAP + 1, bool)
-        self._begins_added[[row[0] for row in rows if len(row)]] = True
+        self._begins_added = np.append(np.bincount([row[0] for row in rows if len(row)]) > 0, False)
 
     @classmethod
     def of(cls, components: Components, reference: Encode) -> Self | None:
@@ -69,8 +68,8 @@ class Pipeline:
 
     def _encode(self, words: Strings) -> Ragged:
         symbols, fallback = self._symbols(words)
-        stream = np.append(symbols.values, np.array([GAP, GAP + 1], np.int32))
-        starts = np.flatnonzero(self._begins_added.take(symbols.values))
+        stream = np.append(symbols.values, np.array([GAP, END], np.int32))
+        starts = np.flatnonzero(self._begins_added.take(symbols.values, mode="clip"))
         for matched, _ in self._added.matches(stream, starts, self._added.root):
             fallback |= rows_of(symbols, matched)
         if isinstance(self._model, Unigram):
@@ -108,6 +107,8 @@ class Pipeline:
     def _table_entry(self, char: str) -> int:
         normalized = self._components.normalize(char)
         symbols = [symbol for each in normalized for symbol in self._pre_tokenize(each)]
+        if len(symbols) == 3 and symbols[0] == symbols[2] == GAP < symbols[1]:
+            symbols = symbols[1:2]
         if NONE in symbols or len(symbols) > COUNT_MASK or self._pooled + len(symbols) > POOL_SIZE:
             return FALLBACK
         flags = JOINS if self._reads_graphemes and joins_grapheme(char) else 0
@@ -129,7 +130,9 @@ class Pipeline:
             return [ord(char)]
         if char == self._components.pre_tokenizers[-1].get("replacement"):
             return [NONE]
-        return [GAP] if len(words) == 2 else [GAP, ord(char), GAP]
+        if len(words) == 2:
+            return [GAP]
+        return [self._model.alone(char) if isinstance(self._model, WordPiece) else NONE]
 
 
 def _utf8_size(codes: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from hub.arrays.ragged import Ragged, offsets_of
 from hub.tokenizing.engines.characters import code_points
 
-SYMBOL_BITS = 21
+SYMBOL_BITS = 32
 GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 EMPTY = -1
 
