@@ -62,10 +62,12 @@ def gemma_3(texts: Iterable[str], size: int) -> Any:
     first = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", *(f"<0x{byte:02X}>" for byte in range(256)), *runs]
     options = {"special_tokens": first, "limit_alphabet": size // 10, "initial_alphabet": [*"▁</>"]}
     backend.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=size, show_progress=False, **options))
-    vocab, merges = _vocab_and_merges(backend)
-    for pair in (("▁", "<"), ("▁<", "/"), (">", "▁</")):
-        vocab.setdefault("".join(pair), len(vocab))
-        merges += [pair] * (pair not in merges)
+    vocab = _vocab_and_merges(backend)[0]
+    for token in ("▁<", "▁</", ">▁</"):
+        vocab.setdefault(token, len(vocab))
+    # As in any tokenizer converted from SentencePiece, every way to halve a token is a merge.
+    halves = ((token[:at], token[at:]) for token in sorted(vocab, key=vocab.get) for at in range(1, len(token)))
+    merges = [(left, right) for left, right in halves if left in vocab and right in vocab]
     wrapper = GemmaTokenizer(vocab, merges, extra_special_tokens=["<start_of_turn>", "<end_of_turn>"])
     wrapper.add_tokens([AddedToken(token, normalized=False) for token in ("<table>", "</b>", *runs)])
     return wrapper
