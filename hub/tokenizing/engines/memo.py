@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 TEXT_CHUNK = 1 << 20
-WORD_CHUNK = 192 << 10
+WORD_CHUNK = 512 << 10
 # Every batch hashes the memo's words again, so more is not faster.
 MEMO_WORDS, MEMO_WORD_BYTES = 1 << 17, 64
 

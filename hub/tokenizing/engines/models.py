@@ -1,7 +1,7 @@
 """WordPiece and Unigram, as the tokenizers library defines them, for many words at once.
 
-A model takes code points in which words are set apart by GAP. It returns an array as long, with each token's id
-somewhere inside that token and NONE elsewhere.
+A model takes code points in which words are set apart by GAP, or stand ALONE. It returns an array as long, with each
+token's id somewhere inside that token and NONE elsewhere.
 """
 
 from itertools import pairwise

@@ -108,7 +108,7 @@ class Pipeline:
         normalized = self._components.normalize(char)
         symbols = [symbol for each in normalized for symbol in self._pre_tokenize(each)]
         if len(symbols) == 3 and symbols[0] == symbols[2] == GAP < symbols[1]:
-            symbols = symbols[1:2]
+            symbols = symbols[1:2]  # BERT's normalizer puts spaces around a Chinese character
         if NONE in symbols or len(symbols) > COUNT_MASK or self._pooled + len(symbols) > POOL_SIZE:
             return FALLBACK
         flags = JOINS if self._reads_graphemes and joins_grapheme(char) else 0

@@ -7,13 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 import msgspec
 import numpy as np
 import pytest
+from tokenizers import AddedToken
 
 from benchmarks.exactness import TOKENIZERS, code_point_texts, mismatches, random_texts
 from benchmarks.rebuilt import REBUILT
 from hub.arrays.ragged import Ragged, Strings
 from hub.tokenizing import Tokenizer
 from hub.tokenizing.engines import bpe, encoder, flat_bpe, memo, pipeline
-from tests.hub.tokenizing.variants import VARIANTS, pretrained, prose, rebuilt
+from tests.hub.tokenizing.variants import VARIANTS, edited, pretrained, prose, rebuilt
 
 HAS_FASTOKENS = importlib.util.find_spec("fastokens") is not None
 
@@ -58,6 +59,12 @@ def test_recent_models_components_are_matched_exactly(name, eager):
     early = [f"a{chr(code)}b {chr(code)}" for code in range(0x800)]
     spanning = ["<b>x</b> </p>", "a > </ b", "a>  </b", "a▁ b ▁c", "<|user|> \n hi <|end|>  "]
     texts = early + spanning + prose() + next(code_point_texts(step=997))
+    assert mismatches(Tokenizer.of(wrapper), wrapper, texts) == []
+
+
+def test_cuts_before_punctuation_spare_added_tokens(eager):
+    wrapper = edited("bert-base-uncased", ("E.S", "c++", AddedToken("qz", single_word=True)))
+    texts = ["qz_a qz-a a_qz", "e.s,E.S;e\0.s", "c++/c+-+", "a,[SEP],[sep]", "東,京。<\u0338 --- a"]
     assert mismatches(Tokenizer.of(wrapper), wrapper, texts) == []
 
 
