@@ -590,6 +590,7 @@ class View(Operators):
             device,
             workers,
             collate,
+            view_of,
         )
 
     @with_keyword_hints

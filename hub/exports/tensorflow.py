@@ -16,9 +16,10 @@ from hub.errors import SchemaError, UsageError, import_extra
 from hub.exports.value_types import JSON, value_type
 from hub.schema.casting import Shape, cast
 from hub.schema.opaque import dump
+from hub.training.batching import ByRows
 from hub.training.checks import for_training
 from hub.training.feeder import Feeder
-from hub.training.order import Shuffle, Steps
+from hub.training.order import Steps
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.permutation import key_of
 from hub.views.projection import select
@@ -66,7 +67,7 @@ def to_tensorflow(node: Node, batch_size: int | None, x: Names, y: Names, shuffl
     def elements() -> Iterator[object]:
         epoch = next(epochs)
         feeder = Feeder(
-            node, steps, Shuffle(len(node), seed, epoch) if shuffle and len(node) else None, 0, epoch, None, seed
+            node, steps, ByRows(node, 1, seed if shuffle else None, False).order(epoch), 0, epoch, None, seed
         )
         try:
             for batch, _, _ in feeder:

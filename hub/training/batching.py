@@ -2,43 +2,58 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import pairwise
 
+import msgspec
 import numpy as np
 
 from hub.batches.batch import Columns
-from hub.errors import UsageError
+from hub.errors import UsageError, brief
 from hub.training.length_order import LengthOrder, UnevenSteps, Windows
-from hub.training.order import Shuffle, Steps
+from hub.training.order import Lanes, Order, Steps, lanes_for, shuffled
 from hub.training.position import Start
 from hub.training.token_counts import TokenCounts
 from hub.views.node import Node
+from hub.views.ops.mix import stage_cuts
 
 
-@dataclass(frozen=True)
 class ByRows:
-    rows: int
-    batch_size: int
-    seed: int | None  # None: no shuffle
-    drop_last: bool
+    def __init__(self, node: Node, batch_size: int, seed: int | None, drop_last: bool) -> None:
+        """With no seed, nothing is shuffled."""
+        self._cuts, self._batch_size, self._seed, self._drop_last = stage_cuts(node), batch_size, seed, drop_last
+        self.size = f"{batch_size:,}"
+        self._lanes: list[Lanes] | None = lanes_for(self._cuts)
 
-    @property
-    def size(self) -> str:
-        return f"{self.batch_size:,}"
-
-    def order(self, epoch: int) -> Shuffle | None:
-        return Shuffle(self.rows, self.seed, epoch) if self.seed is not None and self.rows else None
+    def order(self, epoch: int) -> Order | None:
+        if self._seed is None or not self._cuts[-1]:
+            return None
+        return shuffled(self._cuts, self._seed, epoch, self._lanes)
 
     def steps(self, start: Start, world_size: int) -> Steps:
-        return Steps(self.rows, start.position, self.batch_size, world_size, self.drop_last)
+        return Steps(self._cuts[-1], start.position, self._batch_size, world_size, self._drop_last)
 
     def state(self) -> dict[str, object]:
         """What its order depends on, besides the rows and the seed."""
-        return {}
+        return {} if self._seed is None or self._lanes is None else {"lanes": list(map(list, self._lanes))}
 
-    def check_state(self, state: Mapping[str, object]) -> None:
+    def load_state(self, state: Mapping[str, object], within_epoch: bool) -> None:
+        """Takes on the state's order. An epoch's start and end are the same places in any order."""
         if "max_tokens" in state:
-            raise UsageError(f"This state's order needs loader(max_tokens={state['max_tokens']}).")
+            if within_epoch:
+                raise UsageError(f"This state's order needs loader(max_tokens={state['max_tokens']}).")
+        elif self._seed is not None:
+            self._lanes = self._checked(state["lanes"]) if "lanes" in state else None
+
+    def _checked(self, given: object) -> list[Lanes]:
+        with suppress(ValueError):
+            lanes = msgspec.convert(given, list[Lanes])
+            if all(
+                0 < each.number <= max(1, stop - start) and each.number.bit_count() == 1 and each.block_rows > 0
+                for each, (start, stop) in zip(lanes, pairwise(self._cuts), strict=True)
+            ):
+                return lanes
+        raise UsageError(f"This state's lanes, {brief(given)}, do not fit the rows. Pass what state_dict() returned.")
 
     def check_batch(self, columns: Columns, rows: np.ndarray, epoch: int) -> None:
         """Rows of any length will do."""
@@ -47,7 +62,7 @@ class ByRows:
 class ByTokens:
     def __init__(self, node: Node, max_tokens: int, seed: int | None, drop_last: bool) -> None:
         self._place, self._seed, self._drop_last = node.place, seed, drop_last
-        self._max_tokens = max_tokens
+        self._max_tokens, self._cuts = max_tokens, stage_cuts(node)
         self.size = f"at most {self._max_tokens:,} tokens"
         self._counts = TokenCounts(node)
         self._windows = self._measured(0)
@@ -62,7 +77,7 @@ class ByTokens:
                 f"and max_tokens is {self._max_tokens:,}. Rows over it: {len(over):,}, the longest with "
                 f"{counts.max():,}. Raise max_tokens, or cut or drop such rows with max_length=."
             )
-        return Windows(counts, min(self._max_tokens, 1 << 62), self._seed)
+        return Windows(counts, min(self._max_tokens, 1 << 62), self._seed, self._cuts)
 
     def order(self, epoch: int) -> LengthOrder:
         if self._order.epoch != epoch:
@@ -77,7 +92,9 @@ class ByTokens:
     def state(self) -> dict[str, object]:
         return {"max_tokens": self._max_tokens, "lengths": self._digest}
 
-    def check_state(self, state: Mapping[str, object]) -> None:
+    def load_state(self, state: Mapping[str, object], within_epoch: bool) -> None:
+        if not within_epoch:
+            return
         if state.get("max_tokens") != self._max_tokens:
             needed = f"max_tokens={state['max_tokens']}" if "max_tokens" in state else "batch_size"
             raise UsageError(f"This state's order needs loader({needed}).")

@@ -15,8 +15,8 @@ from hub.batches.batch import Columns
 from hub.errors import UsageError
 from hub.runtime.threads import Future
 from hub.training.holding import Holding
-from hub.training.length_order import LengthOrder, UnevenSteps
-from hub.training.order import Shuffle, Steps
+from hub.training.length_order import UnevenSteps
+from hub.training.order import Order, Steps
 from hub.training.read_ahead import ReadAhead
 from hub.training.workers import Workers
 from hub.views.node import Epoch, Node
@@ -42,7 +42,7 @@ class Feeder:
         self,
         node: Node,
         steps: Steps | UnevenSteps,
-        order: Shuffle | LengthOrder | None,
+        order: Order | None,
         rank: int,
         epoch: int,
         workers: Workers | None,
@@ -155,7 +155,7 @@ class Feeder:
 
     def _span(self, first: int, stop: int) -> Span:
         bounds = self.steps.bounds(first, stop)
-        positions, counts = self.steps.positions(bounds, self.rank, by_lane=self.order is not None)
+        positions, counts = self.steps.positions(bounds, self.rank, self.order.lanes if self.order else 1)
         rows = positions if self.order is None else self.order[positions]
         return rows, offsets_of(counts).tolist(), bounds[1:].tolist()
 

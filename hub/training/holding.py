@@ -11,8 +11,8 @@ from hub.errors import HubError
 from hub.storage.read import array as arrays
 from hub.storage.read.holding import Held, Wanted
 from hub.storage.read.strategies import Planner
-from hub.training.length_order import LengthOrder, UnevenSteps
-from hub.training.order import BLOCK_ROWS, LANES, Shuffle, Steps
+from hub.training.length_order import UnevenSteps
+from hub.training.order import BLOCK_ROWS, LANES, Order, Steps
 from hub.views.node import Epoch, Node
 from hub.views.sources.stored import Stored
 from hub.views.tree import leaves, stored_rows
@@ -27,7 +27,7 @@ class Holding:
         self,
         node: Node,
         steps: Steps | UnevenSteps,
-        order: Shuffle | LengthOrder | None,
+        order: Order | None,
         epoch: Epoch,
         rows_of: Callable[[int, int], np.ndarray],
     ) -> None:

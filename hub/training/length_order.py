@@ -6,9 +6,10 @@ which changes the number of batches. The order does not depend on the ranks, so 
 """
 
 from bisect import insort
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, override
 
 import numpy as np
 
@@ -19,9 +20,11 @@ from hub.views.permutation import key_of, scramble
 
 # Lengths that agree in so many leading bits differ by at most 3%, and a shuffle treats them as equal.
 LENGTH_BITS = 6
+DEALT_LANES = 128  # Windows come in any order, so their blocks must be several chunks long.
 
 
 class Window(NamedTuple):
+    stage: int
     start: int  # its first position in the order that dealt the rows
     # Two ways to cut its rows, longest first, into the fewest batches: with the spare room in the last or the first.
     late_cuts: np.ndarray
@@ -31,15 +34,18 @@ class Window(NamedTuple):
 class Windows:
     """What all epochs over the same lengths share."""
 
-    def __init__(self, lengths: np.ndarray, max_tokens: int, seed: int | None) -> None:
-        """No length is over `max_tokens`. With no seed, nothing is shuffled."""
+    def __init__(self, lengths: np.ndarray, max_tokens: int, seed: int | None, cuts: Sequence[int] = ()) -> None:
+        """No length is over `max_tokens`. With no seed, nothing is shuffled. Stages lie between `cuts`."""
         self.lengths, self.max_tokens, self.seed = lengths, max_tokens, seed
-        rows = len(lengths)
-        self._deal = order.Shuffle(rows, seed, 0) if seed is not None and rows else None
-        size = self._deal.window if self._deal else order.LANES * order.BLOCK_ROWS
-        # A few rows left over could not be batched well, so they join the last window.
-        starts = range(0, max(1, rows - size // 2), size) if rows else range(0)
-        self.each = [self._cut(start, stop) for start, stop in pairwise([*starts, rows])]
+        cuts = cuts or [0, len(lengths)]
+        shuffles = seed is not None and len(lengths)
+        self._deal = order.shuffled(cuts, seed or 0, 0, order.lanes_for(cuts, DEALT_LANES)) if shuffles else None
+        self.each: list[Window] = []
+        for stage, (first, end) in enumerate(pairwise(cuts) if len(lengths) else ()):
+            size = self._deal.window_end(first) - first if self._deal else order.LANES * order.BLOCK_ROWS
+            # A few rows left over could not be batched well, so they join the last window.
+            starts = range(first, max(first + 1, end - size // 2), size)
+            self.each += [self._cut(stage, start, stop) for start, stop in pairwise([*starts, end])]
 
     def _rows(self, start: int, stop: int) -> np.ndarray:
         positions = np.arange(start, stop)
@@ -50,7 +56,7 @@ class Windows:
         shift = 0 if self.seed is None else np.maximum(np.frexp(lengths)[1] - LENGTH_BITS, 0)
         return lengths.astype(np.int64) >> shift << shift
 
-    def _cut(self, start: int, stop: int) -> Window:
+    def _cut(self, stage: int, start: int, stop: int) -> Window:
         lengths, counts = np.unique(self.lengths[self._rows(start, stop)], return_counts=True)
         classes = self._classes(lengths)
         # Any row of a class may come first in a batch, so each counts as the longest.
@@ -63,7 +69,7 @@ class Windows:
         while late[-1] < rows:
             late.append(min(reach.item(late[-1]), rows))
             early.append(back.item(early[-1]))
-        return Window(start, np.array(late, np.int32), np.array(early[::-1], np.int32))
+        return Window(stage, start, np.array(late, np.int32), np.array(early[::-1], np.int32))
 
     def longest_first(self, window: Window, key: int | None) -> np.ndarray:
         """The window's rows. `key` shuffles those of a class."""
@@ -73,13 +79,14 @@ class Windows:
         return rows[(-self._classes(self.lengths[rows])).argsort(kind="stable")]
 
 
-class LengthOrder:
+class LengthOrder(order.Order):
     """Which row stands at each position of one epoch. `cuts` has the positions at which its batches begin and end."""
 
     def __init__(self, windows: Windows, epoch: int) -> None:
         self._windows, self.lengths, self.epoch = windows, windows.lengths, epoch
         self._key = None if windows.seed is None else key_of(windows.seed, "max_tokens", epoch)
-        self._each = [windows.each[index] for index in _shuffled(len(windows.each), self._key)]
+        turns = _shuffled(len(windows.each), self._key)
+        self._each = sorted((windows.each[index] for index in turns), key=lambda window: window.stage)
         self._edges = offsets_of(np.array([window.late_cuts[-1] for window in self._each], np.int64))
         self.cuts = offsets_of(np.concatenate([np.zeros(0, np.int64), *(self._batches(w)[1] for w in self._each)]))
         self.window = int(np.diff(self._edges).max(initial=0))
@@ -102,6 +109,7 @@ class LengthOrder:
             self._recent = dict([*self._recent.items(), (index, rows)][-3:])
         return rows
 
+    @override
     def __getitem__(self, positions: np.ndarray) -> np.ndarray:
         found, windows = np.empty_like(positions), self._edges.searchsorted(positions, "right") - 1
         for index in np.unique(windows).tolist():
@@ -109,6 +117,7 @@ class LengthOrder:
             found[inside] = self._rows(index)[positions[inside] - self._edges[index]]
         return found
 
+    @override
     def window_end(self, position: int) -> int:
         return int(self._edges[self._edges.searchsorted(position, "right")])
 
@@ -164,7 +173,7 @@ class UnevenSteps:
     def bounds(self, first: int, stop: int) -> np.ndarray:
         return self.cuts[:: self.world_size][first : stop + 1]
 
-    def positions(self, bounds: np.ndarray, rank: int, by_lane: bool) -> tuple[np.ndarray, np.ndarray]:
+    def positions(self, bounds: np.ndarray, rank: int, lanes: int) -> tuple[np.ndarray, np.ndarray]:
         batches = self.cuts.searchsorted(bounds[:-1]) + rank
         sizes = self.cuts[batches + 1] - self.cuts[batches]
         return expand(self.cuts[batches], sizes), sizes

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sys
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NoReturn, Self, override
 
@@ -23,6 +23,7 @@ from hub.training.batching import ByRows, ByTokens
 from hub.training.checks import for_training
 from hub.training.feeder import Feeder, Step
 from hub.training.length_order import UnevenSteps
+from hub.training.numbering import Numbering
 from hub.training.order import Steps
 from hub.training.output import Collate, Output
 from hub.training.packing.pack import upgrade_advice
@@ -30,6 +31,8 @@ from hub.training.position import Progress, Start
 from hub.training.ranks import Ranks
 from hub.training.workers import Workers
 from hub.views.node import Node
+from hub.views.ops.map import at_epoch
+from hub.views.ops.take import take
 from hub.views.permutation import key_of
 from hub.views.tree import leaves
 
@@ -80,6 +83,7 @@ class Loader:
         device: Any,
         workers: int | None,
         collate: Collate | None,
+        view_of: Callable[[Node], Any],
     ) -> None:
         if output not in ("numpy", "torch"):
             raise UsageError(f"output is {brief(output)}. Use 'numpy', which JAX takes too, or 'torch'.")
@@ -97,15 +101,15 @@ class Loader:
         self.shuffle, self.seed, self.drop_last = bool(shuffle), int(seed), bool(drop_last)
         self.output, self.device, self._collate = output, device, collate
         self._node = for_training(node)
-        self._rows = len(self._node)
+        self._rows, self._view_of = len(self._node), view_of
         self._output: Output | None = None
         self._batching: ByRows | ByTokens
         shuffled = self.seed if self.shuffle else None
         if self.batch_size:
-            self._batching = ByRows(self._rows, self.batch_size, shuffled, self.drop_last)
+            self._batching = ByRows(self._node, self.batch_size, shuffled, self.drop_last)
         elif self.max_tokens:
             self._batching = ByTokens(self._node, self.max_tokens, shuffled, self.drop_last)
-        self._progress = Progress()
+        self._progress, self._resumed = Progress(), Start(0)
         if world_size is not None:
             self._steps(Start(0))  # raises if the rows cannot be shared out
         if output == "torch":
@@ -127,6 +131,11 @@ class Loader:
         return self._progress.epoch
 
     @property
+    def step(self) -> int:
+        """How many batches of this epoch have been handed out, those before a resume or a seek included."""
+        return self._numbering(self.epoch).step_at(self._progress.position)
+
+    @property
     def rank(self) -> int:
         """This process's rank, as a pass that started now would find it."""
         return self._ranks.rank
@@ -143,6 +152,10 @@ class Loader:
 
     def _steps(self, start: Start) -> Steps | UnevenSteps:
         return self._batching.steps(start, self.world_size)
+
+    def _numbering(self, epoch: int) -> Numbering:
+        resumed = self._resumed if self._resumed.epoch == epoch else Start(epoch)
+        return Numbering(self._steps(Start(epoch)), self._steps(resumed), resumed.position)
 
     def __len__(self) -> int:
         return len(self._steps(Start(self.epoch)))
@@ -225,6 +238,38 @@ class Loader:
         """
         self._progress.set_epoch(whole_number("epoch", epoch, 0))
 
+    def seek(self, step: int) -> None:
+        """Makes the next pass start at this step of the current epoch. Reads nothing.
+
+        Args:
+            step: Which step, from 0. To skip batches, `break` out of the loop and seek past them on every rank.
+
+        Example:
+            >>> loader = hub.View(range(8)).loader(2)
+            >>> loader.seek(3)
+            >>> [batch.tolist() for batch in loader]
+            [[6, 7]]
+        """
+        start = Start(self.epoch, self._numbering(self.epoch).start_of(step))
+        self._progress.load(start, self._finished(start))
+
+    def rows(self, step: int, epoch: int | None = None) -> Any:
+        """Returns a View of one step's rows on all ranks, rank by rank. Reads nothing.
+
+        Args:
+            step: Which step, from 0. Inside the loop, the batch in hand is that of `loader.step - 1`.
+            epoch: Which epoch. By default, the current one.
+
+        Example:
+            >>> list(hub.View(range(8)).loader(2, rank=0, world_size=2).rows(1))
+            [4, 5, 6, 7]
+        """
+        epoch = self.epoch if epoch is None else whole_number("epoch", epoch, 0)
+        (steps, bounds), order = self._numbering(epoch).find(step), self._batching.order(epoch)
+        shares = [steps.positions(bounds, rank, order.lanes if order else 1)[0] for rank in range(steps.world_size)]
+        positions = np.concatenate(shares)
+        return self._view_of(take(at_epoch(self._node, epoch), order[positions] if order else positions))
+
     def close(self) -> None:
         """Stops reading ahead, and ends the workers. Another pass starts them again.
 
@@ -287,9 +332,8 @@ class Loader:
         epoch, position = whole_number("epoch", state["epoch"], 0), whole_number("position", state["position"], 0)
         if position > self._rows:
             raise UsageError(f"This state's position, {position}, is past the {self._rows} rows.")
-        if 0 < position < self._rows:  # An epoch's start and end are the same places in any order.
-            self._batching.check_state(state)
-        start = Start(epoch, position)
+        self._batching.load_state(state, within_epoch=0 < position < self._rows)
+        start = self._resumed = Start(epoch, position)
         self._progress.load(start, self._finished(start))
 
     def __getitem__(self, index: Any) -> NoReturn:
@@ -317,7 +361,7 @@ class Loader:
         start = self._next_start()
         steps, order, rows = self._steps(start), self._batching.order(start.epoch), np.arange(0)
         if len(steps):
-            rows, _ = steps.positions(steps.bounds(0, 1), self.rank, self.shuffle)
+            rows, _ = steps.positions(steps.bounds(0, 1), self.rank, order.lanes if order else 1)
             rows = order[rows] if order else rows
         return display.next_batch_html(self._node, rows, start.epoch)
 

@@ -8,8 +8,8 @@ import numpy as np
 from hub.errors import HubError
 from hub.runtime import threads
 from hub.runtime.threads import Future
-from hub.training.length_order import LengthOrder, UnevenSteps
-from hub.training.order import Shuffle, Steps
+from hub.training.length_order import UnevenSteps
+from hub.training.order import Order, Steps
 from hub.views.node import Epoch, Node
 from hub.views.tree import prefetch, row_bytes
 
@@ -24,7 +24,7 @@ class ReadAhead:
         self,
         node: Node,
         steps: Steps | UnevenSteps,
-        order: Shuffle | LengthOrder | None,
+        order: Order | None,
         epoch: Epoch,
         rows_of: Callable[[int, int], np.ndarray],
     ) -> None:

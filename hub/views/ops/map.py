@@ -20,6 +20,7 @@ from hub.schema.base import BadCellError, Form
 from hub.schema.columns import flatten
 from hub.views.derived import Derived, kept_key
 from hub.views.node import Epoch, Node
+from hub.views.ops.mix import frozen
 from hub.views.permutation import key_of
 from hub.views.projection import known_field
 from hub.views.sources.stored import Stored
@@ -155,6 +156,7 @@ class Transform(Derived):
 @dataclass(eq=False)
 class Map(Transform):
     seed: int | None
+    epoch: int | None = None  # Its draws are this epoch's in every other too.
 
     @override
     def __post_init__(self) -> None:
@@ -164,6 +166,7 @@ class Map(Transform):
     @override
     def _call(self, batch: Batch, rows: np.ndarray, epoch: Epoch, name: str) -> Batch:
         results: list[object] = []
+        epoch = epoch if self.epoch is None else Epoch(self.epoch)
         with blaming(self.fn, self.child, lambda: rows[len(results) :][:1] if len(results) < len(rows) else rows):
             for value, row in zip(to_rows(batch), rows.tolist()):
                 if self._key is None:
@@ -181,3 +184,15 @@ class Map(Transform):
 def runs_user_code(node: Node) -> bool:
     """Whether reading it calls a function or a source of the user's."""
     return any(isinstance(each, Transform) or not (each.children or isinstance(each, Stored)) for each in walk(node))
+
+
+def at_epoch(node: Node, epoch: int) -> Node:
+    """The same view with the rows and the random draws of this epoch in every epoch."""
+
+    def fixed(each: Node) -> Node:
+        if not any(isinstance(inner, Map) and inner.seed is not None for inner in walk(each)):
+            return each
+        each = each.rebuilt(fixed)
+        return replace(each, epoch=epoch) if isinstance(each, Map) and each.epoch is None else each
+
+    return fixed(frozen(node, epoch))

@@ -20,11 +20,12 @@ class Mix(Concat):
 
     lengths: Sequence[int]  # of the parts
     seed: int
-    moves: bool = True
+    epoch: int | None = None  # It has this epoch's rows in every other too.
 
     @override
     def route(self, rows: np.ndarray, epoch: Epoch) -> Iterator[Route]:
         places, total = np.arange(len(rows)), len(self)
+        number = epoch.number if self.epoch is None else self.epoch
         positions = rows.astype(object) if total >= 2**31 else rows  # Products would overflow int64.
         for index, (part, size, length) in enumerate(zip(self.parts, self.sizes, self.lengths)):
             if not size or not len(places):
@@ -34,7 +35,7 @@ class Mix(Concat):
             chosen = low + (scramble(draws, key_of(self.seed, index)) >> np.uint64(1)).astype(np.int64) % (high - low)
             mine = positions == chosen
             if mine.any():
-                inner = (draws[mine] + self.moves * epoch.number * size % length) % length
+                inner = (draws[mine] + number * size % length) % length
                 yield Route(part, inner.astype(np.int64), places[mine])
             positions, places, total = (positions - draws - (positions > chosen))[~mine], places[~mine], total - size
 
@@ -45,15 +46,20 @@ class Mix(Concat):
 
 def moving_mixes(node: Node) -> list[Mix]:
     """The mixes below that give other rows in each epoch."""
-    return [each for each in walk(node) if isinstance(each, Mix) and each.moves]
+    return [each for each in walk(node) if isinstance(each, Mix) and each.epoch is None]
 
 
-def frozen(node: Node) -> Node:
-    """The same view with the rows of its first epoch in every epoch, for a choice that was made among those."""
+def frozen(node: Node, epoch: int = 0) -> Node:
+    """The same view with the rows of one epoch in every epoch, for a choice that was made among those."""
     if not moving_mixes(node):
         return node
-    node = node.rebuilt(frozen)
-    return replace(node, moves=False) if isinstance(node, Mix) else node
+    node = node.rebuilt(lambda child: frozen(child, epoch))
+    return replace(node, epoch=epoch) if isinstance(node, Mix) and node.epoch is None else node
+
+
+def stage_cuts(node: Node) -> list[int]:
+    """The rows at which the view's stages begin, and its length. A shuffling loader keeps stages in order."""
+    return [0, len(node)]
 
 
 def mixed(parts: Sequence[Node], weights: Sequence[float], seed: int, length: int | None) -> Node:
