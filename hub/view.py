@@ -404,19 +404,24 @@ class View(Operators):
         return view_of(Batched(self._node, n, rows - rows % n if drop_last else rows))
 
     @with_keyword_hints
-    def split(self, *shares: float, seed: int = 0) -> tuple[View, ...]:
-        """Returns random, disjoint parts that cover the view, each in stored order. Reads nothing.
+    def split(self, *shares: float, seed: int = 0, by: str | None = None) -> tuple[View, ...]:
+        """Returns random, disjoint parts that cover the view, each in stored order. Only `by` reads data.
 
         Args:
             *shares: Each part's share of the rows. They add up to 1.
             seed: Decides which rows go where.
+            by: A column whose values decide, by their hash. Equal values stay together, and a row stays in its part as
+                the dataset grows. The shares are then about those of the distinct values. A null is an error.
 
         Example:
             >>> train, test = hub.View(range(10)).split(0.8, 0.2)
             >>> len(train), len(test)
             (8, 2)
+            >>> train, test = hub.View({"user": ["ann", "bo", "ann", "cy"]}).split(0.5, 0.5, by="user")
+            >>> set(train["user"]) & set(test["user"])
+            set()
         """
-        return tuple(map(view_of, choose.split(self._node, shares, seed)))
+        return tuple(map(view_of, choose.split(self._node, shares, seed, by)))
 
     @with_keyword_hints
     def shard(self, index: int, count: int) -> View:

@@ -1,6 +1,5 @@
 """Loader: one epoch of padded batches for each pass, on each rank."""
 
-import hashlib
 import os
 import sys
 import weakref
@@ -8,7 +7,6 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NoReturn, Self, override
 
-import msgspec
 import numpy as np
 
 from hub.arguments import whole_number
@@ -30,6 +28,7 @@ from hub.training.packing.pack import upgrade_advice
 from hub.training.position import Progress, Start
 from hub.training.ranks import Ranks
 from hub.training.workers import Workers
+from hub.views.fingerprints import digest, is_v1_digest
 from hub.views.node import Node
 from hub.views.ops.map import at_epoch
 from hub.views.ops.take import take
@@ -282,7 +281,7 @@ class Loader:
 
     @cached_property
     def _data(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self._node.fingerprint())).hexdigest()[:32]
+        return digest(self._node)
 
     def state_dict(self) -> dict[str, Any]:
         """Returns its position, counting only the batches handed out. It is the same on every rank, and fit for JSON.
@@ -321,7 +320,7 @@ class Loader:
         """
         if not isinstance(state, Mapping) or self.state_dict().keys() - self._batching.state() - state.keys():
             raise UsageError(f"{brief(state)} is not a loader's state. Pass what state_dict() returned.")
-        if (state["rows"], state["data"]) != (self._rows, self._data):
+        if state["rows"] != self._rows or (state["data"] != self._data and not is_v1_digest(self._node, state["data"])):
             raise UsageError(
                 f"{self._node.place}: this state is from other data: {state['rows']} rows at version "
                 f"{str(state['versions'])[1:-1] or 'none'}. Build the same view, opened with that version=."

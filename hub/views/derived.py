@@ -134,8 +134,8 @@ class Derived(Node):
         return self.child.place
 
     @override
-    def fingerprint(self) -> object:
-        return self.child.fingerprint()
+    def fingerprint(self, v1: bool) -> object:
+        return (self.child if v1 else self._source).fingerprint(v1)
 
     @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:

@@ -81,9 +81,12 @@ class Node:
         """Which of its children's rows these come from."""
         return [Route(child, rows) for child in self.children]
 
-    def fingerprint(self) -> object:
-        """JSON that differs between views whose rows differ. Loaders' saved states hold its hash, so it must stay."""
-        return self.children[0].fingerprint()
+    def fingerprint(self, v1: bool) -> object:
+        """JSON that differs between views whose rows differ. Loaders' saved states hold its hash, so it must stay.
+
+        With `v1`, what 0.1.0 gave. That goes by all of a dataset's columns, and through every chosen row.
+        """
+        return self.children[0].fingerprint(v1)
 
     def reads(self, rows: np.ndarray, cuts: Sequence[int], epoch: Epoch) -> Iterator[Batch]:
         """A fast path: read() of the rows between each two cuts, which rise from 0 to len(rows)."""

@@ -6,7 +6,9 @@ from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.ragged import inverse
 from hub.errors import UsageError
+from hub.views.indexes import Computed
 
 ROUNDS = 6
 # Up to this size an order is made whole, by sorting hashes. A Feistel network mixes few positions poorly.
@@ -31,48 +33,60 @@ def scramble(values: np.ndarray, key: int | np.ndarray) -> np.ndarray:
     return mixed
 
 
-def permute(positions: np.ndarray, size: int, keys: np.ndarray) -> np.ndarray:
-    """Each position's place in the order of range(size) that its key picks. `keys` has one key, or one for each."""
+def permute(positions: np.ndarray, size: int, keys: np.ndarray, undo: bool = False) -> np.ndarray:
+    """Each position's place in the order of range(size) that its key picks. `keys` has one key, or one for each.
+
+    With `undo`, the position that has each place.
+    """
     height = math.isqrt(size - 1) + 1
     sides = np.uint64(height), np.uint64(-(-size // height))
     left, right = np.divmod(positions.astype(np.uint64), sides[1])
-    for step in range(ROUNDS):
+    for step in reversed(range(ROUNDS)) if undo else range(ROUNDS):
         side = sides[step % 2]
-        mixed = (right + keys + np.uint64(step << 40)) * np.uint64(0xBF58476D1CE4E5B9)
+        mixed = ((left if undo else right) + keys + np.uint64(step << 40)) * np.uint64(0xBF58476D1CE4E5B9)
         mixed ^= mixed >> np.uint64(29)
         mixed *= np.uint64(0x94D049BB133111EB)
-        left += (mixed >> np.uint64(32)) * side >> np.uint64(32)
-        left, right = right, np.minimum(left, left - side)  # a sum modulo `side`, without dividing
+        shift = (mixed >> np.uint64(32)) * side >> np.uint64(32)
+        if undo:
+            right -= shift
+            left, right = np.minimum(right, right + side), left
+        else:
+            left += shift
+            left, right = right, np.minimum(left, left - side)  # a sum modulo `side`, without dividing
     found = (left * sides[1] + right).astype(np.int64)
     # The network permutes a slightly larger rectangle, so a result outside goes through again.
     if len(outside := np.flatnonzero(found >= size)):
-        found[outside] = permute(found[outside], size, keys if len(keys) == 1 else keys[outside])
+        found[outside] = permute(found[outside], size, keys if len(keys) == 1 else keys[outside], undo)
     return found
 
 
-class Permutation:
+class Permutation(Computed):
     def __init__(self, size: int, key: int) -> None:
         self.size, self.key = size, key
         self._order = scramble(np.arange(size), key).argsort() if size <= SORTED_SIZE else None
-        self._block: tuple[int, list[int]] = (-1, [])
 
+    @override
     def __len__(self) -> int:
         return self.size
 
+    @override
     def __getitem__(self, positions: Any) -> Any:
-        if self._order is not None:
-            return self._order[positions]
-        if isinstance(positions, np.ndarray):
-            return permute(positions, self.size, np.array([self.key], np.uint64))
-        # Single positions mostly come in order, and their neighbours cost next to nothing.
-        first, block = self._block
-        if first != positions & ~255:
-            first = positions & ~255
-            self._block = _, block = first, self[np.arange(first, min(first + 256, self.size))].tolist()
-        return block[positions - first]
+        return super().__getitem__(positions) if self._order is None else self._order[positions]
 
     @override
-    def __repr__(self) -> str:
+    def find(self, positions: np.ndarray) -> np.ndarray:
+        if self._order is not None:
+            return self._order[positions]
+        return permute(positions, self.size, np.array([self.key], np.uint64))
+
+    def positions_of(self, places: np.ndarray) -> np.ndarray:
+        """The reverse of find()."""
+        if self._order is not None:
+            return inverse(self._order)[places]
+        return permute(places, self.size, np.array([self.key], np.uint64), undo=True)
+
+    @override
+    def fingerprint(self) -> object:
         return f"Permutation({self.size}, {self.key})"
 
     @override

@@ -140,7 +140,9 @@ class Handle:
             self._store_all()
             draft = self.draft
             version, cells = draft.base.entry.version + 1, draft.cells
-            coming = msgspec.structs.replace(draft.base.entry, version=version, id="", content=cells, cells=cells)
+            coming = msgspec.structs.replace(
+                draft.base.entry, version=version, id="", content=cells, cells=cells, stamps={}
+            )
             return Snapshot(self.reader, coming, draft.table, self.snapshot)
 
     def check_writable(self) -> None:

@@ -19,6 +19,7 @@ from hub.storage.table.table import Column, Edit, JsonObject, Table
 
 NEWEST_FORMAT = 2
 MAX_DOCUMENT_BYTES = 1 << 30
+ROWS = "rows"  # the key of the stamp that stands for every column without its own
 MALFORMED = (msgspec.MsgspecError, ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError)
 
 
@@ -43,9 +44,14 @@ class Entry(msgspec.Struct, frozen=True):
     cells: str = ""  # the id of the last commit that changed rows or columns, where that is not `content`
     source: str = ""  # the files that an ingest read
     format: Annotated[int, msgspec.Meta(ge=1, le=NEWEST_FORMAT)] = 1  # never lower than its parent's
+    stamps: dict[str, str] = {}  # 0.1.0 leaves them out of its commits, which then count as changing every column
 
     def has(self, version: int) -> bool:
         return max(self.oldest, 1) <= version <= self.version or version in self.names.values()
+
+    def stamp(self, column: str) -> str:
+        """The id of a commit since which neither the rows nor the column with this id have changed."""
+        return self.stamps.get(column) or self.stamps.get(ROWS) or self.cells or self.content
 
 
 class StoredColumn(msgspec.Struct):

@@ -14,7 +14,7 @@ import msgspec
 from hub.errors import ConflictError, CorruptDataError
 from hub.runtime import threads
 from hub.storage.commits import documents, log
-from hub.storage.commits.documents import Checkpoint, Entry
+from hub.storage.commits.documents import ROWS, Checkpoint, Entry
 from hub.storage.commits.log import Version
 from hub.storage.commits.rebase import Footprint, footprint, rebase
 from hub.storage.commits.rewrite import fragmented, rewrite
@@ -85,6 +85,25 @@ class Draft:
             moves=self.moves + any(isinstance(edit, Delete) for edit in edits),
             cells=new_name() if self.replaces and changes else self.cells,
         )
+
+
+def _stamps(draft: Draft, touched: Footprint, id: str) -> dict[str, str]:
+    """For the commit with this id. There are none where it changes the rows or every column."""
+    parent, before, after = draft.base.entry, draft.base.table, draft.table
+    if not touched.changes:
+        return parent.stamps
+    if draft.start is not before or after.rows != before.rows or touched.deleted_from is not None:
+        return {}
+    changed = {*touched.filled, *touched.dropped}
+    changed.update(
+        column
+        for column in touched.named.keys() & after.columns.keys()
+        if column not in before.columns or before.columns[column].meta != after.columns[column].meta
+    )
+    if changed >= after.columns.keys():
+        return {}
+    stamps = parent.stamps | dict.fromkeys(sorted(changed), id)
+    return {ROWS: parent.stamp(ROWS)} | {column: stamp for column, stamp in stamps.items() if column in after.columns}
 
 
 class Transaction:
@@ -244,6 +263,7 @@ class Transaction:
             cells=cells,
             source=source,
             format=format,
+            stamps=_stamps(draft, touched, id),
         )
         if edits or not checkpoint:
             log.read_version(self.store, entry, draft.base)  # raises if readers could not rebuild the table

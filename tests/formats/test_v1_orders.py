@@ -59,3 +59,31 @@ def test_a_seed_gives_the_same_order(name, monkeypatch):
 def test_an_old_state_of_chats_that_now_pack_otherwise_is_refused_with_the_upgrade_step(ds):
     with pytest.raises(hub.UsageError, match="strategy='concat'"):
         ds.pack(16, "chat").loader(1, shuffle=True, seed=5).load_state_dict(STATES["pack of chats"]["state"])
+
+
+def test_old_states_resume_over_selections_too_large_for_an_array(run_old):
+    views = """[
+        view.split(0.99, 0.01)[0],
+        view.split(0.7, 0.3)[0][5::2],
+        view[9:].split(0.9, 0.1)[0].split(0.99, 0.01)[0].shard(0, 2),
+        view.shuffle().split(0.99, 0.01)[0],
+        view.shuffle()[3:].filter(lambda n: n % 3)[::-1],
+        view.split(0.99, 0.01)[0].shuffle()[1:],
+        view.filter(lambda n: True),
+        view.drop_nulls(),
+        view.map(lambda n: n if n % 1000 else None).drop_nulls(),
+    ]"""
+    script = f"""
+        import json, hub
+        view = hub.View(range(200_000))
+        for each in {views.replace("\n", "")}:
+            loader = each.loader(3)
+            batches = iter(loader)
+            next(batches)
+            print(json.dumps([loader.state_dict(), next(batches).tolist()]))
+    """
+    saved = map(json.loads, run_old(script).stdout.splitlines())
+    for view, (state, batch) in zip(eval(views, {"view": hub.View(range(200_000))}), saved, strict=True):
+        loader = view.loader(3)
+        loader.load_state_dict(state)
+        assert next(iter(loader)).tolist() == batch

@@ -222,5 +222,5 @@ class Scanned(Node):
         return Scanned(self.source, composed(self.picks, picks), layout)
 
     @override
-    def fingerprint(self) -> object:
+    def fingerprint(self, v1: bool) -> object:
         return [os.path.basename(self.source.entry.url), self.source.entry.size, len(self)]

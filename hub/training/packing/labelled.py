@@ -88,6 +88,6 @@ class LabelledPack(Pack):
         return Node.reads(self, rows, cuts, epoch)
 
     @override
-    def fingerprint(self) -> object:
-        documents = ["Pack", len(self), *[self.ids.fingerprint()] * 2]  # that of the ids, and that of the labels
+    def fingerprint(self, v1: bool) -> object:
+        documents = ["Pack", len(self), *[self.ids.fingerprint(v1)] * 2]  # that of the ids, and that of the labels
         return [self.length, [], self.closing, int(self.offsets[-1]), self.segments.by_row is None, documents]

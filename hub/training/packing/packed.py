@@ -86,7 +86,7 @@ class Pack(Node):
         return [Route(child, expand(some.first, counts), places, grouped=True) for child in self.children]
 
     @override
-    def fingerprint(self) -> object:
+    def fingerprint(self, v1: bool) -> object:
         tokens = int(self.offsets[-1]) + (len(self.offsets) - 1) * (len(self.opening) + len(self.closing))
-        documents = ["Pack", len(self), *(child.fingerprint() for child in self.children)]
+        documents = ["Pack", len(self), *(child.fingerprint(v1) for child in self.children)]
         return [self.length, self.opening, self.closing, tokens, self.segments.by_row is None, documents]

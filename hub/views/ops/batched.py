@@ -62,5 +62,5 @@ class Batched(Node):
         return Select(self, picks=picks, layout=layout)
 
     @override
-    def fingerprint(self) -> object:
-        return [self.size, ["Batched", len(self), self.child.fingerprint()]]
+    def fingerprint(self, v1: bool) -> object:
+        return [self.size, ["Batched", len(self), self.child.fingerprint(v1)]]

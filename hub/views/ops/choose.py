@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ import numpy as np
 from hub.arguments import apportion, whole_number
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.combine import concat
-from hub.arrays.ragged import Ragged, Strings, offsets_of
+from hub.arrays.ragged import Ragged, Strings
 from hub.batches.present import to_rows
 from hub.errors import UsageError, brief
 from hub.schema import Json, Text
 from hub.views.compare import json_key, json_order
+from hub.views.indexes import rows_at
 from hub.views.indexing import named
 from hub.views.node import Node
 from hub.views.ops.map import blaming
@@ -22,15 +22,12 @@ from hub.views.ops.mix import frozen
 from hub.views.ops.take import take
 from hub.views.permutation import Permutation, key_of
 from hub.views.projection import field_of, known_field, names_of, one_column, select
+from hub.views.splitting import parts_by, random_parts
+from hub.views.subsets import Marks
 from hub.views.text import as_text
 from hub.views.tree import is_stored, may_hold, scan, unwritten_as_null, unwritten_cells
 
 UNIQUE_BYTES = 256 << 20  # the most that unique() holds of values themselves
-
-
-def flagged(chosen: Sequence[np.ndarray]) -> np.ndarray:
-    """The rows for which consecutive runs of flags are true."""
-    return np.flatnonzero(np.concatenate([np.zeros(0, bool), *chosen]))
 
 
 def filtered(node: Node, fn: Callable[[Any], object], on: str | None) -> Node:
@@ -40,36 +37,41 @@ def filtered(node: Node, fn: Callable[[Any], object], on: str | None) -> Node:
         )
     if on is not None:
         known_field(node, on)
-    chosen = []
+    chosen = Marks(len(node))
     for start, batch in scan(node if on is None else one_column(node, on), "filter"):
         kept: list[bool] = []
         with blaming(fn, node, lambda start=start, kept=kept: np.array([start + len(kept)])):  # type: ignore[misc]
             for row in to_rows(batch):
                 kept.append(bool(fn(row)))
-        chosen.append(np.array(kept, bool))
-    return take(frozen(node), flagged(chosen))
+        chosen.add(np.flatnonzero(kept) + start)
+    return take(frozen(node), chosen.marked())
 
 
 def without_nulls(node: Node, names: Sequence[str]) -> Node:
     """A cell that was never written counts as a null, also where a function has made something of it."""
     chosen = select(node, [each for name in names for each in named(node, name)]) if names else node
-    present = np.ones(len(node), bool)
+    absent = Marks(len(node))
     for _, rows, _ in unwritten_cells(chosen):
-        present[rows] = False
+        absent.add(rows)
     schema = chosen.known_schema
     stored = (
         {} if schema.open else {name: each for name in schema if is_stored(each := one_column(chosen, name, "nulls"))}
     )
     for flags in stored.values():
         for start, batch in scan(flags, "drop_nulls") if may_hold(flags, "nulls") else ():
-            present[start : start + len(batch)] &= ~batch.array
+            absent.add(np.flatnonzero(batch.array) + start)
+    present = absent.unmarked()
     if schema.open or len(stored) < len(schema):
-        rows = np.flatnonzero(present)  # No function needs to see the others.
-        rest = take(chosen if schema.open else select(chosen, [name for name in schema if name not in stored]), rows)
-        for start, batch in scan(rest, "drop_nulls"):
+        rest = chosen if schema.open else select(chosen, [name for name in schema if name not in stored])
+        kept = Marks(len(node))
+        for start, batch in scan(take(rest, present), "drop_nulls"):  # No function needs to see the other rows.
+            nulls = np.zeros(len(batch), bool)
             for cells in batch.columns.values():
-                present[rows[start : start + len(cells)][cells.null_flags()]] = False
-    return take(frozen(node), range(len(present)) if present.all() else np.flatnonzero(present))
+                nulls |= cells.null_flags()
+            kept.add(rows_at(present, np.flatnonzero(~nulls) + start))
+        del present
+        present = kept.marked()
+    return take(frozen(node), range(len(node)) if len(present) == len(node) else present)
 
 
 def _comparable(node: Node, name: str, label: str) -> Iterator[Cells]:
@@ -91,14 +93,14 @@ def _key_column(node: Node, name: str | None, call: str) -> str:
 def unique(node: Node, name: str | None) -> Node:
     name = _key_column(node, name, "unique")
     first_rows: dict[object, int] = {}
-    start, chosen, longest = 0, [], max(64, UNIQUE_BYTES // max(1, len(node)))
+    start, chosen, longest = 0, Marks(len(node)), max(64, UNIQUE_BYTES // max(1, len(node)))
     for cells in _comparable(node, name, "unique"):
         keys = _keys(cells, longest)
         rows = range(start, start + len(keys))
         firsts = np.fromiter(map(first_rows.setdefault, keys, rows, strict=False), np.int64, len(keys))
-        chosen.append(firsts == np.arange(start, rows.stop))
+        chosen.add(firsts[firsts == np.arange(start, rows.stop)])
         start = rows.stop
-    return take(frozen(node), flagged(chosen))
+    return take(frozen(node), chosen.marked())
 
 
 def _keys(cells: Cells, longest: int) -> list[Any]:
@@ -168,16 +170,13 @@ def shuffled(node: Node, seed: int) -> Node:
     return take(node, Permutation(len(node), key_of(seed, "shuffle")))
 
 
-def split(node: Node, shares: Sequence[float], seed: int) -> list[Node]:
+def split(node: Node, shares: Sequence[float], seed: int, by: str | None) -> list[Node]:
     total = len(node)
     sizes = apportion(shares, total, "The shares of a split")
     if abs(sum(shares) - 1) > 1e-6:
         raise UsageError(f"The shares of a split add up to 1, unlike {brief(shares)}. For example: split(0.8, 0.2).")
-    order = Permutation(total, key_of(seed, "split"))
-    ends, part = offsets_of(sizes)[1:], np.empty(total, np.min_scalar_type(len(sizes)))
-    for start, stop in pairwise([*range(0, total, 1 << 15), total]):
-        part[start:stop] = ends.searchsorted(order[np.arange(start, stop)], "right")
-    return [take(frozen(node), np.flatnonzero(part == index)) for index in range(len(sizes))]
+    parts = random_parts(total, sizes, seed) if by is None else parts_by(node, by, shares, seed)
+    return [take(frozen(node), part) for part in parts]
 
 
 def shard(node: Node, index: int, count: int) -> Node:

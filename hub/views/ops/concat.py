@@ -95,11 +95,11 @@ class Concat(Node):
         return not all(whole.tokenizer.same_ids(field.tokenizer, isinstance(field.type, Chat)) for field in fields)
 
     @override
-    def fingerprint(self) -> object:
-        return self._fingerprint("Concat")
+    def fingerprint(self, v1: bool) -> object:
+        return self._fingerprint("Concat", v1)
 
-    def _fingerprint(self, name: str) -> object:
-        return [name, len(self), *(part.fingerprint() for part in self.parts)]
+    def _fingerprint(self, name: str, v1: bool) -> object:
+        return [name, len(self), *(part.fingerprint(v1) for part in self.parts)]
 
 
 def _merged(schemas: Sequence[Schema]) -> Schema:

@@ -40,8 +40,8 @@ class Mix(Concat):
             positions, places, total = (positions - draws - (positions > chosen))[~mine], places[~mine], total - size
 
     @override
-    def fingerprint(self) -> object:
-        return [self._fingerprint("Mix"), self.sizes, int(self.seed)]
+    def fingerprint(self, v1: bool) -> object:
+        return [self._fingerprint("Mix", v1), self.sizes, int(self.seed)]
 
 
 def moving_mixes(node: Node) -> list[Mix]:

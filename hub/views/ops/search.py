@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, override
 
@@ -18,11 +19,12 @@ from hub.runtime.threads import Future
 from hub.schema import Chat, ClassLabel, Json, Text
 from hub.schema.lists import innermost
 from hub.schema.messages import readable_messages, resembles_chat, said
+from hub.views.indexes import Index, listed_if_few
 from hub.views.node import Node, Picks
-from hub.views.ops.choose import flagged
 from hub.views.ops.mix import frozen
-from hub.views.ops.take import Index, Take
+from hub.views.ops.take import Take
 from hub.views.projection import field_of, select
+from hub.views.subsets import flagged
 from hub.views.text import as_text
 from hub.views.tree import scan, walk
 
@@ -72,12 +74,15 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
         found = [_column_matches(match, cells, name == on) for name, cells in batch.columns.items()]
         return np.logical_or.reduce(found)
 
-    jobs: list[Future[np.ndarray]] = []
-    for _, batch in scan(texts, "search"):
-        jobs.append(threads.compute.submit(matching, batch))
-        if len(jobs) > threads.CORES:  # Reading stays only a few batches ahead.
-            jobs[-1 - threads.CORES].result()
-    return Searched(frozen(node), flagged([job.result() for job in jobs]), pattern, compiled, names)
+    def flags() -> Iterator[np.ndarray]:
+        jobs: deque[Future[np.ndarray]] = deque()
+        for _, batch in scan(texts, "search"):
+            jobs.append(threads.compute.submit(matching, batch))
+            if len(jobs) > threads.CORES:  # Reading stays only a few batches ahead.
+                yield jobs.popleft().result()
+        yield from (job.result() for job in jobs)
+
+    return Searched(frozen(node), listed_if_few(flagged(flags(), len(node))), pattern, compiled, names)
 
 
 def _text_columns(node: Node, on: str | None) -> list[str]:

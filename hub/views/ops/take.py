@@ -1,6 +1,5 @@
 """Some of a child's rows, in some order."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,22 +9,18 @@ import numpy as np
 
 from hub.batches.batch import Batch
 from hub.batches.field import Layout, Schema
+from hub.views.indexes import Computed, Index, fingerprint_as_array, fingerprint_of, listed_if_few, rows_at, within
 from hub.views.node import Epoch, Node, Picks, Route
 from hub.views.permutation import Permutation
-
-Index = range | np.ndarray | Permutation
 
 
 def take(node: Node, index: Index) -> Node:
     """Selections of selections collapse, so a deep stack of them reads as fast as one."""
-    if not isinstance(node, Take) or isinstance(index, Permutation):
+    if isinstance(index, Permutation):
         return Take(node, index)
-    if isinstance(index, np.ndarray):
-        return node.over(node.child, node.inner(index))
-    if isinstance(node.index, Permutation):
-        return Take(node, index)
-    stop = index.stop if index.stop >= 0 else None
-    return node.over(node.child, node.index[index.start : stop : index.step] if index else range(0))
+    if not isinstance(node, Take) or (isinstance(index, range) and isinstance(node.index, Permutation)):
+        return Take(node, listed_if_few(index))
+    return node.over(node.child, listed_if_few(within(node.index, index)))
 
 
 @dataclass(eq=False)
@@ -41,8 +36,7 @@ class Take(Node):
         return Take(child, index)
 
     def inner(self, rows: np.ndarray) -> np.ndarray:
-        index = self.index
-        return rows * index.step + index.start if isinstance(index, range) else index[rows]
+        return rows_at(self.index, rows)
 
     @property
     @override
@@ -75,9 +69,9 @@ class Take(Node):
         return [Route(self.child, self.inner(rows))]
 
     @override
-    def fingerprint(self) -> object:
+    def fingerprint(self, v1: bool) -> object:
         index = self.index
         if isinstance(index, range) and index == range(len(self.child)):
-            return self.child.fingerprint()
-        chosen = hashlib.sha256(index.tobytes()).hexdigest() if isinstance(index, np.ndarray) else repr(index)
-        return [chosen, self.child.fingerprint()]
+            return self.child.fingerprint(v1)
+        was_array = v1 and isinstance(index, Computed) and not isinstance(index, Permutation)
+        return [fingerprint_as_array(index) if was_array else fingerprint_of(index), self.child.fingerprint(v1)]

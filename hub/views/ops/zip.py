@@ -82,8 +82,8 @@ class Zip(Node):
         )
 
     @override
-    def fingerprint(self) -> object:
-        return ["Zip", self.size, *(part.fingerprint() for part in self.parts)]
+    def fingerprint(self, v1: bool) -> object:
+        return ["Zip", self.size, *(part.fingerprint(v1) for part in self.parts)]
 
 
 def zipped(one: Node, other: Node) -> Node:

@@ -89,7 +89,7 @@ class External(Node):
         return Select(self, picks=picks, layout=layout)
 
     @override
-    def fingerprint(self) -> object:
+    def fingerprint(self, v1: bool) -> object:
         # Only plain rows are sure to read the same twice.
         sample = self.source[:: max(1, len(self) // 8)] if isinstance(self.source, list) else ()
         return _fingerprint(type(self.source).__name__, len(self), [_plain(row) for row in sample])
@@ -146,7 +146,7 @@ class InMemory(Node):
         return finished(InMemory(self.kind, kept), picks, layout)
 
     @override
-    def fingerprint(self) -> object:
+    def fingerprint(self, v1: bool) -> object:
         return _fingerprint(self.kind, len(self), [])
 
 

@@ -15,6 +15,7 @@ from hub.columns.column import Column, no_column
 from hub.columns.snapshot import Snapshot
 from hub.errors import StaleViewError
 from hub.schema.base import Form
+from hub.storage.commits.documents import ROWS
 from hub.storage.read.part import NO_LIMIT
 from hub.views.node import Epoch, Node, Pick, Picks
 from hub.views.projection import picked
@@ -183,6 +184,8 @@ class Stored(Node):
         return Output(output.column, converted=pick)
 
     @override
-    def fingerprint(self) -> object:
+    def fingerprint(self, v1: bool) -> object:
         entry = self.source.pinned().entry
-        return entry.cells or entry.content
+        if v1:
+            return entry.cells or entry.content
+        return {id: entry.stamp(id) for id in sorted(column.id for column in self._columns) or [ROWS]}
