@@ -34,7 +34,7 @@ class Part(Computed):
     def rows(self) -> Index:
         """Found from the part's own places, or from all the others if those are fewer."""
         total = len(self.order)
-        marks, small = Marks(total), 2 * len(self) <= total
+        marks, small = Marks(total, min(len(self), total - len(self))), 2 * len(self) <= total
         for places in steps(self.start, self.stop) if small else chain(steps(0, self.start), steps(self.stop, total)):
             marks.add(self.order.positions_of(places))
         return marks.marked() if small else marks.unmarked()

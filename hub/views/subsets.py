@@ -16,8 +16,9 @@ _PLACES = (1 - np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1, bitorde
 class Marks:
     """Collects some of `total` rows, in any order and with repeats. marked() or unmarked() then uses it up."""
 
-    def __init__(self, total: int) -> None:
-        self.total = total
+    def __init__(self, total: int, at_least: int = 0) -> None:
+        """`at_least` is how many are sure to come. If they are many, no list is begun."""
+        self.total, self._at_least = total, at_least
         self._listed: list[np.ndarray] = []
         self._count = 0
         self._bits: np.ndarray | None = None  # takes over once the list would be larger
@@ -27,7 +28,7 @@ class Marks:
             return
         self._listed.append(rows)
         self._count += len(rows)
-        if self._count * SPARSE > self.total:
+        if max(self._count, self._at_least) * SPARSE > self.total:
             if self._bits is None:
                 self._bits = np.zeros((self.total // (8 * BLOCK_BYTES) + 1) * BLOCK_BYTES, np.uint8)
             while self._listed:

@@ -93,9 +93,8 @@ def test_a_state_resumes_exactly_while_its_column_is_untouched(seed, monkeypatch
                 ds.attrs["step"] = step
                 ds.compact()
             case 4:  # This commit is replayed after a rival's.
-                ds["a", 0] = step
                 with hub.Dataset("ds") as rival:
-                    rival["b", 0] = step
+                    ds["a", 0] = rival["b", 0] = step
                 changed = "ab"
             case 5:
                 ds.restore(1)

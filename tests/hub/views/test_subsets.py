@@ -91,9 +91,9 @@ def test_drop_nulls_takes_under_half_a_byte_for_each_row(every):
     ds = hub.Dataset("ds", schema={"n": "int8"})
     peaks = []
     for _ in range(2):
-        ds.extend({"n": np.ma.MaskedArray(np.ones(2_000_000, np.int8), np.arange(2_000_000) % every == 0)})
+        ds.extend({"n": np.ma.MaskedArray(np.ones(4_000_000, np.int8), np.arange(4_000_000) % every == 0)})
         ds.commit()
         kept = ds.drop_nulls()  # This also fills the reader's cache.
-        assert np.array_equal(kept.indices(), np.flatnonzero(np.arange(len(ds)) % 2_000_000 % every))
+        assert np.array_equal(kept.indices(), np.flatnonzero(np.arange(len(ds)) % 4_000_000 % every))
         peaks.append(peak(ds.drop_nulls))
-    assert (peaks[1] - peaks[0]) / 2_000_000 < 0.4
+    assert (peaks[1] - peaks[0]) / 4_000_000 < 0.4
