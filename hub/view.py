@@ -29,7 +29,7 @@ from hub.views.ops import choose
 from hub.views.ops.batched import Batched
 from hub.views.ops.concat import concatenated
 from hub.views.ops.map import Map, Transform, declared_fields
-from hub.views.ops.mix import mixed
+from hub.views.ops.mix import Weights, mixed
 from hub.views.ops.take import take
 from hub.views.ops.zip import zipped
 from hub.views.projection import names_of
@@ -227,6 +227,20 @@ class View(Operators):
         """
         return tree.origin(self._node, np.arange(len(self._node)))
 
+    def sources(self) -> "pa.Table":
+        """Returns a table with a line for each document in its rows: `row`, `dataset`, `version` and `source_row`.
+
+        It sees through pack, mix, concat and any choice of rows. It commits pending writes, and reads no cells.
+
+        Example:
+            >>> ds = hub.ingest([{"text": "Hello world"}] * 3, "notes", tokenizer="gpt2")
+            >>> ds.pack(6).sources().select(["row", "source_row"]).to_pydict()
+            {'row': [0, 0, 1], 'source_row': [0, 1, 2]}
+        """
+        from hub.views.provenance import sources
+
+        return sources(self._node)
+
     def lengths(self, column: str | None = None) -> np.ndarray:
         """Returns each row's count of tokens or characters, or the size of its first axis.
 
@@ -377,7 +391,8 @@ class View(Operators):
     def shuffle(self, seed: int = 0) -> View:
         """Returns the rows in one fixed random order. Reads nothing.
 
-        For training use loader(shuffle=True), which varies by epoch and reads faster.
+        For training use loader(shuffle=True), which varies by epoch and reads faster. Either keeps the stages of a
+        mix in order.
 
         Args:
             seed: Decides the order.
@@ -770,7 +785,8 @@ class View(Operators):
     def describe(self, max_length: int | None = None) -> description.Description:
         """Reads the view, or a sample of a large one, and returns each column's statistics.
 
-        The result is a dict of plain values, which a notebook shows with plots.
+        The result is a dict of plain values, which a notebook shows with plots. For a mix, its `sources` has each
+        view's rows, tokens and repeats, in all and by stage.
 
         Args:
             max_length: A limit on tokens, to report what it would cut, and the rows left with nothing to learn.
@@ -921,19 +937,25 @@ def concat(views: Sequence[object]) -> View:
     return view_of(concatenated([View(each)._node for each in views]))
 
 
-def mix(views: Sequence[object], weights: Sequence[float], seed: int = 0, length: int | None = None) -> View:
-    """Returns rows drawn from the views in exact shares.
+def mix(
+    views: Sequence[object], weights: Weights, seed: int = 0, length: int | None = None, *, sample: bool = True
+) -> View:
+    """Returns rows drawn from the views in exact shares. Reads nothing.
 
-    A view that runs out repeats, and one that does not goes on in the next epoch.
+    A view repeats a row only once it has given them all, and goes on where it was in the next stage and epoch.
 
     Args:
         views: Views with the same columns.
-        weights: Each view's share, in any unit.
-        seed: Decides how they are interleaved.
-        length: The rows in an epoch.
+        weights: Each view's share of the rows, in any unit. Or a schedule, {first_row: weights}, whose stages a
+            shuffle keeps in order.
+        seed: Decides which rows are drawn, and how they are interleaved.
+        length: The rows in an epoch. By default, as many as the views have together.
+        sample: Whether a view gives blocks of rows from all over it. If not, it gives its rows in order.
 
     Example:
         >>> sorted(hub.mix([hub.View(["a"]), hub.View(["b"])], [3, 1], length=4))
         ['a', 'a', 'a', 'b']
+        >>> list(hub.mix([hub.View(["a"]), hub.View(["b"])], {0: [1, 0], 3: [0, 1]}, length=5))
+        ['a', 'a', 'a', 'b', 'b']
     """
-    return view_of(mixed([View(each)._node for each in views], weights, seed, length))
+    return view_of(mixed([View(each)._node for each in views], weights, seed, length, sample))

@@ -11,14 +11,15 @@ from hub.arguments import whole_number
 from hub.arrays.cells import Cells, Fixed, Objects
 from hub.arrays.combine import concat
 from hub.arrays.convert import stack
-from hub.arrays.ragged import Ragged, expand
+from hub.arrays.ragged import Ragged
 from hub.batches.batch import Batch
 from hub.batches.field import PREFERENCE, UNKNOWN, Field, Schema
 from hub.errors import HubError
-from hub.notebook import figures, media, report
+from hub.notebook import figures, media, mixture, report
 from hub.notebook.cell_reader import CellReader, stored_columns
 from hub.notebook.figures import Figures
 from hub.notebook.learned import Learned, documents, loss_mask, per_token, with_role
+from hub.notebook.sampling import SAMPLE_ROWS, spread
 from hub.runtime import threads
 from hub.schema import Bytes, Chat, ClassLabel, Json, List, Tensor
 from hub.schema.base import Form
@@ -29,30 +30,54 @@ from hub.views import tree
 from hub.views.node import Node
 from hub.views.ops.take import take
 from hub.views.projection import one_column, select
+from hub.views.repeats import mix_below
 
 EXACT_ROWS = 1 << 24  # for lengths and scalars, which take 8 bytes a row
 EXACT_TOKENS = 1 << 28  # for chats' masks, which take a byte each
-SAMPLE_ROWS = 1 << 12
 SAMPLE_BYTES = 32 << 20
 MEDIA_ROWS = 256
-SAMPLE_BLOCKS = 128
 USUAL_MAX_LENGTHS = (128, 512, 2048, 8192)
 NO_SAMPLE = Batch({}, Schema({}))
 
 
 class Description(dict[str, Figures]):
-    """Each column's figures, as plain JSON values. "sampled" maps each estimate to the rows behind it."""
+    """Each column's figures, as plain JSON values. "sampled" maps each estimate to the rows behind it.
+
+    For a mix, `sources` has what each of its views gives.
+    """
+
+    sources: Sequence[Figures] = ()
 
     @override
     def __repr__(self) -> str:
-        return report.text(self)
+        return report.text(self, self.sources)
 
     def _repr_html_(self) -> str:
-        return report.html(self)
+        return report.html(self, self.sources)
 
 
 def describe(node: Node, max_length: int | None = None) -> Description:
     limits = USUAL_MAX_LENGTHS if max_length is None else (whole_number("max_length", max_length),)
+    if (below := mix_below(node)) is None:
+        return _columns(node, limits)
+    # Missing cells are counted one by one, and a mix may be far longer than any dataset.
+    slow = len(node) > EXACT_ROWS and (tree.may_hold(node, "nulls") or tree.may_hold(node, "unwritten"))
+    found = _columns_of_sample(node, limits) if slow else _columns(node, limits)
+    found.sources = mixture.of_sources(*below)
+    return found
+
+
+def _columns_of_sample(node: Node, limits: tuple[int, ...]) -> Description:
+    sample = take(node, np.sort(spread(len(node), EXACT_ROWS // 16)))
+    found = _columns(sample, limits)
+    for result in found.values():
+        result |= {key: round(result[key] * len(node) / len(sample)) for key in ("rows", "nulls", "unwritten")}
+        measured = [key for key in result if key not in ("type", "rows", "sampled", "tokenizer", "engine")]
+        result["sampled"] = dict.fromkeys(measured, len(sample)) | result["sampled"]
+    return found
+
+
+def _columns(node: Node, limits: tuple[int, ...]) -> Description:
     known = node.known_schema
     stored = stored_columns(node, known)
     rest = [name for name in known if name not in stored]
@@ -81,18 +106,9 @@ def describe(node: Node, max_length: int | None = None) -> Description:
     return found
 
 
-def _spread(total: int, count: int) -> np.ndarray:
-    """About `count` rows, in blocks from all over the view. Their order is random, so any prefix is a sample."""
-    rng, blocks = np.random.default_rng(0), min(SAMPLE_BLOCKS, total)
-    bounds = np.arange(blocks + 1) * total // max(blocks, 1)
-    sizes = np.diff(bounds) if total <= count else np.minimum(np.diff(bounds), count // blocks)
-    starts, order = bounds[:-1] + rng.integers(0, np.diff(bounds) - sizes + 1), rng.permutation(blocks)
-    return expand(starts[order], sizes[order])
-
-
 def _sample(node: Node) -> Batch:
     batches, nbytes = [], 0
-    for batch in tree.batches(take(node, _spread(len(node), SAMPLE_ROWS))):
+    for batch in tree.batches(take(node, spread(len(node), SAMPLE_ROWS))):
         batches.append(batch)
         if (nbytes := nbytes + batch.nbytes) > SAMPLE_BYTES:
             break
@@ -130,7 +146,7 @@ def _stored(result: Figures, column: Node, name: str, field: Field, limits: tupl
 
     def exactly(form: Form, measure: Callable[[np.ndarray], Figures]) -> None:
         node = one_column(column, name, form)
-        node = node if total <= EXACT_ROWS else take(node, np.sort(_spread(total, EXACT_ROWS // 16)))
+        node = node if total <= EXACT_ROWS else take(node, np.sort(spread(total, EXACT_ROWS // 16)))
         _add(result, measure(_scanned(node)), len(node), total)
 
     if isinstance(kind, List):
@@ -138,7 +154,7 @@ def _stored(result: Figures, column: Node, name: str, field: Field, limits: tupl
     elif isinstance(kind, ClassLabel | Tensor) and not kind.shape:
         exactly("value", lambda values: _measure(Fixed(values), field.in_form("value"), limits))
     elif isinstance(kind, Media):
-        rows = np.sort(_spread(total, MEDIA_ROWS)).tolist()
+        rows = np.sort(spread(total, MEDIA_ROWS)).tolist()
 
         def measure(row: int) -> tuple[tuple[int, ...] | None, int]:
             return media.measure(CellReader.of(column, row), kind)
@@ -185,7 +201,7 @@ def _chats(result: Figures, node: Node, name: str, field: Field, limits: tuple[i
         return
     masks = one_column(node, name, "mask")
     if not tree.is_stored(masks) or "lengths" in result["sampled"] or result["lengths"]["total"] > EXACT_TOKENS:
-        masks = take(masks, np.sort(_spread(len(node), SAMPLE_ROWS)))
+        masks = take(masks, np.sort(spread(len(node), SAMPLE_ROWS)))
     found = []
     with suppress(HubError):  # A function changed the ids, so nothing is known of them.
         for _, batch in tree.scan(tree.unwritten_as_null(masks), "describe"):

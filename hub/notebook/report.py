@@ -1,7 +1,7 @@
 """A description as text, and as a table with plots."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice, pairwise
 
 from hub.notebook.figures import Figures
@@ -9,6 +9,7 @@ from hub.notebook.formatting import clip, counted, share, size, table
 from hub.notebook.markup import element, escape, framed, note
 
 MAX_COLUMNS = 40
+MAX_SOURCES, MAX_STAGES = 100, 10
 SHOWN_CLASSES = 8
 
 
@@ -100,8 +101,39 @@ def _footer(description: Mapping[str, Figures]) -> str:
     return f"{rows}." + f" {counted(hidden, 'more column')}: look them up by name." * (hidden > 0)
 
 
-def text(description: Mapping[str, Figures]) -> str:
-    blocks = []
+def _source_lines(sources: Sequence[Figures]) -> list[list[str]]:
+    """A table with its head: a line for each source of a mix, and then the same for each stage."""
+
+    def lines(title: str, shares: Sequence[Figures]) -> list[list[str]]:
+        rows, tokens = (sum(each[key] or 0 for each in shares) or 1 for key in ("rows", "tokens"))
+        found = [[title, "rows", "tokens", "repeats"]]
+        for number, (source, each) in enumerate(islice(zip(sources, shares), MAX_SOURCES)):
+            name = source["source"] if len(source["source"]) <= 60 else "…" + source["source"][-59:]
+            found.append(
+                [
+                    f"{number}: {name}",
+                    f"{each['rows']:,} ({share(each['rows'] / rows)})",
+                    f"{each['tokens'] or 0:,} ({share((each['tokens'] or 0) / tokens)})" + " *" * each["estimated"],
+                    f"{_number(each['repeats'])}× its {source['available']:,}",
+                ]
+            )
+        return found if sources[0]["tokens"] is not None else [[*line[:2], line[3]] for line in found]
+
+    stages = list(zip(*(source["stages"] for source in sources)))
+    found = lines("source", sources)
+    for shares in stages[:MAX_STAGES] if len(stages) > 1 else ():
+        found += lines(f"from row {shares[0]['first_row']:,}", shares)
+    return found
+
+
+def _source_notes(sources: Sequence[Figures]) -> str:
+    cut = len(sources) > MAX_SOURCES or len(sources[0]["stages"]) > MAX_STAGES
+    notes = ["* from a sample."] * any(source["estimated"] for source in sources)
+    return " ".join(notes + ["The rest is in describe().sources."] * cut)
+
+
+def text(description: Mapping[str, Figures], sources: Sequence[Figures] = ()) -> str:
+    blocks = [f"{table(_source_lines(sources))}\n{_source_notes(sources)}".rstrip() + "\n"] if sources else []
     for name, figures in islice(description.items(), MAX_COLUMNS):
         blocks.append(table([(clip(str(name), 80), clip(figures["type"] or "", 120))]))
         blocks.append(table([("", *line) for line in _lines(figures, False)]).replace("\xa0", " "))
@@ -109,7 +141,17 @@ def text(description: Mapping[str, Figures]) -> str:
     return "\n".join([*blocks, _footer(description)])
 
 
-def html(description: Mapping[str, Figures]) -> str:
+def _sources_html(sources: Sequence[Figures]) -> str:
+    rows = []
+    for line in _source_lines(sources):
+        cells = (element("b", escape(cell)) if line[1] == "rows" else escape(cell) for cell in line)
+        rows.append(element("tr", "".join(element("td", cell) for cell in cells)))
+    notes = _source_notes(sources)
+    foot = element("div", escape(notes), "foot") if notes else ""
+    return element("div", element("table", element("tbody", "".join(rows))), "rows") + foot
+
+
+def html(description: Mapping[str, Figures], sources: Sequence[Figures] = ()) -> str:
     rows = []
     for name, figures in islice(description.items(), MAX_COLUMNS):
         title = element("div", element("b", escape(clip(str(name), 80))) + note(_kind(figures)), "name")
@@ -121,7 +163,7 @@ def html(description: Mapping[str, Figures]) -> str:
         )
         rows.append(element("tr", "".join(element("td", each) for each in columns)))
     title = element("b", "Statistics", "kind") + _footer(description).removesuffix(".")
-    head = element("div", element("div", title, "title"), "head")
+    head = element("div", element("div", title, "title"), "head") + (_sources_html(sources) if sources else "")
     return framed(head + element("div", element("table", element("tbody", "".join(rows))), "rows"))
 
 

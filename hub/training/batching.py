@@ -15,7 +15,7 @@ from hub.training.order import Lanes, Order, Steps, lanes_for, shuffled
 from hub.training.position import Start
 from hub.training.token_counts import TokenCounts
 from hub.views.node import Node
-from hub.views.ops.mix import stage_cuts
+from hub.views.stages import stage_cuts
 
 
 class ByRows:

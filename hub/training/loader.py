@@ -30,6 +30,7 @@ from hub.training.ranks import Ranks
 from hub.training.workers import Workers
 from hub.views.fingerprints import digest, is_v1_digest
 from hub.views.node import Node
+from hub.views.ops import mix
 from hub.views.ops.map import at_epoch
 from hub.views.ops.take import take
 from hub.views.permutation import key_of
@@ -325,6 +326,7 @@ class Loader:
                 f"{self._node.place}: this state is from other data: {state['rows']} rows at version "
                 f"{str(state['versions'])[1:-1] or 'none'}. Build the same view, opened with that version=."
                 + upgrade_advice(self._node)
+                + mix.upgrade_advice(self._node)
             )
         if state["shuffle"] != self.shuffle or (self.shuffle and state["seed"] != self.seed):
             raise UsageError(f"This state's order needs loader(shuffle={state['shuffle']}, seed={state['seed']}).")

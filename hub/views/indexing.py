@@ -14,6 +14,7 @@ from hub.schema.columns import check_names
 from hub.views.facts import cell_axes
 from hub.views.node import Node, Pick
 from hub.views.ops.inside import Inside
+from hub.views.ops.mix import frozen
 from hub.views.ops.take import take
 from hub.views.projection import known_field, one_column, select
 
@@ -50,7 +51,7 @@ def index(node: Node, row: int | None, key: object) -> tuple[Node, int | None]:
         else:
             indexed, chosen = True, rows(node, each)
             listed = isinstance(chosen, np.ndarray)
-            node, row = (node, chosen) if isinstance(chosen, int) else (take(node, chosen), None)
+            node, row = (node, chosen) if isinstance(chosen, int) else (_chosen(node, chosen), None)
     if inside:
         if not (schema := node.schema if node.known_schema.open else node.known_schema).bare:
             raise RowIndexError(
@@ -58,6 +59,12 @@ def index(node: Node, row: int | None, key: object) -> tuple[Node, int | None]:
             )
         node = Inside(node, next(iter(schema)), tuple(inside))
     return node, row
+
+
+def _chosen(node: Node, rows: range | np.ndarray) -> Node:
+    """Rows that are left out of a mix stay out in later epochs."""
+    whole = isinstance(rows, range) and len(rows) == len(node)
+    return take(node if whole else frozen(node, sliced=True), rows)
 
 
 def _names_columns(key: object) -> bool:

@@ -98,6 +98,14 @@ class Node:
 
     @cached_property
     def children(self) -> list[Node]:
+        return self._held()
+
+    @cached_property
+    def moves(self) -> bool:
+        """Whether a mix in it gives other rows in each epoch."""
+        return any(child.moves for child in self._held())  # Finding `children` may read a row.
+
+    def _held(self) -> list[Node]:
         values = (getattr(self, field.name) for field in fields(self))
         return [
             each for value in values for each in (value if type(value) is tuple else [value]) if isinstance(each, Node)

@@ -55,8 +55,13 @@ def zipped(ds):
     return ds[["n", "text"]].zip(ds[["title", "label"]][::-1])
 
 
+def old_mix(*arguments, **options):
+    """The mix of 0.1.0, which has no `sample` and takes each view's rows in order."""
+    return hub.mix(*arguments, **options | ({"sample": False} if hasattr(hub.View, "sources") else {}))
+
+
 def mixed(ds):
-    return hub.mix([ds[["n", "text"]][:3], ds[["n", "text"]][3:]], [1, 1], seed=2, length=10)
+    return old_mix([ds[["n", "text"]][:3], ds[["n", "text"]][3:]], [1, 1], seed=2, length=10)
 
 
 def exclaimed(ds):
@@ -108,7 +113,7 @@ VIEWS = {
     "column of a mix": lambda ds: mixed(ds)["n"],
     "model_inputs of a mix": lambda ds: mixed(ds).model_inputs("text"),
     "pack of a mix": lambda ds: mixed(ds).pack(5, "text"),
-    "mix of packs": lambda ds: hub.mix([ds[:4].pack(5, "text"), ds.pack(5, "title")], [1, 1], length=8),
+    "mix of packs": lambda ds: old_mix([ds[:4].pack(5, "text"), ds.pack(5, "title")], [1, 1], length=8),
     "model_inputs": lambda ds: ds.model_inputs("text", labels="label"),
     "model_inputs of a pair": lambda ds: ds.model_inputs("text", pair="title", max_length=6),
     "model_inputs of chats": lambda ds: ds.model_inputs("chat"),
@@ -203,7 +208,7 @@ def packed(count, length, strategy):
 
 
 def three_sources(weights, **options):
-    return hub.mix([numbers(7), numbers(500, 1000), numbers(9000, 10_000)], weights, **options)
+    return old_mix([numbers(7), numbers(500, 1000), numbers(9000, 10_000)], weights, **options)
 
 
 # The large ones pass 262,144 rows, above which a loader shuffles blocks, and the 16,384 neighbours of best fit.

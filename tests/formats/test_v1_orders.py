@@ -56,6 +56,12 @@ def test_a_seed_gives_the_same_order(name, monkeypatch):
     assert summary(ORDERS[name]()) == SUMMARIES[name]
 
 
+def test_an_old_state_of_a_mix_that_now_samples_is_refused_with_the_upgrade_step(ds):
+    view = hub.mix([ds[["n", "text"]][:3], ds[["n", "text"]][3:]], [1, 1], seed=2, length=10)
+    with pytest.raises(hub.UsageError, match="sample=False"):
+        resumed_rows(view, STATES["mix"]["state"])
+
+
 def test_an_old_state_of_chats_that_now_pack_otherwise_is_refused_with_the_upgrade_step(ds):
     with pytest.raises(hub.UsageError, match="strategy='concat'"):
         ds.pack(16, "chat").loader(1, shuffle=True, seed=5).load_state_dict(STATES["pack of chats"]["state"])

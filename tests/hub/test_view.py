@@ -303,7 +303,7 @@ def test_zip_and_concat(ds, gpt2):
 
 def test_mix_keeps_shares_and_order_and_goes_on_next_epoch():
     views = [hub.View(list(range(start, start + size))) for start, size in [(0, 1000), (1000, 30), (2000, 500)]]
-    mixed = hub.mix(views, [2, 1, 1], seed=1, length=400)
+    mixed = hub.mix(views, [2, 1, 1], seed=1, length=400, sample=False)
     loader = mixed.loader(64)
     first, second = (np.concatenate(list(loader)) for _ in range(2))
     assert first[first < 1000].tolist() + second[second < 1000].tolist() == list(range(400))
@@ -311,7 +311,7 @@ def test_mix_keeps_shares_and_order_and_goes_on_next_epoch():
     assert all(abs(Counter(first[start : start + 40] // 1000)[0] - 20) <= 1 for start in range(0, 400, 40))
     assert len(set(first[::2] // 1000)) == 3
     assert mixed[::-1].compute().tolist() == first[::-1].tolist()
-    assert hub.mix(views, [2, 1, 1], seed=2, length=400).compute().tolist() != first.tolist()
+    assert hub.mix(views, [2, 1, 1], seed=2, length=400, sample=False).compute().tolist() != first.tolist()
     assert len(hub.mix(views, [1, 1, 0])) == 1530
     assert Counter(hub.mix(views, [2, 1, 1], length=10**12)[-4000:].compute() // 1000)[0] == 2000
 

@@ -102,6 +102,15 @@ def check_store(tree):
         check_loader(copy)
 
 
+def check_sources(tree):
+    lines = tree.view.sources().to_pydict()
+    assert lines["row"] == sorted(lines["row"])
+    assert set(lines["row"]) == set(range(len(tree.rows)))
+    if not any(call in tree.code for call in (".pack(", ".zip(")):
+        assert lines["source_row"] == [tree.view[row].sources()["source_row"][0].as_py() for row in lines["row"]]
+        assert len(set(lines["dataset"])) > 1 or lines["source_row"] == tree.view.indices().tolist()
+
+
 def check_pickle(tree):
     copy = replace(tree, view=pickle.loads(cloudpickle.dumps(tree.view)))
     check_compute(copy)
@@ -114,7 +123,8 @@ def roots(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "check", [check_compute, check_rows, check_schema, check_loader, check_arrow, check_store, check_pickle]
+    "check",
+    [check_compute, check_rows, check_schema, check_loader, check_arrow, check_store, check_sources, check_pickle],
 )
 @settings(max_examples=200)
 @given(data=st.data())

@@ -13,6 +13,7 @@ from hub.schema import Tensor, Text
 WORDS = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "a", "b", "c"]
 UNK, PAD, CLS, SEP = range(4)
 IGNORED = -100
+SCHEDULE = "{0: "  # in the code of a mix that has one, which cannot stand inside another mix
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,8 @@ def indexed(draw, tree):
 
 def shuffled(draw, tree):
     # The order itself is pinned in tests/formats.
+    if SCHEDULE in tree.code:  # Its stages stay in order.
+        return None
     order = list(hub.View(range(len(tree.rows))).shuffle(1))
     return tree.then(".shuffle(1)", tree.view.shuffle(1), rows=[tree.rows[index] for index in order])
 
@@ -255,12 +258,14 @@ def concatenated(draw, tree):
 def mixed(draw, tree):
     """The model is the first epoch. Which rows it draws is pinned in tests/formats."""
     other, length = sibling(draw, tree), pick(draw, [3, 9])
-    if tree.rows and other.rows:
+    if tree.rows and other.rows and SCHEDULE not in tree.code:
         both = tree.rows + other.rows
         numbers = [hub.View(range(len(tree.rows))), hub.View(range(len(tree.rows), len(both)))]
-        rows = [both[index] for index in hub.mix(numbers, [2, 1], length=length)]
-        view = hub.mix([tree.view, other.view], [2, 1], length=length)
-        return replace(tree, view=view, rows=rows, code=f"mix([{tree}, {other}], [2, 1], length={length})")
+        weights, sample = pick(draw, [[2, 1], {0: [2, 1], 2: [1, 3]}]), draw(st.booleans())
+        rows = [both[index] for index in hub.mix(numbers, weights, length=length, sample=sample)]
+        view = hub.mix([tree.view, other.view], weights, length=length, sample=sample)
+        code = f"mix([{tree}, {other}], {weights}, length={length}, sample={sample})"
+        return replace(tree, view=view, rows=rows, code=code)
     return None
 
 

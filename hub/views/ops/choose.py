@@ -22,7 +22,9 @@ from hub.views.ops.mix import frozen
 from hub.views.ops.take import take
 from hub.views.permutation import Permutation, key_of
 from hub.views.projection import field_of, known_field, names_of, one_column, select
+from hub.views.repeats import refuse_repeats
 from hub.views.splitting import parts_by, random_parts
+from hub.views.stages import StagedPermutation, stage_cuts
 from hub.views.subsets import Marks
 from hub.views.text import as_text
 from hub.views.tree import is_stored, may_hold, scan, unwritten_as_null, unwritten_cells
@@ -167,7 +169,8 @@ def _json_sorted(cells: Cells, reverse: bool) -> np.ndarray:
 
 
 def shuffled(node: Node, seed: int) -> Node:
-    return take(node, Permutation(len(node), key_of(seed, "shuffle")))
+    cuts, key = stage_cuts(node), key_of(seed, "shuffle")
+    return take(node, Permutation(len(node), key) if len(cuts) == 2 else StagedPermutation(cuts, key))
 
 
 def split(node: Node, shares: Sequence[float], seed: int, by: str | None) -> list[Node]:
@@ -175,6 +178,8 @@ def split(node: Node, shares: Sequence[float], seed: int, by: str | None) -> lis
     sizes = apportion(shares, total, "The shares of a split")
     if abs(sum(shares) - 1) > 1e-6:
         raise UsageError(f"The shares of a split add up to 1, unlike {brief(shares)}. For example: split(0.8, 0.2).")
+    if by is None:  # Copies of a row have one key.
+        refuse_repeats(node)
     parts = random_parts(total, sizes, seed) if by is None else parts_by(node, by, shares, seed)
     return [take(frozen(node), part) for part in parts]
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hub
-from hub.notebook import describe
+from hub.notebook import describe, sampling
 from hub.schema import Bytes, Chat, ClassLabel, Json, Tensor, Text
 from tests.hub.notebook.pages import Page
 
@@ -22,7 +22,7 @@ def ds(tag, bert):
 
 def test_nulls_and_unwritten_cells_are_counted_exactly(ds, monkeypatch):
     monkeypatch.setattr(describe, "SAMPLE_ROWS", 16)
-    monkeypatch.setattr(describe, "SAMPLE_BLOCKS", 4)
+    monkeypatch.setattr(sampling, "SAMPLE_BLOCKS", 4)
     for _ in ("in the buffer", "stored"):
         found = ds.describe()
         assert [(each["nulls"], each["unwritten"]) for each in found.values()] == [(3, 7), (3, 7), (0, 10)]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import hub
-from hub.notebook import describe
+from hub.notebook import describe, sampling
 from hub.schema import Chat
 from tests.conftest import pretrained
 from tests.hub.notebook.pages import Page
@@ -78,8 +78,9 @@ def test_missing_chats_are_left_out_and_a_sample_says_so(tag, tokenizer, monkeyp
     ds.resize(13)
     found = ds.describe()["chat"]
     assert found["nothing_to_learn"] == 0.5 and not found["sampled"]
-    for name, value in (("EXACT_TOKENS", 10), ("SAMPLE_ROWS", 8), ("SAMPLE_BLOCKS", 4)):
+    for name, value in (("EXACT_TOKENS", 10), ("SAMPLE_ROWS", 8)):
         monkeypatch.setattr(describe, name, value)
+    monkeypatch.setattr(sampling, "SAMPLE_BLOCKS", 4)
     assert ds.describe()["chat"]["sampled"]["learned"] == 8
 
 
