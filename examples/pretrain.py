@@ -23,9 +23,8 @@ def ingest() -> None:
     """Two corpora that come with Python: some of its source, and its language reference."""
     corpora = {"code": [inspect.getsource(argparse), inspect.getsource(inspect)], "prose": topics.values()}
     for name, texts in corpora.items():
-        if not hub.exists(OUTPUT / name):
-            rows = [{"text": paragraph} for text in texts for paragraph in text.split("\n\n")]
-            hub.ingest(rows, OUTPUT / name, tokenizer="gpt2")
+        rows = [{"text": paragraph} for text in texts for paragraph in text.split("\n\n")]
+        hub.ingest(rows, OUTPUT / name, tokenizer="gpt2", mode="w")
 
 
 def training_rows(steps: int, length: int) -> hub.View:
@@ -75,7 +74,7 @@ def main() -> None:
     first, ranks = distributed.get_rank() == 0, distributed.get_world_size()
     if GLOBAL_BATCH % ranks:
         parser.error(f"{ranks} ranks cannot share a batch of {GLOBAL_BATCH} rows evenly")
-    if first:
+    if first and not CHECKPOINT.exists():
         ingest()
     distributed.barrier()
 

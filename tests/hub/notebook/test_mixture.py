@@ -34,7 +34,7 @@ def test_each_source_has_its_rows_tokens_and_repeats_by_stage(corpora, rows):
 def test_it_shows_as_text_and_in_a_notebook(corpora):
     described = hub.mix([ds.pack(10, "text") for ds in corpora], SCHEDULE, length=120).describe()
     for shown in (repr(described), described._repr_html_()):
-        assert all(words in shown for words in ("70 (58.3%)", "700 (58.3%)", "from row 80", "10× its 5"))
+        assert all(words in shown for words in ("70 (58.3%)", "700 (58.3%)", "from row 80", "8.333× its 6"))
 
 
 def test_it_looks_through_what_keeps_the_draws(corpora):

@@ -196,9 +196,9 @@ def test_a_seeded_function_is_measured_in_each_epoch(workers):
 
 
 def test_a_mix_is_measured_in_each_epoch():
-    loader = hub.mix([numbered([2] * 6 + [5] * 6 + [11] * 6), numbered([1] * 6)], [1, 1], length=12).loader(
-        max_tokens=10
-    )
+    loader = hub.mix(
+        [numbered([2] * 6 + [5] * 6 + [11] * 6), numbered([1] * 6)], [1, 1], length=12, sample=False
+    ).loader(max_tokens=10)
     for tokens in (18, 36):
         batches = list(loader)
         assert sum(batch["ids_mask"].sum() for batch in batches) == tokens
