@@ -10,6 +10,7 @@ from hub.views.ops.concat import Concat
 from hub.views.ops.mix import Mix
 from hub.views.ops.take import Take
 from hub.views.permutation import Permutation
+from hub.views.stages import StagedPermutation
 from hub.views.tree import walk
 
 
@@ -19,7 +20,7 @@ def _runs(node: Node, rows: range) -> list[tuple[Node, range]] | None:
     if isinstance(node, Take):
         if isinstance(node.index, range) and node.index.step == 1:
             return [(node.child, node.index[rows.start : rows.stop])]
-        return [(node.child, rows)] if whole and isinstance(node.index, Permutation) else None
+        return [(node.child, rows)] if whole and isinstance(node.index, Permutation | StagedPermutation) else None
     if type(node).route is Node.route:
         return [(child, rows) for child in node.children]
     return [(child, range(len(child))) for child in node.children] if whole else None

@@ -1,12 +1,13 @@
 """Follows the stages of a mix's schedule up through the operations over it."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
-from typing import Any, override
+from typing import override
 
 import numpy as np
 
+from hub.views.indexes import Chain, Computed, Index
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.ops.concat import Concat
 from hub.views.ops.mix import Mix, has_schedule
@@ -14,18 +15,19 @@ from hub.views.ops.take import Take
 from hub.views.permutation import Permutation, key_of
 
 
-class StagedPermutation(Permutation):
+class StagedPermutation(Computed):
     """Keeps each position between the same two cuts."""
 
     def __init__(self, cuts: Sequence[int], key: int) -> None:
-        self.size, self.key, self.cuts = cuts[-1], key, cuts
+        self.cuts, self._key = cuts, key
         self._stages = [Permutation(stop - start, key_of(key, start)) for start, stop in pairwise(cuts)]
 
     @override
-    def __getitem__(self, positions: Any) -> Any:
-        if not isinstance(positions, np.ndarray):
-            stage = bisect_right(self.cuts, positions) - 1
-            return self.cuts[stage] + self._stages[stage][positions - self.cuts[stage]]
+    def __len__(self) -> int:
+        return self.cuts[-1]
+
+    @override
+    def find(self, positions: np.ndarray) -> np.ndarray:
         found = np.empty_like(positions)
         for (start, stop), order in zip(pairwise(self.cuts), self._stages):
             inside = (start <= positions) & (positions < stop)
@@ -33,12 +35,8 @@ class StagedPermutation(Permutation):
         return found
 
     @override
-    def __repr__(self) -> str:
-        return f"StagedPermutation({self.cuts}, {self.key})"
-
-    @override
-    def __reduce__(self) -> tuple[Any, ...]:
-        return StagedPermutation, (self.cuts, self.key)
+    def fingerprint(self) -> object:
+        return ["StagedPermutation", self.cuts, self._key]
 
 
 def stage_cuts(node: Node) -> list[int]:
@@ -53,20 +51,22 @@ def _cuts(node: Node) -> Sequence[int]:
     if isinstance(node, Concat):  # What stands before or after a schedule stays there.
         parts = zip(map(stage_cuts, node.parts), accumulate(node.sizes, initial=0))
         return [start + cut for cuts, start in parts if len(cuts) > 2 for cut in cuts]
-    if isinstance(node, Take) and isinstance(node.index, StagedPermutation):
-        return node.index.cuts
-    if isinstance(node, Take) and _reorders(node):  # The user asked for another order.
-        return []
+    if isinstance(node, Take):
+        return _selected(node.index, stage_cuts(node.child)[1:-1])
     return [_first_row_from(node, child, cut) for child in node.children for cut in stage_cuts(child)[1:-1]]
 
 
-def _reorders(node: Take) -> bool:
-    """Whether a row of a later stage comes before one of an earlier stage."""
-    index = node.index
+def _selected(index: Index, cuts: Sequence[int]) -> Sequence[int]:
+    """Where cuts fall among the rows that an index selects. Nowhere, if it puts a later stage before an earlier."""
+    if isinstance(index, Chain):
+        for link in index.links:
+            cuts = _selected(link, cuts)
+        return cuts
     if isinstance(index, np.ndarray):
-        cuts = stage_cuts(node.child)[1:-1]
-        return any(((later := index >= cut)[:-1] > later[1:]).any() for cut in cuts)
-    return isinstance(index, Permutation) or (isinstance(index, range) and index.step < 0)
+        reorders = any(((later := index >= cut)[:-1] > later[1:]).any() for cut in cuts)
+    else:  # Every other kind rises, or stays within stages.
+        reorders = isinstance(index, Permutation) or (isinstance(index, range) and index.step < 0)
+    return [] if reorders else [bisect_left(range(len(index)), cut, key=index.__getitem__) for cut in cuts]
 
 
 def _first_row_from(node: Node, child: Node, cut: int) -> int:

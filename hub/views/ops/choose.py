@@ -19,7 +19,7 @@ from hub.views.indexing import named
 from hub.views.node import Node
 from hub.views.ops.map import blaming
 from hub.views.ops.mix import frozen
-from hub.views.ops.take import take
+from hub.views.ops.take import Take, take
 from hub.views.permutation import Permutation, key_of
 from hub.views.projection import field_of, known_field, names_of, one_column, select
 from hub.views.repeats import refuse_repeats
@@ -170,7 +170,7 @@ def _json_sorted(cells: Cells, reverse: bool) -> np.ndarray:
 
 def shuffled(node: Node, seed: int) -> Node:
     cuts, key = stage_cuts(node), key_of(seed, "shuffle")
-    return take(node, Permutation(len(node), key) if len(cuts) == 2 else StagedPermutation(cuts, key))
+    return take(node, Permutation(len(node), key)) if len(cuts) == 2 else Take(node, StagedPermutation(cuts, key))
 
 
 def split(node: Node, shares: Sequence[float], seed: int, by: str | None) -> list[Node]:

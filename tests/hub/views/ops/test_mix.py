@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hub
+from hub.views import indexes
 from hub.views.stages import stage_cuts
 from tests.formats.make_v1_orders import numbers
 
@@ -104,14 +105,17 @@ STAGED = {
     "split": lambda view: view.split(0.9, 0.1)[0],
     "shuffle": lambda view: view.shuffle(3),
     "slice of a shuffle": lambda view: view.shuffle(3)[5:],
+    "split of a shuffle": lambda view: view.shuffle(3)[2:].split(0.7, 0.3)[0][1:],
     "pickled shuffle": lambda view: pickle.loads(pickle.dumps(view.shuffle(3))),
     "zip": lambda view: view.zip({"other": np.arange(100)})["n"],
     "concat": lambda view: hub.concat([numbers(30), view, numbers(30, 2000)]),
 }
 
 
+@pytest.mark.parametrize("few_rows", [0, 1000])
 @pytest.mark.parametrize("name", STAGED)
-def test_a_shuffling_loader_keeps_stages_in_order(name):
+def test_a_shuffling_loader_keeps_stages_in_order(name, few_rows, monkeypatch):
+    monkeypatch.setattr(indexes, "FEW_ROWS", few_rows)
     view = STAGED[name](two_stages())
     [rows] = epochs(view, 1, shuffle=True)
     stages = [row // 1000 for row in rows]
@@ -163,6 +167,8 @@ def test_split_refuses_a_mix_only_where_it_repeats_rows(gpt2):
     for distinct in (view[:20], view[60:80], view.unique("text"), view.filter(lambda text: "a" in text, on="text")):
         train, test = distinct["text"].split(0.5, 0.5)
         assert not set(train) & set(test)
+    train, test = view["text"].split(0.5, 0.5, by="text")
+    assert not set(train) & set(test)
     assert len(packed[:8].split(0.5, 0.5)[0]) == 4
 
 
