@@ -170,6 +170,12 @@ class Snapshot:
             return flag in reader.dtypes
         return UNWRITTEN in reader.dtypes or bool(reader.ranges.lengths(self.rows)[reader.ranges.piece == GAP].any())
 
+    def runs_with_nulls(self, column: Column) -> tuple[np.ndarray, np.ndarray]:
+        """The starts and lengths of the column's ranges whose pieces hold a null."""
+        ranges = self.column_reader(column).ranges
+        chosen = np.array([piece.array(NULLS) is not None for piece in ranges.pieces] + [False])[ranges.piece]
+        return ranges.starts[chosen], ranges.lengths(self.rows)[chosen]
+
     def _explain(self, column: Column, rows: np.ndarray, error: Exception) -> NoReturn:
         which = (
             f"row {rows[0]}"

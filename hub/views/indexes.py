@@ -28,14 +28,15 @@ class Computed:
         raise NotImplementedError
 
     def __getitem__(self, positions: Any) -> Any:
-        if isinstance(positions, np.ndarray):
-            return self.find(positions)
+        return self.find(positions) if isinstance(positions, np.ndarray) else self.find_one(positions)
+
+    def find_one(self, position: int) -> int:
         # Single positions mostly come in order, and their neighbours cost next to nothing.
         first, block = self._block
-        if first != positions & ~255:
-            first = positions & ~255
+        if first != position & ~255:
+            first = position & ~255
             self._block = _, block = first, self.find(np.arange(first, min(first + 256, len(self)))).tolist()
-        return block[positions - first]
+        return block[position - first]
 
 
 Index = range | np.ndarray | Computed
@@ -56,6 +57,12 @@ class Chain(Computed):
         for link in reversed(self.links):
             positions = rows_at(link, positions)
         return positions
+
+    @override
+    def find_one(self, position: int) -> int:
+        for link in reversed(self.links):
+            position = int(link[position])
+        return position
 
     @override
     def fingerprint(self) -> object:

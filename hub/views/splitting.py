@@ -44,6 +44,10 @@ class Part(Computed):
         return rows_at(self.rows, positions)
 
     @override
+    def find_one(self, position: int) -> int:
+        return int(self.rows[position])
+
+    @override
     def fingerprint(self) -> object:
         return ["Part", self.order.fingerprint(), self.start, self.stop]
 

@@ -5,6 +5,7 @@ from typing import override
 
 import numpy as np
 
+from hub.arrays.ragged import offsets_of
 from hub.views.indexes import STEP, Computed, Index, fingerprint_of, steps
 
 SPARSE = 64  # Up to one row in so many, a list of their numbers is no larger than a bit for each row.
@@ -80,6 +81,10 @@ class AllBut(Computed):
         return positions + low + self.kept_before[low:high].searchsorted(positions, "right")
 
     @override
+    def find_one(self, position: int) -> int:
+        return position + int(self.kept_before.searchsorted(position, "right"))
+
+    @override
     def fingerprint(self) -> object:
         return ["AllBut", self.total, fingerprint_of(self.kept_before)]
 
@@ -105,8 +110,7 @@ class Bitmap(Computed):
             return positions
         low, high = self.before.searchsorted([positions.min(), positions.max()], "right") - 1
         if (high - low) * BLOCK_BYTES <= 8 * len(positions):  # They lie so close that unpacking them all is quicker.
-            flags = np.unpackbits(self.bits[low * BLOCK_BYTES : (high + 1) * BLOCK_BYTES], bitorder="little")
-            return np.flatnonzero(flags.view(bool))[positions - self.before[low]] + low * BLOCK_BYTES * 8
+            return self._places(low, high)[positions - self.before[low]] + low * BLOCK_BYTES * 8
         blocks = self.before.searchsorted(positions, "right") - 1
         byte, skip = blocks * BLOCK_BYTES, positions - self.before[blocks]
         for width in (8, 8, 8, 4, 2, 1):  # Steps over so many bytes wherever the wanted bit lies behind them.
@@ -117,8 +121,38 @@ class Bitmap(Computed):
         return byte * 8 + _PLACES[self.bits[byte], skip]
 
     @override
+    def find_one(self, position: int) -> int:
+        block = int(self.before.searchsorted(position, "right")) - 1
+        return self._places(block, block).item(position - self.before.item(block)) + block * BLOCK_BYTES * 8
+
+    def _places(self, first: int, last: int) -> np.ndarray:
+        """Where the set bits of these blocks are, from the start of the first."""
+        flags = np.unpackbits(self.bits[first * BLOCK_BYTES : (last + 1) * BLOCK_BYTES], bitorder="little")
+        return flags.view(bool).nonzero()[0]
+
+    @override
     def fingerprint(self) -> object:
         return ["Bitmap", fingerprint_of(self.bits)]
+
+
+class Runs(Computed):
+    """Runs of consecutive rows, one after another."""
+
+    def __init__(self, starts: np.ndarray, lengths: np.ndarray) -> None:
+        self.starts, self.before = starts, offsets_of(lengths)
+
+    @override
+    def __len__(self) -> int:
+        return int(self.before[-1])
+
+    @override
+    def find(self, positions: np.ndarray) -> np.ndarray:
+        run = self.before.searchsorted(positions, "right") - 1
+        return positions + self.starts[run] - self.before[run]
+
+    @override
+    def fingerprint(self) -> object:
+        return ["Runs", fingerprint_of(self.starts), fingerprint_of(self.before)]
 
 
 def _flipped(bits: np.ndarray, total: int) -> np.ndarray:

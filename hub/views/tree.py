@@ -8,11 +8,13 @@ import numpy as np
 
 from hub.batches.batch import Batch
 from hub.columns.column import Column
+from hub.columns.snapshot import Snapshot
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError
 from hub.runtime.progress import progress
 from hub.schema.base import Form
 from hub.views.derived import Derived
+from hub.views.indexes import Index
 from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.ops.concat import Concat
 from hub.views.ops.select import SwapTokenizer
@@ -20,6 +22,7 @@ from hub.views.ops.take import Take
 from hub.views.ops.zip import Zip
 from hub.views.projection import one_column
 from hub.views.sources.stored import Stored
+from hub.views.subsets import Runs
 from hub.writing.handle import Handle
 
 # Reads that nobody asked the size of aim at this much, and have at most this many rows.
@@ -105,6 +108,19 @@ def is_stored(node: Node) -> bool:
 def may_hold(node: Node, flag: Form) -> bool:
     """False where it is known, without reading, that no stored cell below has this flag."""
     return any(leaf.source.may_hold(column, flag) for leaf in leaves(node) for column, _ in leaf.forms)
+
+
+def may_be_null(node: Node) -> Index:
+    """The rows of a stored column that have to be read to find its nulls. Of a dataset's own, few may be enough."""
+    if not may_hold(node, "nulls"):
+        return range(0)
+    if isinstance(node, Stored) and not node.unwritten_as_null:
+        source = node.source.snapshot if isinstance(node.source, Handle) and not node.source.dirty else node.source
+        if isinstance(source, Snapshot):
+            runs = Runs(*source.runs_with_nulls(node.forms[0][0]))
+            if 2 * len(runs) < len(node):
+                return runs
+    return range(len(node))
 
 
 def is_remote(node: Node) -> bool:

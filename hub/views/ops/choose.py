@@ -27,7 +27,7 @@ from hub.views.splitting import parts_by, random_parts
 from hub.views.stages import StagedPermutation, stage_cuts
 from hub.views.subsets import Marks
 from hub.views.text import as_text
-from hub.views.tree import is_stored, may_hold, scan, unwritten_as_null, unwritten_cells
+from hub.views.tree import is_stored, may_be_null, scan, unwritten_as_null, unwritten_cells
 
 UNIQUE_BYTES = 256 << 20  # the most that unique() holds of values themselves
 
@@ -60,8 +60,9 @@ def without_nulls(node: Node, names: Sequence[str]) -> Node:
         {} if schema.open else {name: each for name in schema if is_stored(each := one_column(chosen, name, "nulls"))}
     )
     for flags in stored.values():
-        for start, batch in scan(flags, "drop_nulls") if may_hold(flags, "nulls") else ():
-            absent.add(np.flatnonzero(batch.array) + start)
+        suspects = may_be_null(flags)
+        for start, batch in scan(take(flags, suspects), "drop_nulls") if len(suspects) else ():
+            absent.add(rows_at(suspects, np.flatnonzero(batch.array) + start))
     present = absent.unmarked()
     if schema.open or len(stored) < len(schema):
         rest = chosen if schema.open else select(chosen, [name for name in schema if name not in stored])

@@ -10,6 +10,7 @@ import hub
 from hub.views import indexes
 from hub.views.indexes import fingerprint_of, rows_at
 from hub.views.subsets import Marks
+from hub.views.tree import may_be_null
 from tests.formats.make_v1_orders import numbers
 
 
@@ -97,3 +98,21 @@ def test_drop_nulls_takes_under_half_a_byte_for_each_row(every):
         assert np.array_equal(kept.indices(), np.flatnonzero(np.arange(len(ds)) % 4_000_000 % every))
         peaks.append(peak(ds.drop_nulls))
     assert (peaks[1] - peaks[0]) / 4_000_000 < 0.4
+
+
+def test_drop_nulls_reads_only_the_pieces_that_hold_a_null(monkeypatch):
+    monkeypatch.setattr(indexes, "FEW_ROWS", 0)
+    ds = hub.Dataset("ds", schema={"n": int})
+    for piece in range(6):
+        values = np.arange(5000) + 5000 * piece
+        ds.extend({"n": np.ma.MaskedArray(values, np.isin(values, [5000, 9999, 25_007]))})
+        ds.commit()
+    del ds[4990:5000]
+    ds.resize(len(ds) + 2)
+    expected = sorted(set(range(30_000)) - {*range(4990, 5001), 9999, 25_007})
+    assert ds.drop_nulls()["n"].compute().tolist() == expected
+    ds.commit()
+    assert len(may_be_null(ds["n"]._node)) == 10_000
+    assert ds.drop_nulls()["n"].compute().tolist() == expected
+    ds["n", 0] = None
+    assert ds.drop_nulls()["n"].compute().tolist() == expected[1:]
