@@ -127,12 +127,6 @@ class Snapshot:
         except UNREADABLE as error:
             self._explain(column, np.array([row]), error)
 
-    def offsets(self, column: Column) -> np.ndarray | None:
-        try:
-            return self.column_reader(column).offsets("values", self.rows)
-        except UNREADABLE as error:
-            self._explain(column, np.arange(self.rows), error)
-
     def stretches(self, column: Column, part: str, first: np.ndarray, *rest: np.ndarray) -> Flat:
         try:
             return self.column_reader(column).stretches(part, first, *rest)

@@ -1,6 +1,8 @@
 """What every export to a training framework does first."""
 
 from hub.errors import SchemaError
+from hub.training.packing.packed import Pack
+from hub.training.passes import check_once
 from hub.views.node import Node
 from hub.views.ops.mix import moving_mixes
 from hub.views.projection import one_column
@@ -11,8 +13,8 @@ def for_training(node: Node, allow_nulls: bool = False) -> Node:
     """Pins the view. Refuses unwritten cells, and the nulls that can be found without running a function."""
     keep_freed_memory()
     node = pinned(node)
-    if not allow_nulls:
-        _refuse_nulls(node)
+    if not allow_nulls and may_hold(node, "nulls"):
+        check_once(node, _refuse_nulls)
     refuse_unwritten(node)
     return node
 
@@ -21,15 +23,26 @@ def refuse_unwritten(node: Node) -> None:
     """A function may well deal with nulls, but cannot tell that a cell is unwritten."""
     # In later epochs, a mix reaches any row of its parts.
     for each in (node, *(part for mix in moving_mixes(node) for part, size in zip(mix.parts, mix.sizes) if size)):
-        for column, _, rows in unwritten_cells(each):
-            raise SchemaError(
-                f"{each.place}: column {column.name!r}, row {rows[0]} was never written, and would train as zeros or "
-                "as empty. Write such unwritten cells, leave their rows out with drop_nulls(), or select other columns."
-            )
+        if _may_be_unwritten(each):
+            check_once(each, _refuse_unwritten_cells)
+
+
+def _may_be_unwritten(node: Node) -> bool:
+    if isinstance(node, Pack):  # pack() has looked.
+        return False
+    return any(map(_may_be_unwritten, node.children)) if node.children else may_hold(node, "unwritten")
+
+
+def _refuse_unwritten_cells(node: Node) -> None:
+    for column, _, rows in unwritten_cells(node):
+        raise SchemaError(
+            f"{node.place}: column {column.name!r}, row {rows[0]} was never written, and would train as zeros or "
+            "as empty. Write such unwritten cells, leave their rows out with drop_nulls(), or select other columns."
+        )
 
 
 def _refuse_nulls(node: Node) -> None:
-    for name in node.known_schema if may_hold(node, "nulls") and not node.known_schema.open else ():
+    for name in node.known_schema if not node.known_schema.open else ():
         flags, start = one_column(node, name, "nulls"), 0
         for batch in batches(flags) if is_stored(flags) and may_hold(flags, "nulls") else ():
             if batch.array.any():

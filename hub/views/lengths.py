@@ -26,9 +26,13 @@ def default_column(node: Node, call: str) -> str:
 def lengths(node: Node, name: str | None, epoch: Epoch = FIRST_EPOCH) -> np.ndarray:
     """Ragged, characters or the first axis. Ids and ragged arrays need only their offsets read. A null is 0 long."""
     name = default_column(node, "lengths") if name is None else name
+    found = scan(as_lengths(node, name), "lengths", epoch)
+    return np.concatenate([np.zeros(0, np.int64), *(batch.array for _, batch in found)])
+
+
+def as_lengths(node: Node, name: str) -> Node:
     field = field_of(node, name)
     if field.form == "value" and field.basis == "declared":
-        measured = one_column(node, name, "lengths")
-    else:  # It is the length of what the view shows, which a projection would reach past.
-        measured = Select(one_column(node, name), picks={name: Pick(name, "lengths")}, layout="bare")
-    return np.concatenate([np.zeros(0, np.int64), *(batch.array for _, batch in scan(measured, "lengths", epoch))])
+        return one_column(node, name, "lengths")
+    # It is the length of what the view shows, which a projection would reach past.
+    return Select(one_column(node, name), picks={name: Pick(name, "lengths")}, layout="bare")

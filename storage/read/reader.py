@@ -86,13 +86,9 @@ class ColumnReader:
         """How many values each row has. Reads offsets alone."""
         if not (planner := self._planners.get(part)) or not len(rows):
             return np.zeros(len(rows), np.int64)
-        directory = planner.directory(len(rows))
+        scan = ROWS_PER_CALL <= rows[-1] - rows[0] < 2 * len(rows)  # It would read a directory only once.
+        directory = planner.directory(0 if scan else len(rows))
         return directory.lengths(rows) if type(directory) is Directory else planner.part.places(rows)[2]
-
-    def offsets(self, part: str, rows: int) -> np.ndarray | None:
-        """The offsets of the first `rows` rows, if a directory has them. They are the directory's own, not a copy."""
-        directory = self._planners[part].directory(rows) if part in self.dtypes else None
-        return directory.offsets[: rows + 1] if type(directory) is Directory and rows < len(directory.offsets) else None
 
     def stretches(self, part: str, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
         """Rows first[i] to last[i] end to end, `count[i]` values of them after `skip[i]`, at no cost for each row."""

@@ -25,7 +25,8 @@ class Assembly:
 
     def __init__(self, pack: Pack, rows: np.ndarray, bounds: Sequence[int]) -> None:
         self.pack, self.length, self.bounds = pack, pack.length, np.array(bounds)
-        self.begin, self.size, self.first, self.last, by_row = pack.segments.take(rows)
+        self.segments = pack.plan.segments(rows)
+        self.begin, self.size, self.first, self.last, by_row, _, self.offsets, _ = self.segments
         self.by_row = np.arange(len(rows) + 1) if by_row is None else by_row
         self.between = [*pack.closing, *pack.opening]
         # Where each segment begins among the documents' own ids, and how many of those it takes.
@@ -38,7 +39,7 @@ class Assembly:
     def _own_before(self, places: np.ndarray, documents: np.ndarray) -> np.ndarray:
         """How many of the documents' own ids the stream has before each place, which is in that document."""
         inside = places - documents * len(self.between) - len(self.pack.opening)
-        return np.minimum(np.maximum(inside, self.pack.offsets[documents]), self.pack.offsets[1:][documents])
+        return np.minimum(np.maximum(inside, self.offsets[documents]), self.offsets[1:][documents])
 
     def labels(self) -> Iterator[Callable[[np.ndarray], Labels]]:
         """What makes them of the ids."""
@@ -94,13 +95,14 @@ class Assembly:
     @cached_property
     def _stretches(self) -> tuple[np.ndarray, ...]:
         """The segments' own ids, as stretches() asks for them."""
-        pack, first, last = self.pack, self.first, self.last
-        if is_adjacent(pack.ids) and (pack.trimmed.searchsorted(first) == pack.trimmed.searchsorted(last)).all():
-            return first, last, self.own - pack.offsets[first], self.count
+        first, last, numbers, trimmed = self.first, self.last, self.segments.documents, self.segments.trimmed
+        if is_adjacent(self.pack.ids) and (trimmed.searchsorted(first) == trimmed.searchsorted(last)).all():
+            return numbers[first], numbers[last], self.own - self.offsets[first], self.count
         documents, counts = self._documents
-        before = pack.offsets[documents] - self.own.repeat(counts)
+        before = self.offsets[documents] - self.own.repeat(counts)
         cuts = np.maximum(before, 0) + self.taken[:-1].repeat(counts)
-        return documents, documents, np.maximum(-before, 0), np.diff(cuts, append=self.taken[-1])
+        rows = numbers[documents]
+        return rows, rows, np.maximum(-before, 0), np.diff(cuts, append=self.taken[-1])
 
     @cached_property
     def _documents(self) -> tuple[np.ndarray, np.ndarray]:
@@ -116,7 +118,7 @@ class Assembly:
         """How many of the segments' own ids come before each closing and opening token."""
         cuts = self._added()
         cuts //= len(self.between)
-        cuts = self.pack.offsets.take(cuts)
+        cuts = self.offsets.take(cuts)
         cuts += (self.taken[:-1] - self.own).repeat(self.size - self.count)
         return cuts
 
@@ -126,7 +128,7 @@ class Assembly:
         documents, counts = self._documents
         padding = np.arange(len(self.filled)) * self.length - self.laid[self.by_row[:-1]]
         places = self.laid[:-1] + padding.repeat(np.diff(self.by_row))
-        restarts = self.pack.offsets.take(documents)
+        restarts = self.offsets.take(documents)
         restarts += documents * len(self.between)
         restarts += (places - self.begin).repeat(counts)
         restarts[offsets_of(counts)[:-1]] = places

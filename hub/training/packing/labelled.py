@@ -13,6 +13,7 @@ from hub.batches.field import Field, Schema
 from hub.columns.tokenized import count_ending
 from hub.schema.class_label import IGNORED_LABEL
 from hub.training.ids import PER_TOKEN, as_ragged, require_one_each
+from hub.training.packing.end_to_end import EndToEnd
 from hub.training.packing.packed import Pack
 from hub.training.packing.stretches import require_lengths
 from hub.training.special_tokens import appended
@@ -52,23 +53,23 @@ class Documents(Derived):
 
 @dataclass(eq=False)
 class LabelledPack(Pack):
-    """`ids` are Documents, and `offsets` count their endings."""
+    """`ids` are Documents, and the plan's sizes count their endings."""
 
     @override
     def read(self, rows: np.ndarray, epoch: Epoch) -> Batch:
         if not len(rows):
             return Batch.empty(self.schema)
-        begin, size, first, last, by_row = self.segments.take(rows)
+        begin, size, first, last, by_row, numbers, offsets, _ = self.plan.segments(rows)
         counts = last - first + 1
         documents = expand(first, counts)
         # A piece is what one segment holds of one document.
-        starts = np.maximum(self.offsets[documents], begin.repeat(counts))
-        sizes = np.minimum(self.offsets[documents + 1], (begin + size).repeat(counts)) - starts
-        distinct, which = np.unique(documents, return_inverse=True)
+        starts = np.maximum(offsets[documents], begin.repeat(counts))
+        sizes = np.minimum(offsets[documents + 1], (begin + size).repeat(counts)) - starts
+        distinct, once, which = np.unique(numbers[documents], return_index=True, return_inverse=True)
         read = self.ids.read(distinct, FIRST_EPOCH)
         ids, labels = (as_ragged(self.place, name, cells) for name, cells in read.columns.items())
-        require_lengths(self.place, ids, self.offsets[distinct + 1] - self.offsets[distinct], distinct)
-        sources = expand(ids.offsets[which] + starts - self.offsets[documents], sizes)
+        require_lengths(self.place, ids, offsets[documents[once] + 1] - offsets[documents[once]], distinct)
+        sources = expand(ids.offsets[which] + starts - offsets[documents], sizes)
         filled = size if by_row is None else np.diff(offsets_of(size)[by_row])
         positions = np.arange(self.length) - filled[:, None]  # Padding counts as one more document.
         used = positions < 0
@@ -90,4 +91,4 @@ class LabelledPack(Pack):
     @override
     def fingerprint(self, v1: bool) -> object:
         documents = ["Pack", len(self), *[self.ids.fingerprint(v1)] * 2]  # that of the ids, and that of the labels
-        return [self.length, [], self.closing, int(self.offsets[-1]), self.segments.by_row is None, documents]
+        return [self.length, [], self.closing, self.plan.tokens, isinstance(self.plan, EndToEnd), documents]

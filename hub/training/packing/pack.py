@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Literal, get_args
 
 import numpy as np
 
 from hub.arguments import one_of, whole_number
-from hub.arrays.ragged import offsets_of
+from hub.batches.batch import Batch
 from hub.batches.field import Field
 from hub.columns.tokenized import OPENED, count_ending
 from hub.columns.tokenizer import ColumnTokenizer
@@ -16,23 +17,26 @@ from hub.schema.class_label import IGNORED_LABEL
 from hub.training.checks import refuse_unwritten
 from hub.training.ids import as_ragged, has_chat_mask, id_columns, refuse_truncated, template_of
 from hub.training.model_inputs import model_inputs
+from hub.training.packing.best_fit import BestFit
+from hub.training.packing.end_to_end import EndToEnd
 from hub.training.packing.labelled import Documents, LabelledPack
+from hub.training.packing.lengths import Lengths, MeasuredLengths, StoredLengths
+from hub.training.packing.overflow import Overflow, above, fitted
 from hub.training.packing.packed import Pack
-from hub.training.packing.segments import best_fit, end_to_end
-from hub.training.packing.stretches import Measured, WithoutBos, stored_offsets
+from hub.training.packing.sizes import Sizes
+from hub.training.packing.stretches import Measured, WithoutBos
+from hub.training.passes import subkey
 from hub.training.special_tokens import opening_id
-from hub.views.lengths import default_column, lengths
+from hub.views.lengths import default_column
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.ops.mix import frozen
-from hub.views.ops.take import take
 from hub.views.projection import one_column, select
-from hub.views.tree import is_stored, leaves, may_hold, pinned, scan, walk
+from hub.views.tree import is_stored, leaves, may_hold, pinned, walk
 
 Strategy = Literal["concat", "best_fit"]
-Overflow = Literal["split", "error", "truncate", "drop"]
 Separator = str | int | Sequence[int]
 
-STRATEGIES = {"concat": end_to_end, "best_fit": best_fit}
+STRATEGIES = {"concat": EndToEnd, "best_fit": BestFit}
 LOSS_MASKS = ("completion_mask", "assistant_masks", "loss_mask")  # as TRL and others call them
 PROBED_ROWS = 16
 
@@ -96,40 +100,31 @@ def _labelled(node: Node, column: str, field: Field) -> tuple[Node, bool] | None
     return select(model_inputs(node, column, labels=names[0]), ["input_ids", "labels"]), False
 
 
-def _too_long(place: str, sizes: np.ndarray, length: int, overflow: Overflow) -> np.ndarray:
-    over = sizes > length
-    if overflow == "error" and (count := over.sum()):
-        raise UsageError(
-            f"{place}: {count:,} of {len(sizes):,} rows have over {length:,} tokens, first row {over.argmax()}, and "
-            f"the longest {sizes.max():,}. Pack longer rows, or pass overflow='drop', 'truncate' or 'split'."
-        )
-    return over
-
-
 def _pack_labelled(
     documents: Documents, tokenizer: ColumnTokenizer, length: int, strategy: Strategy, overflow: Overflow
 ) -> Node:
     refuse_unwritten(documents)
-    sizes, emptied = np.zeros(len(documents), np.int64), np.zeros(len(documents), bool)
-    for start, batch in scan(documents, "pack"):
-        labels = as_ragged(documents.place, "labels", batch.columns["labels"])
-        sizes[start : start + len(labels)] = labels.lengths
-        if overflow == "truncate":
-            before, after = (
-                each.count(each.values != IGNORED_LABEL)
-                for each in (labels, labels.cut(labels.lengths.clip(0, length)))
-            )
-            emptied[start : start + len(labels)] = (before > 0) & (after == 0)
-    over = _too_long(documents.place, sizes, length, overflow)
-    refuse_truncated(documents.place, np.flatnonzero(emptied), length)
-    node: Node = documents
+    limit = length if overflow == "truncate" else None
+    lengths = MeasuredLengths(documents, partial(_measure_labelled, documents.place, limit), limit)
+    node, sizes = fitted(documents, Sizes(lengths, len(documents), 0), length, overflow)
     if overflow == "truncate":
-        node, sizes = replace(documents, limit=length), sizes.clip(0, length)
-    elif overflow == "drop" and over.any():
-        node, sizes = take(documents, np.flatnonzero(~over)), sizes[~over]
-    offsets = offsets_of(sizes)
-    segments = STRATEGIES[strategy](offsets, 0, length)
-    return LabelledPack(node, tokenizer, length, [], documents.ending, offsets, offsets[:0], segments)
+        count, first, _ = above(subkey(lengths.key, "emptied"), len(node), lambda rows: lengths.of(rows, False)[2], 0)
+        refuse_truncated(documents.place, np.broadcast_to(first, count), length)
+        node = replace(documents, limit=length)
+    return LabelledPack(node, tokenizer, length, [], documents.ending, STRATEGIES[strategy](sizes, length))
+
+
+def _measure_labelled(place: str, limit: int | None, batch: Batch) -> np.ndarray:
+    """A third row says whether the limit leaves a document nothing of what it had to learn."""
+    labels = as_ragged(place, "labels", batch.columns["labels"])
+    found = np.zeros((3, len(labels)), np.int64)
+    found[0] = labels.lengths
+    if limit is not None:
+        before, after = (
+            each.count(each.values != IGNORED_LABEL) for each in (labels, labels.cut(labels.lengths.clip(0, limit)))
+        )
+        found[2] = (before > 0) & (after == 0)
+    return found
 
 
 def _pack_texts(
@@ -140,24 +135,13 @@ def _pack_texts(
     opening, closing = tokens[: tokens.index(-1)], tokens[tokens.index(-1) + 1 :]
     if closing[max(0, len(closing) - len(ending)) :] != ending:
         closing += ending
-    added = len(opening) + len(closing)
     if (first := opening_id(field)) is not None and _may_start_with(ids, first):
         ids = WithoutBos(ids)
-    offsets, cut = _measure(ids, end_id)
-    if not is_stored(ids):
-        ids = Measured(ids, np.diff(offsets))
-    if overflow != "split":
-        cut = cut if len(cut) else np.zeros(len(ids), np.int64)
-        sizes = np.diff(offsets) - cut + added
-        over = _too_long(ids.place, sizes, length, overflow)
-        if overflow == "truncate":
-            cut = cut + over * (sizes - whole_number("length, which counts special tokens too,", length, added))
-        elif over.any():
-            ids, offsets, cut = take(ids, np.flatnonzero(~over)), offsets_of(np.diff(offsets)[~over]), cut[~over]
-    if len(trimmed := np.flatnonzero(cut)):
-        offsets = offsets - offsets_of(cut)
-    segments = STRATEGIES[strategy](offsets, added, length)
-    return Pack(ids, field.tokenizer, length, opening, closing, offsets, trimmed, segments)
+    lengths = _lengths(ids, end_id)
+    if isinstance(lengths, MeasuredLengths) and not is_stored(ids):
+        ids = Measured(ids, lengths)
+    ids, sizes = fitted(ids, Sizes(lengths, len(ids), len(opening) + len(closing)), length, overflow)
+    return Pack(ids, field.tokenizer, length, opening, closing, STRATEGIES[strategy](sizes, length))
 
 
 def _may_start_with(ids: Node, first: int) -> bool:
@@ -169,31 +153,27 @@ def _may_start_with(ids: Node, first: int) -> bool:
     return bool(as_ragged(ids.place, name, cells).starts_with(first).any())
 
 
-def _measure(ids: Node, end_id: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """The documents' offsets, and how many end tokens each already finishes with. Stored ids need not be read."""
-    [name], endings = ids.schema, np.zeros(0, np.int64)
+def _lengths(ids: Node, end_id: int | None) -> Lengths:
     same_end = all(
         column.tokenizer and column.tokenizer.profile.end_id == end_id
         for leaf in leaves(ids)
         for column, _ in leaf.forms
     )
-    if not is_stored(ids) or may_hold(ids, "nulls") or not (same_end or end_id is None):
-        sizes, endings = np.zeros((2, len(ids)), np.int64)
-        for start, batch in scan(ids, "pack"):
-            read = as_ragged(ids.place, name, batch.only)
-            sizes[start : start + len(read)] = read.lengths
-            endings[start : start + len(read)] = count_ending(read, end_id)
-        return offsets_of(sizes), endings
-    if end_id is not None and may_hold(ids, "ended"):
-        endings = np.concatenate([endings, *(batch.array for _, batch in scan(one_column(ids, name, "ended"), "pack"))])
-    offsets = stored_offsets(ids)
-    return offsets_of(lengths(ids, name)) if offsets is None else offsets, endings
+    if is_stored(ids) and (same_end or end_id is None):
+        return StoredLengths(ids, end_id)
+    return MeasuredLengths(ids, partial(_measure_texts, ids.place, end_id), end_id)
+
+
+def _measure_texts(place: str, end_id: int | None, batch: Batch) -> np.ndarray:
+    [(name, cells)] = batch.columns.items()
+    ids = as_ragged(place, name, cells)
+    return np.stack([ids.lengths, count_ending(ids, end_id)])
 
 
 def upgrade_advice(node: Node) -> str:
     """For a loader's state that does not fit this view: how release 0.1.0 packed it otherwise, if it did."""
     for each in walk(node):
-        if isinstance(each, LabelledPack) and each.segments.by_row is not None:
+        if isinstance(each, LabelledPack) and isinstance(each.plan, BestFit):
             return " If it is from release 0.1.0, give pack() the strategy='concat' of then, or else overflow='split'."
         if isinstance(each, WithoutBos):
             return " If it is from release 0.1.0, which packed a second BOS, start its epoch again with set_epoch()."

@@ -18,7 +18,8 @@ from hub.batches.field import Field, Layout, Schema
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.schema import Tensor, Text
 from hub.training.packing.assembly import Assembly
-from hub.training.packing.segments import Segments
+from hub.training.packing.end_to_end import EndToEnd
+from hub.training.packing.plan import Plan
 from hub.views.node import Epoch, Node, Picks, Route
 from hub.views.ops.select import finished
 
@@ -32,15 +33,13 @@ class Pack(Node):
     length: int
     opening: Sequence[int]
     closing: Sequence[int]
-    offsets: np.ndarray  # of the documents' own ids
-    trimmed: np.ndarray  # the documents that lose their last tokens, to truncation or as end tokens, in order
-    segments: Segments
+    plan: Plan
     outputs: Sequence[str] = OUTPUTS
     layout: Layout = "packed"
 
     @override
     def __len__(self) -> int:
-        return self.segments.rows
+        return self.plan.rows
 
     @cached_property
     @override
@@ -80,13 +79,14 @@ class Pack(Node):
 
     @override
     def route(self, rows: np.ndarray, epoch: Epoch) -> Iterable[Route]:
-        some = self.segments.take(rows)
+        some = self.plan.segments(rows)
         counts = some.last - some.first + 1
         places = np.arange(len(rows)).repeat(1 if some.by_row is None else np.diff(some.by_row)).repeat(counts)
-        return [Route(child, expand(some.first, counts), places, grouped=True) for child in self.children]
+        return [
+            Route(child, expand(some.documents[some.first], counts), places, grouped=True) for child in self.children
+        ]
 
     @override
     def fingerprint(self, v1: bool) -> object:
-        tokens = int(self.offsets[-1]) + (len(self.offsets) - 1) * (len(self.opening) + len(self.closing))
         documents = ["Pack", len(self), *(child.fingerprint(v1) for child in self.children)]
-        return [self.length, self.opening, self.closing, tokens, self.segments.by_row is None, documents]
+        return [self.length, self.opening, self.closing, self.plan.tokens, isinstance(self.plan, EndToEnd), documents]

@@ -10,6 +10,7 @@ from hub.batches.batch import Batch
 from hub.batches.field import Schema
 from hub.errors import TransformError
 from hub.training.ids import as_ragged
+from hub.training.packing.lengths import STEADY, MeasuredLengths
 from hub.training.special_tokens import starts_with_bos, without_first
 from hub.views.derived import Derived
 from hub.views.node import FIRST_EPOCH, Epoch, Node
@@ -25,11 +26,6 @@ def is_adjacent(node: Node) -> bool:
         case Take(child, range(step=1)) | SwapTokenizer(child):
             return is_adjacent(child)
     return isinstance(node, Stored)
-
-
-def stored_offsets(node: Node) -> np.ndarray | None:
-    """The rows' offsets, where storage has them ready. They must not be changed."""
-    return node.source.pinned().offsets(node.forms[0][0]) if isinstance(node, Stored) else None
 
 
 def stretches(node: Node, first: np.ndarray, last: np.ndarray, skip: np.ndarray, count: np.ndarray) -> Flat:
@@ -63,7 +59,7 @@ def stretches(node: Node, first: np.ndarray, last: np.ndarray, skip: np.ndarray,
 class Measured(Derived):
     """A bare column from a function, whose rows must still have the lengths that pack() found."""
 
-    lengths: np.ndarray
+    lengths: MeasuredLengths
 
     @override
     def _expected(self, schema: Schema) -> Schema:
@@ -73,7 +69,7 @@ class Measured(Derived):
     def _derive(self, batch: Batch, rows: np.ndarray, epoch: Epoch) -> Batch:
         [name] = batch.columns
         ids = as_ragged(self.place, name, batch.only)
-        require_lengths(self.place, ids, self.lengths[rows], rows)
+        require_lengths(self.place, ids, self.lengths.of(rows)[0], rows)
         return Batch({name: ids}, batch.schema)
 
 
@@ -94,7 +90,4 @@ class WithoutBos(Derived):
 
 def require_lengths(place: str, ids: Ragged, lengths: np.ndarray, rows: np.ndarray) -> None:
     if len(wrong := rows[ids.lengths != lengths]):
-        raise TransformError(
-            f"{place}: row {wrong[0]} has another length than when it was packed. "
-            "Make the functions before pack() give the same each time, or store() the view first."
-        )
+        raise TransformError(f"{place}: row {wrong[0]} has another length than when it was packed. {STEADY}")

@@ -8,7 +8,8 @@ import torch
 import hub
 from hub.schema import Text
 from hub.storage.format import piece
-from hub.storage.read import directory, gathering
+from hub.storage.read import gathering
+from hub.storage.read.part import PartReader
 from hub.training import feeder
 from hub.training.packing.packed import Pack
 from tests.conftest import pretrained
@@ -113,9 +114,9 @@ def test_offsets_that_cannot_be_read_name_their_column(gpt2, monkeypatch):
 
     with hub.Dataset("ds", schema={"text": Text()}, tokenizer=gpt2) as ds:
         ds.extend({"text": ["a", "b c"] * 200})
-    monkeypatch.setattr(directory, "make", unreadable)
+    monkeypatch.setattr(PartReader, "places", unreadable)
     with pytest.raises(hub.CorruptDataError, match="column 'text'"):
-        hub.load_dataset("ds").pack(16)
+        hub.load_dataset("ds").pack(16).compute()
 
 
 @pytest.mark.parametrize("workers", [0, 1])
