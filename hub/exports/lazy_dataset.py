@@ -17,7 +17,7 @@ from hub.runtime.pickling import Portable
 from hub.views import indexing
 from hub.views.node import Epoch, Node
 from hub.views.ops.map import Map
-from hub.views.ops.mix import moving_mixes
+from hub.views.ops.mix import frozen, moving_mixes
 from hub.views.ops.take import take
 from hub.views.tree import walk
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 ITERATION_ROWS = 64
 # The inherited methods that need no data, or get it through those that LazyDataset overrides.
-INHERITED = {"select_columns", "shuffle", "shard", "skip", "take", "cleanup_cache_files"}
+INHERITED = {"select_columns", "shuffle", "skip", "take", "cleanup_cache_files"}
 
 
 class Reader:
@@ -109,8 +109,18 @@ class LazyDataset(Dataset):
     def select(self, indices: Iterable[int], *_: object, **__: object) -> Dataset:
         """The other arguments concern cache files, of which there are none."""
         node = self._reader.node
-        rows = indexing.rows(node, np.fromiter(indices, np.int64))
-        return LazyDataset(take(node, np.asarray(rows))).select_columns(self.column_names)
+        rows = np.asarray(indexing.rows(node, np.fromiter(indices, np.int64)))
+        # As with a view's slice, rows that are left out of a mix stay out in later epochs.
+        return self._of(take(frozen(node) if node.moves and len(np.unique(rows)) < len(node) else node, rows))
+
+    @override
+    def shard(self, num_shards: int, index: int, contiguous: bool = True, *_: object, **__: object) -> Dataset:
+        """As with a view's shard, a mix goes on in later epochs."""
+        rows = Dataset.from_dict({"row": np.arange(self.num_rows)}).shard(num_shards, index, contiguous)
+        return self._of(take(self._reader.node, np.asarray(rows.with_format("numpy")[:]["row"], np.int64)))
+
+    def _of(self, node: Node) -> Dataset:
+        return LazyDataset(node).select_columns(self.column_names)
 
     @override
     def remove_columns(self, column_names: str | list[str], **options: str) -> Dataset:

@@ -1,6 +1,7 @@
 """Which part of a mix a view holds, and whether any row comes twice in that."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from hub.views.ops.concat import Concat
 from hub.views.ops.mix import Mix
 from hub.views.ops.take import Take
 from hub.views.permutation import Permutation
-from hub.views.stages import StagedPermutation
+from hub.views.stages import StagedPermutation, Stages
 from hub.views.tree import walk
 
 
@@ -30,6 +31,11 @@ def mix_below(node: Node) -> tuple[Mix, range] | None:
     """The one mix that all the view's rows come from, if they come from a run of its rows, and that run."""
     rows = range(len(node))
     while not isinstance(node, Mix):
+        if isinstance(node, Stages) and len(rows) == len(node):
+            found = [each for part in node.parts if (each := mix_below(part))]
+            if len(found) < len(node.parts) or any(a.stop != b.start for (_, a), (_, b) in pairwise(found)):
+                return None
+            return found[0][0], range(found[0][1].start, found[-1][1].stop)
         if isinstance(node, Concat) or len(runs := _runs(node, rows) or []) != 1:
             return None
         [(node, rows)] = runs

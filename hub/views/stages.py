@@ -39,6 +39,10 @@ class StagedPermutation(Computed):
         return ["StagedPermutation", self.cuts, self._key]
 
 
+class Stages(Concat):
+    """Views that were made from the stages of a mix, one from each."""
+
+
 def stage_cuts(node: Node) -> list[int]:
     """The rows at which the view's stages begin, and its length. A shuffle keeps stages in order."""
     total = len(node)
@@ -48,6 +52,8 @@ def stage_cuts(node: Node) -> list[int]:
 def _cuts(node: Node) -> Sequence[int]:
     if isinstance(node, Mix):
         return node.cuts
+    if isinstance(node, Stages):
+        return list(accumulate(node.sizes))
     if isinstance(node, Concat):  # What stands before or after a schedule stays there.
         parts = zip(map(stage_cuts, node.parts), accumulate(node.sizes, initial=0))
         return [start + cut for cuts, start in parts if len(cuts) > 2 for cut in cuts]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Literal, get_args
 
 import numpy as np
@@ -30,7 +31,9 @@ from hub.training.special_tokens import opening_id
 from hub.views.lengths import default_column
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.ops.mix import frozen
+from hub.views.ops.take import take
 from hub.views.projection import one_column, select
+from hub.views.stages import Stages, stage_cuts
 from hub.views.tree import is_stored, leaves, may_hold, pinned, walk
 
 Strategy = Literal["concat", "best_fit"]
@@ -65,9 +68,14 @@ def pack(
     refuse_unwritten(ids)
     ending = _ending(tokenizer, separator)
     end_id = tokenizer.profile.end_id if ending == [tokenizer.profile.end_id] else None
-    if (labelled := _labelled(node, column, field)) is None:
-        return _pack_texts(ids, field, length, strategy or "concat", overflow or "split", ending, end_id)
-    strategy = strategy or "best_fit"
+    labelled = _labelled(node, column, field)
+    strategy = strategy or ("concat" if labelled is None else "best_fit")
+    if strategy == "best_fit" and len(cuts := stage_cuts(node)) > 2:  # A row must not take from two stages.
+        stages = (take(node, range(start, stop)) for start, stop in pairwise(cuts))
+        parts = tuple(pack(stage, length, column, strategy, separator, overflow) for stage in stages)
+        return Stages(parts, list(map(len, parts)))
+    if labelled is None:
+        return _pack_texts(ids, field, length, strategy, overflow or "split", ending, end_id)
     overflow = overflow or ("error" if strategy == "best_fit" else "split")
     documents = Documents(*labelled, ending, end_id, None if overflow == "split" else length)
     return _pack_labelled(documents, tokenizer, length, strategy, overflow)

@@ -96,7 +96,7 @@ class Mix(Concat):
     @override
     def fingerprint(self, v1: bool) -> object:
         released = [self._fingerprint("Mix", v1), self.sizes, int(self.seed)]
-        if len(self.stages) == 1 and not self.samples and not self.sliced:
+        if len(self.stages) == 1 and not (self.samples or self.sliced or self.epoch):
             return released
         return [*released, self.stages, list(self.samples), self.epoch]
 

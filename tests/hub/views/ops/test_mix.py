@@ -142,6 +142,39 @@ def test_stages_go_through_packing_and_model_inputs(gpt2):
     assert [gpt2.decode(row[0]) for batch in batches for row in batch["input_ids"]] == ["a"] * 60 + ["b"] * 40
 
 
+def test_best_fit_puts_no_two_stages_into_one_row(gpt2):
+    sources = [hub.View({"text": [text] * 70}).tokens(gpt2) for text in ("a a a a", "b b")]  # They fill a row together.
+    view = hub.mix(sources, SCHEDULE, length=100)
+    packed = view.pack(8, strategy="best_fit")
+    rows = [row for batch in packed.loader(7, shuffle=True) for row in batch["input_ids"]]
+    words = [set(text.replace("a", " a").replace("b", " b").split()) for text in gpt2.batch_decode(rows, True)]
+    assert words == [{"a"}] * 60 + [{"b"}] * 20
+    assert packed.describe().sources == view.describe().sources
+
+
+def test_a_lazy_datasets_selection_keeps_its_rows_and_its_shard_goes_on():
+    lazy = hub.mix([{"n": np.arange(1000)}], [1], length=10).to_huggingface(lazy=True)
+
+    def moves(some):
+        first = some[:]["n"]
+        some.set_epoch(1)
+        return some[:]["n"] != first
+
+    assert not any(map(moves, [lazy.take(8), lazy.skip(8), lazy.select([0] * 10)]))
+    assert all(map(moves, [lazy.shuffle(0), lazy.shard(3, 1), lazy.shard(3, 1, contiguous=False)]))
+    assert lazy.shard(3, 1)[:] == lazy[4:7]
+
+
+def test_a_sample_downloads_little_more_than_its_share(bucket, relay):
+    values = np.random.default_rng(0).integers(0, 256, (40_000, 1000), np.uint8)
+    hub.View({"x": values}).store(f"{bucket}/ds").close()
+    view = hub.mix([hub.load_dataset(f"{bucket}/ds")], [1], length=8000)
+    relay.reset()
+    assert sum(len(batch["x"]) for batch in view.loader(100, shuffle=True)) == 8000
+    print(sum(request.bytes for request in relay.log) / 8e6, len(relay.log))
+    assert 8e6 <= sum(request.bytes for request in relay.log) < 1.5 * 8e6
+
+
 def test_a_slice_keeps_its_rows_and_a_shard_goes_on():
     view = hub.mix([numbers(1000), numbers(1000, 1000)], [1, 1], length=200)
     for kept in (view[:150], view[[3, 1]], view.shuffle()[20:], view.split(0.5, 0.5)[0], view.shard(0, 2)[1:]):
