@@ -23,7 +23,8 @@ class EndToEnd(Plan):
         starts, stops, ids = sizes.known()
         cuts = block_cuts(sizes.documents)
         outside = starts.searchsorted(cuts) == stops.searchsorted(cuts, "right")
-        self._cuts = cuts = np.unique(np.concatenate([cuts[outside], starts, stops]))
+        cuts = np.sort(np.concatenate([cuts[outside], starts, stops]))
+        self._cuts = cuts = cuts[np.diff(cuts, prepend=-1) > 0]  # np.unique would import numpy.ma.
         counts, tokens = np.diff(cuts), np.zeros(len(cuts) - 1, np.int64)
         tokens[known := cuts.searchsorted(starts)] = ids + (stops - starts) * sizes.added
         if len(unknown := np.delete(np.arange(len(tokens)), known)):
