@@ -15,9 +15,8 @@ from hub.schema import ColumnType
 from hub.storage.format.checksums import CRC_BYTES, checksum, intact
 from hub.storage.read import cache
 from hub.version import __version__
+from hub.views.indexes import Computed, fingerprint_of
 from hub.views.node import Node
-from hub.views.ops.concat import Concat
-from hub.views.ops.take import Take
 from hub.views.sources.stored import Output, Stored
 
 BLOCK_ROWS = 1 << 14  # A pass gives a few numbers for each block of so many rows.
@@ -29,7 +28,7 @@ Key = str | None
 
 
 class _UnknownError(Exception):
-    """The value may hold a user's code."""
+    """The value may hold a user's code, or change."""
 
 
 def view_key(node: Node) -> Key:
@@ -49,12 +48,18 @@ def _described(value: object) -> object:
     kind = type(value)
     if value is None or kind in (bool, int, float, str):
         return value
+    if isinstance(value, np.integer):
+        return int(value)
+    if isinstance(value, range) or (isinstance(value, np.ndarray) and (value.dtype, value.ndim) == (np.int64, 1)):
+        return fingerprint_of(value)
     if kind in (list, tuple, dict, frozenset) or kind.__module__.startswith("hub."):
         match value:
             case Stored() if (snapshot := value.source.pinned()).entry.id:
                 return [snapshot.url, snapshot.entry.id, value.unwritten_as_null, *map(_output, value.outputs.items())]
-            case Take() | Concat():
-                return [kind.__name__, value.fingerprint(v1=False), _described(value.children)]
+            case Node(children=[]):  # Files and users' objects may change.
+                raise _UnknownError
+            case Computed():
+                return value.fingerprint()
             case ColumnTokenizer() if value.profile.stored:
                 return repr(value.profile)
             case ColumnType():
@@ -65,7 +70,7 @@ def _described(value: object) -> object:
                 return [_described(each) for each in value]
             case frozenset():
                 return sorted(value)
-            case _ if is_dataclass(value):
+            case _ if is_dataclass(value) and not callable(value):
                 return [kind.__qualname__, *(_described(getattr(value, each.name)) for each in fields(value))]
     raise _UnknownError
 

@@ -17,7 +17,6 @@ from hub.errors import UsageError, brief
 from hub.schema.class_label import IGNORED_LABEL
 from hub.training.checks import refuse_unwritten
 from hub.training.ids import as_ragged, has_chat_mask, id_columns, refuse_truncated, template_of
-from hub.training.model_inputs import model_inputs
 from hub.training.packing.best_fit import BestFit
 from hub.training.packing.end_to_end import EndToEnd
 from hub.training.packing.labelled import Documents, LabelledPack
@@ -95,7 +94,7 @@ def _ending(tokenizer: ColumnTokenizer, separator: Separator | None) -> list[int
 def _labelled(node: Node, column: str, field: Field) -> tuple[Node, bool] | None:
     """The ids with their special tokens and their labels, if they have any, and whether those are a loss mask."""
     if has_chat_mask(node, column):
-        return select(model_inputs(node, column), ["input_ids", "labels"]), False
+        return _as_inputs(node, column), False
     per_token = {name: each for name, each in node.schema.items() if len(each.shape or ()) == 1 and name != column}
     labels = [name for name, each in per_token.items() if each.role == "labels"]
     names = labels or [name for name in LOSS_MASKS if name in per_token]
@@ -105,7 +104,13 @@ def _labelled(node: Node, column: str, field: Field) -> tuple[Node, bool] | None
         return select(node, [column, names[0]]), not labels
     if not labels:
         raise UsageError(f"{node.place}: turn {names[0]!r} into labels first, since {column!r} gains special tokens.")
-    return select(model_inputs(node, column, labels=names[0]), ["input_ids", "labels"]), False
+    return _as_inputs(node, column, names[0]), False
+
+
+def _as_inputs(node: Node, column: str, labels: str | None = None) -> Node:
+    from hub.training.model_inputs import model_inputs  # Plain texts need not load it.
+
+    return select(model_inputs(node, column, labels=labels), ["input_ids", "labels"])
 
 
 def _pack_labelled(

@@ -15,6 +15,7 @@ from hub.training import checks, passes
 from hub.training.packing import best_fit, details, end_to_end, plan
 from hub.training.packing.labelled import Documents
 from hub.training.packing.lengths import StoredLengths
+from hub.views.ops.mix import frozen
 from tests.conftest import pretrained
 
 END = 50256
@@ -206,3 +207,19 @@ def test_a_loader_looks_for_unwritten_cells_once(gpt2, monkeypatch):
     for _ in range(2):
         with pytest.raises(hub.SchemaError, match="row 40 was never written"):
             ds[:41].pack(6)
+
+
+def test_only_views_with_the_same_cells_have_the_same_key(gpt2, tmp_path):
+    texts = random_texts(random.Random(0), 40)
+    ds, other = stored("ds", texts, gpt2), stored("other", texts[::-1], gpt2)
+
+    def keys():
+        mixes = [hub.mix([ds, other], [1, 3], seed=seed, sample=sample) for seed in (0, 1) for sample in (True, False)]
+        views = [ds, other, ds[1:], ds[[1, 2]], ds[[2, 1]], ds.shuffle(0), ds.shuffle(1), *ds.split(0.5, 0.5), *mixes]
+        nodes = [view._node for view in (*views, hub.concat([ds, other]), hub.concat([other, ds]))]
+        return [passes.view_key(node) for node in (*nodes, frozen(mixes[1]._node, 1), frozen(mixes[1]._node, 2))]
+
+    assert keys() == keys() and all(keys()) and len(set(keys())) == len(keys())
+    ds.to_parquet(tmp_path / "rows.parquet")
+    for view in (ds.map(dict), ds.text().tokens(lambda text: [1]), hub.scan(tmp_path / "rows.parquet")):
+        assert passes.view_key(view._node) is None
