@@ -220,6 +220,6 @@ def test_only_views_with_the_same_cells_have_the_same_key(gpt2, tmp_path):
         return [passes.view_key(node) for node in (*nodes, frozen(mixes[1]._node, 1), frozen(mixes[1]._node, 2))]
 
     assert keys() == keys() and all(keys()) and len(set(keys())) == len(keys())
-    ds.to_parquet(tmp_path / "rows.parquet")
+    ds.export(tmp_path / "rows.parquet")
     for view in (ds.map(dict), ds.text().tokens(lambda text: [1]), hub.scan(tmp_path / "rows.parquet")):
         assert passes.view_key(view._node) is None
