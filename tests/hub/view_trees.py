@@ -199,6 +199,9 @@ def with_new_column(draw, tree):
     """It is ragged even where all its rows have one length. With no row, nothing could tell its type."""
     if tree.rows and (names := tree.names("number")):
         source, name, period = pick(draw, names), new_name("new", tree.columns), pick(draw, [1, 3])
+        # What a function adds to a model's inputs is one too.
+        inputs = any(each.padded for each in tree.columns.values())
+        column = Column("inputs", "int16", 0, mask=None) if inputs else Column("array", "int16", 0, mask=True)
 
         def cell(row):
             return [7] * (int(row[source] or 0) % period + 1)
@@ -206,7 +209,7 @@ def with_new_column(draw, tree):
         return tree.then(
             f".map(add {name!r} of lengths {source} % {period} + 1)",
             tree.view.map(lambda row: row | {name: np.array(cell(row), np.int16)}),
-            columns=tree.columns | {name: Column("array", "int16", 0, mask=True)},
+            columns=tree.columns | {name: column},
             rows=[row | {name: cell(row)} for row in tree.rows],
         )
     return None
