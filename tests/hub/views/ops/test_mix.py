@@ -171,7 +171,6 @@ def test_a_sample_downloads_little_more_than_its_share(bucket, relay):
     view = hub.mix([hub.load_dataset(f"{bucket}/ds")], [1], length=8000)
     relay.reset()
     assert sum(len(batch["x"]) for batch in view.loader(100, shuffle=True)) == 8000
-    print(sum(request.bytes for request in relay.log) / 8e6, len(relay.log))
     assert 8e6 <= sum(request.bytes for request in relay.log) < 1.5 * 8e6
 
 
