@@ -94,7 +94,7 @@ def test_damage_elsewhere_does_not_fail_a_read(tmp_path, tiny, width):
 
 def test_directories_stay_within_their_room(tmp_path, monkeypatch):
     monkeypatch.setattr(directory, "BUDGET", Budget(3000))
-    rng, rows = np.random.default_rng(0), np.arange(290)
+    rng, rows = np.random.default_rng(0), np.arange(290)[::-1]
     columns = [patchwork(LocalStore(str(tmp_path)), rng, (1, 2), ["uint16"], False)[0] for _ in range(2)]
     for column in columns:
         column.lengths("values", rows)
@@ -102,3 +102,9 @@ def test_directories_stay_within_their_room(tmp_path, monkeypatch):
     del columns[0]
     column.lengths("values", rows)
     assert directory_of(column) is not None
+
+
+def test_a_scan_of_lengths_makes_no_directory(tmp_path):
+    column, model = patchwork(LocalStore(str(tmp_path)), np.random.default_rng(0), (1, 2), ["uint16"], False)[:2]
+    assert column.lengths("values", np.arange(290)).tolist() == [len(row) for row in model[:290]]
+    assert directory_of(column) is None
