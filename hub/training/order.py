@@ -98,7 +98,7 @@ class LaneShuffle(_InStretches):
         # A rank's lanes are neighbours once their bits are reversed. Eight neighbours lie an eighth of the data apart,
         # and multiples of SPREAD put each further eight into the gaps.
         numbers, bits = np.arange(lanes.number), lanes.number.bit_length() - 1
-        reverse = sum((numbers >> bit & 1) << bits - 1 - bit for bit in range(bits))
+        reverse = sum(((numbers >> bit & 1) << bits - 1 - bit for bit in range(bits)), 0 * numbers)
         self._stretches = (reverse % 8 * max(1, lanes.number // 8) + reverse // 8 * SPREAD) % lanes.number
         self._first_rows = (scramble(numbers, key_of(key)) % np.uint64(self.size)).astype(np.int64)
 
