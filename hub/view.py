@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     import torch
 
     from hub.cluster import engine as engines
+    from hub.curating import filtering
     from hub.dataset import Dataset
     from hub.exports import files
     from hub.exports.pytorch import TorchDataset
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from hub.views.ops import search as searching
 else:
     engines = LazyModule("hub.cluster.engine")
+    filtering = LazyModule("hub.curating.filtering")
     files = LazyModule("hub.exports.files")
     storing = LazyModule("hub.ingesting.store")
     description = LazyModule("hub.notebook.describe")
@@ -333,18 +335,27 @@ class View(Operators):
         return self._over(lambda node: indexing.renamed(node, names))
 
     @with_keyword_hints
-    def filter(self, fn: Callable[[Any], object], on: str | None = None) -> View:
+    def filter(
+        self,
+        fn: Callable[[Any], object],
+        on: str | None = None,
+        *,
+        engine: Literal["local", "ray"] = "local",
+        workers: int | None = None,
+    ) -> View:
         """Returns the rows for which a function is true. Scans now.
 
         Args:
             fn: Gets each row. Tokenized columns give ids, so call text() first to test strings.
             on: A column whose value fn gets in place of the row. No other column is read.
+            engine: "ray" shares the work out among a Ray cluster.
+            workers: How many processes share the work, each with its own copy of fn. By default it stays in this one.
 
         Example:
             >>> hub.View({"n": [1, 2, 3, 4]}).filter(lambda n: n % 2 == 0, on="n").indices()
             array([1, 3])
         """
-        return view_of(choose.filtered(self._node, fn, on))
+        return view_of(filtering.filtered(self._node, fn, on, engines.engine_named(engine, workers)))
 
     @with_keyword_hints
     def drop_nulls(self, *columns: str) -> View:

@@ -1,20 +1,20 @@
 """Runs a job's tasks on Ray. They write their own pieces, and only the records of those come back."""
 
+import math
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, override
 
-import msgspec
-
 from hub.arguments import whole_number
 from hub.cluster.connect import check_inputs, check_sources, check_target, connect
 from hub.errors import HubError, StorageError, UsageError, brief
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.job.engine import Engine, Named
+from hub.ingesting.job.engine import HELD_PER_WORKER, Engine, Named, Work
 from hub.ingesting.job.plan import Plan
-from hub.ingesting.job.task import Advance, Done, Task, run_task
+from hub.ingesting.job.task import Advance, Done, Task
 from hub.ingesting.job.workload import Workload
 from hub.storage.stores.store import Store
 from hub.views.node import Node
@@ -37,8 +37,10 @@ def unpacked(data: bytes) -> Any:
     return cloudpickle.loads(data)
 
 
-def _work(plan: bytes, task: Task, checkpoint: str | None) -> bytes:
-    return msgspec.msgpack.encode(run_task(unpacked(plan), task, checkpoint))
+def _in_worker(work: bytes, task: object) -> tuple[object, int]:
+    """The result, and the progress that it stands for."""
+    amounts: list[int] = []
+    return unpacked(work)(task, amounts.append), sum(amounts)
 
 
 @contextmanager
@@ -59,34 +61,39 @@ def own_errors() -> Iterator[None]:
         raise StorageError(f"Ray failed ({type(error).__name__}), and nothing was committed. Run it again.") from error
 
 
-def run_on_ray(plan: Plan, tasks: Iterable[Named], advance: Advance, most_running: int) -> list[Done]:
+def map_on_ray[T, R](
+    work: Work[T, R], tasks: Iterable[T], advance: Advance, most_running: int, most_held: float
+) -> Iterator[R]:
     """A task that runs twice writes new pieces each time, and those of the one result that is kept are committed."""
     ray = connect()
-    shared = ray.put(packed(replace(plan, encoders=1)))
+    shared = ray.put(packed(work))
     # Thousands of writers outrun a new S3 prefix for minutes, which is longer than one request is retried.
-    work = ray.remote(max_retries=MAX_RETRIES, retry_exceptions=[StorageError])(_work)
-    running: dict[object, tuple[int, int]] = {}  # each task's number and size
-    results: dict[int, Done] = {}
+    remote = ray.remote(max_retries=MAX_RETRIES, retry_exceptions=[StorageError])(_in_worker)
+    started: deque[object] = deque()  # in order, until their results are given out
+    running: set[object] = set()
+    results: dict[object, R] = {}
 
-    def collect() -> None:
-        ray.wait(list(running))
-        for result in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
-            index, size = running.pop(result)
-            results[index] = msgspec.msgpack.decode(ray.get(result), type=Done)
-            advance(size)
+    def collect() -> Iterator[R]:
+        with own_errors():
+            ray.wait(list(running))
+            for each in ray.wait(list(running), num_returns=len(running), timeout=0)[0]:
+                running.remove(each)
+                results[each], amount = ray.get(each)
+                advance(amount)
+        while started and started[0] in results:
+            yield results.pop(started.popleft())
 
     try:
-        with own_errors():
-            for index, (task, name) in enumerate(tasks):
-                if len(running) >= most_running:
-                    collect()
-                running[work.remote(shared, task, name)] = index, task.size or 0
-            while running:
-                collect()
+        for task in tasks:
+            while len(running) >= most_running or len(started) >= most_held:
+                yield from collect()
+            started.append(remote.remote(shared, task))
+            running.add(started[-1])
+        while running:
+            yield from collect()
     finally:
-        for result in running:
-            ray.cancel(result)
-    return [results[index] for index in range(len(results))]
+        for each in running:
+            ray.cancel(each)
 
 
 class RayEngine(Engine):
@@ -110,7 +117,15 @@ class RayEngine(Engine):
 
     @override
     def run(self, plan: Plan, tasks: Iterable[Named], advance: Advance, shared: Sequence[Task] = ()) -> list[Done]:
-        return run_on_ray(plan, tasks, advance, self.workers or QUEUED)
+        return super().run(replace(plan, encoders=1), tasks, advance, shared)
+
+    @override
+    def map[T, R](
+        self, work: Work[T, R], tasks: Iterable[T], advance: Advance, small_results: bool = False
+    ) -> Iterator[R]:
+        cores = self.workers or max(1, int(connect().cluster_resources().get("CPU", 1)))
+        most_held = math.inf if small_results else HELD_PER_WORKER * cores
+        return map_on_ray(work, tasks, advance, self.workers or QUEUED, most_held)
 
 
 def engine_named(name: str, workers: int | None = None) -> Engine:

@@ -34,7 +34,6 @@ from hub.views.text import as_text
 from hub.views.tree import is_stored, leaves, pinned, tokenizer_of, unwritten_as_null, value_bytes
 from hub.writing.handle import Handle
 
-FEW_ROWS = 256
 PARTS_OF = "\0parts of "  # begins a name that no column can have
 
 
@@ -85,9 +84,7 @@ def store(
 ) -> Handle:
     types = flatten(schema or {})
     given = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
-    # Uncommitted writes are read where they are, since a commit that conflicted names store() as the way out.
-    uncommitted = any(isinstance(leaf.source, Handle) and leaf.source.dirty for leaf in leaves(node))
-    node = unwritten_as_null(pinned(node) if engine.distributed or (engine.workers or 1) > 1 else node)
+    node = unwritten_as_null(pinned(node) if engine.asked else node)
     job = Job("store", tag, mode, engine, storage_options)
     if mode == "w":
         _carry_over(node, job)
@@ -98,20 +95,19 @@ def store(
     else:
         plan = _planned(plan, node, types, given, tokenizer is False, tokenize)
     node, changed = _projected(plan, node, anew=given is not None or not is_stored(node))
-    count = min(_spread(job, plan, node, uncommitted), max(1, len(node)))
+    count = min(_spread(job, plan, node), max(1, len(node)))
     node = pinned(node) if engine.processes > 1 else node
     bounds = [len(node) * index // count for index in range(count + 1)]
     tasks = [ReadView(node, start, stop, changed) for start, stop in pairwise(bounds)]
     return job.finish(plan, job.run(plan, tasks, " rows", shared=True), () if job.appends else types)
 
 
-def _spread(job: Job, plan: Plan, node: Node, uncommitted: bool) -> int:
+def _spread(job: Job, plan: Plan, node: Node) -> int:
     """How many tasks the view is worth."""
     engine, user_code = job.engine, plan.runs_user_code or runs_user_code(node)
     engine.check_sources(node)
-    asked = engine.distributed or (engine.workers or 1) > 1
-    if not asked and (engine.workers or user_code or uncommitted or len(node) < FEW_ROWS):
-        return 1  # Not even a sample is read, since that would call the functions on rows out of their order.
+    if engine.keeps_here(node, user_code):
+        return 1
     fields = node.known_schema
     # Stored parts are only copied.
     encoded = [each for name, each in plan.declared.items() if name not in fields or fields[name].form != "parts"]

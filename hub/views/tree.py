@@ -37,10 +37,11 @@ def keep_freed_memory() -> None:
     np.empty(30 << 20, np.uint8)
 
 
-def batches(node: Node, epoch: Epoch = FIRST_EPOCH) -> Iterator[Batch]:
-    """Every row in order, in reads that grow to a few megabytes."""
+def batches(node: Node, epoch: Epoch = FIRST_EPOCH, part: range | None = None) -> Iterator[Batch]:
+    """Every row in order, or those of one part, in reads that grow to a few megabytes."""
     keep_freed_memory()
-    start, count, total = 0, 16, len(node)
+    start, total = (0, len(node)) if part is None else (part.start, part.stop)
+    count = 16
     while start < total:
         rows = np.arange(start, min(start + count, total))
         batch = node.read(rows, epoch)

@@ -1,7 +1,9 @@
 """Where a job's tasks run. This engine uses this machine's cores; hub.cluster has Ray's."""
 
+import math
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import msgspec
@@ -16,13 +18,17 @@ from hub.runtime.processes import Processes
 from hub.runtime.threads import Future
 from hub.storage.stores.store import Store
 from hub.views.node import Node
-from hub.views.tree import keep_freed_memory
+from hub.views.tree import keep_freed_memory, leaves
+from hub.writing.handle import Handle
 
 DRIVER_BYTES, WORKER_BYTES = 1 << 30, 512 << 20  # of memory
+FEW_ROWS = 256
+HELD_PER_WORKER = 3  # tasks that are started, and whose results are not yet taken
 # Each library's own setting for how many threads it starts.
 THREAD_VARIABLES = ("PYTHON_CPU_COUNT", "RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 type Named = tuple[Task, str | None]  # with the name of its checkpoint
+type Work[T, R] = Callable[[T, Advance], R]
 
 
 class Engine:
@@ -33,6 +39,11 @@ class Engine:
     def __init__(self, workers: int | None = None) -> None:
         self.workers = workers  # as the caller gave it
         self.processes = 1
+
+    @property
+    def asked(self) -> bool:
+        """Whether the caller asked for other processes."""
+        return self.distributed or (self.workers or 1) > 1
 
     def check_target(self, store: Store) -> None:
         """Raises unless every worker can write there."""
@@ -63,59 +74,68 @@ class Engine:
             self.processes = max(1, min(limits.cores(), room, tasks))
         return tasks
 
+    def keeps_here(self, node: Node, user_code: bool) -> bool:
+        """Whether a job on this view stays in this process, however large it is.
+
+        Then not even a sample is read, since that would call the functions on rows out of their order.
+        """
+        # Uncommitted writes are read where they are, since a commit that conflicted names store() as the way out.
+        uncommitted = any(isinstance(leaf.source, Handle) and leaf.source.dirty for leaf in leaves(node))
+        return not self.asked and bool(self.workers or user_code or uncommitted or len(node) < FEW_ROWS)
+
     def run(self, plan: Plan, tasks: Iterable[Named], advance: Advance, shared: Sequence[Task] = ()) -> list[Done]:
         """`shared` are tasks that have much in common, and so are best sent to each worker once, together."""
-        waiting = iter(tasks)
-        first = list(islice(waiting, self.processes + 1))
-        if min(self.processes, len(first)) < 2:
-            return [run_task(plan, *each, advance) for part in (first, waiting) for each in part]
-        count = min(self.processes, len(first))
-        threads = dict.fromkeys(THREAD_VARIABLES, str(max(1, limits.cores() // count)))
         numbers = {id(task): number for number, task in enumerate(shared)}
-        with Processes(count, (plan, shared), threads) as pool:
-            results = _InOrder()
-            for task, name in _drained(first, waiting):
-                results.add(pool.submit(_work, numbers.get(id(task), task), name, on_note=advance))
-                results.wait(most_running=count + 1)  # A task may hold its input, so few wait.
-            return results.all()
+        numbered = ((numbers.get(id(task), task), name) for task, name in tasks)
+        results = self.map(partial(_store, plan, shared), numbered, advance, small_results=True)
+        return [msgspec.msgpack.decode(each, type=Done) for each in results]
+
+    def map[T, R](
+        self, work: Work[T, R], tasks: Iterable[T], advance: Advance, small_results: bool = False
+    ) -> Iterator[R]:
+        """work(task, advance) of each task, in order. `work` is sent to each worker once, with all that it holds.
+
+        Only a few results wait behind a slow task, unless they are `small_results`. Errors come in order too.
+        """
+        waiting = iter(tasks)
+        first = list(islice(waiting, self.processes + 1)) if self.processes > 1 else []
+        count, tasks = min(self.processes, len(first)), _drained(first, waiting)
+        if count < 2:
+            yield from (work(task, advance) for task in tasks)
+            return
+        threads = dict.fromkeys(THREAD_VARIABLES, str(max(1, limits.cores() // count)))
+        most_held = math.inf if small_results else HELD_PER_WORKER * count
+        with Processes(count, work, threads) as pool:
+            futures: deque[Future[R]] = deque()
+            for task in tasks:
+                futures.append(pool.submit(_in_worker, task, on_note=advance))
+                yield from _finished(futures, count + 1, most_held)  # A task may hold its input, so few wait.
+            while futures:
+                yield futures.popleft().result()
 
 
-def _drained(first: list[Named], rest: Iterable[Named]) -> Iterable[Named]:
+def _drained[T](first: list[T], rest: Iterable[T]) -> Iterable[T]:
     while first:
         yield first.pop(0)
     yield from rest
 
 
-def _work(state: tuple[Plan, Sequence[Task]], task: Task | int, checkpoint: str | None) -> bytes:
+def _in_worker[T, R](work: Work[T, R], task: T) -> R:
     keep_freed_memory()
-    plan, shared = state
-    done = run_task(plan, shared[task] if isinstance(task, int) else task, checkpoint, child.note)
-    return msgspec.msgpack.encode(done)
+    return work(task, child.note)
 
 
-class _InOrder:
-    """Tasks' results, and their errors too, in the order of the input, whichever worker is quickest."""
+def _store(plan: Plan, shared: Sequence[Task], named: tuple[Task | int, str | None], advance: Advance) -> bytes:
+    task, checkpoint = named
+    return msgspec.msgpack.encode(run_task(plan, shared[task] if isinstance(task, int) else task, checkpoint, advance))
 
-    def __init__(self) -> None:
-        self._futures: deque[Future[bytes]] = deque()
-        self._done: list[Done] = []
 
-    def add(self, future: Future[bytes]) -> None:
-        self._futures.append(future)
-
-    def wait(self, most_running: int) -> None:
-        while True:
-            failed = any(future.failed() for future in self._futures)
-            while self._futures and (failed or self._futures[0].done()):
-                self._collect()
-            if len(running := [future for future in self._futures if not future.done()]) < most_running:
-                return
-            running[0].wait(0.005)
-
-    def all(self) -> list[Done]:
-        while self._futures:
-            self._collect()
-        return self._done
-
-    def _collect(self) -> None:
-        self._done.append(msgspec.msgpack.decode(self._futures.popleft().result(), type=Done))
+def _finished[R](futures: deque[Future[R]], most_running: int, most_held: float) -> Iterator[R]:
+    """Takes results from the front, until there is room for another task."""
+    while True:
+        failed = any(future.failed() for future in futures)
+        while futures and (failed or futures[0].done() or len(futures) >= most_held):
+            yield futures.popleft().result()
+        if len(running := [future for future in futures if not future.done()]) < most_running:
+            return
+        running[0].wait(0.005)

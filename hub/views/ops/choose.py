@@ -1,7 +1,7 @@
 """Operations that choose rows. Those that depend on values scan once, when they are called."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,18 +10,16 @@ from hub.arguments import apportion, whole_number
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.combine import concat
 from hub.arrays.ragged import Ragged, Strings
-from hub.batches.present import to_rows
 from hub.errors import UsageError, brief
 from hub.schema import Json, Text
 from hub.views.compare import json_key, json_order
 from hub.views.indexes import rows_at
 from hub.views.indexing import named
 from hub.views.node import Node
-from hub.views.ops.map import blaming
 from hub.views.ops.mix import frozen
 from hub.views.ops.take import Take, take
 from hub.views.permutation import Permutation, key_of
-from hub.views.projection import field_of, known_field, names_of, one_column, select
+from hub.views.projection import field_of, names_of, one_column, select
 from hub.views.repeats import refuse_repeats
 from hub.views.splitting import parts_by, random_parts
 from hub.views.stages import StagedPermutation, stage_cuts
@@ -30,23 +28,6 @@ from hub.views.text import as_text
 from hub.views.tree import is_stored, may_be_null, scan, unwritten_as_null, unwritten_cells
 
 UNIQUE_BYTES = 256 << 20  # the most that unique() holds of values themselves
-
-
-def filtered(node: Node, fn: Callable[[Any], object], on: str | None) -> Node:
-    if not callable(fn):
-        raise UsageError(
-            f"filter takes a function, not {brief(fn)}. For a mask use view[mask], and for columns view[names]."
-        )
-    if on is not None:
-        known_field(node, on)
-    chosen = Marks(len(node))
-    for start, batch in scan(node if on is None else one_column(node, on), "filter"):
-        kept: list[bool] = []
-        with blaming(fn, node, lambda start=start, kept=kept: np.array([start + len(kept)])):  # type: ignore[misc]
-            for row in to_rows(batch):
-                kept.append(bool(fn(row)))
-        chosen.add(np.flatnonzero(kept) + start)
-    return take(frozen(node), chosen.marked())
 
 
 def without_nulls(node: Node, names: Sequence[str]) -> Node:

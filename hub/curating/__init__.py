@@ -1,0 +1,1 @@
+"""Choosing the rows to train on, by scans that can run in worker processes or on Ray."""
