@@ -1,7 +1,7 @@
 """View: the methods that users call. Each is thin, and hands its job to a module of its own."""
 
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from os import PathLike
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     import torch
 
     from hub.cluster import engine as engines
-    from hub.curating import filtering
+    from hub.curating import filtering, leaks
     from hub.dataset import Dataset
     from hub.exports import files
     from hub.exports.pytorch import TorchDataset
@@ -62,6 +62,7 @@ else:
     engines = LazyModule("hub.cluster.engine")
     filtering = LazyModule("hub.curating.filtering")
     files = LazyModule("hub.exports.files")
+    leaks = LazyModule("hub.curating.leaks")
     storing = LazyModule("hub.ingesting.store")
     description = LazyModule("hub.notebook.describe")
     display = LazyModule("hub.notebook.display")
@@ -792,6 +793,33 @@ class View(Operators):
             ['a cat']
         """
         return view_of(searching.search(self._node, pattern, on, regex))
+
+    def overlapping(
+        self,
+        other: View | Iterable[str],
+        on: str | None = None,
+        words: int = 13,
+        *,
+        engine: Literal["local", "ray"] = "local",
+        workers: int | None = None,
+    ) -> View:
+        """Returns the rows that share a run of words with `other`, in any case, punctuation and spacing. Scans now.
+
+        Args:
+            other: Strings or a view, such as a benchmark's questions. Each text with fewer than `words` words is looked
+                for whole. Those under 5 words are left out, and a warning counts them.
+            on: The column to look in. By default, every one that has text.
+            words: How long a run is. In a script without spaces, each character is a word.
+            engine: "ray" shares the work out among a Ray cluster.
+            workers: How many processes share the work. By default, a large view gets one for each core.
+
+        Example:
+            >>> corpus = hub.View(["Quiz: WHAT is the capital of Peru", "The capital of Peru is Lima."])
+            >>> corpus.overlapping(["What is the capital of Peru?"]).indices()
+            array([0])
+        """
+        texts = other._node if isinstance(other, View) else other
+        return view_of(leaks.overlapping(self._node, texts, on, words, engines.engine_named(engine, workers)))
 
     def describe(self, max_length: int | None = None) -> description.Description:
         """Reads the view, or a sample of a large one, and returns each column's statistics.
