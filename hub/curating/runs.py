@@ -6,9 +6,10 @@ import numpy as np
 
 from hub.arrays.ragged import Strings, expand
 from hub.curating.words import MULTIPLIER, Words, words_of
+from hub.runtime import threads
 
 LEAST_WORDS = 5  # A shorter text would be found by chance.
-STEP_BYTES = 1 << 19  # The arrays for so much text stay in the processor's cache.
+STEP_BYTES = 768 << 10  # of text for a thread at a time, since its arrays are many times as large
 SLOTS_PER_RUN, MOST_SLOT_BITS = 32, 30
 
 
@@ -21,11 +22,11 @@ class Runs:
         lengths = np.minimum(counts, min(length, int(counts.max(initial=0))))
         usable = lengths >= min(length, LEAST_WORDS)
         self.left_out = len(texts) - int(usable.sum())
-        self.shortest = int(lengths[usable].min(initial=min(length, LEAST_WORDS + len(self.words.starts))))
+        self.shortest = int(lengths[usable].min()) if usable.any() else 1
 
         hashes = self.words.hashes()
         beginnings = _run_hashes(hashes, self.shortest)
-        # A flag for how each run begins rules out nearly every place in a text with one look-up.
+        # A flag for each run and for its beginning rules out nearly every place in a text with one look-up.
         bits = min(MOST_SLOT_BITS, (SLOTS_PER_RUN * (len(hashes) + 1)).bit_length())
         self.shift, self.slots = np.uint64(64 - bits), np.zeros(1 << bits, bool)
         self.by_length: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # sorted hashes, and each run's first word
@@ -33,29 +34,34 @@ class Runs:
             places = expand(firsts[lengths == each], counts[lengths == each] - each + 1)
             self.slots[beginnings[places] >> self.shift] = True
             keys = _continued(beginnings[places], hashes, places, self.shortest, each)
+            self.slots[keys >> self.shift] = True
             order = keys.argsort()
             self.by_length[each] = keys[order], places[order]
 
     def found_in(self, texts: Strings) -> np.ndarray:
         """A flag for each text that has one of the runs."""
-        found = np.zeros(len(texts), bool)
         cuts = texts.offsets.searchsorted(np.arange(0, len(texts.values), STEP_BYTES))
-        for start, stop in pairwise(np.unique([*cuts, len(texts)]).tolist()):
-            found[start:stop] = self._found_in(words_of(texts.slice(start, stop)))
-        return found
+        steps = pairwise(np.unique([0, *cuts, len(texts)]).tolist())
+        jobs = [threads.compute.submit(self._found_in, texts.slice(start, stop)) for start, stop in steps]
+        return np.concatenate([np.zeros(0, bool), *(job.result() for job in jobs)])
 
-    def _found_in(self, words: Words) -> np.ndarray:
-        found, hashes = np.zeros(len(words.offsets) - 1, bool), words.hashes()
+    def _found_in(self, some: Strings) -> np.ndarray:
+        words = words_of(some)
+        found, hashes = np.zeros(len(some), bool), words.hashes()
         beginnings = _run_hashes(hashes, self.shortest)
-        places = np.flatnonzero(self.slots.take((beginnings >> self.shift).view(np.int64)))
+        places = np.flatnonzero(self._flagged(beginnings))
         texts = words.offsets.searchsorted(places, "right") - 1
         keys, hashed = beginnings[places], self.shortest
         for length in self.by_length:
             fit = np.flatnonzero((places + length <= words.offsets[texts + 1]) & ~found[texts])
             places, texts = places[fit], texts[fit]
             keys, hashed = _continued(keys[fit], hashes, places, hashed, length), length
-            self._confirm(found, words, texts, places, keys, length)
+            if len(likely := np.flatnonzero(self._flagged(keys))):
+                self._confirm(found, words, texts[likely], places[likely], keys[likely], length)
         return found
+
+    def _flagged(self, keys: np.ndarray) -> np.ndarray:
+        return self.slots.take((keys >> self.shift).view(np.int64))
 
     def _confirm(
         self, found: np.ndarray, words: Words, texts: np.ndarray, places: np.ndarray, keys: np.ndarray, length: int
@@ -63,8 +69,7 @@ class Runs:
         """Each round compares one candidate of each text that is still open. Only a collision takes a second."""
         own_keys, own_places = self.by_length[length]
         at = own_keys.searchsorted(keys)
-        while len(left := np.flatnonzero((at < len(own_keys)) & (own_keys.take(at, mode="clip") == keys))):
-            left = left[~found[texts[left]]]
+        while (left := ~found[texts] & (at < len(own_keys)) & (own_keys.take(at, mode="clip") == keys)).any():
             texts, places, keys, at = texts[left], places[left], keys[left], at[left]
             tried = np.flatnonzero(np.diff(texts, prepend=-1))
             found[texts[tried]] = _same(words, places[tried], self.words, own_places[at[tried]], length)

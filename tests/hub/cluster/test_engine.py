@@ -134,6 +134,13 @@ def test_store(ray, source, bucket, gpt2):
     assert rows_of(there) == rows_of(view) and rows_of(there.text()) == rows_of(view.text())
 
 
+def test_overlapping(ray, bucket):
+    rows = [{"text": f"Is {n} the number of this row?"} for n in range(200)]
+    questions = [row["text"].upper() for row in rows[::9]]
+    leaks = hub.ingest(rows, f"{bucket}/ds").overlapping(questions, engine="ray")
+    assert leaks.indices().tolist() == list(range(0, 200, 9))
+
+
 def test_a_folder_that_the_workers_cannot_see_is_refused(ray, source, tmp_path, monkeypatch):
     ds = hub.ingest(source, tmp_path / "shared", engine="ray")
     # To a worker, the same name is now a folder on a disk of its own.
