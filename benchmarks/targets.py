@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import partial
 
-from benchmarks import chats, cores, images, leaks, reading, writing
+from benchmarks import chats, copies, cores, images, leaks, reading, writing
 from benchmarks.cases import Case, Side, Suite
 from benchmarks.trial import Trial
 
@@ -146,6 +146,7 @@ TARGETS = Suite(
             "MB/s", reading.search, None, hub=reading.hub_matches, **_datasets_forms(reading.datasets_matches)
         ),
         "overlapping": Case("MB/s", {"hub": leaks.hub_leaks, "python-set": leaks.python_leaks}, 5),
+        "near-copies": Case("MB/s", {"hub": copies.hub_near_copies, "datatrove": copies.datatrove_signatures}, 50),
         "fashion": _read(
             "rows/s", images.fashion_epoch, 20, brief=True, hub=images.hub_fashion, lance=images.lance_fashion
         ),

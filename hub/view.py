@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     import torch
 
     from hub.cluster import engine as engines
-    from hub.curating import filtering, leaks
+    from hub.curating import copies, filtering, leaks
     from hub.dataset import Dataset
     from hub.exports import files
     from hub.exports.pytorch import TorchDataset
@@ -60,6 +60,7 @@ if TYPE_CHECKING:
     from hub.views.ops import search as searching
 else:
     engines = LazyModule("hub.cluster.engine")
+    copies = LazyModule("hub.curating.copies")
     filtering = LazyModule("hub.curating.filtering")
     files = LazyModule("hub.exports.files")
     leaks = LazyModule("hub.curating.leaks")
@@ -372,18 +373,57 @@ class View(Operators):
         return view_of(choose.without_nulls(self._node, columns))
 
     @with_keyword_hints
-    def unique(self, column: str | None = None) -> View:
-        """Returns the first row with each value. Scans now.
+    def unique(
+        self,
+        column: str | None = None,
+        similarity: float | None = None,
+        *,
+        engine: Literal["local", "ray"] = "local",
+        workers: int | None = None,
+    ) -> View:
+        """Returns the first row with each value, or the first of each group of near copies. Scans now.
 
         Args:
             column: Which column, if there are several. Tokenized text goes by its string. In JSON, true is not 1, 1 is
                 1.0, and the order of keys does not matter.
+            similarity: Texts or chats are near copies from this Jaccard similarity up, of their runs of 5 tokens, or
+                of 5 words where they have no ids and in chats. 0.8 is usual.
+            engine: "ray" shares the work out among a Ray cluster.
+            workers: How many processes share the work. The result is the same for any number.
 
         Example:
             >>> hub.View({"word": ["a", "b", "a"]}).unique("word").indices()
             array([0, 1])
+            >>> text = "It was the best of times, it was the worst of times"
+            >>> hub.View([text, "Call me Ishmael", text + ", too"]).unique(similarity=0.8).indices()
+            array([0, 1])
         """
-        return view_of(choose.unique(self._node, column))
+        return view_of(copies.unique(self._node, column, similarity, engines.engine_named(engine, workers)))
+
+    @with_keyword_hints
+    def duplicates(
+        self,
+        column: str | None = None,
+        similarity: float | None = None,
+        *,
+        engine: Literal["local", "ray"] = "local",
+        workers: int | None = None,
+    ) -> View:
+        """Returns the rows that unique() would drop, with a column `duplicate_of`. Scans now.
+
+        That column has the number of the row that is kept, as indices() gives it.
+
+        Args:
+            column: Which column, if there are several.
+            similarity: With one, near copies count too, as in unique().
+            engine: "ray" shares the work out among a Ray cluster.
+            workers: How many processes share the work.
+
+        Example:
+            >>> hub.View({"word": ["a", "b", "b"]}).duplicates("word").compute()
+            {'word': ['b'], 'duplicate_of': array([1])}
+        """
+        return view_of(copies.duplicates(self._node, column, similarity, engines.engine_named(engine, workers)))
 
     @with_keyword_hints
     def sort(self, column: str | None = None, reverse: bool = False) -> View:

@@ -34,11 +34,19 @@ def scanned[R](
     total = len(node)
     with progress(label, total, " rows") as advance:
         if count < 2 and not engine.distributed:
-            yield from _results(node, fn, range(total), advance)
+            yield from results_of(node, fn, range(total), advance)
             return
-        parts = (range(total * index // count, total * (index + 1) // count) for index in range(count))
-        for results in engine.map(partial(_listed, pinned(node), fn), parts, advance):
+        for results in engine.map(partial(_listed, pinned(node), fn), _cut(total, count), advance):
             yield from results
+
+
+def parts_of(node: Node, engine: Engine) -> list[range]:
+    """The rows of each task, for a caller that runs results_of() on a cluster in its own way."""
+    return _cut(len(node), _spread(node, engine, False, PLAIN_BYTES))
+
+
+def _cut(total: int, count: int) -> list[range]:
+    return [range(total * index // count, total * (index + 1) // count) for index in range(count)]
 
 
 def _spread(node: Node, engine: Engine, user_code: bool, small_bytes: int) -> int:
@@ -54,7 +62,7 @@ def _spread(node: Node, engine: Engine, user_code: bool, small_bytes: int) -> in
     return min(len(node), max(tasks, engine.processes, -(-nbytes // PART_BYTES)))
 
 
-def _results[R](node: Node, fn: OnBatch[R], part: range, advance: Advance) -> Iterator[R]:
+def results_of[R](node: Node, fn: OnBatch[R], part: range, advance: Advance = lambda rows: None) -> Iterator[R]:
     start = part.start
     for batch in batches(node, part=part):
         count = len(batch)
@@ -64,4 +72,4 @@ def _results[R](node: Node, fn: OnBatch[R], part: range, advance: Advance) -> It
 
 
 def _listed[R](node: Node, fn: OnBatch[R], part: range, advance: Advance) -> list[R]:
-    return list(_results(node, fn, part, advance))
+    return list(results_of(node, fn, part, advance))

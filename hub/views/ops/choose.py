@@ -1,8 +1,6 @@
 """Operations that choose rows. Those that depend on values scan once, when they are called."""
 
-import hashlib
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,7 +10,7 @@ from hub.arrays.combine import concat
 from hub.arrays.ragged import Ragged, Strings
 from hub.errors import UsageError, brief
 from hub.schema import Json, Text
-from hub.views.compare import json_key, json_order
+from hub.views.compare import json_order
 from hub.views.indexes import rows_at
 from hub.views.indexing import named
 from hub.views.node import Node
@@ -26,8 +24,6 @@ from hub.views.stages import StagedPermutation, stage_cuts
 from hub.views.subsets import Marks
 from hub.views.text import as_text
 from hub.views.tree import is_stored, may_be_null, scan, unwritten_as_null, unwritten_cells
-
-UNIQUE_BYTES = 256 << 20  # the most that unique() holds of values themselves
 
 
 def without_nulls(node: Node, names: Sequence[str]) -> Node:
@@ -58,14 +54,14 @@ def without_nulls(node: Node, names: Sequence[str]) -> Node:
     return take(frozen(node), range(len(node)) if len(present) == len(node) else present)
 
 
-def _comparable(node: Node, name: str, label: str) -> Iterator[Cells]:
-    """A column's cells. A tokenized one is compared by its text, since different texts can have the same ids."""
+def comparable(node: Node, name: str) -> Node:
+    """The bare column. A tokenized one is compared by its text, since different texts can have the same ids."""
     field = field_of(node, name)
     node = as_text(node, [name], "assigned") if field.ids and isinstance(field.type, Text) else node
-    return (batch.only for _, batch in scan(unwritten_as_null(one_column(node, name)), label))
+    return unwritten_as_null(one_column(node, name))
 
 
-def _key_column(node: Node, name: str | None, call: str) -> str:
+def key_column(node: Node, name: str | None, call: str) -> str:
     if name is None and len(names := names_of(node)) == 1:
         return names[0]
     if name is None or isinstance(name, list):
@@ -74,54 +70,13 @@ def _key_column(node: Node, name: str | None, call: str) -> str:
     return name
 
 
-def unique(node: Node, name: str | None) -> Node:
-    name = _key_column(node, name, "unique")
-    first_rows: dict[object, int] = {}
-    start, chosen, longest = 0, Marks(len(node)), max(64, UNIQUE_BYTES // max(1, len(node)))
-    for cells in _comparable(node, name, "unique"):
-        keys = _keys(cells, longest)
-        rows = range(start, start + len(keys))
-        firsts = np.fromiter(map(first_rows.setdefault, keys, rows, strict=False), np.int64, len(keys))
-        chosen.add(firsts[firsts == np.arange(start, rows.stop)])
-        start = rows.stop
-    return take(frozen(node), chosen.marked())
-
-
-def _keys(cells: Cells, longest: int) -> list[Any]:
-    """Equal for equal values. Those over `longest` bytes are hashed, so that memory grows only with the rows."""
-    if isinstance(cells, Fixed) and cells.nulls is None and cells.values.ndim == 1 and cells.values.dtype.kind in "iu":
-        return cells.values.tolist()
-    if isinstance(cells, Strings) and cells.nulls is None:
-        keys: list[Any] = cells.to_bytes()
-        long = np.flatnonzero(cells.lengths > longest).tolist()
-    else:
-        keys = [_key(value) for value in cells.to_list()]
-        long = [row for row, key in enumerate(keys) if type(key) is bytes and len(key) > longest]
-    for row in long:
-        keys[row] = (hashlib.sha256(keys[row]).digest(),)
-    return keys
-
-
-def _key(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, np.ndarray):
-        wide = value.astype(np.int64) if value.dtype.kind in "iu" else value  # Ids are as narrow as their batch allows.
-        return repr((wide.shape, wide.dtype.kind)).encode() + wide.tobytes()
-    if isinstance(value, str):
-        return value.encode(errors="surrogatepass")
-    if isinstance(value, dict | list | tuple | bool):
-        return b"\xff" + json_key(value)
-    return b"\xffNaN" if value != value else value
-
-
 def ordered(node: Node, name: str | None, reverse: bool) -> Node:
     """Stable, with nulls last."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    name = _key_column(node, name, "sort")
-    if not (scanned := list(_comparable(node, name, "sort"))):
+    name = key_column(node, name, "sort")
+    if not (scanned := [batch.only for _, batch in scan(comparable(node, name), "sort")]):
         return node
     cells = concat(scanned)
     try:
