@@ -10,7 +10,7 @@ from hub.runtime import threads
 
 LEAST_WORDS = 5  # A shorter text would be found by chance.
 STEP_BYTES = 768 << 10  # of text for a thread at a time, since its arrays are many times as large
-SLOTS_PER_RUN, MOST_SLOT_BITS = 32, 30
+FLAG_BYTES = 2  # for each word, at least. More would rule out more places, and miss the processor's cache.
 
 
 class Runs:
@@ -26,15 +26,15 @@ class Runs:
 
         hashes = self.words.hashes()
         beginnings = _run_hashes(hashes, self.shortest)
-        # A flag for each run and for its beginning rules out nearly every place in a text with one look-up.
-        bits = min(MOST_SLOT_BITS, (SLOTS_PER_RUN * (len(hashes) + 1)).bit_length())
-        self.shift, self.slots = np.uint64(64 - bits), np.zeros(1 << bits, bool)
+        # A Bloom filter of the runs and their beginnings rules out nearly every place in a text with one look-up.
+        bits = (FLAG_BYTES * (len(hashes) + 1)).bit_length()
+        self.shift, self.flags = np.uint64(64 - bits), np.zeros(1 << bits, np.uint8)
         self.by_length: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # sorted hashes, and each run's first word
         for each in np.unique(lengths[usable]).tolist():
             places = expand(firsts[lengths == each], counts[lengths == each] - each + 1)
-            self.slots[beginnings[places] >> self.shift] = True
             keys = _continued(beginnings[places], hashes, places, self.shortest, each)
-            self.slots[keys >> self.shift] = True
+            for some in (beginnings[places], keys):
+                np.bitwise_or.at(self.flags, *self._bits(some))
             order = keys.argsort()
             self.by_length[each] = keys[order], places[order]
 
@@ -61,7 +61,13 @@ class Runs:
         return found
 
     def _flagged(self, keys: np.ndarray) -> np.ndarray:
-        return self.slots.take((keys >> self.shift).view(np.int64))
+        places, masks = self._bits(keys)
+        return (self.flags.take(places) & masks) == masks
+
+    def _bits(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each key's byte of the flags, and two bits of that byte."""
+        low, one = keys.astype(np.uint8), np.uint8(1)
+        return (keys >> self.shift).view(np.int64), one << (low & 7) | one << (low >> 5)
 
     def _confirm(
         self, found: np.ndarray, words: Words, texts: np.ndarray, places: np.ndarray, keys: np.ndarray, length: int

@@ -119,7 +119,7 @@ def _learn(character: str) -> int:
     gap = bool(folded) and kinds.isdisjoint("LNM")
     new = bytes(len(old)) if gap else folded.encode()
     flags = KNOWN | (IN_CONTEXT if "M" in kinds or JOINING.search(folded) else 0)
-    if not gap and (len(folded) != 1 or len(new) != len(old)):
+    if len(new) != len(old) or not (gap or len(folded) == 1 or (folded.isascii() and folded.isalnum())):
         return flags | IN_CONTEXT
     _CHANGES[ord(character), : len(old)] = [a ^ b for a, b in zip(old, new, strict=True)]
     return flags | (CHANGED if new != old else 0) | (ALONE if not gap and UNSPACED.match(folded) else 0)
