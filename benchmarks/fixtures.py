@@ -146,6 +146,14 @@ class Fixtures:
         return import_module("tensorflow")
 
     @cached_property
+    def duckdb(self) -> Any:
+        return import_module("duckdb")
+
+    @cached_property
+    def polars(self) -> Any:
+        return import_module("polars")
+
+    @cached_property
     def ray(self) -> None:
         self.cleanup.enter_context(two_ray_nodes())
 

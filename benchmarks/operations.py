@@ -4,6 +4,7 @@ A side is a function whose parameters name its fixtures. It returns its rows or 
 counts them once the clock has stopped.
 """
 
+import os
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import partial, reduce
@@ -152,6 +153,19 @@ def lowered(batch: dict[str, Any]) -> dict[str, Any]:
     return {"text": [text.lower() for text in batch["text"]]}
 
 
+def heavy(text: str) -> bool:
+    """A stand-in for a quality model, which keeps every row."""
+    return sum(ord(character) * turn for turn in range(8) for character in text) >= 0
+
+
+def halves(text: str) -> list[str]:
+    return [text[: len(text) // 2], text[len(text) // 2 :]]
+
+
+def queried(duckdb: Any, rows: Any) -> int:
+    return duckdb.sql("select count(*), max(length(text)) from rows").fetchall()[0][0]
+
+
 def saved(ds: Any, folder: Any) -> Any:
     ds.save_to_disk(folder / "saved")
     return ds
@@ -231,6 +245,17 @@ PYTHON = {
     "indices": Operation(lambda ds: ds.shuffle().indices()),
     "filter": Operation(lambda ds: ds.filter(lambda label: label < 5, on="label"),
                         lambda peer: peer.filter(lambda label: label < 5, input_columns="label"), lambda n: n // 2),
+    "filter-heavy": Operation(lambda ds: ds.text().filter(heavy, on="text")),
+    "filter-heavy-workers": Operation(
+        lambda ds: ds.text().filter(heavy, on="text", workers=os.process_cpu_count()),
+        lambda peer: peer.filter(heavy, input_columns="text", num_proc=os.process_cpu_count())),
+    "without": Operation(lambda ds: ds.without(ds.shuffle()[::2]), count=lambda n: n // 2),
+    "with-indices": Operation(lambda ds: ds.shuffle().with_indices()["row"].compute()),
+    "flat-map": Operation(lambda ds, tag: ds.text().flat_map(halves, on="text").store(tag), count=lambda n: 2 * n),
+    "duckdb": Operation(lambda ds, duckdb: queried(duckdb, ds[["text"]]),
+                        lambda peer, duckdb: queried(duckdb, peer.select_columns("text").data.table)),
+    "polars": Operation(lambda ds, polars: polars.DataFrame(ds), lambda peer, polars: peer.remove_columns(
+        "input_ids").to_polars()),
     "drop-nulls": Operation(lambda ds: ds.drop_nulls()),
     "search": Operation(lambda ds: ds.search("ing", on="text"),
                         lambda peer: peer.filter(lambda b: ["ing" in t for t in b], input_columns="text", batched=True),

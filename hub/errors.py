@@ -21,6 +21,10 @@ class UsageError(HubError, ValueError):
     """A call that cannot work with these arguments, or on this view."""
 
 
+class UncountedError(UsageError, TypeError):
+    """A length or an index of rows that have none yet. As a TypeError, it lets list() go on without the length."""
+
+
 class SchemaError(HubError, ValueError):
     """A value or a schema that does not fit."""
 

@@ -15,7 +15,7 @@ def _by_name(hints: Mapping[str, str]) -> dict[str, str]:
 _INGEST = "Use hub.ingest(source, tag), or hub.View(source) to store nothing."
 _SELECT_COLUMNS = "Select columns first: view[['a', 'b']]."
 _NAMES = "For names in place of class numbers, use view.text(column)."
-_WORKERS = "Functions run as rows are read; for several processes, use loader(workers=n) or store(engine='ray')."
+_WORKERS = "Functions run as rows are read; for several processes, use loader(workers=n) or store(tag, workers=n)."
 _LOADER_SHUFFLE = "For a new order in each epoch, use loader(batch_size, shuffle=True)."
 _STORE = "Views are lazy and nothing is cached; store(tag) keeps a view's rows."
 _MISSING = "drop_nulls() leaves out rows with nulls, and map(fn, on=column) gets None for each."
@@ -57,14 +57,18 @@ VIEW = _by_name({
     ),
     "str lower upper strip startswith endswith contains": "Use view.text().map(fn), or view.search(pattern).",
     "int2str str2int decode": _NAMES,
-    "groupby group_by agg pivot dt": "Use view.to_pandas() first.",
+    "groupby group_by agg pivot dt": "Use duckdb.sql('select ... from view') or view.to_pandas().",
     "merge join": "For the columns of two equally long views, use view.zip(other).",
     "concat concatenate": "Use hub.concat([a, b]).",
     "repeat": "Use hub.concat([view] * n); each pass over a loader is a new epoch.",
     "prefetch": "view.loader(batch_size) reads ahead.",
     "index indexes reset_index": "Rows go by position; view.indices() gives their numbers in the dataset.",
     "to_csv to_json to_parquet write_csv write_parquet": "Use view.export(path); its suffix names the format.",
-    "to_polars": "Use polars.from_arrow(view.to_arrow()).",
+    "to_polars": "Use polars.DataFrame(view), or polars.scan_arrow_c_stream(view) to read lazily.",
+    "sql to_sql to_duckdb": "DuckDB reads a view by its variable's name: duckdb.sql('select ... from view').",
+    "explode flatmap unbatch": "Use view.flat_map(fn, on=column).store(tag).",
+    "difference subtract exceptAll anti_join exclude": "Use view.without(other), for rows of the same dataset.",
+    "with_row_index with_row_count enumerate zipWithIndex": "Use view.with_indices(name).",
     "push_to_hub": "Use view.to_huggingface().push_to_hub(name).",
     "save_to_disk flatten_indices cache cache_files copy": _STORE,
     "save": "A Dataset has commit(); store(tag) saves a view as a new one.",
@@ -111,20 +115,21 @@ _FUNCTION_KEYWORDS = {
     "num_proc": _WORKERS,
     "input_columns": "Use on=column.",
     "fn_kwargs": "Use functools.partial.",
-    "with_indices": "Add the numbers as a column first: view.zip({'row': view.indices()}).",
+    "with_indices": "Add the numbers as a column first: view.with_indices().",
     "desc": "Leave it out.",
     "keep_in_memory load_from_cache_file cache_file_name": _STORE,
 }
 _OPENING = {"token": "Credentials go in storage_options.", "url path": "The first argument is tag."}
 _KEYWORDS: dict[str, dict[str, str]] = {
     "map": _FUNCTION_KEYWORDS | {
-        "batched batch_size": "For batches, use view.transform(fn).",
+        "batched batch_size": "For batches, use view.transform(fn), and for more or fewer rows flat_map(fn).",
         "remove_columns": "What the function returns replaces the row, so return only the columns that stay.",
         "features": "Use schema=.",
     },
+    "flat_map": _FUNCTION_KEYWORDS | {"concurrency": _WORKERS},
     "filter": _FUNCTION_KEYWORDS | {
         "batched batch_size": "For speed, use a mask: view[view['a'] > 3].",
-        "num_proc": "For speed, use on=column, or a mask: view[view['a'] > 3].",
+        "num_proc num_workers n_jobs concurrency": "Use workers=.",
         "items like regex": _SELECT_COLUMNS,
     },
     "shuffle": {

@@ -71,7 +71,7 @@ def ingest(
     options = registry.check_options(reader_options) | {"split": split}
     runner, on_ray = engine_named(engine, workers), is_from(source, "ray.data", "Dataset")
     if isinstance(source, View):
-        node = (source if wanted is None else source[wanted])._node
+        node = (source if wanted is None else source[wanted])._streamed
         return dataset_of(store(node, tag, mode, schema, tokenizer, runner, storage_options, chosen, on_error))
     shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
     job = Job("ingest", tag, mode, engine_named("ray", workers) if on_ray else runner, storage_options)

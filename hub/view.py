@@ -14,7 +14,7 @@ from hub.arguments import whole_number
 from hub.arrays.convert import to_cells
 from hub.batches.present import conformed, each_row, present
 from hub.columns.column import Column
-from hub.errors import ColumnNotFoundError, HubError, SchemaError, UsageError, import_extra
+from hub.errors import ColumnNotFoundError, HubError, SchemaError, UncountedError, UsageError, brief, import_extra
 from hub.hints import with_keyword_hints
 from hub.locations import Options
 from hub.runtime.lazy import LazyModule
@@ -25,9 +25,10 @@ from hub.views.adapt import adapted
 from hub.views.assign import assign, targets
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.operators import Operators
-from hub.views.ops import choose
+from hub.views.ops import choose, numbers
 from hub.views.ops.batched import Batched
 from hub.views.ops.concat import concatenated
+from hub.views.ops.flat_map import FlatMap
 from hub.views.ops.map import Map, Transform, declared_fields
 from hub.views.ops.mix import Weights, mixed
 from hub.views.ops.take import take
@@ -46,9 +47,9 @@ if TYPE_CHECKING:
     import torch
 
     from hub.cluster import engine as engines
-    from hub.curating import copies, filtering, leaks
+    from hub.curating import copies, filtering, leaks, subtracting
     from hub.dataset import Dataset
-    from hub.exports import files
+    from hub.exports import arrow_stream, files
     from hub.exports.pytorch import TorchDataset
     from hub.ingesting import store as storing
     from hub.notebook import describe as description
@@ -62,6 +63,8 @@ else:
     engines = LazyModule("hub.cluster.engine")
     copies = LazyModule("hub.curating.copies")
     filtering = LazyModule("hub.curating.filtering")
+    subtracting = LazyModule("hub.curating.subtracting")
+    arrow_stream = LazyModule("hub.exports.arrow_stream")
     files = LazyModule("hub.exports.files")
     leaks = LazyModule("hub.curating.leaks")
     storing = LazyModule("hub.ingesting.store")
@@ -100,6 +103,11 @@ class View(Operators):
     def __init__(self, source: object) -> None:
         self._node = source._node if isinstance(source, View) else source_node(source)
 
+    @property
+    def _streamed(self) -> Node:
+        """For what takes its rows in order, and needs neither their count nor their numbers."""
+        return self._node
+
     def _like(self, node: Node) -> View:
         """A view of what was made from this one's rows, and from no others."""
         return view_of(node)
@@ -130,7 +138,7 @@ class View(Operators):
         return len(self._node)
 
     def __iter__(self) -> Iterator[Any]:
-        for batch in tree.batches(self._node):
+        for batch in tree.batches(self._streamed):
             yield from each_row(batch)
 
     def __contains__(self, value: object) -> bool:
@@ -324,6 +332,33 @@ class View(Operators):
         return self._over(lambda node: Map(node, fn, on, {}, declared_fields(node, on, schema), seed))
 
     @with_keyword_hints
+    def flat_map(self, fn: Callable[[Any], Iterable[object]], on: str | None = None) -> FlatView:
+        """Returns any number of rows for each row. Their count is not known, so they can only be stored or iterated.
+
+        Args:
+            fn: Gets a row, and returns a list of rows or yields them.
+            on: A column that fn gets alone, and gives values of. The others are repeated for each of those.
+
+        Example:
+            >>> lines = hub.View({"id": [7, 8], "text": ["a b", ""]}).flat_map(str.split, on="text")
+            >>> lines.store("words").compute()
+            {'id': array([7, 7]), 'text': ['a', 'b']}
+        """
+        return FlatView(FlatMap(self._node, fn, on, {}, {}))
+
+    def with_indices(self, name: str = "row") -> View:
+        """Returns the same view with a column of its rows' numbers in the dataset, as indices() gives them.
+
+        Args:
+            name: The new column's name.
+
+        Example:
+            >>> hub.View({"word": ["a", "b", "c"]})[1:].with_indices().compute()
+            {'word': ['b', 'c'], 'row': array([1, 2])}
+        """
+        return self._over(lambda node: numbers.with_indices(node, name))
+
+    @with_keyword_hints
     def rename(self, names: Mapping[str, str]) -> View:
         """Returns the same view with columns under new names. Nothing stored changes.
 
@@ -358,6 +393,21 @@ class View(Operators):
             array([1, 3])
         """
         return view_of(filtering.filtered(self._node, fn, on, engines.engine_named(engine, workers)))
+
+    def without(self, view: View) -> View:
+        """Returns its rows that are not in another view, in their order. Reads nothing.
+
+        Args:
+            view: A selection from the same dataset. Its columns and functions do not matter.
+
+        Example:
+            >>> words = hub.View(["cat", "dog", "cattle"])
+            >>> list(words.without(words.search("cat")))
+            ['dog']
+        """
+        if not isinstance(view, View):
+            raise UsageError(f"without takes a view, not {brief(view)}. For row numbers or a mask: without(ds[rows]).")
+        return view_of(subtracting.without(self._node, view._node))
 
     @with_keyword_hints
     def drop_nulls(self, *columns: str) -> View:
@@ -734,6 +784,14 @@ class View(Operators):
 
         return to_arrow(self._node)
 
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Gives DuckDB, Polars and pandas a new lazy stream of its rows, with ids and classes as strings."""
+        return arrow_stream.stream(self._node).__arrow_c_stream__(requested_schema)
+
+    def __arrow_c_schema__(self) -> object:
+        """Without this, DuckDB opens several streams for one query."""
+        return arrow_stream.stream(self._node).schema.__arrow_c_schema__()
+
     def to_pandas(self) -> "pd.DataFrame":
         """Reads the view into a DataFrame. An unwritten cell becomes a null.
 
@@ -818,7 +876,7 @@ class View(Operators):
             array([2, 6])
         """
         chosen = engines.engine_named(engine, workers)
-        return View._dataset_of(storing.store(self._node, tag, mode, schema, tokenizer, chosen, storage_options))
+        return View._dataset_of(storing.store(self._streamed, tag, mode, schema, tokenizer, chosen, storage_options))
 
     def search(self, pattern: str, on: str | None = None, regex: bool = False) -> View:
         """Returns the rows whose text matches. Scans now.
@@ -908,6 +966,42 @@ def view_of(node: Node) -> View:
     view._node = node
     swaps.made(view)
     return view
+
+
+class FlatView(View):
+    """What flat_map() gives: rows that can be stored or iterated over, and have no numbers until they are stored."""
+
+    def __init__(self, node: FlatMap) -> None:
+        self._flat = node
+
+    @property
+    @override
+    def _node(self) -> Node:  # type: ignore[override]
+        raise UncountedError(
+            f"{self._flat.place}: the rows of flat_map() have no count and no numbers until they are stored. "
+            "Call store(tag) and go on from that dataset, or iterate over them."
+        )
+
+    @property
+    @override
+    def _streamed(self) -> Node:
+        return self._flat
+
+    @override
+    def __getattr__(self, name: str) -> NoReturn:  # type: ignore[misc]
+        raise hints.no_attribute("'FlatView' object", name, hints.VIEW)
+
+    @override
+    def __reduce__(self) -> tuple[object, ...]:
+        return object.__new__, (FlatView,), Portable(_flat=tree.pinned(self._flat))
+
+    @override
+    def _repr_html_(self) -> str:
+        return display.repr_html(self._summary, str)
+
+    @override
+    def _summary(self) -> summary.Summary:
+        return summary.summarize(self._flat.child, "flat_map")
 
 
 class Row(View):

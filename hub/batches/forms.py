@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from hub.arrays.cells import Cells, Fixed
+from hub.arrays.cells import Cells, Fixed, Objects
+from hub.arrays.combine import merge
 from hub.arrays.parts import StoredParts
 from hub.arrays.ragged import Ragged, Strings
 from hub.batches.field import Field
@@ -80,6 +81,15 @@ def carried(before: Cells, after: Cells, other: Cells, form: Form) -> Cells:
         old = [None if each is None else each[:count] for each, count in zip(old, keep.tolist())]
         other = other.cut(np.minimum(keep, other.lengths))
     return other.with_nulls(~np.array(list(map(_same, old, new, strict=True)), bool))
+
+
+def carried_to(before: Cells, after: Cells, other: Cells, parents: np.ndarray) -> Cells:
+    """As carried(), where row i of `after` was made of row parents[i] of `before`."""
+    old = before.to_list()
+    same = np.array([_same(old[row], new) for row, new in zip(parents.tolist(), after.to_list())], bool)
+    count = len(same) - int(same.sum())
+    nulls = StoredParts.of_nulls(count) if isinstance(other, StoredParts) else Objects([None] * count)
+    return merge(same, other.take(parents[same]), nulls) if same.any() else nulls
 
 
 def _same(old: object, new: object) -> bool:

@@ -61,11 +61,16 @@ def to_arrow(node: Node) -> pa.Table:
     return pa.Table.from_batches(converted(node, schema.names, lambda batch: _fitted(node, batch, schema)), schema)
 
 
+def fitted_batches(node: Node, schema: pa.Schema, label: str = "export") -> Iterator[pa.RecordBatch]:
+    """Every row. Raises MisfitError at one that the schema cannot hold."""
+    return (_fitted(node, batch, schema) for batch in uniform_batches(node, schema.names, label))
+
+
 def consume[T](node: Node, take: Callable[[pa.Schema, Iterator[pa.RecordBatch]], T]) -> T:
     """Hands `take` every row under one schema. Where later rows need wider types, it is called a second time."""
 
     def attempt(schema: pa.Schema) -> T:
-        return take(schema, (_fitted(node, batch, schema) for batch in uniform_batches(node, schema.names)))
+        return take(schema, fitted_batches(node, schema))
 
     schema = arrow_schema(node)
     try:
@@ -133,7 +138,7 @@ def _fitted(node: Node, batch: Batch, schema: pa.Schema) -> pa.RecordBatch:
         if (fitted := _cast(array, field.type)) is None:
             raise MisfitError(
                 f"{node.place}: column {field.name!r} is {field.type} in some rows and {array.type} in others. "
-                "Make the function return one type."
+                "Make the function return one type, or declare the type with schema=."
             )
         arrays.append(fitted)
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

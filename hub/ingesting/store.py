@@ -1,12 +1,14 @@
 """View.store: a view's rows into a dataset, by the same machinery as an ingest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from hub import locations
+from hub.batches.batch import Batch
 from hub.batches.field import Field
 from hub.columns.column import Column
 from hub.columns.inference import Kind
@@ -29,6 +31,7 @@ from hub.schema.media import Media
 from hub.storage.table.table import SetAttr
 from hub.views.adapt import form_for
 from hub.views.node import FIRST_EPOCH, Node, Pick
+from hub.views.ops.flat_map import FlatMap, Results
 from hub.views.ops.map import Transform, runs_user_code
 from hub.views.text import as_text
 from hub.views.tree import is_stored, leaves, pinned, tokenizer_of, unwritten_as_null, value_bytes
@@ -54,21 +57,29 @@ class ReadView:
         while start < self.stop:
             rows = np.arange(start, min(start + count, self.stop))
             batch = self.node.read(rows, FIRST_EPOCH)
-            if (names := names or batch.columns.keys()) != batch.columns.keys():
-                raise TransformError(
-                    f"{self.node.place}: row {start} has the columns {brief(list(batch.columns))}, and the rows "
-                    f"before it {brief(list(names))}. Give every row the same, with None for no value."
-                )
-            columns, nbytes = dict(batch.columns), batch.nbytes
-            for name, ids in self.changed.items():
-                columns[name] = Changed(columns[name], columns.pop(PARTS_OF + name), ids)
-            yield Block(
-                dict(columns),
-                nbytes,
-                numbered(f"{self.node.place}: row", start),
-            )
+            if len(batch) or not isinstance(batch, Results):
+                names = names or batch.columns.keys()
+                yield self._block(batch, start, names)
             advance(len(rows))
-            start, count = start + len(rows), min(16 * count, rows_for(nbytes, len(rows)))
+            start, count = start + len(rows), min(16 * count, rows_for(batch.nbytes, len(rows)))
+
+    def _block(self, batch: Batch, start: int, names: Set[str]) -> Block:
+        if names != batch.columns.keys():
+            raise TransformError(
+                f"{self.node.place}: row {start} has the columns {brief(list(batch.columns))}, and the rows "
+                f"before it {brief(list(names))}. Give every row the same, with None for no value."
+            )
+        columns = dict(batch.columns)
+        for name, ids in self.changed.items():
+            columns[name] = Changed(columns[name], columns.pop(PARTS_OF + name), ids)
+        place = numbered(f"{self.node.place}: row", start)
+        if isinstance(batch, Results):
+            place = partial(_result_of, self.node.place, batch.parents)
+        return Block(dict(columns), batch.nbytes, place)
+
+
+def _result_of(place: str, parents: np.ndarray, row: int) -> str:
+    return f"{place}: a result of row {parents[row]}"
 
 
 def store(
@@ -142,7 +153,8 @@ def _planned(
     fields = node.schema
     tokenized = [name for name, each in fields.items() if each.tokenizer]
     if given:
-        first = ReadView(as_text(node, tokenized) if tokenized else node, 0, min(16, len(node)))
+        stop = len(node) if isinstance(node, FlatMap) else min(16, len(node))  # Its first rows may give no result.
+        first = ReadView(as_text(node, tokenized) if tokenized else node, 0, stop)
         known = {name: each.type for name, each in fields.items() if each.basis == "declared" or not len(node)}
         chosen = to_tokenize(
             plan, SampledTask(first, "raise").sample, known | types, tokenize or tokenized or None, ask=False

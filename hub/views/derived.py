@@ -142,10 +142,15 @@ class Derived(Node):
         if not len(rows):
             return Batch.empty(self.schema)
         read = self._source.read(rows, epoch)
-        given = self._inputs_of(read)
-        # A function may change what it is given in place, unless that is a copy, as it is of ragged cells.
-        before = {p.name: _own(read.columns[p.name]) for p in self._carried}
-        result = self._derive(given, rows, epoch)
+        given, before = self._inputs_of(read), self._before(read)
+        return self._finished(read, before, self._derive(given, rows, epoch), rows)
+
+    def _before(self, read: Batch) -> dict[str, Cells]:
+        """A function may change what it is given in place, unless that is a copy, as it is of ragged cells."""
+        return {p.name: _own(read.columns[p.name]) for p in self._carried}
+
+    def _finished(self, read: Batch, before: dict[str, Cells], result: Batch, rows: np.ndarray) -> Batch:
+        """The results, with the columns that only pass through."""
         if self.allowed is not None and (
             new := [n for n in result.columns.keys() - self.allowed if HIDDEN not in str(n)]
         ):

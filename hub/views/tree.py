@@ -180,18 +180,18 @@ def stored_cell(node: Node, row: int) -> tuple[Stored, int] | None:
     return leaf, int(rows[0])
 
 
-def origin(node: Node, rows: np.ndarray) -> np.ndarray:
+def origin(node: Node, rows: np.ndarray, epoch: Epoch = FIRST_EPOCH) -> np.ndarray:
     """The rows' numbers in the dataset."""
     if not node.children:
         len(node)  # raises if they have moved
         return rows
     numbers = np.empty_like(rows)
-    for route in node.route(rows, FIRST_EPOCH):
+    for route in node.route(rows, epoch):
         if route.grouped or (isinstance(node, Concat) and len({part.place for part in node.parts}) > 1):
             raise UsageError(
                 f"{node.place}: the rows of a {type(node).__name__.lower()} view are not a dataset's rows."
             )
         if isinstance(route.places, slice):
-            return origin(route.child, route.rows)
-        numbers[route.places] = origin(route.child, route.rows)
+            return origin(route.child, route.rows, epoch)
+        numbers[route.places] = origin(route.child, route.rows, epoch)
     return numbers

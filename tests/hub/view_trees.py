@@ -146,6 +146,39 @@ def without_nulls(draw, tree):
     )
 
 
+def filtered(draw, tree):
+    name = pick(draw, list(tree.columns))
+    view = tree.view.filter(lambda value: value is not None, on=name)
+    return tree.then(f".filter(not null, on={name!r})", view, rows=[row for row in tree.rows if row[name] is not None])
+
+
+def numbers_of(tree):
+    """None where its rows are not a dataset's."""
+    try:
+        return tree.view.indices().tolist()
+    except hub.UsageError:
+        return None
+
+
+def without_first(draw, tree):
+    if not (numbers := numbers_of(tree)):
+        return None
+    rows = [row for row, number in zip(tree.rows, numbers) if number != numbers[0]]
+    return tree.then(".without([:1])", tree.view.without(tree.view[:1]), rows=rows)
+
+
+def with_indices(draw, tree):
+    if not (numbers := numbers_of(tree)):
+        return None
+    name = new_name("row", tree.columns)
+    return tree.then(
+        f".with_indices({name!r})",
+        tree.view.with_indices(name),
+        columns=tree.columns | {name: Column("number", "int64")},
+        rows=[row | {name: number} for row, number in zip(tree.rows, numbers)],
+    )
+
+
 def apart(columns):
     """Model inputs whose attention_mask is gone or renamed may get masks of their own."""
     return {name: replace(column, mask=None) if column.padded else column for name, column in columns.items()}
@@ -337,6 +370,7 @@ def packed(draw, tree):
 
 OPERATIONS = [
     *(sliced, indexed, shuffled, without_nulls, selected, renamed),
+    *(filtered, without_first, with_indices),
     *(passed_through, incremented, with_new_column),
     *(as_text, cleaned, as_tokens, retokenized),
     *(concatenated, mixed, model_inputs, packed),

@@ -130,7 +130,8 @@ class Transform(Derived):
             for cells in result.columns.values():
                 if len(cells) != len(rows):
                     raise TransformError(
-                        f"it changed the row count from {len(rows)} to {len(cells)}. To drop rows, use filter()."
+                        f"it changed the row count from {len(rows)} to {len(cells)}. "
+                        "To drop rows, use filter(), and to add some, flat_map()."
                     )
         return result
 

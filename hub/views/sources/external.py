@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, override
 
@@ -101,6 +101,7 @@ class InMemory(Node):
 
     kind: str
     batch: Batch
+    source: object = field(default_factory=object)  # the same in each projection, and holds no column
 
     @classmethod
     def of(cls, kind: str, table: Mapping[str, object]) -> InMemory:
@@ -143,7 +144,7 @@ class InMemory(Node):
             {name: self.batch.schema[name] for name in names}, layout if len(names) == len(picks) else "dict"
         )
         kept = Batch({name: self.batch.columns[name] for name in names}, schema)
-        return finished(InMemory(self.kind, kept), picks, layout)
+        return finished(InMemory(self.kind, kept, self.source), picks, layout)
 
     @override
     def fingerprint(self, v1: bool) -> object:

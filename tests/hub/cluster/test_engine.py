@@ -64,11 +64,12 @@ def test_an_error_names_its_line_in_the_whole_file(ray, tmp_path, bucket):
 
 
 def test_a_worker_that_dies_and_a_task_that_runs_twice(ray, source, bucket, tmp_path, monkeypatch):
-    work, folder = engine._work, str(tmp_path)
+    work, folder = engine._in_worker, str(tmp_path)
 
-    def unreliable(plan, task, checkpoint):
+    def unreliable(job, named):
         from hub.storage.stores.s3 import S3Store
 
+        task, checkpoint = named
         first = checkpoint and task.span[0] == 0
         if (
             checkpoint
@@ -83,11 +84,11 @@ def test_a_worker_that_dies_and_a_task_that_runs_twice(ray, source, bucket, tmp_
                 os.kill(os.getpid(), signal.SIGKILL)
 
             S3Store.put = put_half if first else put
-            work(plan, task, None)
+            work(job, (task, None))
             os.kill(os.getpid(), signal.SIGKILL)
-        return work(plan, task, checkpoint)
+        return work(job, named)
 
-    monkeypatch.setattr(engine, "_work", unreliable)
+    monkeypatch.setattr(engine, "_in_worker", unreliable)
     ds = hub.ingest(source, f"{bucket}/ds", engine="ray")
     assert (tmp_path / "True").exists() and (tmp_path / "False").exists()
     assert rows_of(ds) == ROWS and ds.verify() == []
@@ -98,14 +99,15 @@ import pathlib, sys, time, hub
 from hub.cluster import engine
 source, tag, stuck = sys.argv[1:]
 from hub.ingesting.job import workload
-workload.MOST_TASK_BYTES, work = 4000, engine._work
-def stalling(plan, task, checkpoint):
+workload.MOST_TASK_BYTES, work = 4000, engine._in_worker
+def stalling(job, named):
+    task = named[0]
     if task.span[0] > 7000:
-        work(plan, task, None)
+        work(job, (task, None))
         pathlib.Path(stuck).touch()
         time.sleep(600)
-    return work(plan, task, checkpoint)
-engine._work = stalling
+    return work(job, named)
+engine._in_worker = stalling
 hub.ingest(source, tag, engine="ray", mode="w", workers=1)
 """
 
@@ -164,3 +166,13 @@ def test_without_an_address_it_starts_a_cluster_on_loopback(source, tmp_path, ru
         print(len(ds), *[node["NodeManagerAddress"] for node in ray.nodes()])
     """
     assert run(script, source, tmp_path / "ds").stdout.split()[-2:] == ["200", "127.0.0.1"]
+
+
+def test_filter_and_flat_map(ray, source, bucket):
+    ds, here = hub.ingest(source, f"{bucket}/ds"), os.getpid()
+    kept = ds.filter(lambda n: n % 3 == 0 and os.getpid() != here, on="n", engine="ray")
+    assert kept.indices().tolist() == list(range(0, 190, 3))
+    with pytest.raises(hub.TransformError, match="failed on row 150: ZeroDivisionError"):
+        ds.filter(lambda n: 1 / (int(n) - 150), on="n", engine="ray", workers=1)
+    words = ds.flat_map(str.split, on="text").store(f"{bucket}/words", engine="ray")
+    assert rows_of(words) == [row | {"text": word} for row in ROWS for word in row["text"].split()]
