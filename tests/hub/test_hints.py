@@ -101,12 +101,12 @@ ds.save_to_disk('x') -> store(tag)
 ds.push_to_hub('x') -> to_huggingface()
 ds.to_csv('x') -> view.export
 ds.to_parquet('x') -> view.export
-ds.to_polars() -> to_arrow()
+ds.to_polars() -> polars.DataFrame(view)
 ds.to_dict() -> compute()
 ds.map(f, batched=True) -> view.transform
 ds.map(f, num_proc=4) -> workers=
 ds.map(f, remove_columns=['n']) -> replaces the row
-ds.map(f, with_indices=True) -> view.zip
+ds.map(f, with_indices=True) -> view.with_indices()
 ds.map(f, input_columns='n') -> on=
 ds.map(f, fn_kwargs={}) -> partial
 ds.map(f, features={}) -> schema=
