@@ -15,6 +15,7 @@ PRINTED = {
     "2_prepare_a_corpus": "same rows in the same order: True",
     "3_images": LEARNED,
     "4_s3_and_versions": r"damaged objects: \[\]",
+    "5_curate_a_corpus": r"(?s)near copies: [1-9].*leaks: [1-9].*leaks left: 0\ntopics on both sides: 0",
 }
 
 
