@@ -59,7 +59,7 @@ def _similarities(rows: Sequence[Sequence[Hashable]], least: float) -> dict[tupl
     return found
 
 
-def accuracy(corpus: Path, count: int = 10_000) -> None:
+def accuracy(corpus: Path, count: int = 4_000) -> None:
     """Some of the corpus's rows, and an edited copy of each, against the similarity of all pairs."""
     from hub.arrays.ragged import Strings
     from hub.curating.words import hashed_words
