@@ -185,11 +185,11 @@ class Loader:
         running, progress = self._running, self._progress
         rank, start = self.rank, self._next_start()
         steps = self._steps(start)
-        position, last = start.position, len(steps) - 1
+        position, left, first = start.position, len(steps), True
         batches = None
         if running.pid != os.getpid():
             running.close()
-        for step in range(len(steps)):
+        while left:
             try:
                 if batches is None or batches is not running.batches:  # after close(), or another pass's batch
                     batches = self._start(start.epoch, steps.after(position), rank)
@@ -202,10 +202,18 @@ class Loader:
                     raise TransformError(f"{self._node.place}: {error} Try workers=0 to see why.") from None
                 raise
             # All before the yield: a state taken in the loop counts this batch, and a trainer may never ask again.
-            if step == last:
+            left -= 1
+            if not left:
                 cache.flush()  # Other processes may count on it for their next epoch.
-            progress.hand_out(start, position, step == 0)
+            progress.hand_out(start, position, first)
+            first, loaded = False, progress.loaded
             yield batch
+            if progress.loaded is not None and progress.loaded is not loaded:  # The loop sought, or loaded a state.
+                if progress.loaded.epoch != start.epoch or self._finished(progress.loaded):
+                    running.rewind()
+                    return
+                start, steps = progress.loaded, self._steps(progress.loaded)
+                position, left, batches = start.position, len(steps), None
         progress.finish(start)
 
     def _start(self, epoch: int, steps: Steps | UnevenSteps, rank: int) -> Iterator[Step]:
@@ -239,10 +247,10 @@ class Loader:
         self._progress.set_epoch(whole_number("epoch", epoch, 0))
 
     def seek(self, step: int) -> None:
-        """Makes the next pass start at this step of the current epoch. Reads nothing.
+        """Goes to this step of the current epoch, in the loop under way or else in the next pass. Reads nothing.
 
         Args:
-            step: Which step, from 0. To skip batches, `break` out of the loop and seek past them on every rank.
+            step: Which step, from 0. To skip batches, seek past them on every rank.
 
         Example:
             >>> loader = hub.View(range(8)).loader(2)
@@ -258,13 +266,13 @@ class Loader:
 
         Args:
             step: Which step, from 0. Inside the loop, the batch in hand is that of `loader.step - 1`.
-            epoch: Which epoch. By default, the current one.
+            epoch: Which epoch. By default the one under way, or after a pass the one that has just ended.
 
         Example:
             >>> list(hub.View(range(8)).loader(2, rank=0, world_size=2).rows(1))
             [4, 5, 6, 7]
         """
-        epoch = self.epoch if epoch is None else whole_number("epoch", epoch, 0)
+        epoch = self._progress.latest_epoch if epoch is None else whole_number("epoch", epoch, 0)
         (steps, bounds), order = self._numbering(epoch).find(step), self._batching.order(epoch)
         shares = [steps.positions(bounds, rank, order.lanes if order else 1)[0] for rank in range(steps.world_size)]
         positions = np.concatenate(shares)
@@ -306,7 +314,9 @@ class Loader:
         }
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next pass go on from the state's next unseen row, with any batch_size, ranks and workers.
+        """Goes on from the state's next unseen row, with any batch_size, ranks and workers.
+
+        A loop under way goes there too. It ends if the state is from another epoch, and the next pass resumes.
 
         Args:
             state: What state_dict() gave, for a loader over the same rows, with the same max_tokens if it had one.
@@ -324,9 +334,9 @@ class Loader:
         if state["rows"] != self._rows or (state["data"] != self._data and not is_v1_digest(self._node, state["data"])):
             raise UsageError(
                 f"{self._node.place}: this state is from other data: {state['rows']} rows at version "
-                f"{str(state['versions'])[1:-1] or 'none'}. Build the same view, opened with that version=."
-                + upgrade_advice(self._node)
-                + mix.upgrade_advice(self._node)
+                f"{str(state['versions'])[1:-1] or 'none'}. Open the data with that version=, and build the "
+                "view as it was then: with the same columns, choice of rows and packing, and a mix with the same "
+                "weights, schedule, length and seed." + upgrade_advice(self._node) + mix.upgrade_advice(self._node)
             )
         if state["shuffle"] != self.shuffle or (self.shuffle and state["seed"] != self.seed):
             raise UsageError(f"This state's order needs loader(shuffle={state['shuffle']}, seed={state['seed']}).")

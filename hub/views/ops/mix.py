@@ -136,7 +136,7 @@ def mixed(parts: Sequence[Node], weights: Weights, seed: int, length: int | None
     key_of(seed)
     lengths = [len(part) for part in parts]
     if length is not None and (not isinstance(length, int | np.integer) or not 0 <= length <= MAX_ROWS):
-        raise UsageError(f"length is a number of rows, up to 2**53, not {brief(length)}.")
+        raise UsageError(f"length is a whole number of rows, up to 2**53, not {brief(length)}.")
     stages = _stages(weights, sum(lengths) if length is None else int(length))
     for sizes in stages:
         if len(sizes) != len(parts):

@@ -71,3 +71,50 @@ def test_a_state_keeps_its_own_order(monkeypatch):
     for lanes in ([[3, 9]], [[4, 0]], [], "many"):
         with pytest.raises(hub.UsageError, match="lanes"):
             view.loader(8, shuffle=True).load_state_dict(state | {"lanes": lanes})
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_loop_under_way_follows_a_seek_or_a_state(seed):
+    rng = random.Random(seed)
+    view = hub.View([np.full(rng.randint(1, 5), n) for n in range(90)])
+    size = {"max_tokens": 20} if seed % 3 == 0 else {"batch_size": 4}
+    plain, loader = (view.loader(shuffle=True, rank=1, world_size=2, workers=int(seed == 1), **size) for _ in range(2))
+    states, epoch = [plain.state_dict()], []
+    for batch in plain:
+        epoch.append(numbers(batch))
+        states.append(plain.state_dict())
+    step, jumps = 0, 4
+    for batch in loader:
+        assert numbers(batch) == epoch[step] and loader.step == step + 1
+        step += 1
+        if jumps and (step == len(epoch) or rng.random() < 0.4):
+            step, jumps = rng.randint(0, len(epoch)), jumps - 1
+            loader.seek(step) if seed % 2 else loader.load_state_dict(states[step])
+    assert (step, loader.epoch, loader.step) == (len(epoch), 1, 0)
+    assert [numbers(batch) for batch in loader] == [numbers(batch) for batch in plain]
+
+
+def test_a_state_from_another_epoch_ends_the_loop_and_resumes_in_the_next():
+    loader = hub.View(range(8)).loader(2, shuffle=True)
+    first, states = zip(*[(batch.tolist(), loader.state_dict()) for batch in loader])
+    batches = iter(loader)
+    next(batches)
+    loader.load_state_dict(states[1])
+    assert list(batches) == []
+    assert tuple(batch.tolist() for batch in loader) == first[2:]
+
+
+def test_rows_after_a_pass_are_those_that_it_had():
+    loader = hub.View(range(40)).loader(4, shuffle=True)
+    for _ in range(2):
+        seen = [batch.tolist() for batch in loader]
+        assert [list(loader.rows(step)) for step in range(10)] == seen
+    loader.set_epoch(5)
+    assert list(loader.rows(0)) == next(iter(loader)).tolist()
+
+
+def test_a_state_from_another_schedule_is_refused_with_that_among_the_causes():
+    views = [hub.View(range(8)), hub.View(range(8, 16))]
+    before, after = (hub.mix(views, {0: [1, 1], 8: late}).loader(2) for late in ([1, 3], [3, 1]))
+    with pytest.raises(hub.UsageError, match="same weights, schedule, length and seed"):
+        after.load_state_dict(before.state_dict())
