@@ -12,7 +12,8 @@ from hub.arrays.ragged import offsets_of
 from hub.batches.batch import Batch
 from hub.batches.field import UNKNOWN, Field, Layout, Schema
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError, brief
-from hub.schema import Audio, Chat, ClassLabel, ColumnType, Mask, Text
+from hub.schema import Audio, Chat, ClassLabel, ColumnType, Mask, Tensor, Text
+from hub.schema.casting import Shape
 from hub.schema.lists import innermost
 from hub.views.node import Epoch, Node, Pick, Picks, Route
 from hub.views.ops.select import Select
@@ -121,7 +122,7 @@ def _merged_field(fields: list[Field]) -> Field:
     basis = merged.basis if merged.basis in ("inferred", "unknown") else "inherited" if same_type else "inferred"
     merged = replace(
         merged,
-        type=Text() if merged.tokenizer and not same_type else merged.type,
+        type=Text() if merged.tokenizer and not same_type else _widened(merged.type, [f.type for f in known]),
         basis=basis,
         role=next((field.role for field in known if field.role), None),
         multiple=max(field.multiple for field in known),
@@ -129,10 +130,21 @@ def _merged_field(fields: list[Field]) -> Field:
     dtypes, shapes = [field.dtype for field in known if field.dtype], [field.shape or () for field in known]
     if len(dtypes) < len(known) or len(set(map(len, shapes))) > 1 or len({dtype.kind == "M" for dtype in dtypes}) > 1:
         return merged
-    return replace(
-        merged,
-        arrays=(np.result_type(*dtypes), tuple(axes[0] if len(set(axes)) == 1 else None for axes in zip(*shapes))),
-    )
+    return replace(merged, arrays=(np.result_type(*dtypes), _common_shape(shapes)))
+
+
+def _common_shape(shapes: Sequence[Shape]) -> Shape:
+    return tuple(axes[0] if len(set(axes)) == 1 else None for axes in zip(*shapes))
+
+
+def _widened(kind: ColumnType, kinds: Sequence[ColumnType]) -> ColumnType:
+    """The type with None for each axis on which the views differ, so that it holds the rows of all."""
+    shapes = [each.shape for each in kinds if isinstance(each, Tensor | Text) and type(each) is type(kind)]
+    if len(shapes) < len(kinds) or len(set(shapes)) == 1 or len(set(map(len, shapes))) > 1:
+        return kind
+    if type(kind) is Text:
+        return Text(tokenizer=kind.tokenizer, keep_text=kind.keep_text, compress_ids=kind.compress_ids)
+    return Tensor(_common_shape(shapes), kind.dtype) if type(kind) is Tensor else kind
 
 
 def combinable(parts: Sequence[Node]) -> tuple[Node, ...]:
