@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, override
 
 import numpy as np
 
-from hub import hints, history, locations, maintenance
+from hub import branching, hints, history, locations, maintenance
 from hub.columns.column import Column, shared_tokenizer
 from hub.columns.snapshot import Snapshot
+from hub.diff import Diff
 from hub.errors import SchemaError, UsageError
 from hub.hints import with_keyword_hints
 from hub.schema import ColumnType
+from hub.storage.branches import registry
+from hub.storage.branches.registry import MAIN_NAME
 from hub.storage.commits.log import Version
 from hub.storage.maintenance.vacuum import Freed
 from hub.storage.maintenance.verify import Damage
@@ -51,6 +54,7 @@ class Dataset(View, metaclass=_Hinting):
         schema: Each column's type: one from hub.schema, a dtype, or a dict for a group of columns.
         tokenizer: A name, a path or a tokenizer object, for every Text and Chat column.
         version: The number or name of a version to read. The handle then cannot write.
+        branch: The branch to open.
         storage_options: The endpoint and credentials for a bucket.
 
     Example:
@@ -70,9 +74,10 @@ class Dataset(View, metaclass=_Hinting):
         tokenizer: object = None,
         *,
         version: int | str | None = None,
+        branch: str = MAIN_NAME,
         storage_options: locations.Options = None,
     ) -> None:
-        self._attach(opening.open_handle(tag, mode, shape, schema, tokenizer, version, storage_options))
+        self._attach(opening.open_handle(tag, mode, shape, schema, tokenizer, version, storage_options, branch))
 
     def _attach(self, handle: Handle) -> None:
         self._handle = handle
@@ -385,8 +390,78 @@ class Dataset(View, metaclass=_Hinting):
         """
         return history.restore(self._handle, version)
 
+    def branch(self, name: str) -> Dataset:
+        """Commits, starts a branch at that version, and returns a handle on it. No data is copied.
+
+        Args:
+            name: Any string that is not all digits.
+
+        Example:
+            >>> ds = hub.ingest({"n": [1, 2]}, "numbers")
+            >>> del ds.branch("cleaned")[0]
+            >>> len(ds), len(hub.load_dataset("numbers", branch="cleaned"))
+            (2, 1)
+        """
+        return dataset_of(branching.branch(self._handle, name))
+
+    def branches(self) -> list[str]:
+        """Returns the names of the dataset's branches, "main" first.
+
+        Example:
+            >>> hub.ingest({"n": [1]}, "numbers").branch("trial").branches()
+            ['main', 'trial']
+        """
+        return list(registry.branches(self._handle.store))
+
+    def drop_branch(self, name: str) -> None:
+        """Removes a branch, with whatever of it was not merged. vacuum() then frees its data.
+
+        Args:
+            name: Its name.
+
+        Example:
+            >>> ds = hub.ingest({"n": [1]}, "numbers")
+            >>> trial = ds.branch("trial")
+            >>> ds.drop_branch("trial")
+        """
+        branching.drop(self._handle, name)
+
+    def merge(self, name: str, on_conflict: Literal["raise", "ours", "theirs"] = "raise") -> int:
+        """Brings in another branch's changes as one commit, and returns the version. No data is copied.
+
+        Args:
+            name: The other branch.
+            on_conflict: For a cell, column or attr that both sides changed, or a row that one changed and the other
+                deleted: "ours" keeps what is here, and "theirs" takes what is there.
+
+        Example:
+            >>> ds = hub.ingest({"n": [1, 2, 3]}, "numbers")
+            >>> cleaned = ds.branch("cleaned")
+            >>> del cleaned[0], ds[2]
+            >>> version = ds.merge("cleaned")
+            >>> ds["n"].compute()
+            array([2])
+        """
+        return branching.merge(self._handle, name, on_conflict)
+
+    def diff(self, old: int | str, new: int | str | None = None) -> Diff:
+        """Returns what differs between two versions. It reads no cells.
+
+        Args:
+            old: A version of this branch, by its number or name, or a branch.
+            new: Another. By default this handle's own, once it has committed.
+
+        Example:
+            >>> ds = hub.ingest({"n": [1]}, "numbers")
+            >>> ds.append({"n": 2})
+            >>> ds.diff(1).added["n"].compute()
+            array([2])
+        """
+        later = branching.snapshot_of(self._handle, new)
+        return Diff(branching.snapshot_of(self._handle, old), later)
+
     def verify(self) -> list[Damage]:
-        """Commits, reads every object of that version from the store, and returns the damaged ones with their rows.
+        """Commits, reads all of that version and of each other branch's newest, and returns what is damaged.
 
         Example:
             >>> hub.ingest([{"n": 1}], "numbers").verify()
@@ -408,7 +483,7 @@ class Dataset(View, metaclass=_Hinting):
         return maintenance.compact(self._handle)
 
     def vacuum(self, older_than: timedelta = timedelta(days=7), *, dry_run: bool = False) -> Freed:
-        """Deletes old versions, apart from named ones, and returns the objects, bytes and versions freed.
+        """Erases all branches' old versions, apart from named ones, and returns the objects, bytes and versions freed.
 
         Args:
             older_than: How long ago a version must have been replaced. Its readers fail once it is deleted.
@@ -421,7 +496,7 @@ class Dataset(View, metaclass=_Hinting):
         return maintenance.vacuum(self._handle, older_than, dry_run)
 
     def copy(self, tag: locations.Tag, storage_options: locations.Options = None) -> Dataset:
-        """Copies it, with its history and without decoding, and returns the copy. Called again, it resumes.
+        """Copies it, with its history and branches and without decoding, and returns the copy. Again, it resumes.
 
         Args:
             tag: Where the copy goes: a name, a folder or a bucket's URL.
@@ -432,7 +507,7 @@ class Dataset(View, metaclass=_Hinting):
             1
         """
         maintenance.copy(self._handle, locations.resolve(tag, storage_options))
-        copied = Dataset(tag, storage_options=storage_options)
+        copied = Dataset(tag, branch=branching.name_of(self._handle), storage_options=storage_options)
         copied._handle.adopt(each for each in self._tokenized() if each.tokenizer and not each.tokenizer.profile.stored)
         return copied
 
@@ -468,7 +543,11 @@ def _reopen(snapshot: Snapshot, tokenized: list[Column]) -> Dataset:
 
 @with_keyword_hints
 def load_dataset(
-    tag: locations.Tag, version: int | str | None = None, storage_options: locations.Options = None
+    tag: locations.Tag,
+    version: int | str | None = None,
+    storage_options: locations.Options = None,
+    *,
+    branch: str = MAIN_NAME,
 ) -> Dataset:
     """Opens a dataset to read. It reads no rows, and never downloads from the Hugging Face Hub.
 
@@ -476,10 +555,11 @@ def load_dataset(
         tag: A name under HUB_ROOT, a folder or a bucket's URL.
         version: A version's number or name. By default, the latest.
         storage_options: The endpoint and credentials for a bucket.
+        branch: The branch to open.
 
     Example:
         >>> hub.ingest([{"n": 1}], "numbers").close()
         >>> hub.load_dataset("numbers")["n"].compute()
         array([1])
     """
-    return Dataset(tag, "r", version=version, storage_options=storage_options)
+    return Dataset(tag, "r", version=version, branch=branch, storage_options=storage_options)

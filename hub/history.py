@@ -43,10 +43,10 @@ def history(handle: Handle, limit: int | None) -> list[Commit]:
             entry.message,
             entry.rows,
             [name for name, version in head.names.items() if version == entry.version],
-            not head.has(entry.version),
+            not head.has(entry.version) or entry.remains != "all",
             entry.source or None,
         )
-        for entry in log.read_summaries(handle.store, range(head.version, 0, -1)[:limit])
+        for entry in log.read_summaries(handle.reader.log, range(head.version, 0, -1)[:limit])
     ]
 
 
@@ -60,7 +60,7 @@ def name_version(handle: Handle, name: str) -> int:
         existing = handle.snapshot.entry.names.get(name)
         if existing is None:
             handle.commit(f"name version {version} {name!r}", Upkeep(names={name: version}))
-        elif log.read_entry(handle.store, existing).content != handle.snapshot.entry.content:
+        elif log.read_entry(handle.reader.log, existing).content != handle.snapshot.entry.content:
             raise ConflictError(f"{handle.url}: {name!r} already names version {existing}. Choose another name.")
         return existing or version
 
@@ -70,14 +70,14 @@ def restore(handle: Handle, version: int | str) -> int:
         raise UsageError(f"A version is a number or a name, not {brief(version)}. log() lists them.")
     with handle.lock:
         handle.commit()
-        old = log.open_version(handle.store, version)
+        old = log.open_version(handle.reader.log, version)
         stored = set(handle.store.folders("pieces/"))
         if any(piece.name not in stored for piece in old.table.pieces()):
             raise DatasetNotFoundError(f"{handle.url}: the data of version {version!r} is gone. Restore another.")
         handle.refresh()
         try:
             handle.begin(old.table, replaces=True)
-            return handle.commit(f"restore version {old.entry.version}")
+            return handle.commit(f"restore version {old.entry.version}", Upkeep(restores=old.entry.ref))
         except BaseException:
             handle.discard()
             raise

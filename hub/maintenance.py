@@ -5,17 +5,19 @@ from datetime import timedelta
 from functools import partial
 
 from hub.columns.column import read_columns
-from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import CorruptDataError, UsageError, brief
 from hub.runtime import threads
 from hub.runtime.progress import progress
+from hub.storage.branches import registry
 from hub.storage.commits import log, rewrite
-from hub.storage.format.layout import checkpoint_key, entry_key, tokenizer_key
+from hub.storage.commits.log import Version
+from hub.storage.format.layout import checkpoint_key, entry_key, log_folder, tokenizer_key
 from hub.storage.maintenance import copy as copying
 from hub.storage.maintenance import vacuum as vacuuming
 from hub.storage.maintenance import verify as verifying
 from hub.storage.maintenance.verify import Damage
 from hub.storage.read.reader import Reader
+from hub.storage.stores.branch_log import Forks, log_at
 from hub.storage.stores.store import Store
 from hub.storage.table.table import Put, Table
 from hub.writing import lifecycle
@@ -23,24 +25,51 @@ from hub.writing.handle import Handle
 
 
 def verify(handle: Handle) -> list[Damage]:
-    snapshot = handle.pinned()
-    with progress("verify", sum(piece.stored_bytes for piece in snapshot.table.pieces())) as advance:
-        damaged_pieces = verifying.verify(handle.store, snapshot.table, advance)
-    checked = threads.requests.map(lambda check: check(), _metadata_checks(handle))
-    return damaged_pieces + [damage for damage in checked if damage]
+    """Of this handle's version, and of the newest of each other branch."""
+    store, own = handle.store, handle.pinned()
+    readers = {name: Reader(store, forks) for name, forks in _branches(store).items()}
+    versions: dict[str | None, tuple[Reader, Version]] = {None: (own.reader, Version(own.entry, own.table))}
+    found: list[Damage] = []
+    for name, reader in readers.items():
+        if list(reader.forks) != list(own.reader.forks):
+            try:
+                versions[name] = reader, log.open_version(reader.log)
+            except CorruptDataError:
+                found.append(
+                    Damage(_key(reader, log.latest(reader.log)), "or its checkpoint is damaged", None, [], name)
+                )
+    tables = {name: version.table for name, (_, version) in versions.items()}
+    with progress("verify", sum(piece.stored_bytes for piece in verifying.pieces_of(tables.values()))) as advance:
+        found += verifying.verify(store, tables, advance)
+    checks = {key: check for each in versions.values() for key, check in _metadata_checks(*each)}
+    return found + [damage for damage in threads.requests.map(lambda check: check(), checks.values()) if damage]
 
 
-def _metadata_checks(handle: Handle) -> Iterator[Callable[[], Damage | None]]:
-    """A check of each file that the version needs besides its pieces."""
-    store, entry = handle.store, handle.snapshot.entry
-    for version in range(1, entry.version + 1):
-        yield partial(_check, entry_key(version), partial(log.read_entry, store, version))
+def _branches(store: Store) -> dict[str, Forks]:
+    try:
+        return registry.branches(store)
+    except CorruptDataError:  # Main's newest entry is reported like any other.
+        return {registry.MAIN_NAME: []}
+
+
+def _key(reader: Reader, version: int) -> str:
+    return log_folder(log_at(reader.forks, version)) + entry_key(version)
+
+
+def _metadata_checks(reader: Reader, version: Version) -> Iterator[tuple[str, Callable[[], Damage | None]]]:
+    """A check of each file that the version needs besides its pieces, with its key."""
+    store, entry = reader.store, version.entry
+    for number in range(1, entry.version + 1):
+        yield (key := _key(reader, number)), partial(_check, key, partial(log.read_entry, reader.log, number))
     if entry.checkpoint:
-        yield partial(_check, checkpoint_key(entry.checkpoint), partial(log.read_checkpoint, store, entry.checkpoint))
-    profiles = {column.tokenizer.profile: name for name, column in handle.columns.items() if column.tokenizer}
-    for profile, name in profiles.items():
-        if profile.stored:
-            yield partial(_check, tokenizer_key(profile.digest), ColumnTokenizer(profile, store).get, name)
+        key = checkpoint_key(entry.checkpoint)
+        yield key, partial(_check, key, partial(log.read_checkpoint, store, entry.checkpoint))
+    for name, column in read_columns(store, version.table).items():
+        if column.tokenizer and column.tokenizer.profile.stored:
+            yield (
+                (key := tokenizer_key(column.tokenizer.profile.digest)),
+                partial(_check, key, column.tokenizer.get, name),
+            )
 
 
 def _check(key: str, read: Callable[[], object], column: str | None = None) -> Damage | None:
@@ -79,16 +108,17 @@ def vacuum(handle: Handle, older_than: timedelta, dry_run: bool) -> vacuuming.Fr
         )
     with handle.lock:
         if dry_run:
-            return vacuuming.vacuum(handle.snapshot.reader, older_than, dry_run)
+            return vacuuming.vacuum(handle.store, older_than, dry_run)
         handle.commit()
-        freed = vacuuming.vacuum(handle.snapshot.reader, older_than)
+        freed = vacuuming.vacuum(handle.store, older_than)
         handle.refresh()
         return freed
 
 
 def copy(handle: Handle, target: Store) -> None:
     version = handle.commit() if handle.dirty else handle.snapshot.entry.version
-    lifecycle.commit_others(target, "a")
+    version = log.latest(handle.store) if handle.reader.forks else version
+    lifecycle.commit_others(Reader(target), "a")
     copying.copy(handle.store, target, version, partial(progress, "copy"), partial(_tokenizer_keys, handle.store))
 
 
@@ -99,7 +129,9 @@ def _tokenizer_keys(store: Store, table: Table) -> list[str]:
 
 def delete(handle: Handle) -> None:
     handle.check_writable()
+    if handle.reader.forks:
+        raise UsageError(f"{handle.url}: delete() removes all branches, so call it on main. Or use drop_branch().")
     for each in lifecycle.writers(handle.store):
         each.discard()
         each.close("the dataset was deleted.")
-    vacuuming.delete(handle.snapshot.reader)
+    vacuuming.delete(handle.store)

@@ -104,5 +104,5 @@ def check_inputs(entries: Sequence[Entry]) -> None:
 def check_sources(pinned: Node) -> None:
     sources = [getattr(node, "source", None) for node in walk(pinned)]
     stored = [each for each in sources if isinstance(each, Snapshot) and each.entry.version]
-    marked = {each.url: (each.reader.store, entry_key(each.entry.version)) for each in stored}
+    marked = {each.url: (each.reader.log, entry_key(each.entry.version)) for each in stored}
     _check(list(marked.values()), [each.entry for each in sources if isinstance(each, Scannable)])

@@ -189,7 +189,7 @@ class Snapshot:
 
 
 def _reopen(reader: Reader, version: int, id: str) -> Snapshot:
-    found = log.open_version(reader.store, version)
+    found = log.open_version(reader.log, version)
     if found.entry.id != id:
         raise DatasetNotFoundError(f"{reader.store.url} was deleted after this view of it was pickled.")
     return Snapshot(reader, found.entry, found.table)

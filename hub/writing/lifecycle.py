@@ -12,6 +12,7 @@ from collections import OrderedDict
 from types import FrameType
 from typing import TYPE_CHECKING
 
+from hub.storage.read.reader import Reader
 from hub.storage.stores.store import Store
 from hub.writing import failures
 
@@ -53,9 +54,11 @@ def writers(store: Store) -> list[Handle]:
     return [handle for handle in _writable() if handle.url == store.url and handle.store.identity == store.identity]
 
 
-def commit_others(store: Store, mode: str) -> None:
-    """Commits this process's handles on a dataset that is being opened in this mode."""
-    for handle in writers(store):
+def commit_others(reader: Reader, mode: str) -> None:
+    """Commits this process's handles on a branch that is being opened in this mode."""
+    for handle in writers(reader.store):
+        if list(handle.reader.forks) != list(reader.forks):
+            continue
         # A replacement that is not finished must leave the old contents, which are perhaps what it is made from.
         if handle.replacing and (handle.within or (mode != "w" and handle.failed)):
             continue

@@ -10,9 +10,18 @@ import numpy as np
 from hub import locations
 from hub.columns.column import Column
 from hub.columns.tokenizer import ColumnTokenizer
-from hub.errors import DatasetExistsError, ReadOnlyError, SchemaError, TokenizerMismatchError, UsageError, brief
+from hub.errors import (
+    DatasetExistsError,
+    DatasetNotFoundError,
+    ReadOnlyError,
+    SchemaError,
+    TokenizerMismatchError,
+    UsageError,
+    brief,
+)
 from hub.schema import Chat, ColumnType, Text
 from hub.schema.columns import flatten
+from hub.storage.branches.registry import MAIN_NAME, forks_of
 from hub.storage.commits import log
 from hub.storage.format.layout import MAX_ROWS
 from hub.storage.read.reader import Reader
@@ -31,6 +40,7 @@ def open_handle(
     tokenizer: object = None,
     version: int | str | None = None,
     options: locations.Options = None,
+    branch: str = MAIN_NAME,
 ) -> Handle:
     if mode not in ("r", "a", "w", "x"):
         raise UsageError(f"mode is {brief(mode)}. Use 'r' to read, 'a' to write, 'x' to create or 'w' to replace.")
@@ -45,7 +55,7 @@ def open_handle(
     rows = 0 if shape is None else row_count(shape)
     types = None if schema is None else flatten(schema)
     shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
-    handle = open_target(tag, mode, options, version, creates=types is not None)
+    handle = open_target(tag, mode, options, version, types is not None, branch)
     handle.tokenizer = shared
     if types is not None and (mode == "w" or not handle.snapshot.entry.version):
         columns = [Column.declare(name, type, shared) for name, type in types.items()]
@@ -58,14 +68,26 @@ def open_handle(
 
 
 def open_target(
-    tag: locations.Tag, mode: str, options: locations.Options, version: int | str | None = None, creates: bool = True
+    tag: locations.Tag,
+    mode: str,
+    options: locations.Options,
+    version: int | str | None = None,
+    creates: bool = True,
+    branch: str = MAIN_NAME,
 ) -> Handle:
     """A handle on what is stored, once the mode is known to allow it. It has nothing to commit yet."""
     store = locations.resolve(tag, options)
     if (mode in ("w", "x") or (creates and mode == "a" and store.read_only)) and (refusal := store.refusal()):
         raise ReadOnlyError(f"{store.url}: {refusal}")
-    lifecycle.commit_others(store, mode)
-    found = log.open_version(store, version)
+    if not isinstance(branch, str):
+        raise UsageError(f"branch is {brief(branch)}. Give a branch's name; branches() lists them.")
+    if branch != MAIN_NAME and not log.latest(store):
+        raise locations.not_found(tag, store, options)
+    reader = Reader(store, forks_of(store, branch))
+    lifecycle.commit_others(reader, mode)
+    found = log.open_version(reader.log, version)
+    if found.entry.closed:
+        raise DatasetNotFoundError(f"{store.url}: the branch {branch!r} is being dropped. drop_branch() finishes that.")
     exists = found.entry.version > 0
     if exists and mode == "x":
         raise DatasetExistsError(f"{store.url} is already a dataset. Use mode='a' to add to it, or 'w' to replace it.")
@@ -80,7 +102,7 @@ def open_target(
     refusal = None
     if mode == "r" or version is not None:
         refusal = "this handle only reads. Open the dataset with mode='a', and no version, to write."
-    return Handle(Reader(store), found, refusal)
+    return Handle(reader, found, refusal)
 
 
 def row_count(shape: Any) -> int:

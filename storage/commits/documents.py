@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
@@ -11,11 +11,11 @@ import numpy as np
 from hub.errors import CorruptDataError, HubError, UsageError
 from hub.storage.commits.rebase import Footprint
 from hub.storage.format.checksums import checksum
-from hub.storage.format.layout import MAX_ROWS, Count, Name
+from hub.storage.format.layout import MAX_ROWS, BranchId, Count, Name
 from hub.storage.format.piece import Piece
 from hub.storage.stores.store import Store
 from hub.storage.table.ranges import GAP, Ranges
-from hub.storage.table.table import Column, Edit, JsonObject, Table
+from hub.storage.table.table import Column, Edit, JsonObject, Spans, Table
 
 NEWEST_FORMAT = 2
 MAX_DOCUMENT_BYTES = 1 << 30
@@ -23,7 +23,22 @@ ROWS = "rows"  # the key of the stamp that stands for every column without its o
 MALFORMED = (msgspec.MsgspecError, ValueError, TypeError, AttributeError, LookupError, OverflowError, RecursionError)
 
 
-class Entry(msgspec.Struct, frozen=True):
+type Ref = tuple[BranchId, Count]  # a log, and a version in it
+
+
+class StoredChange(msgspec.Struct, frozen=True):
+    matching: tuple[list[Count], list[Count], list[Count]]  # runs: their first old row, first new row, and length
+    written: dict[Name, Spans]
+
+
+class Merge(msgspec.Struct, frozen=True):
+    """The version that a commit merged, and how that differs from the result."""
+
+    ref: Ref
+    change: StoredChange
+
+
+class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
     """One commit. Its table is the checkpoint, or an empty table, with the edits applied."""
 
     version: Count
@@ -45,6 +60,23 @@ class Entry(msgspec.Struct, frozen=True):
     source: str = ""  # the files that an ingest read
     format: Annotated[int, msgspec.Meta(ge=1, le=NEWEST_FORMAT)] = 1  # never lower than its parent's
     stamps: dict[str, str] = {}  # 0.1.0 leaves them out of its commits, which then count as changing every column
+    branch: BranchId = ""  # the log that it is in
+    after: BranchId = ""  # the log that its parent is in
+    seen: dict[BranchId, Count] = {}  # the newest version of each other log that it descends from
+    branches: dict[str, list[Ref]] = {}  # in main's log: each branch's forks
+    merged: Merge | None = None
+    restores: Ref | None = None
+    closed: bool = False  # Its branch was dropped.
+    remains: Literal["all", "change", "stub"] = "all"  # what vacuum() has left of it
+
+    @property
+    def ref(self) -> Ref:
+        return self.branch, self.version
+
+    @property
+    def clock(self) -> dict[str, int]:
+        """The newest version of each log that it is, or descends from."""
+        return self.seen | {self.branch: self.version}
 
     def has(self, version: int) -> bool:
         return max(self.oldest, 1) <= version <= self.version or version in self.names.values()

@@ -137,10 +137,18 @@ def open_version(store: Store, wanted: int | str | None = None) -> Version:
             return read_version(store, read_entry(store, wanted))
         raise
     number = number if wanted is None else head.names.get(wanted, 0) if isinstance(wanted, str) else wanted
-    if not head.has(number):
+    entry = (head if number == head.version else read_entry(store, number)) if head.has(number) else None
+    if wanted is None and head.remains != "all" and latest(store) > number:
+        return open_version(store)
+    if entry is None or entry.remains != "all":
         names = f", and the names {', '.join(map(repr, head.names))}" if head.names else ""
-        gone = ": vacuum() dropped it" if 0 < number < head.oldest else ""
+        gone = ": vacuum() dropped it" if entry or 0 < number < head.oldest else ""
         raise DatasetNotFoundError(
             f"{store.url} has no version {wanted!r}{gone}. It has {max(head.oldest, 1)} to {head.version}{names}."
         )
-    return read_version(store, head if number == head.version else read_entry(store, number))
+    try:
+        return read_version(store, entry)
+    except MissingObjectError:
+        if read_entry(store, number) == entry:
+            raise
+    return open_version(store, wanted)  # vacuum() has just erased it, or given it another checkpoint

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import permutations
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -9,7 +10,12 @@ from msgspec.structs import replace
 
 from hub.errors import ConflictError
 from hub.storage.format.layout import Count, Name
+from hub.storage.table.rows import Matching, Rows
 from hub.storage.table.table import Delete, DropAttr, DropColumn, Edit, Put, SetAttr, SetColumn, Spans, Table
+
+SHORT_BYTES = 100
+
+type Erased = Literal["attrs", "columns", "filled", "rows"]
 
 
 class Footprint(msgspec.Struct, omit_defaults=True):
@@ -19,39 +25,57 @@ class Footprint(msgspec.Struct, omit_defaults=True):
     written: dict[Name, Spans] = {}
     filled: list[Name] = []  # every column that got values, in new rows too
     deleted_from: Count | None = None
+    deleted: Spans | None = None  # 0.1.0 noted only the first
     dropped: list[Name] = []
     named: dict[Name, str] = {}
     attrs: list[str] = []
     replaces: bool = False  # mode "w", restore and delete
     changes: bool = False  # anything but upkeep
+    erased: list[Erased] = []  # It changed some of these, and vacuum() has removed which.
 
 
 def footprint(start: Table, edits: Sequence[Edit], replaces: bool = False) -> Footprint:
     touched = Footprint(rows=start.rows, replaces=replaces, changes=replaces)
     written: dict[str, list[np.ndarray]] = {}
+    origin: Matching | None = None  # after a deletion: from the rows' numbers now to those that they started with
     for edit, old_rows in _with_old_rows(start.rows, edits):
         if isinstance(edit, Put) and edit.rewrite:
             continue
         touched.changes = True
         match edit:
             case Put() if edit.rows.starts[0] < old_rows:
-                starts, lengths = edit.rows.arrays()
-                bounds = np.stack([starts, np.minimum(starts + lengths, old_rows)])
-                written.setdefault(edit.column, []).append(bounds[:, starts < old_rows])
+                rows = edit.rows.rows() & Rows.first(old_rows)
+                written.setdefault(edit.column, []).append((origin.follow(rows) if origin else rows).edges)
             case Delete() if edit.rows.starts[0] < old_rows:
-                # Row numbers below the first deleted row never change, and all others are claimed from here on.
-                touched.deleted_from = min(
-                    edit.rows.starts[0], old_rows if touched.deleted_from is None else touched.deleted_from
-                )
+                back = Matching.packed(Rows.first(old_rows) - edit.rows.rows()).inverse()
+                origin = back.then(origin) if origin else back
             case SetColumn():
                 touched.named[edit.column] = edit.name
             case DropColumn():
                 touched.dropped.append(edit.column)
             case SetAttr() | DropAttr():
                 touched.attrs.append(edit.key)
+    if origin:
+        touched.deleted = Spans.of_rows(Rows.first(start.rows) - origin.news)
+        # Row numbers below the first deleted row never change, and all others are claimed from here on.
+        touched.deleted_from = touched.deleted.starts[0]
     touched.filled = sorted({edit.column for edit in edits if isinstance(edit, Put) and not edit.rewrite})
-    touched.written = {column: _union(*np.concatenate(bounds, axis=1)) for column, bounds in written.items()}
+    for column, some in written.items():
+        starts, stops = np.concatenate(some).reshape(-1, 2).T
+        touched.written[column] = Spans.of_rows(Rows.of(starts, stops - starts))
     return touched
+
+
+def erased(touched: Footprint, keep_rows: bool) -> Footprint:
+    """Without users' names. Without `keep_rows`, also without whatever is long."""
+    kinds: set[Erased] = {*touched.erased}
+    kinds |= {"columns"} if touched.named or touched.dropped else set()
+    kinds |= {"attrs"} if touched.attrs else set()
+    touched = replace(touched, named={}, dropped=[], attrs=[])
+    if not keep_rows and len(msgspec.json.encode([touched.written, touched.filled, touched.deleted])) > SHORT_BYTES:
+        kinds |= {"rows", "filled"} if touched.written else {"filled"}
+        touched = replace(touched, written={}, filled=[], deleted=None)
+    return replace(touched, erased=sorted(kinds))
 
 
 def rebase(
@@ -61,6 +85,8 @@ def rebase(
     for rival in rivals:
         if reason := _overlap(start, mine, rival):
             raise ConflictError(reason)
+    if not {*mine.filled} <= {*head.columns, *mine.named} and not mine.replaces:
+        raise ConflictError("another writer dropped a column that this one changed")
     moved = head.rows - start.rows
     replayed = []
     for edit, old_rows in _with_old_rows(start.rows, edits):
@@ -89,6 +115,14 @@ def _overlap(start: Table, mine: Footprint, rival: Footprint) -> str | None:
         return "another writer replaced, restored or deleted the dataset"
     if mine.replaces and rival.changes:
         return "another writer changed the contents that this would replace (commit before workers write to it)"
+    at_stake = {
+        "attrs": mine.attrs,
+        "columns": mine.named or mine.dropped,
+        "filled": mine.dropped,
+        "rows": mine.written or mine.deleted,
+    }
+    if any(at_stake[kind] for kind in rival.erased):
+        return "another writer made changes of the same kind, and vacuum() has erased which"
     for one, other in ((mine, rival), (rival, mine)):
         if one.deleted_from is not None and (
             other.deleted_from is not None
@@ -117,7 +151,7 @@ def _outdated(rewrite: Put, old_rows: int, rivals: Sequence[Footprint]) -> bool:
     """A rewrite only copies values, so it gives way to any rival edit of its rows."""
     stop = min(rewrite.rows.starts[-1] + rewrite.rows.lengths[-1], old_rows)
     for rival in rivals:
-        if rival.replaces or rewrite.column in rival.dropped:
+        if rival.replaces or rewrite.column in rival.dropped or {"rows", "columns"} & {*rival.erased}:
             return True
         if rival.deleted_from is not None and rival.deleted_from < stop:
             return True
@@ -135,16 +169,5 @@ def _moved(rows: Spans, old_rows: int, by: int) -> Spans:
     return Spans.of(starts[lengths > 0], lengths[lengths > 0])
 
 
-def _union(starts: np.ndarray, stops: np.ndarray) -> Spans:
-    starts, stops = np.sort(starts), np.sort(stops)
-    apart = starts[1:] > stops[:-1]
-    starts = starts[np.append(True, apart)]
-    return Spans.of(starts, stops[np.append(apart, True)] - starts)
-
-
 def _first_shared(one: Spans, other: Spans) -> int | None:
-    (starts, lengths), (other_starts, other_lengths) = one.arrays(), other.arrays()
-    following = (other_starts + other_lengths).searchsorted(starts, "right")
-    candidates = np.append(other_starts, np.iinfo(np.int64).max)[following]
-    shared = np.maximum(candidates, starts)[candidates < starts + lengths]
-    return int(shared[0]) if len(shared) else None
+    return next(iter((one.rows() & other.rows()).head(1)), None)

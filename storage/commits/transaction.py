@@ -14,15 +14,16 @@ import msgspec
 from hub.errors import ConflictError, CorruptDataError
 from hub.runtime import threads
 from hub.storage.commits import documents, log
-from hub.storage.commits.documents import ROWS, Checkpoint, Entry
+from hub.storage.commits.documents import ROWS, Checkpoint, Entry, Merge, Ref
 from hub.storage.commits.log import Version
 from hub.storage.commits.rebase import Footprint, footprint, rebase
 from hub.storage.commits.rewrite import fragmented, rewrite
 from hub.storage.format.layout import checkpoint_key, entry_key, new_name, piece_key
 from hub.storage.format.piece import Share
 from hub.storage.read.reader import Reader
+from hub.storage.stores.branch_log import log_at
 from hub.storage.stores.store import MissingObjectError
-from hub.storage.table.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Table, apply, describe
+from hub.storage.table.table import Delete, DropAttr, Edit, Grow, Put, SetAttr, Table, apply, describe, outdates
 
 # An entry repeats the edits since the last checkpoint, up to these limits.
 MAX_ENTRY_EDITS = 128
@@ -37,6 +38,15 @@ class Upkeep:
     oldest: int = 0
     vacuumed: Sequence[str] = ()
     forget_names: bool = False
+    branches: Mapping[str, Sequence[Ref]] | None = None  # in place of main's
+    closes: bool = False
+    restores: Ref | None = None
+    merged: Merge | None = None
+    seen: Mapping[str, int] = field(default_factory=dict)  # the clock of what is merged
+
+
+class OvertakenError(ConflictError):
+    """Another commit came first, and this one was worked out for its own parent alone."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +121,7 @@ class Transaction:
 
     def __init__(self, reader: Reader, draft: Draft, save: Callable[[Draft], object] = lambda draft: None) -> None:
         self.reader = reader
-        self.store = reader.store
+        self.store = reader.log
         self.draft = draft
         self._save = save
 
@@ -125,6 +135,7 @@ class Transaction:
             return
         upkeep, draft = upkeep or Upkeep(), self.draft
         self._check_base()
+        self._check_open(draft.base.entry)
         columns = {edit.column for edit in draft.edits if isinstance(edit, Put)}
         full = len(draft.base.entry.edits) + len(draft.edits) > MAX_ENTRY_EDITS
         if full and any(isinstance(edit, Delete) for edit in draft.edits):  # Else each checkpoint would be longer.
@@ -138,13 +149,15 @@ class Transaction:
             if self._send():
                 return
             time.sleep(random.SystemRandom().uniform(0, 0.002 * min(attempt, 50)))
+            if upkeep.merged or upkeep.branches is not None:
+                raise OvertakenError(f"{self.store.url}: another writer committed first. Try again.")
             self.catch_up(upkeep)
 
     def find_outcome(self) -> None:
         """Finds out whether a commit that failed half-way did land, without sending it again."""
         if sent := self.draft.sent:
             with suppress(MissingObjectError):
-                if self.store.get(entry_key(sent.version.entry.version)) == sent.data:
+                if self._is_stored(sent):
                     self._landed(sent)
 
     def catch_up(self, upkeep: Upkeep | None = None) -> None:
@@ -157,6 +170,9 @@ class Transaction:
             self._advance(Draft.of(head, self.draft.moves + (head.entry.moved > base.entry.version)))
         elif rivals := log.entries_after(self.store, base.entry.version):
             self._check_base()
+            self._check_open(rivals[-1])
+            if rivals[-1].remains != "all":  # It was erased just now, so there is a later one.
+                return self.catch_up(upkeep)
             try:
                 head = log.read_version(self.store, rivals[-1], base)
             except MissingObjectError:
@@ -180,6 +196,14 @@ class Transaction:
         for rival in rivals:
             if needed.intersection(rival.vacuumed) or vacuumed.intersection(rival.added):
                 raise ConflictError("vacuum() and another commit want the same data, one to delete and one to keep it")
+        if any(rival.remains != "all" for rival in rivals):  # Those no longer say what they added or vacuumed.
+            if upkeep.restores or upkeep.oldest:
+                raise ConflictError("vacuum() has erased the versions that came in between")
+            self._check_pieces()
+        if upkeep.oldest and (head.entry.branches != draft.base.entry.branches or any(e.restores for e in rivals)):
+            raise ConflictError("another writer made or dropped a branch, or restored a version")
+        if upkeep.restores and head.entry.oldest > draft.base.entry.oldest:
+            raise ConflictError("vacuum() may have taken the version that this would restore")
         for name, version in upkeep.names.items():
             if head.entry.names.get(name, version) != version or not head.entry.has(version):
                 raise ConflictError(f"another writer used the name {name!r}, or vacuumed version {version}")
@@ -206,14 +230,30 @@ class Transaction:
         entry = self.draft.base.entry
         try:
             if not entry.version:
-                for name in self._added()[:1]:  # If any piece went, the oldest did.
-                    self.store.get(piece_key(name, "zarr.json"))
+                self._find_oldest_piece()
                 return
             if log.read_entry(self.store, entry.version).id == entry.id:
                 return
         except MissingObjectError:
             pass
         raise ConflictError(f"{self.store.url} was deleted after this handle opened it. Open it again.")
+
+    def _find_oldest_piece(self) -> None:
+        for name in self._added()[:1]:  # If any piece went, the oldest did.
+            self.store.get(piece_key(name, "zarr.json"))
+
+    def _check_pieces(self) -> None:
+        try:
+            self._find_oldest_piece()
+        except MissingObjectError:
+            raise ConflictError("vacuum() took this writer's data for abandoned") from None
+
+    def _check_open(self, entry: Entry) -> None:
+        if entry.closed:
+            raise ConflictError(
+                f"{self.store.url}: this branch was dropped, and nothing was committed. "
+                "Keep this handle's rows with store(other_tag), and then call discard()."
+            )
 
     def _footprint(self) -> Footprint:
         draft = self.draft
@@ -230,20 +270,30 @@ class Transaction:
         draft = self.draft
         parent, touched, added = draft.base.entry, self._footprint(), self._added()
         checkpoint, edits, table = parent.checkpoint, [*parent.edits, *draft.edits], draft.table
-        format = max(parent.format, documents.required_format(table))
+        version, id = parent.version + 1, new_name()
+        branch = log_at(self.reader.forks, version)
+        format = max(parent.format, documents.required_format(table), 2 if branch or upkeep.branches else 1)
         restored = (restarted := draft.start is not draft.base.table) and draft.start.pieces()
         if restarted:  # A new table is a few edits of an empty one, which saves a request.
             checkpoint, edits = None, [*describe(draft.start), *draft.edits]
         shares = any(type(each) is Share for edit in draft.edits if isinstance(edit, Put) for each in edit.pieces)
-        if restored or shares or len(edits) > MAX_ENTRY_EDITS or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES:
+        erases = upkeep.oldest and outdates(edits, checkpoint is not None)
+        if (
+            restored
+            or shares
+            or erases
+            or len(edits) > MAX_ENTRY_EDITS
+            or len(msgspec.json.encode(edits)) > MAX_ENTRY_BYTES
+        ):
             checkpoint, edits, document = new_name(), [], Checkpoint.of(table)
             self.store.put({checkpoint_key(checkpoint): documents.encode(document, format)})
             table, added = document.table(), [*added, checkpoint]
-        version, id = parent.version + 1, new_name()
         cells = parent.cells
         if touched.changes:
             only_attrs = not restarted and all(isinstance(edit, SetAttr | DropAttr) for edit in draft.edits)
             cells = (parent.cells or parent.content) if only_attrs else draft.cells
+        others = sorted({*parent.clock, *upkeep.seen} - {branch})
+        branches = parent.branches if upkeep.branches is None else upkeep.branches
         entry = Entry(
             version=version,
             id=id,
@@ -264,6 +314,13 @@ class Transaction:
             source=source,
             format=format,
             stamps=_stamps(draft, touched, id),
+            branch=branch,
+            after=parent.branch,
+            seen={each: max(parent.clock.get(each, 0), upkeep.seen.get(each, 0)) for each in others},
+            branches={} if branch else {name: list(forks) for name, forks in branches.items()},
+            merged=upkeep.merged,
+            restores=upkeep.restores,
+            closed=upkeep.closes,
         )
         if edits or not checkpoint:
             log.read_version(self.store, entry, draft.base)  # raises if readers could not rebuild the table
@@ -273,12 +330,15 @@ class Transaction:
         """Whether an entry landed. While that is unknown, the same bytes go to the same key, so none lands twice."""
         if (sent := self.draft.sent) is None:
             return False
-        key = entry_key(sent.version.entry.version)
-        if self.store.create(key, sent.data) or self.store.get(key) == sent.data:
+        if self.store.create(entry_key(sent.version.entry.version), sent.data) or self._is_stored(sent):
             self._landed(sent)
             return True
         self._advance(replace(self.draft, sent=None))
         return False
+
+    def _is_stored(self, sent: Sent) -> bool:
+        """By its id, since vacuum() may have erased the rest."""
+        return log.read_entry(self.store, sent.version.entry.version).id == sent.version.entry.id
 
     def _landed(self, sent: Sent) -> None:
         later = Draft.of(sent.version).edited(*self.draft.edits[sent.edits :])

@@ -8,23 +8,24 @@ from msgspec import Meta
 
 # Metadata names objects by these alone, so nothing in it can point outside the dataset.
 Name = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
+BranchId = Annotated[str, Meta(pattern=r"\A([0-9a-f]{32})?\Z")]
 ArrayName = Annotated[str, Meta(pattern=r"\A[a-z][a-z_]{0,31}\Z")]
 
 MAX_ROWS = 2**40
 Count = Annotated[int, Meta(ge=0, le=MAX_ROWS)]
 
 MAX_VERSION = 10**12 - 1
-FOLDERS = ("log", "pieces", "checkpoints", "tokenizers", "work", "tmp")
+FOLDERS = ("log", "branches", "pieces", "checkpoints", "tokenizers", "work", "tmp")
 PROBE = "log/probe"
 LOCK = "log/lock"
 
 _ENTRY = re.compile(r"log/(\d{12})\.json")
 _OWN = re.compile(
-    r"log/(?:\d{12}\.json|probe|lock)"
+    r"(?:branches/[0-9a-f]{32}/)?log/(?:\d{12}\.json|probe|lock)"
     r"|(?:pieces|checkpoints|tokenizers|work|tmp)/([0-9a-f]{32})(?:\.json|/zarr\.json|/[a-z_]+/(?:zarr\.json|c\.\d+))?"
 )
 # Sync programs name a conflict copy by adding to the original's name.
-_COPY = re.compile(r"log/(?:\d{12}|probe|lock)\b|(?:pieces|checkpoints|tokenizers|work|tmp)/[0-9a-f]{32}")
+_COPY = re.compile(r"log/(?:\d{12}|probe|lock)\b|(?:branches|pieces|checkpoints|tokenizers|work|tmp)/[0-9a-f]{32}")
 _LITTER = re.compile(
     r"\._.*|\.DS_Store|\.AppleDouble|\.Spotlight-V100|\.fseventsd|\.TemporaryItems|\.localized|Icon\r|__MACOSX"  # macOS
     r"|Thumbs\.db|desktop\.ini|\$RECYCLE\.BIN|System Volume Information|.*:Zone\.Identifier"  # Windows
@@ -48,6 +49,16 @@ def entry_key(version: int) -> str:
 def entry_version(key: str) -> int | None:
     match = _ENTRY.fullmatch(key)
     return MAX_VERSION - int(match[1]) if match else None
+
+
+def log_folder(branch: str) -> str:
+    """What goes before the keys of a branch's entries, by its id. Main's is empty."""
+    return f"branches/{branch}/" if branch else ""
+
+
+def is_entry(key: str) -> bool:
+    """Of any branch. Unlike a piece, an entry can be replaced."""
+    return is_own(key) and key.startswith(("log/", "branches/"))
 
 
 def checkpoint_key(name: str) -> str:

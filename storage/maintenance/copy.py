@@ -4,12 +4,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import accumulate, batched, groupby
 
+from msgspec.structs import replace
+
 from hub.errors import DatasetExistsError
 from hub.runtime import threads
+from hub.storage.branches.ancestry import Ancestry
 from hub.storage.commits import log
-from hub.storage.format.layout import checkpoint_key, entry_key, entry_version, name_in
+from hub.storage.commits.documents import Entry
+from hub.storage.format.layout import checkpoint_key, entry_key, entry_version, is_own, log_folder, name_in
 from hub.storage.format.piece import piece_objects
-from hub.storage.maintenance.vacuum import needed
+from hub.storage.maintenance.retention import Retention
 from hub.storage.stores.store import Listed, MissingObjectError, Store
 from hub.storage.table.table import Table
 
@@ -20,26 +24,27 @@ TokenizerKeys = Callable[[Table], Iterable[str]]
 
 
 def copy(source: Store, target: Store, version: int, progress: Progress, tokenizers: TokenizerKeys) -> None:
-    """Copies the versions up to this one. What the target already has of them is skipped."""
-    entries = log.read_summaries(source, range(1, version + 1))
+    """Copies main's versions up to this one, and its branches. What the target already has of them is skipped."""
     head = log.read_entry(source, log.latest(source))
-    if copied_up_to := log.latest(target):
-        if copied_up_to > version or log.read_entry(target, copied_up_to).id != entries[copied_up_to - 1].id:
-            raise DatasetExistsError(f"{target.url} holds another dataset. Delete it, or copy to another tag.")
-    else:
+    retention = Retention(source, main=_as_of(source, version, head))
+    main = log.latest(target)
+    if not main:
         log.require_empty(target)
-    oldest = min(max(head.oldest, 1), version)
-    names = needed(source, entries, oldest)
-    kept = {*range(oldest, version + 1), *entries[-1].names.values()}
     present = {(listed.key, listed.size) for listed in target.list()}
+    copied = {key for key, _ in present}
+    for ref in [("", main)] * bool(main) + _branch_heads(copied):
+        own = log.read_entry(Ancestry(target).log(ref[0]), ref[1])
+        if ref not in retention.entries or own.id != retention.entries[ref].id:
+            raise DatasetExistsError(f"{target.url} holds another dataset. Delete it, or copy to another tag.")
+    names = retention.needed()
     objects = [
         listed
-        for listed in (source.list() if source.lists else _from_log(source, sorted(kept), tokenizers))
+        for listed in (source.list() if source.lists else _from_log(retention, tokenizers))
         if (listed.key, listed.size) not in present
         and (name_in(listed.key) in names or (listed.key.startswith("tokenizers/") and name_in(listed.key)))
     ]
-    have = {name_in(key) for key, _ in present} | {name_in(listed.key) for listed in objects}
-    for piece in log.read_version(source, log.read_entry(source, version)).table.pieces():
+    have = {name_in(key) for key in copied} | {name_in(listed.key) for listed in objects}
+    for piece in (piece for line in retention.lines for piece in line.head.table.pieces()):
         if piece.name not in have:
             raise MissingObjectError(source.url, f"pieces/{piece.name}")
     with progress(sum(listed.size for listed in objects)) as advance:
@@ -47,22 +52,35 @@ def copy(source: Store, target: Store, version: int, progress: Progress, tokeniz
             keys = [listed.key for listed in batch]
             target.put(dict(zip(keys, threads.requests.map(source.get, keys))))
             advance(sum(listed.size for listed in batch))
-    # The newest entry goes first, so the copy never opens at an earlier version.
-    copied = {entry_version(key) for key, _ in present}
-    newest, *older = (entry_key(number) for number in range(version, 0, -1))
-    data = source.get(newest)
-    if version not in copied and not target.create(newest, data) and target.get(newest) != data:
-        raise DatasetExistsError(f"{target.url}: another writer committed there during the copy. Use another tag.")
-    older = [key for key in older if entry_version(key) not in copied]
-    threads.requests.map(lambda key: target.create(key, source.get(key)), older)
+
+    def send(key: str) -> None:
+        if key not in copied and not target.create(key, data := source.get(key)) and target.get(key) != data:
+            raise DatasetExistsError(f"{target.url}: another writer committed there during the copy. Use another tag.")
+
+    # Branches go before main lists them. Its newest entry goes first, so the copy never opens at an earlier version.
+    threads.requests.map(send, [log_folder(id) + entry_key(number) for id, number in retention.entries if id])
+    send(entry_key(version))
+    threads.requests.map(send, map(entry_key, range(version - 1, 0, -1)))
 
 
-def _from_log(source: Store, versions: Iterable[int], tokenizers: TokenizerKeys) -> list[Listed]:
-    """The objects of these versions, where a store cannot list. Their sizes are estimates."""
-    sizes: dict[str, int] = {}
+def _as_of(source: Store, version: int, head: Entry) -> log.Version:
+    """Main at this version, knowing what has been vacuumed since."""
+    found = log.open_version(source, version)
+    return log.Version(replace(found.entry, oldest=min(head.oldest, version)), found.table)
+
+
+def _branch_heads(keys: Iterable[str]) -> list[tuple[str, int]]:
+    """The newest version in each branch's log."""
+    parts = (key.split("/", 2) for key in keys if key.startswith("branches/") and is_own(key))
+    return list(dict(sorted((id, entry_version(rest) or 0) for _, id, rest in parts)).items())
+
+
+def _from_log(retention: Retention, tokenizers: TokenizerKeys) -> list[Listed]:
+    """The objects of the kept versions, where a store cannot list. Their sizes are estimates."""
+    sizes = {checkpoint_key(each.checkpoint): 0 for each in retention.bases.values() if each.checkpoint}
     seen, known = set(), log.NOTHING
-    for number in versions:
-        known = log.read_version(source, log.read_entry(source, number), known)
+    for id, number in sorted(retention.kept):
+        known = log.read_version(retention.store, log.read_entry(retention.ancestry.log(id), number), known)
         sizes |= dict.fromkeys(tokenizers(known.table), 0)
         if known.entry.checkpoint:
             sizes[checkpoint_key(known.entry.checkpoint)] = 0

@@ -1,13 +1,16 @@
 """Deletes objects: those that no kept version needs, or all of a dataset's."""
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from hub.errors import ConflictError
+from hub.storage.branches import registry
 from hub.storage.commits import log
-from hub.storage.commits.documents import Entry
 from hub.storage.commits.transaction import Draft, Transaction, Upkeep
 from hub.storage.format.layout import is_own, name_in
+from hub.storage.maintenance import erase
+from hub.storage.maintenance.retention import Line, Retention, own_checkpoint
 from hub.storage.read.reader import Reader
 from hub.storage.stores.store import Listed, Store
 from hub.storage.table.table import Table
@@ -22,62 +25,76 @@ class Freed(NamedTuple):
     versions: int
 
 
-def needed(store: Store, entries: list[Entry], oldest: int) -> set[str]:
-    """The pieces and checkpoints of the versions from `oldest` on, and of named ones, given the whole log."""
-    names = {name for entry in entries[oldest:] for name in entry.added}
-    for number in {oldest, *entries[-1].names.values()}:
-        entry = log.read_entry(store, number)
-        names.update(piece.name for piece in log.read_version(store, entry).table.pieces())
-        names.add(entry.checkpoint or "")
-    return names
-
-
-def vacuum(reader: Reader, older_than: timedelta, dry_run: bool = False) -> Freed:
+def vacuum(store: Store, older_than: timedelta, dry_run: bool = False) -> Freed:
     while True:
         try:
-            return _vacuum(reader, older_than, dry_run)
-        except ConflictError:  # Someone restored or named a version meanwhile, so the list is out of date.
-            if not log.latest(reader.store):
+            return _vacuum(store, older_than, dry_run)
+        except ConflictError:  # Someone restored, named or branched from a version, so the list is out of date.
+            if not log.latest(store):
                 raise
 
 
-def _vacuum(reader: Reader, older_than: timedelta, dry_run: bool) -> Freed:
-    store, now = reader.store, datetime.now(UTC)
-    head = log.open_version(store)
-    entries = log.read_summaries(store, range(1, head.entry.version + 1))
-    if not entries:
+def _vacuum(store: Store, older_than: timedelta, dry_run: bool) -> Freed:
+    retention = Retention(store, older_than)
+    if not retention.lines:
         return Freed(0, 0, 0)
-    first = oldest = max(head.entry.oldest, 1)
-    while oldest < len(entries) and now - entries[oldest].time >= older_than:  # That entry replaced it.
-        oldest += 1
-    keep = needed(store, entries, oldest)
-    committed = {name for entry in entries for name in entry.added}
+    restated, remnants = erase.restated(retention), erase.remnants(retention)
+    staying = {**retention.kept, **retention.bases} | {ref: entry for ref, (entry, _) in restated.items()}
+    old_checkpoints = {retention.entries[ref].checkpoint or "" for ref in restated}
+    # Another vacuum may be about to give an entry its own checkpoint.
+    checkpoints = {name for entry in staying.values() for name in (entry.checkpoint or "", own_checkpoint(entry))}
+    doomed = _doomed(store, retention.needed() - old_checkpoints | checkpoints, retention.committed())
+    contents = {entry.content for entry in staying.values()}
+    gone = [retention.entries[each.ref] for each in remnants]
+    if not (doomed or restated or any(each.content not in contents for each in gone)):
+        return Freed(0, 0, 0)
+    if not dry_run:
+        erase.put_checkpoints(store, restated.values())
+        # The list is committed first, so that a commit which needs any of it fails instead of losing data.
+        spared = set()
+        for line in reversed(retention.lines):
+            entry, _ = restated.get(line.head.entry.ref, (line.head.entry, None))
+            spared |= _commit(store, replace(line, head=log.Version(entry, line.head.table)), list(doomed))
+        doomed = {name: objects for name, objects in doomed.items() if name not in spared}
+        erase.overwrite(store, (entry for entry, _ in restated.values()))
+        store.delete([listed.key for objects in doomed.values() for listed in objects])
+        erase.overwrite(store, remnants)
+    sizes = [listed.size for objects in doomed.values() for listed in objects]
+    before = {line.ref(each) for line in retention.lines for each in range(max(1, line.head.entry.oldest), line.oldest)}
+    return Freed(len(sizes), sum(sizes), len(before - retention.kept.keys()))
+
+
+def _doomed(store: Store, keep: set[str], committed: set[str]) -> dict[str, list[Listed]]:
     objects: dict[str, list[Listed]] = {}
     for folder in ("pieces/", "checkpoints/", "work/", "tmp/"):
         for listed in store.list(folder):
             if (name := name_in(listed.key)) and name not in keep:
                 objects.setdefault(name, []).append(listed)
-    abandoned = (now - UNCOMMITTED_STAY).timestamp()
-    names = [name for name, own in objects.items() if name in committed or max(o.modified for o in own) < abandoned]
-    doomed = [listed for name in names for listed in objects[name]]
-    if names and not dry_run:
-        # The list is committed first, so that a commit which needs any of it fails instead of losing data.
-        Transaction(reader, Draft.of(head)).commit("vacuum", Upkeep(oldest=oldest, vacuumed=names))
-        store.delete([listed.key for listed in doomed])
-    dropped = set(range(first, oldest)) - set(head.entry.names.values()) if names else ()
-    return Freed(len(doomed), sum(listed.size for listed in doomed), len(dropped))
+    abandoned = (datetime.now(UTC) - UNCOMMITTED_STAY).timestamp()
+    return {name: own for name, own in objects.items() if name in committed or max(o.modified for o in own) < abandoned}
+
+
+def _commit(store: Store, line: Line, names: list[str]) -> set[str]:
+    """Returns the checkpoints that commits have come to rest on meanwhile. Main goes last: it lists the branches."""
+    if line.head.entry.closed:
+        return set()
+    transaction = Transaction(reader := Reader(store, line.forks), Draft.of(line.head))
+    transaction.commit("vacuum", Upkeep(oldest=line.oldest, vacuumed=names))
+    since = log.read_summaries(reader.log, range(line.version + 1, transaction.draft.base.entry.version + 1))
+    return {entry.checkpoint or "" for entry in since}
 
 
 def own_objects(store: Store) -> list[Listed]:
     return [listed for listed in store.list() if is_own(listed.key)]
 
 
-def delete(reader: Reader) -> None:
-    store = reader.store
+def delete(store: Store) -> None:
+    for name in list(registry.branches(store))[1:]:
+        registry.drop(store, name)
     head = log.open_version(store)
     if head.entry.version:
         # An empty version first: writers cannot commit across it, and a deletion cut short leaves a valid dataset.
-        ending = Transaction(reader, Draft.of(head).restarted(Table(), replaces=True))
+        ending = Transaction(Reader(store), Draft.of(head).restarted(Table(), replaces=True))
         ending.commit("delete", Upkeep(oldest=head.entry.version + 1, forget_names=True))
     keys = [listed.key for listed in own_objects(store)]
     entries = [key for key in keys if key.startswith("log/")]

@@ -1,6 +1,6 @@
 """Checks every object of a version against its checksums, straight from the store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, override
 
 import numpy as np
@@ -21,23 +21,32 @@ class Damage(NamedTuple):
     problem: str
     column: str | None
     rows: list[range]
+    branch: str | None = None  # where that is another than the handle's own
 
     @override
     def __str__(self) -> str:
         shown = ", ".join(f"{each.start} to {each.stop - 1}" for each in self.rows[:5])
         rows = f", rows {shown}{' and more' if len(self.rows) > 5 else ''}" if self.rows else ""
-        return f"{self.key} {self.problem}" + (f" (column {self.column!r}{rows})" if self.column is not None else "")
+        column = f" (column {self.column!r}{rows})" if self.column is not None else ""
+        return f"{self.key} {self.problem}{column}" + (f" on branch {self.branch!r}" if self.branch else "")
 
 
-def verify(store: Store, table: Table, advance: Callable[[int], object]) -> list[Damage]:
+def pieces_of(tables: Iterable[Table]) -> list[Piece]:
+    return list({piece.name: piece for table in tables for piece in table.pieces()}.values())
+
+
+def verify(store: Store, tables: Mapping[str | None, Table], advance: Callable[[int], object]) -> list[Damage]:
+    """`tables` are by branch. A piece that several have is read once."""
+
     def check(piece: Piece) -> tuple[str, list[tuple[str, str, np.ndarray]]]:
         damages = _check(store, piece)
         advance(piece.stored_bytes)
         return piece.name, damages
 
-    found = dict(threads.compute.map(check, table.pieces()))
+    found = dict(threads.compute.map(check, pieces_of(tables.values())))
     return [
-        Damage(key, how, column.name, _rows(column.ranges, index, bad))
+        Damage(key, how, column.name, _rows(column.ranges, index, bad), branch)
+        for branch, table in tables.items()
         for column in table.columns.values()
         for index in column.ranges.used.tolist()
         for key, how, bad in found[column.ranges.pieces[index].name]

@@ -14,6 +14,7 @@ from hub.storage.read.directory import Directory, Scalars
 from hub.storage.read.memory import MemoryCache
 from hub.storage.read.part import NO_LIMIT, CellFile, Group, PartReader
 from hub.storage.read.strategies import ROWS_PER_CALL, Planner
+from hub.storage.stores.branch_log import Forks, log_of
 from hub.storage.stores.store import Store
 from hub.storage.table.ranges import GAP, Ranges
 
@@ -21,14 +22,15 @@ from hub.storage.table.ranges import GAP, Ranges
 class Reader:
     """Keeps a dataset's pieces open, whichever version they are read through."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
+    def __init__(self, store: Store, forks: Forks = ()) -> None:
+        """`forks` say which branch's log its versions are in."""
+        self.store, self.forks, self.log = store, forks, log_of(store, forks)
         self.cache = None if store.path("") else DiskCache()
         self._parts: MemoryCache[tuple[str, str], PartReader] = MemoryCache(OPEN_READERS)
 
     @override
-    def __reduce__(self) -> tuple[type[Reader], tuple[Store]]:
-        return Reader, (self.store,)
+    def __reduce__(self) -> tuple[type[Reader], tuple[Store, Forks]]:
+        return Reader, (self.store, self.forks)
 
     def part(self, piece: Piece, part: str) -> PartReader | None:
         reader = self._parts.entries.get((piece.name, part))

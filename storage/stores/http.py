@@ -15,7 +15,7 @@ from urllib3 import BaseHTTPResponse
 
 from hub.errors import AccessDeniedError, HubError, ReadOnlyError, StorageError, UsageError
 from hub.runtime import threads
-from hub.storage.format.layout import is_own
+from hub.storage.format.layout import is_entry, is_own
 from hub.storage.stores import web_client
 from hub.storage.stores.store import Listed, MissingObjectError, Store
 from hub.storage.stores.web_client import Attempts, TransientError
@@ -107,7 +107,7 @@ class HttpStore(Store):
             except _RangeIgnoredError:
                 pass
         # A log entry is read from its start, and is another when a dataset is published anew.
-        return b"".join(self._chunks(key, 0, stop)) if key.startswith("log/") else self._copy(key)[start:stop]
+        return b"".join(self._chunks(key, 0, stop)) if is_entry(key) else self._copy(key)[start:stop]
 
     @override
     def stream(self, key: str) -> Generator[bytes] | None:
@@ -190,7 +190,7 @@ class HttpStore(Store):
         if reply.status not in (200, 206, 416):
             web_client.release(reply)
             raise self.refused(key, reply.status, reply.headers)
-        if web_client.origin(led_to) != web_client.origin(address) and not key.startswith("log/"):
+        if web_client.origin(led_to) != web_client.origin(address) and not is_entry(key):
             if len(self._redirects) >= 10_000:
                 self._redirects.clear()
             self._redirects[key] = led_to

@@ -68,8 +68,14 @@ class Ranges:
         which, inside = _covering(starts, lengths, cuts)
         position = (offsets[which] + cuts - starts[which])[inside]
         new = piece_starts.searchsorted(position, "right") - 1
-        piece[inside], first[inside] = len(self.pieces) + new, position - (piece_starts[:-1] - skipped)[new]
-        return _merged(cuts, piece, first, (*self.pieces, *pieces))
+        every, numbers = (*self.pieces, *pieces), len(self.pieces) + np.arange(len(pieces))
+        if sizes != tuple(each.rows for each in pieces):  # Parts of one piece may come many times, as in a merge.
+            every = tuple({each.name: each for each in every}.values())
+            by_name = {each.name: number for number, each in enumerate(every)}
+            piece = np.array([*(by_name[each.name] for each in self.pieces), GAP])[piece]
+            numbers = np.array([by_name[each.name] for each in pieces])
+        piece[inside], first[inside] = numbers[new], position - (piece_starts[:-1] - skipped)[new]
+        return _merged(cuts, piece, first, every)
 
     def delete(self, starts: np.ndarray, lengths: np.ndarray) -> Ranges:
         """Removes ranges that are sorted and apart. Later rows move up."""

@@ -1,6 +1,6 @@
 """The table that describes one version, and the edits that lead from one table to the next. All pure."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from hub.storage.format.layout import MAX_ROWS, Count, Name
 from hub.storage.format.piece import Piece
 from hub.storage.table.ranges import Ranges
+from hub.storage.table.rows import Rows
 
 JsonObject = dict[str, Any]  # Storage does not look inside these.
 
@@ -40,6 +41,13 @@ class Spans(msgspec.Struct, frozen=True, array_like=True):
     @classmethod
     def of(cls, starts: np.ndarray, lengths: np.ndarray) -> Spans:
         return cls(starts.tolist(), lengths.tolist())
+
+    @classmethod
+    def of_rows(cls, rows: Rows) -> Spans:
+        return cls.of(rows.starts, rows.lengths)
+
+    def rows(self) -> Rows:
+        return Rows.of(*self.arrays())
 
     def arrays(self, rows: int = MAX_ROWS) -> tuple[np.ndarray, np.ndarray]:
         starts, lengths = np.array(self.starts, np.int64), np.array(self.lengths, np.int64)
@@ -100,6 +108,22 @@ def describe(table: Table) -> list[Edit]:
     """The edits that make a table's rows, columns and attrs, with every cell unwritten."""
     columns = [SetColumn(id, column.name, column.meta) for id, column in table.columns.items()]
     return [Grow(table.rows), *columns, *(SetAttr(key, value) for key, value in table.attrs.items())]
+
+
+def same_json(one: object, other: object) -> bool:
+    """Unlike ==, it tells true from 1."""
+    return one == other and msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
+
+
+def outdates(edits: Sequence[Edit], after_checkpoint: bool) -> bool:
+    """Whether the edits, or a checkpoint before them, may still hold a column's name or an attr that is gone."""
+    keys = [
+        (type(edit), edit.key if isinstance(edit, SetAttr) else edit.column)
+        for edit in edits
+        if isinstance(edit, SetAttr | SetColumn)
+    ]
+    drops = any(isinstance(edit, DropAttr | DropColumn) for edit in edits)
+    return drops or len(set(keys)) < len(keys) or (after_checkpoint and bool(keys))
 
 
 def apply(table: Table, edits: Iterable[Edit]) -> Table:

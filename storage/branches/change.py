@@ -1,0 +1,80 @@
+"""How the rows and cells of one version became those of another. Pure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import batched
+
+import numpy as np
+
+from hub.storage.commits.documents import StoredChange
+from hub.storage.commits.rebase import Footprint
+from hub.storage.format.layout import MAX_ROWS
+from hub.storage.table.ranges import GAP, Ranges
+from hub.storage.table.rows import Matching, Rows
+from hub.storage.table.table import Spans, Table
+
+
+@dataclass(frozen=True)
+class Change:
+    """Old rows with no match were removed, and new ones with none were added."""
+
+    matching: Matching
+    written: Mapping[str, Rows] = field(default_factory=dict)  # by column id, in the new numbers
+
+    @classmethod
+    def of_commit(cls, touched: Footprint) -> Change:
+        kept = Matching.packed(Rows.first(touched.rows) - (touched.deleted.rows() if touched.deleted else Rows()))
+        return cls(kept, {column: kept.follow(spans.rows()) for column, spans in touched.written.items()})
+
+    @classmethod
+    def of_tables(cls, old: Table, new: Table) -> Change:
+        """Where the log does not say: a row is the same if one of its cells still lies in the same place."""
+        shared = {
+            id: same_places(old.columns[id].ranges, new.columns[id].ranges) for id in old.columns.keys() & new.columns
+        }
+        matching = Matching()
+        for id in sorted(shared):
+            matching |= shared[id]
+        return cls(matching, dict.fromkeys(shared, matching.news))
+
+    @classmethod
+    def of_stored(cls, stored: StoredChange) -> Change:
+        return cls(Matching(*stored.matching), {column: spans.rows() for column, spans in stored.written.items()})
+
+    def stored(self) -> StoredChange:
+        runs = self.matching
+        written = {column: Spans.of_rows(rows) for column, rows in self.written.items() if len(rows)}
+        return StoredChange((runs.old.tolist(), runs.new.tolist(), runs.lengths.tolist()), written)
+
+    def then(self, later: Change) -> Change:
+        written = {column: later.matching.follow(rows) for column, rows in self.written.items()}
+        written |= {column: rows | written.get(column, Rows()) for column, rows in later.written.items()}
+        return Change(self.matching.then(later.matching), written)
+
+
+def in_turn(changes: Sequence[Change]) -> Change:
+    """In pairs, since adding many small ones to a growing one would take quadratic time."""
+    while len(changes) > 1:
+        changes = [pair[0].then(pair[1]) if pair[1:] else pair[0] for pair in batched(changes, 2, strict=False)]
+    return changes[0]
+
+
+def places(ranges: Ranges, numbers: dict[str, int]) -> Matching:
+    """From a column's rows to their places: MAX_ROWS times the piece's number, which it adds, plus the row in it."""
+    own = np.array([numbers.setdefault(piece.name, len(numbers)) for piece in ranges.pieces], np.int64)
+    held = np.flatnonzero(ranges.piece != GAP)
+    return Matching(
+        ranges.starts[held], own[ranges.piece[held]] * MAX_ROWS + ranges.first[held], np.diff(ranges.starts)[held]
+    )
+
+
+def same_places(old: Ranges, new: Ranges) -> Matching:
+    numbers: dict[str, int] = {}
+    return places(old, numbers).then(places(new, numbers).inverse())
+
+
+def unchanged(old: Table, new: Table, column: str, matching: Matching) -> Rows:
+    """The old rows whose cell is surely the same in both tables: in the same place, or unwritten."""
+    before, after = old.columns[column].ranges, new.columns[column].ranges
+    unwritten = matching.olds - places(before, {}).olds - matching.inverse().follow(places(after, {}).olds)
+    return matching.agreeing(same_places(before, after)) | unwritten
