@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hub import hints as _hints
 from hub import schema
 from hub.dataset import Dataset, load_dataset
+from hub.diff import Diff
 from hub.errors import (
     AccessDeniedError,
     ColumnNotFoundError,
@@ -57,6 +58,7 @@ __all__ = [
     "Dataset",
     "DatasetExistsError",
     "DatasetNotFoundError",
+    "Diff",
     "HubError",
     "InputError",
     "InputNotFoundError",

@@ -41,15 +41,6 @@ def _on(handle: Handle, reader: Reader, version: Version) -> Handle:
     return other
 
 
-def name_of(handle: Handle) -> str:
-    """Of its branch."""
-    forks = list(handle.reader.forks)
-    names = [name for name, each in registry.branches(handle.store).items() if each == forks] if forks else [MAIN_NAME]
-    if not names:
-        raise DatasetNotFoundError(f"{handle.url}: this handle's branch was dropped. Open another.")
-    return names[0]
-
-
 def branch(handle: Handle, name: str) -> Handle:
     with handle.lock:
         handle.check_writable()
@@ -124,7 +115,7 @@ def _merge(handle: Handle, name: str, on_conflict: str) -> None:
         lines = [*merged.conflicts[:SHOWN_CONFLICTS], *[f"and {more:,} more"] * (more > 0)]
         raise ConflictError(
             f"{handle.url}: {name!r} cannot be merged, and nothing was changed. Pass on_conflict='ours' to keep what "
-            f"is here, or 'theirs' to take what is there:\n  " + "\n  ".join(lines)
+            f"is here, or 'theirs' to take what is there. The conflicts: {'; '.join(lines)}."
         )
     upkeep = Upkeep(merged=Merge(theirs.entry.ref, merged.from_theirs.stored()), seen=theirs.entry.clock)
     Transaction(handle.reader, Draft.of(ours).edited(*merged.edits)).commit(f"merge {name!r}", upkeep)

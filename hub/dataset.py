@@ -507,7 +507,8 @@ class Dataset(View, metaclass=_Hinting):
             1
         """
         maintenance.copy(self._handle, locations.resolve(tag, storage_options))
-        copied = Dataset(tag, branch=branching.name_of(self._handle), storage_options=storage_options)
+        branch = registry.name_of(self._handle.reader) or MAIN_NAME
+        copied = Dataset(tag, branch=branch, storage_options=storage_options)
         copied._handle.adopt(each for each in self._tokenized() if each.tokenizer and not each.tokenizer.profile.stored)
         return copied
 

@@ -2,19 +2,28 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, override
 
 import numpy as np
 
+from hub.arguments import whole_number
 from hub.columns.column import read_columns
 from hub.columns.snapshot import Snapshot
+from hub.errors import HubError
+from hub.runtime.lazy import LazyModule
 from hub.storage.branches.ancestry import Ancestry
 from hub.storage.branches.change import unchanged
-from hub.storage.table.rows import Rows
+from hub.storage.branches.registry import name_of
+from hub.storage.table.rows import Matching, Rows
 from hub.storage.table.table import same_json
 from hub.view import View, view_of
 from hub.views.ops.take import take
 from hub.views.sources.stored import Stored
+
+if TYPE_CHECKING:
+    from hub.notebook import changes
+else:
+    changes = LazyModule("hub.notebook.changes")
 
 
 class ColumnChanges(NamedTuple):
@@ -49,7 +58,7 @@ class Diff:
     """
 
     def __init__(self, old: Snapshot, new: Snapshot) -> None:
-        self.url, self.versions = new.url, (old.entry.version, new.entry.version)
+        self._title = f"{new.url}: from {_label(old)} to {_label(new)}"
         self.old, self.new = (
             view_of(Stored.of(each, read_columns(each.reader.store, each.table))) for each in (old, new)
         )
@@ -102,8 +111,62 @@ class Diff:
         """
         return self._matching.inverse().locate(np.atleast_1d(np.asarray(rows, np.int64)))
 
+    def show(self, n: int = 10, start: int = 0) -> changes.DiffPage:
+        """Reads a page of changed cells, old beside new: a table in a notebook, and text under print().
+
+        Args:
+            n: How many cells. They come column by column.
+            start: The first of them.
+
+        Example:
+            >>> ds = hub.ingest({"word": ["teh"]}, "words")
+            >>> ds["word", 0] = "the"
+            >>> str(ds.diff(1).show()).splitlines()[-1]
+            'word    0    teh  the'
+        """
+        n, start = whole_number("n", n, 0), whole_number("start", start, 0)
+        shown, total, old_names = [], 0, {new: old for old, new in self.columns.renamed.items()}
+        for name, rows in self._changed.items():
+            places = np.arange(max(0, start - total), min(len(rows), start + n - total))
+            if len(chosen := Matching.packed(rows).inverse().locate(places)):
+                shown.append(changes.ChangedColumn(name, old_names.get(name, name), chosen, self.old_rows(chosen)))
+            total += len(rows)
+        columns, attrs, value = self.columns, self.attrs, changes.value
+        others = {
+            "columns added": list(map(value, columns.added)),
+            "columns removed": list(map(value, columns.removed)),
+            "columns renamed": [f"{value(old)} to {value(new)}" for old, new in columns.renamed.items()],
+            "attrs added": [f"{value(key)}: {value(each)}" for key, each in attrs.added.items()],
+            "attrs removed": list(map(value, attrs.removed)),
+            "attrs changed": [
+                f"{value(key)}: {value(old)} to {value(new)}" for key, (old, new) in attrs.changed.items()
+            ],
+        }
+        cells = list(changes.changed_cells(self.old._node, self.new._node, shown))
+        counts = changes.counts(len(self._added), len(self._removed), total)
+        return changes.DiffPage(self._title, counts, others, cells, start, total)
+
+    def _page(self) -> changes.DiffPage:
+        """The counts alone, where the cells cannot be read."""
+        try:
+            return self.show()
+        except HubError:
+            return self.show(0)
+
+    @override
+    def __repr__(self) -> str:
+        return repr(self._page())
+
+    def _repr_html_(self) -> str:
+        return self._page()._repr_html_()
+
     def __bool__(self) -> bool:
         return any([len(self._added), len(self._removed), self._changed, *self.columns, *self.attrs])
+
+
+def _label(snapshot: Snapshot) -> str:
+    branch = name_of(snapshot.reader) if snapshot.reader.forks or snapshot.entry.branches else None
+    return f"version {snapshot.entry.version}" + (f" of {branch!r}" if branch else "")
 
 
 def _chosen(view: View, rows: Rows) -> View:

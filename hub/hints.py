@@ -75,7 +75,7 @@ VIEW = _by_name({
     "add_item insert": "A Dataset has append(row), extend(rows) and add_column(name, type, values).",
     "append_shape": "Use ds.resize(len(ds) + n), or ds.append(row).",
     "resize_shape": "Use ds.resize(n).",
-    "checkout": "Use hub.load_dataset(tag, version=...) to read a version, or ds.restore(version).",
+    "checkout": "Use hub.Dataset(tag, branch=...) or load_dataset(tag, version=...); ds.branch(name) starts one.",
     "meta_information meta metadata": "Use ds.attrs.",
     "disable_lazy enable_lazy lazy": "Views are always lazy: compute() reads one, and iterating gives values.",
     "append extend resize add_column drop_column commit flush delete attrs version url": (

@@ -30,6 +30,7 @@ def ingest(
     columns: str | Sequence[str] | None = None,
     split: str | Literal[False] | None = None,
     mode: Literal["x", "w", "a"] = "x",
+    branch: str = "main",
     on_error: Literal["raise", "skip"] = "raise",
     engine: Literal["local", "ray"] = "local",
     workers: int | None = None,
@@ -52,6 +53,7 @@ def ingest(
         split: Where the files are in splits: the one to read, such as "train"; "all", which adds a split column; or
             False if names like train and test are not splits.
         mode: "x" refuses a dataset that exists, "w" replaces its contents, and "a" appends.
+        branch: The branch to replace or append to.
         on_error: "skip" leaves out what is broken, and lists it in attrs["skipped"].
         engine: "ray" shares the work out among a Ray cluster.
         workers: How many processes share the work, or on Ray the most tasks that run at once. By default one
@@ -72,9 +74,9 @@ def ingest(
     runner, on_ray = engine_named(engine, workers), is_from(source, "ray.data", "Dataset")
     if isinstance(source, View):
         node = (source if wanted is None else source[wanted])._streamed
-        return dataset_of(store(node, tag, mode, schema, tokenizer, runner, storage_options, chosen, on_error))
+        return dataset_of(store(node, tag, mode, schema, tokenizer, runner, storage_options, chosen, on_error, branch))
     shared = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
-    job = Job("ingest", tag, mode, engine_named("ray", workers) if on_ray else runner, storage_options)
+    job = Job("ingest", tag, mode, engine_named("ray", workers) if on_ray else runner, storage_options, branch)
     request = ingesting.Ingest(job, Plan(job.store, wanted=wanted, on_error=on_error), types, shared, chosen)
     if on_ray:
         from hub.cluster.datasink import ingest_dataset  # It imports Ray.

@@ -10,13 +10,13 @@ from typing import NoReturn
 import click
 
 import hub
-from hub.cli import looking, moving, upkeep
+from hub.cli import branching, looking, moving, upkeep
 from hub.cli.terminal import examples, say
 from hub.errors import HubError
 
 
 @click.group(
-    commands=[*moving.COMMANDS, *looking.COMMANDS, *upkeep.COMMANDS],
+    commands=[*moving.COMMANDS, *looking.COMMANDS, *branching.COMMANDS, *upkeep.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     epilog=examples(
         "hub ingest reviews.csv me/reviews --tokenizer bert-base-cased",
@@ -62,7 +62,7 @@ def main() -> NoReturn:
 
 def _with_flags(message: str) -> str:
     """An error's way out names Python's arguments, as in "Pass skip_rows=2". Here they are flags."""
-    names = "|".join(str(each.name) for command in moving.COMMANDS for each in command.params)
+    names = "|".join(str(each.name) for command in [*moving.COMMANDS, branching.merge] for each in command.params)
 
     def flag(match: re.Match[str]) -> str:
         return f"--{match[1].replace('_', '-')}" + " " * bool(match[3])

@@ -67,15 +67,16 @@ def ls(root: str | None, as_json: bool) -> None:
 )
 @click.argument("tag")
 @terminal.at_version
+@terminal.on_branch
 @click.option("--stats", is_flag=True, help="Also read statistics: lengths, classes, nulls and so on.")
 @click.option("--max-length", type=click.IntRange(1), help="With the statistics, what this many tokens would cut.")
 @click.option("--html", type=click.File("w", "utf-8", atomic=True), help="Write rows and statistics as one page.")
 @terminal.as_json
 def info(
-    tag: str, version: str | None, stats: bool, max_length: int | None, html: TextIO | None, as_json: bool
+    tag: str, version: str | None, branch: str, stats: bool, max_length: int | None, html: TextIO | None, as_json: bool
 ) -> None:
     """Show a dataset's size, version and columns."""
-    dataset = load(tag, version)
+    dataset = load(tag, version, branch)
     described = dataset.describe(max_length) if stats or max_length or html else None
     if html and described is not None:
         rows = display.repr_html(dataset._summary, lambda: display.first_rows_html(dataset._node, REPORT_ROWS))
@@ -105,12 +106,20 @@ def info(
 @terminal.only_columns
 @click.option("--ids", is_flag=True, help="Show token ids instead of text.")
 @terminal.at_version
+@terminal.on_branch
 @click.option("--json", "as_json", is_flag=True, help="Print each row whole, as a line of JSON.")
 def head(
-    tag: str, rows: int, start: int, columns: tuple[str, ...], ids: bool, version: str | None, as_json: bool
+    tag: str,
+    rows: int,
+    start: int,
+    columns: tuple[str, ...],
+    ids: bool,
+    version: str | None,
+    branch: str,
+    as_json: bool,
 ) -> None:
     """Show the first rows."""
-    view = terminal.select(load(tag, version), columns)
+    view = terminal.select(load(tag, version, branch), columns)
     if not as_json:
         click.echo(display.Page(view._node, rows, start, media_bytes=0).text(ids))
         return
@@ -125,10 +134,11 @@ def head(
 @click.command(epilog=examples("hub log me/reviews", "hub log me/reviews -n 1 --json"))
 @click.argument("tag")
 @click.option("-n", "--limit", type=click.IntRange(0), help="Only this many.")
+@terminal.on_branch
 @terminal.as_json
-def log(tag: str, limit: int | None, as_json: bool) -> None:
+def log(tag: str, branch: str, limit: int | None, as_json: bool) -> None:
     """List a dataset's versions, newest first."""
-    commits = load(tag).log(limit)
+    commits = load(tag, branch=branch).log(limit)
     lines = [
         [
             str(each.version),

@@ -33,6 +33,7 @@ ID_FORMATS = ("bin", "zarr", "megatron")
 @click.option("--labels", metavar="A,B", multiple=True, help="Store these columns as classes.")
 @click.option("--split", metavar="NAME", help="Of a folder with splits: train, validation, test, all or false.")
 @click.option("--mode", type=click.Choice(["x", "a", "w"]), default="x", help="Create (default), append or replace.")
+@terminal.on_branch
 @click.option("--on-error", type=click.Choice(["raise", "skip"]), default="raise", help="Stop (default) or go on.")
 @click.option("--format", metavar="NAME", help="Where the suffix does not say: csv, jsonl, text, bytes and so on.")
 @click.option("--delimiter", metavar="CHARACTER", help=r"Between a table's columns, such as ';' or '\t'.")
@@ -89,7 +90,7 @@ def _option(text: str) -> tuple[str, object]:
 @click.argument("destination")
 @terminal.as_json
 def copy(tag: str, destination: str, as_json: bool) -> None:
-    """Copy a dataset with its history.
+    """Copy a dataset with its history and branches.
 
     After an interruption, the same command goes on.
     """
@@ -110,6 +111,7 @@ def copy(tag: str, destination: str, as_json: bool) -> None:
 @click.option("--ids/--text", default=None, help="Token ids and class numbers, or text and class names.")
 @terminal.only_columns
 @terminal.at_version
+@terminal.on_branch
 @click.option("--overwrite", is_flag=True, help="Replace PATH if it exists.")
 def export(
     tag: str,
@@ -118,13 +120,14 @@ def export(
     ids: bool | None,
     columns: tuple[str, ...],
     version: str | None,
+    branch: str,
     overwrite: bool,
 ) -> None:
     """Write a dataset to a file.
 
     By default Parquet, JSON Lines and CSV get the text, and the other formats get the ids.
     """
-    view = terminal.select(load(tag, version), columns)
+    view = terminal.select(load(tag, version, branch), columns)
     if ids is None:
         ids = (format or Path(path).suffix[1:]).lower() in ID_FORMATS
     (view if ids else terminal.as_written(view)).export(path, format, overwrite=overwrite)

@@ -14,6 +14,7 @@ from hub.views.text import readable
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 at_version = click.option("--version", metavar="NUMBER|NAME", help="Read this version instead of the latest.")
+on_branch = click.option("--branch", default="main", metavar="NAME", help="On this branch instead of main.")
 only_columns = click.option("--columns", metavar="A,B", multiple=True, help="Only these columns.")
 without_asking = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
@@ -27,12 +28,16 @@ def names(given: tuple[str, ...]) -> list[str]:
     return [name for each in given for name in each.split(",")]
 
 
-def load(tag: str, version: str | None = None) -> hub.Dataset:
-    return hub.load_dataset(tag, int(version) if version and version.isdecimal() else version)
+def number_or_name(version: str) -> int | str:
+    return int(version) if version.isdecimal() else version
 
 
-def edit(tag: str) -> hub.Dataset:
-    return hub.Dataset(tag, "a")
+def load(tag: str, version: str | None = None, branch: str = "main") -> hub.Dataset:
+    return hub.load_dataset(tag, None if version is None else number_or_name(version), branch=branch)
+
+
+def edit(tag: str, branch: str = "main") -> hub.Dataset:
+    return hub.Dataset(tag, "a", branch=branch)
 
 
 def select(dataset: hub.Dataset, columns: tuple[str, ...]) -> hub.View:

@@ -23,13 +23,14 @@ def duration(text: str) -> timedelta:
 @click.command(epilog=examples("hub verify s3://my-bucket/reviews"))
 @click.argument("tag")
 @terminal.at_version
+@terminal.on_branch
 @terminal.as_json
-def verify(tag: str, version: str | None, as_json: bool) -> None:
+def verify(tag: str, version: str | None, branch: str, as_json: bool) -> None:
     """Check every stored byte against its checksum.
 
     Lists what is damaged, with its rows, and then exits with 1.
     """
-    dataset = load(tag, version)
+    dataset = load(tag, version, branch)
     damage = dataset.verify()
     data = [each._asdict() | {"rows": [[rows.start, rows.stop] for rows in each.rows]} for each in damage]
     lines = [*map(str, damage)] or [f"{dataset.url} is intact at version {dataset.version}."]
@@ -42,10 +43,11 @@ def verify(tag: str, version: str | None, as_json: bool) -> None:
 
 @click.command(epilog=examples("hub compact me/reviews"))
 @click.argument("tag")
+@terminal.on_branch
 @terminal.as_json
-def compact(tag: str, as_json: bool) -> None:
+def compact(tag: str, branch: str, as_json: bool) -> None:
     """Rewrite small and partly overwritten pieces as whole ones."""
-    dataset = edit(tag)
+    dataset = edit(tag, branch)
     before, version = dataset.version, dataset.compact()
     done = f"Compacted into version {version}. 'hub vacuum' frees the old pieces."
     data = {"url": dataset.url, "version": version, "changed": version != before}
@@ -68,7 +70,7 @@ def compact(tag: str, as_json: bool) -> None:
 def vacuum(tag: str, older_than: timedelta, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Delete old versions.
 
-    The latest version and the named ones always stay.
+    Each branch's latest version and the named ones always stay.
     """
 
     def words(verb: str, freed: Freed) -> str:
@@ -77,10 +79,10 @@ def vacuum(tag: str, older_than: timedelta, dry_run: bool, yes: bool, as_json: b
 
     dataset = edit(tag)
     freed = dataset.vacuum(older_than, dry_run=True)
-    if freed.objects and not dry_run:
-        confirm(words("This deletes", freed), yes)
+    if not dry_run:
+        confirm(words("This deletes", freed), yes or not any(freed))
         freed = dataset.vacuum(older_than)
-    done = words("Would delete" if dry_run else "Deleted", freed) if freed.objects else "There is nothing to delete."
+    done = words("Would delete" if dry_run else "Deleted", freed) if any(freed) else "There is nothing to delete."
     emit(freed._asdict(), as_json, lambda: done)
 
 
@@ -89,7 +91,7 @@ def vacuum(tag: str, older_than: timedelta, dry_run: bool, yes: bool, as_json: b
 @terminal.without_asking
 @terminal.as_json
 def rm(tag: str, yes: bool, as_json: bool) -> None:
-    """Delete a dataset with all its versions.
+    """Delete a dataset with all its versions and branches.
 
     Other files beside it stay.
     """

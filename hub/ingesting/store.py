@@ -29,6 +29,7 @@ from hub.schema import Chat, ColumnType, Tensor, Text
 from hub.schema.columns import flatten
 from hub.schema.lists import innermost
 from hub.schema.media import Media
+from hub.storage.branches.registry import MAIN_NAME
 from hub.storage.table.table import SetAttr
 from hub.views.adapt import form_for
 from hub.views.node import FIRST_EPOCH, Node, Pick
@@ -93,11 +94,12 @@ def store(
     storage_options: locations.Options,
     tokenize: Sequence[str] | None = None,
     on_error: str = "raise",
+    branch: str = MAIN_NAME,
 ) -> Handle:
     types = flatten(schema or {})
     given = None if tokenizer is None or tokenizer is False else ColumnTokenizer.of(tokenizer)
     node = unwritten_as_null(pinned(node) if engine.asked else node)
-    job = Job("store", tag, mode, engine, storage_options)
+    job = Job("store", tag, mode, engine, storage_options, branch)
     if mode == "w":
         _carry_over(node, job)
     roles = {name: each.role for name, each in node.schema.items() if each.role}

@@ -64,15 +64,15 @@ def cell_html(cell: Cell, patterns: Patterns) -> str:
         case "label":
             return element("span", escape(clip(cell.text, 80)), "label", cell.note)
         case "tokens":
-            inner = _block(tokens_html(cell, patterns), "tokens")
+            inner = block(tokens_html(cell, patterns), "tokens")
         case "text":
-            inner = _block(text_html(cell.text, cell.complete, patterns), "text", len(cell.text))
+            inner = block(text_html(cell.text, cell.complete, patterns), "text", len(cell.text))
         case "messages":
             said = [
                 element("div", element("b", escape(clip(role, 20)), "role") + text_html(content, True, patterns))
                 for role, content in cell.messages[:SHOWN_MESSAGES]
             ]
-            inner = _block("".join(said) + MORE * (len(cell.messages) > SHOWN_MESSAGES), "text")
+            inner = block("".join(said) + MORE * (len(cell.messages) > SHOWN_MESSAGES), "text")
         case "image":
             inner = f'<img src="{cell.url}" alt="">' if cell.url else ""
         case "audio":
@@ -83,5 +83,5 @@ def cell_html(cell: Cell, patterns: Patterns) -> str:
     return inner + note(cell.note + ", any match is further on" * bool(unseen))
 
 
-def _block(inner: str, kind: str, length: int = 100) -> str:
+def block(inner: str, kind: str, length: int = 100) -> str:
     return f'<div dir="auto" class="hub-{kind}{" hub-long" * (length > 30)}">{inner}</div>'

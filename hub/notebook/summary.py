@@ -7,6 +7,7 @@ from hub.batches.field import Field
 from hub.columns.snapshot import Snapshot
 from hub.notebook.formatting import clip, counted, size, table
 from hub.schema import Chat, Text
+from hub.storage.branches.registry import name_of
 from hub.views.node import Node
 from hub.views.ops.search import searches
 from hub.views.tree import leaves
@@ -56,6 +57,9 @@ def summarize(node: Node, kind: str = "View", *first_facts: str) -> Summary:
 def summarize_dataset(node: Node, handle: Handle) -> Summary:
     summary, snapshot = summarize(node, "Dataset"), handle.snapshot
     facts = [*summary.facts, size(stored_bytes(snapshot))]
+    if handle.reader.forks:
+        name = name_of(handle.reader)
+        facts.append("on a dropped branch" if name is None else f"branch {clip(name, 60)}")
     return replace(summary, place=handle.url, facts=facts, message=snapshot.entry.message)
 
 

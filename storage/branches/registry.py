@@ -29,6 +29,13 @@ def forks_of(store: Store, name: str) -> Forks:
     return found[name]
 
 
+def name_of(reader: Reader) -> str | None:
+    """Of the branch that it is on, unless that was dropped."""
+    if not reader.forks:
+        return MAIN_NAME
+    return next((name for name, forks in branches(reader.store).items() if forks == list(reader.forks)), None)
+
+
 def create(source: Reader, version: int, name: str) -> Forks:
     """Starts a branch at a version of the source's own."""
     store = source.store

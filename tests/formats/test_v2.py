@@ -1,6 +1,8 @@
-"""When a dataset becomes format 2, and what the real 0.1.0 does with it before and after."""
+"""When a dataset becomes format 2, what that holds, and what the real 0.1.0 does with it before and after."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -11,6 +13,9 @@ from hub.storage.commits import log, transaction
 from hub.storage.commits.transaction import Draft, Transaction
 from hub.storage.read.reader import Reader
 from hub.storage.table.table import describe
+from tests.plain import plain
+
+STORED = Path(__file__).parent / "v2"
 
 
 @pytest.fixture
@@ -90,3 +95,33 @@ def test_the_first_release_refuses_format_2(folder, tmp_path, run_old):
     assert formats(folder) == [1, 2]
     assert all(path.read_bytes() == data for path, data in before.items())
     assert hub.load_dataset(folder)["n"].compute().tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("options", "made_from", "numbers"),
+    [
+        ({"version": "first"}, [0, 1, 2, 3], [0, 1, 2, 3]),
+        ({}, [2, 3, 4], [2, 3, 4]),
+        ({"branch": "open"}, [0, 1, 2, 3], [0, 1, 20, 3]),
+        ({"branch": "nested"}, [0, 1, 2, 3], [0, 1, 20, 3]),
+    ],
+)
+def test_what_format_2_stored_opens_whole(options, made_from, numbers):
+    """These expectations never change."""
+    ds = hub.load_dataset(STORED, **options)
+    assert {name: plain(ds[name].compute()) for name in ds.columns} == {
+        "number" if options.get("branch") == "nested" else "n": numbers,
+        "classes": [[2, 0][: n % 3] for n in made_from],
+        "mask": [[[n, 1]] for n in made_from],
+        "files": [[b"\xff"] * (n % 3) for n in made_from],
+        "chat": [[2, 4, 1, 3, 5, 1] * 2] * len(numbers),
+    }
+    assert plain(ds.model_inputs("chat")[0].compute()["labels"]) == [-100] * 10 + [5, 1]
+    assert ds.branches() == ["main", "open", "nested"] and ds.verify() == [] and not ds.attrs
+
+
+def test_the_branches_that_format_2_stored_still_merge(tmp_path):
+    ds = hub.Dataset(shutil.copytree(STORED, tmp_path / "ds"))
+    assert plain(ds.diff("first").removed["n"].compute()) == [0, 1]
+    ds.merge("nested")
+    assert plain(ds["number"].compute()) == [20, 3, 4]

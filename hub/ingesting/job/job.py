@@ -22,6 +22,7 @@ from hub.runtime import threads
 from hub.runtime.progress import progress
 from hub.schema import ClassLabel, ColumnType
 from hub.schema.columns import check_names
+from hub.storage.branches.registry import MAIN_NAME
 from hub.storage.format.layout import work_key
 from hub.storage.format.piece import Piece, piece_objects
 from hub.storage.stores.store import Store
@@ -35,14 +36,22 @@ SMALL_CONVERSION_CELLS = 1 << 22
 
 
 class Job:
-    def __init__(self, label: str, tag: locations.Tag, mode: str, engine: Engine, options: locations.Options) -> None:
+    def __init__(
+        self,
+        label: str,
+        tag: locations.Tag,
+        mode: str,
+        engine: Engine,
+        options: locations.Options,
+        branch: str = MAIN_NAME,
+    ) -> None:
         if mode not in ("x", "w", "a"):
             raise UsageError(f"mode is {brief(mode)}. Use 'x' to create, 'w' to replace or 'a' to append.")
         self.label = label
         self.mode = mode
         self.source = "The input"  # as messages name it
         self.recorded_source = ""  # as the commit does
-        self.handle = opening.open_target(tag, mode, options)
+        self.handle = opening.open_target(tag, mode, options, branch=branch)
         self.store = self.handle.store
         self.appends = mode == "a" and self.handle.snapshot.entry.version > 0
         self.engine = engine
@@ -67,7 +76,7 @@ class Job:
     def run_resumable(self, plan: Plan, tasks: Iterable[tuple[Task, object]], nbytes: int) -> list[Done]:
         """A task that has an identity can be resumed, as long as nothing else is committed meanwhile."""
         planned = plan.identity()
-        job = checkpoints.name_for(planned, self.handle.snapshot.entry.content)
+        job = checkpoints.name_for(planned, self.handle.snapshot.entry.content, *self.handle.reader.forks)
 
         def named(task: Task, identity: object) -> Named:
             if planned is None or identity is None:

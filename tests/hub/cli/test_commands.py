@@ -273,3 +273,25 @@ def test_a_tables_error_names_flags_that_work(command, text, way_out):
     assert command("ingest", "a.csv", "me/a", *shlex.split(way_out), "--json").json["rows"] == text.count("\n") - (
         "header" not in way_out
     )
+
+
+def test_branch_diff_and_merge(command, tmp_path):
+    hub.ingest({"word": ["teh", "b\x1b"]}, "words")
+    (tmp_path / "more.jsonl").write_text('{"word": "c"}')
+    command("branch", "words", "fixed")
+    command("ingest", "more.jsonl", "words", "--mode", "a", "--branch", "fixed")
+    with hub.Dataset("words", branch="fixed") as fixed, hub.Dataset("words") as ds:
+        fixed["word", :2], ds["word", 0] = ["the", "b"], "ten"
+    assert command("branch", "words").out == "main\nfixed\n"
+    assert "branch fixed" in command("info", "words", "--branch", "fixed").out
+    shown = command("diff", "words", "1", "fixed", "-n", "1", "--start", "1").out
+    assert "1 row added, 0 removed, 2 cells changed" in shown and "b\\x1b" in shown and "teh" not in shown
+    assert json.loads(command("diff", "words", "main", "--branch", "fixed", "--json").out)["changed"] == {
+        "word": [0, 1]
+    }
+    assert "--on-conflict 'ours'" in command("merge", "words", "fixed", status=1).err
+    command("merge", "words", "fixed", "--on-conflict", "theirs")
+    assert "nothing to merge" in command("merge", "words", "fixed").out
+    command("branch", "words", "fixed", "--drop", answer="n\n", status=1)
+    command("branch", "words", "fixed", "--drop", "--yes")
+    assert hub.load_dataset("words")["word"].compute() == ["the", "b", "c"]

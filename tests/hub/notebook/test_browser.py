@@ -69,6 +69,9 @@ def test_it_reads_well_in_each_theme_and_width_without_script_or_network(tmp_pat
     inputs = pairs.model_inputs("prompt", completion="chosen")
     trained = (inputs, inputs.describe(16), inputs.pack(256), pairs.preference_inputs())
     shown += "".join(each._repr_html_() for each in trained)
+    ds[EVIL, :2] = [f"{EVIL}!", "An unbelievable tale 🙂 " * 15 + "ends."]
+    ds["label", 3], ds.attrs[EVIL] = "no", EVIL
+    shown += ds.diff(1)._repr_html_()
     assert "url(" not in shown and "@import" not in shown
     frames = "".join(
         f'<iframe sandbox="allow-same-origin" width="{width}" height="4000" '
@@ -92,4 +95,5 @@ def test_it_reads_well_in_each_theme_and_width_without_script_or_network(tmp_pat
         assert found["contrast"] >= 4.5
         assert "Never.<|im_end|>" in found["underlined"] and "script" not in found["underlined"]
         assert found["overflow"] <= 0
+        assert "3 cells changed" in found["text"] and "🙂 ends." in found["text"]
         assert found["pictures"] == [12] * 4 and found["tints"] >= 4

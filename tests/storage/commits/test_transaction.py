@@ -92,6 +92,47 @@ def test_a_fault_at_any_operation_loses_nothing(tag, tmp_path, monkeypatch, name
     assert nth > 5
 
 
+BRANCH_OPERATIONS = {
+    "branch": lambda ds: "new" in ds.branches() or ds.branch("new"),
+    "merge": lambda ds: ds.merge("other"),
+    "drop": lambda ds: "spare" not in ds.branches() or ds.drop_branch("spare"),
+    "vacuum": lambda ds: ds.vacuum(timedelta(0)),
+}
+
+
+@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize("name", BRANCH_OPERATIONS)
+def test_a_fault_at_any_operation_on_branches_loses_nothing(tmp_path, monkeypatch, name, after):
+    def numbers(branch):
+        return plain(hub.load_dataset(ds.url, branch=branch)["n"].compute())
+
+    with hub.ingest({"n": [0, 1]}, tmp_path / "original") as original:
+        original.attrs["gone"] = 1
+        original.branch("spare")
+        with original.branch("other") as other:
+            other["n", 0] = 10
+            other.append({"n": 2})
+        del original[1], original.attrs["gone"]
+    faults = Faults(monkeypatch)
+    for nth in itertools.count():
+        ds = hub.Dataset(shutil.copytree(original.url, tmp_path / str(nth)))
+        faults.arm(nth, after)
+        try:
+            BRANCH_OPERATIONS[name](ds)
+        except hub.StorageError:
+            assert faults.fired
+        fired = faults.fired
+        faults.arm(None, False)
+        assert numbers("main") in ([0], [10, 2]) and numbers("other") == [10, 1, 2]
+        BRANCH_OPERATIONS[name](ds)
+        ds.merge("other")
+        assert numbers("main") == [10, 2] and ds.verify() == []
+        assert ds.branches() == ["main", *["spare"] * (name != "drop"), "other", *["new"] * (name == "branch")]
+        if not fired:
+            break
+    assert nth > 5
+
+
 def test_ctrl_c_after_the_entry_was_written_lands_it_once(tmp_path, monkeypatch):
     ds = hub.Dataset(tmp_path, schema={"n": int})
     create = local.LocalStore.create
@@ -160,6 +201,36 @@ def test_a_killed_writer_leaves_every_acknowledged_commit(tag):
         assert len(ds) in (acknowledged, acknowledged + 3)
         assert plain(list(ds)) == [{"n": row, "s": "x" * (row % 50)} for row in range(len(ds))]
     assert ds.verify() == []
+
+
+MERGER = """
+import datetime, sys, hub
+ds = hub.Dataset(sys.argv[1], schema={"n": int})
+for name in ds.branches()[1:]:
+    ds.drop_branch(name)
+while True:
+    with ds.branch("work") as work:
+        work.extend({"n": range(len(ds), len(ds) + 3)})
+        work["n", 0] = 0
+    ds.merge("work")
+    print(len(ds), flush=True)
+    ds.vacuum(datetime.timedelta(0))
+    ds.drop_branch("work")
+"""
+
+
+@pytest.mark.timeout(60 + 10 * KILLS)
+def test_a_killed_writer_leaves_every_acknowledged_merge(tmp_path):
+    rng = random.Random(0)
+    for _ in range(KILLS):
+        with subprocess.Popen([sys.executable, "-c", MERGER, tmp_path], stdout=subprocess.PIPE, text=True) as writer:
+            first = writer.stdout.readline()
+            time.sleep(rng.uniform(0, 0.2))
+            writer.kill()
+            acknowledged = int([first, *writer.stdout.read().split("\n")[:-1]][-1])
+        ds = hub.load_dataset(tmp_path)
+        assert len(ds) in (acknowledged, acknowledged + 3)
+        assert plain(ds["n"].compute()) == list(range(len(ds))) and ds.verify() == []
 
 
 def test_small_commits_keep_the_table_and_the_entries_small(tmp_path):
