@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from hub import hints as _hints
 from hub import schema
 from hub.dataset import Dataset, load_dataset
-from hub.diff import Diff
 from hub.errors import (
     AccessDeniedError,
     ColumnNotFoundError,
@@ -58,7 +57,6 @@ __all__ = [
     "Dataset",
     "DatasetExistsError",
     "DatasetNotFoundError",
-    "Diff",
     "HubError",
     "InputError",
     "InputNotFoundError",

@@ -81,6 +81,8 @@ def _head(handle: Handle, name: str) -> tuple[Reader, Version]:
 def merge(handle: Handle, name: str, on_conflict: str) -> int:
     if on_conflict not in ("raise", "ours", "theirs"):
         raise UsageError(f"on_conflict is {brief(on_conflict)}. Use 'raise', 'ours' or 'theirs'.")
+    if not isinstance(name, str):
+        raise UsageError("merge takes a branch's name. For the columns of two equally long views, use view.zip(other).")
     with handle.lock:
         handle.commit()
         while True:

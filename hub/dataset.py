@@ -509,6 +509,8 @@ class Dataset(View, metaclass=_Hinting):
         maintenance.copy(self._handle, locations.resolve(tag, storage_options))
         branch = registry.name_of(self._handle.reader) or MAIN_NAME
         copied = Dataset(tag, branch=branch, storage_options=storage_options)
+        if copied._handle.snapshot.entry.content != self._handle.snapshot.entry.content:
+            copied = Dataset(tag, version=self.version, branch=branch, storage_options=storage_options)
         copied._handle.adopt(each for each in self._tokenized() if each.tokenizer and not each.tokenizer.profile.stored)
         return copied
 

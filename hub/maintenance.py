@@ -117,7 +117,8 @@ def vacuum(handle: Handle, older_than: timedelta, dry_run: bool) -> vacuuming.Fr
 
 def copy(handle: Handle, target: Store) -> None:
     version = handle.commit() if handle.dirty else handle.snapshot.entry.version
-    version = log.latest(handle.store) if handle.reader.forks else version
+    if handle.reader.forks or len(registry.branches(handle.store)) > 1:  # They may have merged main's later versions.
+        version = log.latest(handle.store)
     lifecycle.commit_others(Reader(target), "a")
     copying.copy(handle.store, target, version, partial(progress, "copy"), partial(_tokenizer_keys, handle.store))
 

@@ -19,7 +19,12 @@ MESSAGE_BYTES = 100
 def restated(retention: Retention) -> dict[Ref, tuple[Entry, Checkpoint | None]]:
     """The entries that stay, but repeat names or attrs from versions that go: each without those."""
     found = {}
-    refs = {line.ref(each) for line in retention.lines for each in (line.oldest, *line.head.entry.names.values())}
+    refs = {
+        line.ref(version)
+        for line in retention.lines
+        for version in (line.oldest, *line.head.entry.names.values())
+        if version <= line.oldest and (line.oldest > 1 or line.version == 1)
+    }
     for id, version in refs & retention.kept.keys() | retention.bases.keys():
         entry = log.read_entry(retention.ancestry.log(id), version)
         new, checkpoint = entry, None

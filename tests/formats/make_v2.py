@@ -35,7 +35,7 @@ def main(folder):
         merged.append(row(4))
     with ds.branch("open") as unmerged:
         unmerged["n", 2] = 20
-    with unmerged.branch("nested") as nested:
+    with hub.Dataset(folder, branch="open").branch("nested") as nested:
         nested.rename_column("n", "number")
     del ds[1]
     ds.merge("merged")

@@ -279,3 +279,11 @@ def test_the_first_releases_deletes_and_restores_are_followed(tmp_path, run_old)
     assert (cells(ds.diff(1, 2).removed), plain(ds.diff(1, 2).changed)) == ({"n": [1, 3]}, {"n": [5]})
     assert cells(ds.diff(2, 3).removed) == cells(ds.diff(3, 4).added) == {"n": list(range(12, 212))}
     assert not ds.diff(2, 3).changed
+
+
+def test_a_copy_from_an_earlier_version_still_has_whole_branches(main):
+    other, earlier = main.branch("other"), hub.load_dataset(main.url)
+    main["n", 0] = 9
+    other.merge("main")
+    assert cells(earlier.copy("copied"))["n"] == [0, 1, 2, 3]
+    assert not hub.load_dataset("copied").diff("other")
