@@ -106,5 +106,5 @@ def _follows(new: Snapshot, old: Snapshot) -> bool:
     if old.entry.version == new.entry.version:
         return old.entry.id == new.entry.id
     with suppress(MissingObjectError):
-        return all(log.read_entry(new.reader.store, each.version).id == each.id for each in (old.entry, new.entry))
+        return all(log.read_entry(new.reader.log, each.version).id == each.id for each in (old.entry, new.entry))
     return False

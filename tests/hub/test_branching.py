@@ -287,3 +287,14 @@ def test_a_copy_from_an_earlier_version_still_has_whole_branches(main):
     other.merge("main")
     assert cells(earlier.copy("copied"))["n"] == [0, 1, 2, 3]
     assert not hub.load_dataset("copied").diff("other")
+
+
+def test_without_follows_a_branchs_own_versions(main):
+    other = main.branch("other")
+    other["n", 0] = 9
+    other.commit()
+    earlier = hub.load_dataset(main.url, branch="other")
+    other.append({"n": 4, "word": "e"})
+    assert cells(other.without(earlier[:3]))["n"] == [3, 4]
+    with pytest.raises(hub.StaleViewError):
+        other.without(main[:1])
