@@ -31,7 +31,7 @@ def verify(handle: Handle) -> list[Damage]:
     versions: dict[str | None, tuple[Reader, Version]] = {None: (own.reader, Version(own.entry, own.table))}
     found: list[Damage] = []
     for name, reader in readers.items():
-        if list(reader.forks) != list(own.reader.forks):
+        if reader.forks != own.reader.forks:
             try:
                 versions[name] = reader, log.open_version(reader.log)
             except CorruptDataError:

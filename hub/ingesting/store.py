@@ -12,7 +12,6 @@ from hub.batches.batch import Batch
 from hub.batches.field import Field
 from hub.columns.column import Column
 from hub.columns.inference import Kind
-from hub.columns.snapshot import Snapshot
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import ConflictError, TransformError, brief
 from hub.ingesting.block import Block, Blocks, numbered, rows_for
@@ -135,17 +134,17 @@ def _carry_over(node: Node, job: Job) -> None:
     latest = job.handle.snapshot
     for source in {leaf.source for leaf in leaves(node)}:
         snapshot = source.pinned() if source.url == latest.url else None
-        if snapshot and snapshot.reader.store.identity == job.store.identity and _same_branch(snapshot, latest):
+        if (
+            snapshot
+            and snapshot.reader.store.identity == job.store.identity
+            and snapshot.reader.forks == latest.reader.forks
+        ):
             if snapshot.entry.content != latest.entry.content:
                 raise ConflictError(
                     f"{latest.url}: this view is of version {snapshot.entry.version}, and storing it here would drop "
                     f"what version {latest.entry.version} has gained since. Make the view from the latest."
                 )
             job.kept = [SetAttr(key, value) for key, value in latest.table.attrs.items()]
-
-
-def _same_branch(one: Snapshot, other: Snapshot) -> bool:
-    return list(one.reader.forks) == list(other.reader.forks)
 
 
 def _planned(

@@ -57,7 +57,7 @@ def writers(store: Store) -> list[Handle]:
 def commit_others(reader: Reader, mode: str) -> None:
     """Commits this process's handles on a branch that is being opened in this mode."""
     for handle in writers(reader.store):
-        if list(handle.reader.forks) != list(reader.forks):
+        if handle.reader.forks != reader.forks:
             continue
         # A replacement that is not finished must leave the old contents, which are perhaps what it is made from.
         if handle.replacing and (handle.within or (mode != "w" and handle.failed)):

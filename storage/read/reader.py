@@ -23,8 +23,8 @@ class Reader:
     """Keeps a dataset's pieces open, whichever version they are read through."""
 
     def __init__(self, store: Store, forks: Forks = ()) -> None:
-        """`forks` say which branch's log its versions are in."""
-        self.store, self.forks, self.log = store, forks, log_of(store, forks)
+        """`forks` say which branch's log its versions are in, and are equal for two readers of one branch."""
+        self.store, self.forks, self.log = store, list(forks), log_of(store, forks)
         self.cache = None if store.path("") else DiskCache()
         self._parts: MemoryCache[tuple[str, str], PartReader] = MemoryCache(OPEN_READERS)
 
