@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from hub import locations
+from hub.arguments import one_of
 from hub.arrays.convert import is_from
 from hub.cluster.engine import engine_named
 from hub.columns.tokenizer import ColumnTokenizer
@@ -66,8 +67,7 @@ def ingest(
         >>> ds["text", 0].compute().tolist()
         [15496, 995]
     """
-    if on_error not in ("raise", "skip"):
-        raise UsageError(f"on_error is {brief(on_error)}. Use 'raise' or 'skip'.")
+    one_of("on_error", on_error, ("raise", "skip"))
     types = flatten(schema or {})
     wanted, chosen = _names("columns", columns), _names("tokenize", tokenize)
     options = registry.check_options(reader_options) | {"split": split}

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any, override
 
-from hub.arguments import whole_number
+from hub.arguments import one_of, whole_number
 from hub.cluster.connect import check_inputs, check_sources, check_target, connect
-from hub.errors import HubError, StorageError, UsageError, brief
+from hub.errors import HubError, StorageError
 from hub.ingesting.files.listing import Entry
 from hub.ingesting.job.engine import HELD_PER_WORKER, Engine, Named, Work
 from hub.ingesting.job.plan import Plan
@@ -129,7 +129,6 @@ class RayEngine(Engine):
 
 
 def engine_named(name: str, workers: int | None = None) -> Engine:
-    if name not in ("local", "ray"):
-        raise UsageError(f"engine is {brief(name)}. Use 'local' or 'ray'.")
+    one_of("engine", name, ("local", "ray"))
     workers = None if workers is None else whole_number("workers", workers)
     return RayEngine(workers) if name == "ray" else Engine(workers)

@@ -9,7 +9,8 @@ from typing import Literal, TypeGuard
 
 import numpy as np
 
-from hub.errors import SchemaError, UsageError, brief
+from hub.arguments import one_of
+from hub.errors import SchemaError, brief
 from hub.processing.batches import UserBatch, column, first_value
 from hub.schema.messages import StoredChat, as_chat, messages_of
 
@@ -54,8 +55,7 @@ def normalize_unicode(batch: UserBatch, form: Literal["NFC", "NFD", "NFKC", "NFK
         >>> list(hub.View(["ﬁne"]).transform(hub.processing.normalize_unicode, form="NFKC"))
         ['fine']
     """
-    if form not in ("NFC", "NFD", "NFKC", "NFKD"):
-        raise UsageError(f"form is {brief(form)}. Use 'NFC', 'NFD', 'NFKC' or 'NFKD'.")
+    one_of("form", form, ("NFC", "NFD", "NFKC", "NFKD"))
     return _on_text(batch, partial(unicodedata.normalize, form))
 
 
