@@ -1,21 +1,19 @@
 """What the stores in a bucket share: their URL and options, retries, and the check that a write can be conditional."""
 
-import random
 import re
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, override
 
-from hub.errors import StorageError, UsageError
+from hub.errors import AccessDeniedError, DatasetNotFoundError, StorageError, UsageError
 from hub.runtime import threads
 from hub.storage.format.layout import PROBE
+from hub.storage.stores import retries
 from hub.storage.stores.store import Store, scheme_of
 
 ATTEMPTS = 9
-FIRST_PAUSE = 0.05
 TIMEOUT = 30
-RETRIED_STATUSES = (408, 429, 500, 502, 503, 504)
 SIGNED = re.compile(r"[?&](sig|signature|x-goog-signature|x-amz-signature)=", re.IGNORECASE)
 
 
@@ -32,7 +30,7 @@ def attempts() -> Iterator[int]:
     """Counts a request's tries, with a longer pause before each."""
     for attempt in range(ATTEMPTS):
         if attempt:
-            time.sleep(FIRST_PAUSE * 2 ** (attempt - 1) * random.SystemRandom().uniform(0.5, 1))
+            time.sleep(retries.pause(attempt))
         yield attempt
 
 
@@ -85,6 +83,12 @@ class BucketStore(Store):
                     "commits. Upgrade it, or write to a folder or to a server that has conditional writes."
                 )
             self._conditional = True
+
+    def _no_bucket(self) -> DatasetNotFoundError:
+        return DatasetNotFoundError(f"{self.url}: there is no bucket {self.bucket!r}. Create it, or fix its name.")
+
+    def _rejected(self, reply: str) -> AccessDeniedError:
+        return AccessDeniedError(f"{self.url}: the server rejected the credentials ({reply}). Check or renew them.")
 
     def _exhausted(self, action: str, key: str, problem: str) -> StorageError:
         return StorageError(

@@ -8,10 +8,10 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self, override
 
-from hub.errors import AccessDeniedError, DatasetNotFoundError, HubError, StorageError, UsageError, import_extra
+from hub.errors import AccessDeniedError, HubError, StorageError, UsageError, import_extra
 from hub.runtime import forks, threads
 from hub.storage.format.layout import is_own
-from hub.storage.stores import bucket
+from hub.storage.stores import bucket, retries
 from hub.storage.stores.store import Listed, MissingObjectError
 
 if TYPE_CHECKING:
@@ -197,19 +197,19 @@ class CloudStore(bucket.BucketStore):
                 )
             if status in answers and code not in NO_BUCKET:
                 return answers[status]
-            if status not in bucket.RETRIED_STATUSES and (status or "HTTP error" not in text):
+            if status not in retries.RETRIED_STATUSES and (status or "HTTP error" not in text):
                 raise self._refusal(action, key, status, code, text)
             problem = f"{status} {code}".strip() if status else "a connection that failed or timed out"
         raise self._exhausted(action, key, problem)
 
     def _refusal(self, action: str, key: str, status: int, code: str, text: str) -> Exception:
         if code in NO_BUCKET or (status == 404 and action in ("list", "write")):
-            return DatasetNotFoundError(f"{self.url}: there is no bucket {self.bucket!r}. Create it, or fix its name.")
+            return self._no_bucket()
         if status == 404:
             return MissingObjectError(self.url, key)
         reply = f"{status} {code}".strip()
         if status == 401 or code in BAD_CREDENTIALS:
-            return AccessDeniedError(f"{self.url}: the server rejected the credentials ({reply}). Check or renew them.")
+            return self._rejected(reply)
         if status == 403:
             role = self.ROLES[action in WRITES]
             return AccessDeniedError(

@@ -11,7 +11,7 @@ from huggingface_hub import HfApi, constants, errors, parse_hf_uri
 from huggingface_hub.utils import build_hf_headers
 
 from hub.errors import AccessDeniedError, DatasetNotFoundError, HubError, StorageError, UsageError
-from hub.storage.stores import web_client
+from hub.storage.stores import retries, web_client
 from hub.storage.stores.http import HttpStore
 from hub.storage.stores.store import Listed, MissingObjectError
 from hub.storage.stores.web_client import Attempts, TransientError
@@ -156,7 +156,7 @@ class HuggingFaceStore(HttpStore):
                     raise StorageError(f"{self.url} cannot be read offline. Unset HF_HUB_OFFLINE.") from None
                 except errors.HfHubHTTPError as error:
                     status, headers = error.response.status_code, error.response.headers
-                    if status in web_client.BUSY:
+                    if status in retries.RETRIED_STATUSES:
                         raise TransientError(f"status {status}", web_client.asked_pause(headers)) from None
                     raise self.refused("", status, headers) from None
                 except (httpx2.HTTPError, ValueError, KeyError, TypeError) as error:  # The last three: no such JSON.

@@ -15,9 +15,9 @@ from botocore.config import Config
 from botocore.loaders import create_loader
 from urllib3.exceptions import HTTPError
 
-from hub.errors import AccessDeniedError, DatasetNotFoundError, StorageError, UsageError
+from hub.errors import AccessDeniedError, StorageError, UsageError
 from hub.runtime import threads
-from hub.storage.stores import bucket
+from hub.storage.stores import bucket, retries
 from hub.storage.stores.s3_routes import Routes
 from hub.storage.stores.store import Listed, MissingObjectError
 
@@ -195,7 +195,7 @@ class S3Store(bucket.BucketStore):
                 code = CUT_ERRORS.get(code, code)
                 if code in answers:
                     return answers[code]
-                if code not in RETRIED_CODES and status not in bucket.RETRIED_STATUSES:
+                if code not in RETRIED_CODES and status not in retries.RETRIED_STATUSES:
                     # The cause is left out: S3 quotes key ids and tokens in some errors.
                     raise self._refusal(permission, key, code, status) from None
                 problem = f"{status} {code}"
@@ -214,9 +214,9 @@ class S3Store(bucket.BucketStore):
         if code == "NoSuchKey":
             return MissingObjectError(self.url, key)
         if code == "NoSuchBucket":
-            return DatasetNotFoundError(f"{self.url}: there is no bucket {self.bucket!r}. Create it, or fix its name.")
+            return self._no_bucket()
         if code in BAD_CREDENTIALS:
-            return AccessDeniedError(f"{self.url}: the server rejected the credentials ({code}). Check or renew them.")
+            return self._rejected(code)
         if status in (401, 403):
             payer = " If its requester pays, pass storage_options={'requester_pays': True}."
             return AccessDeniedError(

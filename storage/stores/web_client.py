@@ -1,7 +1,6 @@
 """GET requests that survive redirects, busy servers and cut replies, and keep secrets where they belong."""
 
 import os
-import random
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,14 +14,13 @@ from urllib3.exceptions import HTTPError, LocationValueError, SSLError
 
 from hub.errors import StorageError
 from hub.runtime import threads
+from hub.storage.stores import retries
 from hub.version import __version__
 
 ATTEMPTS = 8
-FIRST_PAUSE = 0.05
 LONGEST_PAUSE = 300  # that a server may ask for
 TIMEOUT = urllib3.Timeout(connect=10, read=30)
 MAX_REDIRECTS = 10
-BUSY = (408, 429, 500, 502, 503, 504)
 PORTS = {"http": 80, "https": 443}
 
 
@@ -59,8 +57,7 @@ class Attempts:
                     f"{self.shown}: reading it failed {ATTEMPTS} times, last with {cause}. "
                     "Check the address and the network, and try again."
                 ) from None
-            pause = FIRST_PAUSE * 2 ** (self.failures - 1) * random.SystemRandom().uniform(0.5, 1)
-            time.sleep(max(pause, min(getattr(error, "pause", 0), LONGEST_PAUSE)))
+            time.sleep(max(retries.pause(self.failures), min(getattr(error, "pause", 0), LONGEST_PAUSE)))
 
 
 def _cause(error: HTTPError) -> str:
@@ -103,7 +100,7 @@ def request(url: str, headers: Mapping[str, str], secrets: Mapping[str, str]) ->
             "GET", url, headers={**headers, **secrets}, timeout=TIMEOUT,
             retries=False, redirect=False, preload_content=False, decode_content=False,
         )  # fmt: skip
-        if reply.status in BUSY:
+        if reply.status in retries.RETRIED_STATUSES:
             release(reply)
             raise TransientError(f"status {reply.status}", asked_pause(reply.headers))
         if not (location := reply.get_redirect_location()):

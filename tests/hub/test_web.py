@@ -19,7 +19,6 @@ import hub
 from hub import cli
 from hub.storage.commits import log
 from hub.storage.format.layout import entry_key
-from hub.storage.stores import web_client
 from hub.storage.stores.store import open_store
 from tests.web_hosts import TOKEN, Host, Hub, files_in
 
@@ -29,7 +28,7 @@ SECRET = "s3cretSignature"
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(web_client, "FIRST_PAUSE", 0)
+    monkeypatch.setattr("hub.storage.stores.retries.FIRST_PAUSE", 0)
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ SECRET = "aHVudGVyMg"
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("hub.storage.stores.bucket.FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("hub.storage.stores.retries.FIRST_PAUSE", 0.002)
 
 
 @pytest.fixture(params=["gs", "az"])

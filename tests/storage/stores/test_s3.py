@@ -32,7 +32,7 @@ needs_minio = pytest.mark.skipif(not find_minio(), reason="moto checks no permis
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
-    monkeypatch.setattr("hub.storage.stores.bucket.FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("hub.storage.stores.retries.FIRST_PAUSE", 0.002)
 
 
 def corpus(tag, rows=20_000):
