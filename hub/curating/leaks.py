@@ -17,14 +17,13 @@ from hub.curating.scanning import scanned
 from hub.errors import UsageError, brief
 from hub.ingesting.job.engine import Engine
 from hub.schema import Chat, Json, Text
-from hub.schema.lists import innermost
 from hub.schema.messages import readable_messages, resembles_chat, said
 from hub.views.node import Node
 from hub.views.ops.mix import frozen
 from hub.views.ops.take import take
-from hub.views.projection import field_of, select
+from hub.views.projection import select
 from hub.views.subsets import flagged
-from hub.views.text import as_text
+from hub.views.text import as_text, no_text, text_fields
 from hub.views.tree import scan
 
 SMALL_BYTES = 192 << 20  # Up to here, one process is as quick as several.
@@ -55,17 +54,11 @@ def _leaking(runs: Runs, start: int, batch: Batch) -> np.ndarray:
 
 def _text_columns(node: Node, on: str | None) -> Node:
     """The named column, or else all that may hold text, read as text."""
-    fields = node.schema if on is None else {on: field_of(node, on)}
-    names = [
-        name
-        for name, field in fields.items()
-        if field.basis == "unknown" or isinstance(innermost(field.type), Text | Chat | Json)
-    ]
-    if not names and (len(node) or on is not None):
-        problem = "no column holds text" if on is None else f"column {on!r} is {fields[on].type}, which has no text"
-        raise UsageError(f"{node.place}: {problem}. overlapping compares texts and chats.")
-    tokenized = [name for name in names if fields[name].ids]
-    return as_text(select(node, names), tokenized) if tokenized else select(node, names)
+    fields = text_fields(node, on, Text | Chat | Json)
+    if not fields and (len(node) or on is not None):
+        raise no_text(node, on, "overlapping compares texts and chats.")
+    tokenized = [name for name, field in fields.items() if field.ids]
+    return as_text(select(node, fields), tokenized) if tokenized else select(node, fields)
 
 
 def _of_view(node: Node) -> Strings:

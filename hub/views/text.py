@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from types import UnionType
 
 from hub.batches.field import Field, Schema
 from hub.columns.tokenizer import ColumnTokenizer
@@ -114,3 +115,19 @@ def _as_text_of(field: Field, tokenizer: ColumnTokenizer) -> Field:
     return Field(
         kind, tokenizer.unwrapped(), "text", field.role, "inherited" if field.basis == "declared" else field.basis
     )
+
+
+def text_fields(node: Node, on: str | None, kinds: type | UnionType) -> dict[str, Field]:
+    """The column that `on` names, or else each column, if it may hold one of these types."""
+    fields = node.schema if on is None else {on: field_of(node, on)}
+    return {
+        name: field
+        for name, field in fields.items()
+        if field.basis == "unknown" or isinstance(innermost(field.type), kinds)
+    }
+
+
+def no_text(node: Node, on: str | None, way_out: str) -> UsageError:
+    """For a view in which text_fields() found none."""
+    problem = "no column holds text" if on is None else f"column {on!r} is {field_of(node, on).type}, which has no text"
+    return UsageError(f"{node.place}: {problem}. {way_out}")

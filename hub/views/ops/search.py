@@ -17,15 +17,14 @@ from hub.errors import UsageError, brief
 from hub.runtime import threads
 from hub.runtime.threads import Future
 from hub.schema import Chat, ClassLabel, Json, Text
-from hub.schema.lists import innermost
 from hub.schema.messages import readable_messages, resembles_chat, said
 from hub.views.indexes import Index, listed_if_few
 from hub.views.node import Node, Picks
 from hub.views.ops.mix import frozen
 from hub.views.ops.take import Take
-from hub.views.projection import field_of, select
+from hub.views.projection import select
 from hub.views.subsets import flagged
-from hub.views.text import as_text
+from hub.views.text import as_text, no_text, text_fields
 from hub.views.tree import scan, walk
 
 # Arrow's RE2 accepts these, and reads them otherwise.
@@ -64,7 +63,8 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
         compiled = re.compile(pattern if regex else re.escape(pattern))
     except re.error as error:
         raise UsageError(f"{brief(pattern)} is not a regular expression ({error}). Mend it, or drop regex=.") from None
-    names = _text_columns(node, on)
+    if not (names := list(text_fields(node, on, Text | Chat if on is None else Text | Json | ClassLabel))):
+        raise no_text(node, on, "To choose rows by other values, use filter().")
     texts = select(node, names)
     readable = [name for name, field in texts.schema.items() if field.ids or field.holds_classes]
     texts = as_text(texts, readable) if readable else texts
@@ -83,18 +83,6 @@ def search(node: Node, pattern: str, on: str | None, regex: bool) -> Node:
         yield from (job.result() for job in jobs)
 
     return Searched(frozen(node), listed_if_few(flagged(flags(), len(node))), pattern, compiled, names)
-
-
-def _text_columns(node: Node, on: str | None) -> list[str]:
-    kinds = Text | Chat if on is None else Text | Json | ClassLabel
-    fields = node.schema if on is None else {on: field_of(node, on)}
-    names = [
-        name for name, field in fields.items() if field.basis == "unknown" or isinstance(innermost(field.type), kinds)
-    ]
-    if not names:
-        problem = "no column holds text" if on is None else f"column {on!r} is {fields[on].type}, which has no text"
-        raise UsageError(f"{node.place}: {problem}. To choose rows by other values, use filter().")
-    return names
 
 
 def _column_matches(match: Callable[[Strings], np.ndarray], cells: Cells, named: bool) -> np.ndarray:
