@@ -15,8 +15,8 @@ from hub.batches.batch import Columns
 from hub.errors import UsageError
 from hub.runtime.threads import Future
 from hub.training.holding import Holding
-from hub.training.length_order import UnevenSteps
-from hub.training.order import Order, Steps
+from hub.training.length_order import AnySteps
+from hub.training.order import Order
 from hub.training.read_ahead import ReadAhead
 from hub.training.workers import Workers
 from hub.views.node import Epoch, Node
@@ -41,7 +41,7 @@ class Feeder:
     def __init__(
         self,
         node: Node,
-        steps: Steps | UnevenSteps,
+        steps: AnySteps,
         order: Order | None,
         rank: int,
         epoch: int,

@@ -11,8 +11,8 @@ from hub.errors import HubError
 from hub.storage.read import array as arrays
 from hub.storage.read.holding import Held, Wanted
 from hub.storage.read.strategies import Planner
-from hub.training.length_order import UnevenSteps
-from hub.training.order import BLOCK_ROWS, LANES, Order, Steps
+from hub.training.length_order import AnySteps, window_stop
+from hub.training.order import BLOCK_ROWS, LANES, Order
 from hub.views.node import Epoch, Node
 from hub.views.sources.stored import Stored
 from hub.views.tree import leaves, stored_rows
@@ -26,7 +26,7 @@ class Holding:
     def __init__(
         self,
         node: Node,
-        steps: Steps | UnevenSteps,
+        steps: AnySteps,
         order: Order | None,
         epoch: Epoch,
         rows_of: Callable[[int, int], np.ndarray],
@@ -57,7 +57,7 @@ class Holding:
         if self.order is None:
             return stop
         # Two windows share no chunks, so a span gains nothing by going on into the next.
-        return min(stop, steps.count_before(self.order.window_end(int(steps.bounds(first, first + 1)[1]) - 1)))
+        return min(stop, window_stop(steps, self.order, first))
 
     def _by_part(self, rows: np.ndarray) -> dict[Planner, np.ndarray]:
         found = defaultdict(list)

@@ -177,3 +177,12 @@ class UnevenSteps:
         batches = self.cuts.searchsorted(bounds[:-1]) + rank
         sizes = self.cuts[batches + 1] - self.cuts[batches]
         return expand(self.cuts[batches], sizes), sizes
+
+
+type AnySteps = order.Steps | UnevenSteps
+
+
+def window_stop(steps: AnySteps, shuffle: order.Order, step: int) -> int:
+    """How many steps are over by the end of the window in which this one ends."""
+    last_position = int(steps.bounds(step, step + 1)[1]) - 1
+    return steps.count_before(shuffle.window_end(last_position))

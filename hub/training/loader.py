@@ -20,9 +20,8 @@ from hub.storage.read import cache
 from hub.training.batching import ByRows, ByTokens
 from hub.training.checks import for_training
 from hub.training.feeder import Feeder, Step
-from hub.training.length_order import UnevenSteps
+from hub.training.length_order import AnySteps
 from hub.training.numbering import Numbering
-from hub.training.order import Steps
 from hub.training.output import Collate, Output
 from hub.training.packing.pack import upgrade_advice
 from hub.training.position import Progress, Start
@@ -150,7 +149,7 @@ class Loader:
         """The loader itself, for trainers that call `loader.sampler.set_epoch`, as Lightning does."""
         return self
 
-    def _steps(self, start: Start) -> Steps | UnevenSteps:
+    def _steps(self, start: Start) -> AnySteps:
         return self._batching.steps(start, self.world_size)
 
     def _numbering(self, epoch: int) -> Numbering:
@@ -216,7 +215,7 @@ class Loader:
                 position, left, batches = start.position, len(steps), None
         progress.finish(start)
 
-    def _start(self, epoch: int, steps: Steps | UnevenSteps, rank: int) -> Iterator[Step]:
+    def _start(self, epoch: int, steps: AnySteps, rank: int) -> Iterator[Step]:
         running = self._running
         running.rewind()
         if self.workers and running.workers is None:

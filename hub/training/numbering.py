@@ -4,14 +4,13 @@ import numpy as np
 
 from hub.arguments import whole_number
 from hub.errors import UsageError
-from hub.training.length_order import UnevenSteps
-from hub.training.order import Steps
+from hub.training.length_order import AnySteps
 
 
 class Numbering:
     """Steps are counted at the present batch size and ranks. Those after a resume begin where its state stood."""
 
-    def __init__(self, whole: Steps | UnevenSteps, resumed: Steps | UnevenSteps, position: int) -> None:
+    def __init__(self, whole: AnySteps, resumed: AnySteps, position: int) -> None:
         self._whole, self._resumed, self._position = whole, resumed, position
         self._first = whole.count_before(position)
 
@@ -20,7 +19,7 @@ class Numbering:
             return self._whole.count_before(position)
         return self._first + self._resumed.count_before(position)
 
-    def find(self, step: int) -> tuple[Steps | UnevenSteps, np.ndarray]:
+    def find(self, step: int) -> tuple[AnySteps, np.ndarray]:
         """The steps that hold this one, and the positions at which it begins and ends."""
         step, count = whole_number("step", step, 0), self._first + len(self._resumed)
         if step >= count:

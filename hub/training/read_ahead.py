@@ -8,8 +8,8 @@ import numpy as np
 from hub.errors import HubError
 from hub.runtime import threads
 from hub.runtime.threads import Future
-from hub.training.length_order import UnevenSteps
-from hub.training.order import Order, Steps
+from hub.training.length_order import AnySteps, window_stop
+from hub.training.order import Order
 from hub.views.node import Epoch, Node
 from hub.views.tree import prefetch, row_bytes
 
@@ -23,7 +23,7 @@ class ReadAhead:
     def __init__(
         self,
         node: Node,
-        steps: Steps | UnevenSteps,
+        steps: AnySteps,
         order: Order | None,
         epoch: Epoch,
         rows_of: Callable[[int, int], np.ndarray],
@@ -49,8 +49,7 @@ class ReadAhead:
     def _ask(self) -> Future[None]:
         first, steps = self.asked, self.steps
         if self.windowed:
-            last_position = int(steps.bounds(first, first + 1)[1]) - 1
-            stop = max(first + 1, steps.count_before(self.windowed.window_end(last_position)))
+            stop = max(first + 1, window_stop(steps, self.windowed, first))
         else:
             stop = first + self.span if first else 1
         self.asked = stop = min(stop, len(steps))
