@@ -8,10 +8,11 @@ from hub.batches.batch import Batch
 from hub.batches.field import Schema
 from hub.errors import SchemaError, brief
 from hub.runtime import threads
+from hub.runtime.allocator import keep_freed_memory
 from hub.runtime.progress import progress
 from hub.runtime.threads import Future
 from hub.views.node import FIRST_EPOCH, Node
-from hub.views.tree import READ_ROWS, is_remote, is_stored, keep_freed_memory, scan, value_bytes
+from hub.views.tree import READ_ROWS, is_remote, is_stored, scan, value_bytes
 
 SHARED_READ_BYTES = 4 << 20
 

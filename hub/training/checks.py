@@ -1,12 +1,13 @@
 """What every export to a training framework does first."""
 
 from hub.errors import SchemaError
+from hub.runtime.allocator import keep_freed_memory
 from hub.training.packing.packed import Pack
 from hub.training.passes import check_once
 from hub.views.node import Node
 from hub.views.ops.mix import moving_mixes
 from hub.views.projection import one_column
-from hub.views.tree import batches, is_stored, keep_freed_memory, may_hold, pinned, unwritten_cells
+from hub.views.tree import batches, is_stored, may_hold, pinned, unwritten_cells
 
 
 def for_training(node: Node, allow_nulls: bool = False) -> Node:

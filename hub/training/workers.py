@@ -7,11 +7,11 @@ import numpy as np
 
 from hub.batches.batch import Columns
 from hub.batches.field import Schema
+from hub.runtime.allocator import keep_freed_memory
 from hub.runtime.processes import Processes
 from hub.runtime.threads import Future
 from hub.training.seeding import Seeder
 from hub.views.node import Epoch, Node
-from hub.views.tree import keep_freed_memory
 
 
 class Workers:

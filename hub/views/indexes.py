@@ -6,6 +6,8 @@ from typing import Any, override
 
 import numpy as np
 
+from hub.arrays.ragged import offsets_of
+
 # An index of up to this many rows is a plain array, which is the quickest to look up.
 FEW_ROWS = 1 << 16
 STEP = 1 << 13  # rows that are worked out at once, so that their arrays stay in the CPU's cache
@@ -67,6 +69,26 @@ class Chain(Computed):
     @override
     def fingerprint(self) -> object:
         return ["Chain", *map(fingerprint_of, self.links)]
+
+
+class Runs(Computed):
+    """Runs of consecutive rows, one after another."""
+
+    def __init__(self, starts: np.ndarray, lengths: np.ndarray) -> None:
+        self.starts, self.before = starts, offsets_of(lengths)
+
+    @override
+    def __len__(self) -> int:
+        return int(self.before[-1])
+
+    @override
+    def find(self, positions: np.ndarray) -> np.ndarray:
+        run = self.before.searchsorted(positions, "right") - 1
+        return positions + self.starts[run] - self.before[run]
+
+    @override
+    def fingerprint(self) -> object:
+        return ["Runs", fingerprint_of(self.starts), fingerprint_of(self.before)]
 
 
 def rows_at(index: Index, positions: np.ndarray) -> np.ndarray:

@@ -5,7 +5,6 @@ from typing import override
 
 import numpy as np
 
-from hub.arrays.ragged import offsets_of
 from hub.views.indexes import STEP, Computed, Index, fingerprint_of, steps
 
 SPARSE = 64  # Up to one row in so many, a list of their numbers is no larger than a bit for each row.
@@ -133,26 +132,6 @@ class Bitmap(Computed):
     @override
     def fingerprint(self) -> object:
         return ["Bitmap", fingerprint_of(self.bits)]
-
-
-class Runs(Computed):
-    """Runs of consecutive rows, one after another."""
-
-    def __init__(self, starts: np.ndarray, lengths: np.ndarray) -> None:
-        self.starts, self.before = starts, offsets_of(lengths)
-
-    @override
-    def __len__(self) -> int:
-        return int(self.before[-1])
-
-    @override
-    def find(self, positions: np.ndarray) -> np.ndarray:
-        run = self.before.searchsorted(positions, "right") - 1
-        return positions + self.starts[run] - self.before[run]
-
-    @override
-    def fingerprint(self) -> object:
-        return ["Runs", fingerprint_of(self.starts), fingerprint_of(self.before)]
 
 
 def _flipped(bits: np.ndarray, total: int) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -11,10 +10,11 @@ from hub.columns.column import Column
 from hub.columns.snapshot import Snapshot
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import UsageError
+from hub.runtime.allocator import keep_freed_memory
 from hub.runtime.progress import progress
 from hub.schema.base import Form
 from hub.views.derived import Derived
-from hub.views.indexes import Index
+from hub.views.indexes import Index, Runs
 from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.ops.concat import Concat
 from hub.views.ops.select import SwapTokenizer
@@ -22,19 +22,11 @@ from hub.views.ops.take import Take
 from hub.views.ops.zip import Zip
 from hub.views.projection import one_column
 from hub.views.sources.stored import Stored
-from hub.views.subsets import Runs
 from hub.writing.handle import Handle
 
 # Reads that nobody asked the size of aim at this much, and have at most this many rows.
 READ_BYTES = 3 << 20  # under the size at which numpy asks for huge pages, which are slow to get
 READ_ROWS = 1 << 13
-
-
-@cache
-def keep_freed_memory() -> None:
-    """glibc gives freed memory back to the system, to fault it in again for the next batch, unless it is under twice
-    the largest block freed so far. This one is never touched, so it costs nothing."""
-    np.empty(30 << 20, np.uint8)
 
 
 def batches(node: Node, epoch: Epoch = FIRST_EPOCH, part: range | None = None) -> Iterator[Batch]:

@@ -14,11 +14,12 @@ from hub.ingesting.job.plan import Plan
 from hub.ingesting.job.task import Advance, Done, Task, run_task
 from hub.ingesting.job.workload import Workload
 from hub.runtime import child, limits
+from hub.runtime.allocator import keep_freed_memory
 from hub.runtime.processes import Processes
 from hub.runtime.threads import Future
 from hub.storage.stores.store import Store
 from hub.views.node import Node
-from hub.views.tree import keep_freed_memory, leaves
+from hub.views.tree import leaves
 from hub.writing.handle import Handle
 
 DRIVER_BYTES, WORKER_BYTES = 1 << 30, 512 << 20  # of memory
