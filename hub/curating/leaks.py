@@ -12,7 +12,7 @@ from hub import arguments
 from hub.arrays.cells import Cells, Objects
 from hub.arrays.ragged import Strings
 from hub.batches.batch import Batch
-from hub.curating.runs import LEAST_WORDS, Runs
+from hub.curating.runs import LEAST_WORDS, WordRuns
 from hub.curating.scanning import scanned
 from hub.errors import UsageError, brief
 from hub.ingesting.job.engine import Engine
@@ -33,7 +33,7 @@ def overlapping(node: Node, other: object, on: str | None, words: int, engine: E
     words = arguments.whole_number("words", words)
     texts = _text_columns(node, on)
     questions = _of_view(other) if isinstance(other, Node) else _of_strings(other)
-    runs = Runs(questions, words)
+    runs = WordRuns(questions, words)
     if runs.left_out:
         warnings.warn(
             f"overlapping left out {runs.left_out:,} of the {len(questions):,} texts in other, for having fewer than "
@@ -44,7 +44,7 @@ def overlapping(node: Node, other: object, on: str | None, words: int, engine: E
     return take(frozen(node), flagged(flags if runs.by_length else (), len(node)))
 
 
-def _leaking(runs: Runs, start: int, batch: Batch) -> np.ndarray:
+def _leaking(runs: WordRuns, start: int, batch: Batch) -> np.ndarray:
     flags = np.zeros(len(batch), bool)
     for cells in batch.columns.values():
         texts, rows = _texts(cells)

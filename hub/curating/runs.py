@@ -13,7 +13,7 @@ STEP_BYTES = 768 << 10  # of text for a thread at a time, since its arrays are m
 FLAG_BYTES = 2  # for each word, at least. More would rule out more places, and miss the processor's cache.
 
 
-class Runs:
+class WordRuns:
     """Every run of `length` words in some texts. A shorter text is one run, or is left out under LEAST_WORDS."""
 
     def __init__(self, texts: Strings, length: int) -> None:

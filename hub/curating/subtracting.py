@@ -20,7 +20,7 @@ from hub.views.tree import pinned
 
 
 def without(node: Node, other: Node) -> Node:
-    ours, theirs = list(_leaves(node)), list(_leaves(other))
+    ours, theirs = list(_origins(node)), list(_origins(other))
     if len({_source(leaf) for leaf in ours + theirs if isinstance(leaf, Stored)}) > 1:
         # Only a commit says how one handle's rows are numbered in another.
         return take(frozen(node), _kept(pinned(node), pinned(other)).marked())
@@ -29,9 +29,9 @@ def without(node: Node, other: Node) -> Node:
 
 def _kept(node: Node, other: Node) -> Marks:
     firsts: list[Node] = []  # a leaf for each dataset
-    numbers = {leaf: _number(leaf, firsts) for leaf in _leaves(node)}
+    numbers = {leaf: _number(leaf, firsts) for leaf in _origins(node)}
     count = len(firsts)
-    for leaf in _leaves(other):
+    for leaf in _origins(other):
         numbers[leaf] = _number(leaf, firsts)
         if len(firsts) > count:
             raise UsageError(
@@ -50,12 +50,12 @@ def _kept(node: Node, other: Node) -> Marks:
     return kept
 
 
-def _leaves(node: Node) -> Iterator[Node]:
+def _origins(node: Node) -> Iterator[Node]:
     """Where its rows come from. Those of a zip are its first view's, as for indices()."""
     if not node.children:
         yield node
     for child in node.children[:1] if isinstance(node, Zip) else node.children:
-        yield from _leaves(child)
+        yield from _origins(child)
 
 
 def _routed(node: Node, rows: np.ndarray, places: np.ndarray) -> Iterator[tuple[Node, np.ndarray, np.ndarray]]:

@@ -10,7 +10,7 @@ from hub.ingesting.block import AmbiguousError, Block, Blocks, Skip
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import ARCHIVES, READ_ERRORS, File, plain_suffix
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.names import as_text
+from hub.ingesting.files.names import storable
 from hub.ingesting.files.paths import resolve_paths
 from hub.ingesting.job.task import Advance
 from hub.ingesting.layouts.described_rows import described_rows
@@ -69,15 +69,15 @@ class ReadFiles:
     span: tuple[int, int] | None = None
 
     def identity(self) -> object:
-        files = [(as_text(each.url), each.size, each.modified, as_text(each.relative)) for each in self.entries]
+        files = [(storable(each.url), each.size, each.modified, storable(each.relative)) for each in self.entries]
         return [self.settings, self.span, files]
 
     def blocks(self, advance: Advance) -> Blocks:
         settings, check = self.settings, UnlistedCheck(self.settings.layout)
         for entry, data in _fetched(self.entries):
             size, counted = self.size if self.span else entry.size, 0
-            if not settings.reads(entry, as_text(entry.relative), entry.in_folder):
-                yield _passed_over(as_text(entry.url), settings)
+            if not settings.reads(entry, storable(entry.relative), entry.in_folder):
+                yield _passed_over(storable(entry.url), settings)
                 advance(size)
                 continue
             try:
@@ -91,7 +91,7 @@ class ReadFiles:
                             advance(step := max(0, min(size, read) - counted))
                             counted += step
             except READ_ERRORS as error:
-                yield failure(as_text(entry.url), error)
+                yield failure(storable(entry.url), error)
             advance(size - counted)
 
 
@@ -117,7 +117,7 @@ def _read(file: File, settings: ReadSettings, check: UnlistedCheck) -> Blocks:
                     last = block
                 yield block
             return
-        outer = as_text(file.entry.relative)
+        outer = storable(file.entry.relative)
         for member in layers.members(file):
             path, reads = member.relative, settings.reads(file.entry, member.relative, True)
             if layout.leaves_out(file.entry, path):
@@ -148,7 +148,7 @@ def _read_plain(file: File, settings: ReadSettings) -> Blocks:
         return
     format = settings.format_of(file.relative, file.in_folder)
     assert format is not None
-    columns = layout.columns(file.relative, as_text(file.entry.relative)) | (
+    columns = layout.columns(file.relative, storable(file.entry.relative)) | (
         {"split": file.entry.split} if file.entry.split else {}
     )
     if settings.family != "table":

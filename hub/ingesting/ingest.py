@@ -14,7 +14,7 @@ from hub.ingesting.division import file_tasks, total_bytes
 from hub.ingesting.file_tasks import ReadFiles, ReadSettings
 from hub.ingesting.files import addresses
 from hub.ingesting.files.listing import Entry, list_files
-from hub.ingesting.files.names import as_text
+from hub.ingesting.files.names import storable
 from hub.ingesting.flatten import flat_columns, is_wanted
 from hub.ingesting.job.choice import to_tokenize
 from hub.ingesting.job.job import Job
@@ -95,7 +95,7 @@ class Ingest:
         self, paths: Sequence[str | os.PathLike[str]], options: dict[str, Any], storage: locations.Options
     ) -> tuple[Sequence[Entry], ReadSettings]:
         job, wanted = self.job, self.plan.wanted
-        job.source = addresses.shown(as_text(os.fspath(paths[0]))) + " and the rest" * (len(paths) > 1)
+        job.source = addresses.shown(storable(os.fspath(paths[0]))) + " and the rest" * (len(paths) > 1)
         sources = [addresses.pinned(each) for each in paths]
         job.recorded_source = addresses.recorded(sources)
         entries = list_files(data_paths(sources), storage, job.store.url)

@@ -129,7 +129,7 @@ class BlockShuffle(_InStretches):
         return blocks[which], permute(turn, self.size, scramble(blocks, self.key)[which])
 
 
-class Stages(Order):
+class StagedOrder(Order):
     """Ranges of rows that stay in order, each shuffled in itself."""
 
     def __init__(self, cuts: Sequence[int], orders: Sequence[Order]) -> None:
@@ -165,7 +165,7 @@ def shuffled(cuts: Sequence[int], seed: int, epoch: int, lanes: Sequence[Lanes] 
         FullShuffle(stop - start, key) if each.number == 1 else LaneShuffle(stop - start, key, each)
         for (start, stop), key, each in zip(pairwise(cuts), keys, lanes)
     ]
-    return orders[0] if len(orders) == 1 else Stages(cuts, orders)
+    return orders[0] if len(orders) == 1 else StagedOrder(cuts, orders)
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def parts_by(node: Node, name: str, shares: Sequence[float], seed: int) -> list[
     ends = weights / weights[-1] * 2.0**53
     largest = int(np.argmax(shares))
     marks = [Marks(len(node)) for _ in shares]  # That of the largest part holds the rows of all the others.
-    for start, batch in scan(_key_column(node, name), "split"):
+    for start, batch in scan(_keys(node, name), "split"):
         if (absent := missing(batch.only)).any():
             raise UsageError(
                 f"{node.place}: column {name!r}, row {start + absent.argmax()} is null or NaN, so it belongs to no "
@@ -86,7 +86,7 @@ def parts_by(node: Node, name: str, shares: Sequence[float], seed: int) -> list[
     return [each.unmarked() if part == largest else each.marked() for part, each in enumerate(marks)]
 
 
-def _key_column(node: Node, name: str) -> Node:
+def _keys(node: Node, name: str) -> Node:
     """Ids depend on the tokenizer, and a class's number on the other classes, so both are read as text."""
     field = field_of(node, name)
     if isinstance(innermost(field.type), Media):  # Decoders differ between platforms.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import ARCHIVES, READ_ERRORS, File, plain_suffix
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.names import as_text
+from hub.ingesting.files.names import storable
 from hub.runtime import threads
 
 # A tar has no index, so only this much of the tars is listed. Tasks check the rest as they read it.
@@ -31,7 +31,7 @@ class Item(NamedTuple):
 
     @property
     def name(self) -> str:
-        return as_text(self.entry.url) + (f"/{self.member}" if self.member else "")
+        return storable(self.entry.url) + (f"/{self.member}" if self.member else "")
 
     def open(self) -> io.BufferedReader:
         return self.entry.open() if self.member is None else io.BufferedReader(io.BytesIO(self.data or b""))
@@ -50,7 +50,7 @@ def list_contents(entries: Sequence[Entry]) -> Contents:
     zipped = dict(zip((entry.url for entry in zips), threads.requests.map(_zip_items, zips)))
     for entry in entries:
         if plain_suffix(entry.url) not in ARCHIVES:
-            contents.items.append(Item(entry, as_text(entry.relative), entry.size))
+            contents.items.append(Item(entry, storable(entry.relative), entry.size))
         elif (items := zipped.get(entry.url)) is not None:
             contents.items += items
         elif members <= 0 or nbytes <= 0:

@@ -26,7 +26,7 @@ import pyarrow as pa
 from hub.errors import InputError
 from hub.ingesting.block import MAX_ROW_BYTES
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.names import HOUSEKEEPING, as_text
+from hub.ingesting.files.names import HOUSEKEEPING, storable
 
 MAX_LAYERS = 8
 # A file may unpack to this many times its size, or to FREE_BYTES if that is more.
@@ -67,7 +67,7 @@ class File:
     @classmethod
     def of(cls, entry: Entry, stream: io.BufferedReader, max_expansion: float = MAX_EXPANSION) -> File:
         allowed = [max(FREE_BYTES, entry.size * max_expansion)] * MAX_LAYERS
-        name, relative = as_text(entry.url), as_text(entry.relative)
+        name, relative = storable(entry.url), storable(entry.relative)
         return cls(entry, name, relative, entry.size, entry.in_folder, stream, allowed, max_expansion)
 
     @property
@@ -157,7 +157,7 @@ def zip_path(member: zipfile.ZipInfo) -> str:
 
 
 def _inside(path: str) -> str:
-    return "/".join(part for part in as_text(path).split("/") if part not in ("", ".", ".."))
+    return "/".join(part for part in storable(path).split("/") if part not in ("", ".", ".."))
 
 
 def _zip(file: File) -> Iterator[tuple[str, int, Opener]]:

@@ -11,6 +11,6 @@ HOUSEKEEPING = re.compile(
 )
 
 
-def as_text(name: str) -> str:
+def storable(name: str) -> str:
     r"""A name that can be stored: each byte that is not UTF-8 is spelled out, as in caf\xe9."""
     return name if name.isascii() else name.encode(errors="surrogateescape").decode(errors="backslashreplace")

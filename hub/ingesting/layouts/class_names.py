@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from hub.ingesting.files.contents import Item
-from hub.ingesting.files.names import HOUSEKEEPING, as_text
+from hub.ingesting.files.names import HOUSEKEEPING, storable
 from hub.ingesting.layouts.layout import Layout
 
 
@@ -34,7 +34,7 @@ def _empty_folders(layout: Layout, items: Iterable[Item]) -> Iterator[str]:
         for name in os.listdir(parent):
             folder = os.path.join(parent, name)
             if os.path.isdir(folder) and not HOUSEKEEPING.search(f"{name}/") and _is_empty(folder):
-                yield as_text(name)
+                yield storable(name)
 
 
 def _is_empty(folder: str) -> bool:

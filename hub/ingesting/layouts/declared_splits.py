@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.layouts.splits import NAMES, Split, Splits, check_found, find_splits, which_split
+from hub.ingesting.layouts.splits import NAMES, Split, Splits, check_found, find_splits, train_first, which_split
 
 
 def apply_declared(entries: Sequence[Entry], choice: Split) -> tuple[Sequence[Entry], Split]:
@@ -12,7 +12,7 @@ def apply_declared(entries: Sequence[Entry], choice: Split) -> tuple[Sequence[En
     declared = {entry.split: entry.relative for entry in entries if entry.split}
     if not declared:
         return entries, choice
-    found = tuple(sorted(declared, key=lambda name: (name != "train", name)))
+    found = train_first(declared)
     if choice is None and len(found) > 1:
         raise which_split(found, declared[found[-1]])
     if choice == "all":

@@ -10,7 +10,7 @@ from hub.ingesting.file_tasks import ReadSettings
 from hub.ingesting.files.contents import Contents, Item, list_contents
 from hub.ingesting.files.layers import plain_suffix
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.names import as_text
+from hub.ingesting.files.names import storable
 from hub.ingesting.format_detection import detect_format
 from hub.ingesting.layouts.class_names import all_names
 from hub.ingesting.layouts.classes import Classes, Level, check_classes, find_classes
@@ -50,7 +50,7 @@ def detect_layout(
             raise InputError(f"{min(item.name for item in left_out)} is part of a saved dataset that has no rows.")
     settings = detect_format(entries, contents, format)
     if settings.format == "webdataset":  # Its tars are the files.
-        contents = Contents([Item(entry, as_text(entry.relative), entry.size) for entry in entries])
+        contents = Contents([Item(entry, storable(entry.relative), entry.size) for entry in entries])
     tables = [] if format else [item for item in contents.items if TABLE.search(item.path) and _listed(item)]
     media = [item for item in contents.items if plain_suffix(item.path) in MEDIA] if tables else []
     if metadata := media and find_metadata(tables, media, options):
@@ -94,7 +94,7 @@ def _with_partitions(entries: Sequence[Entry]) -> Sequence[Entry]:
 
 def _by_archive(left_out: Collection[Item]) -> dict[str, list[str]]:
     members: dict[str, list[str]] = {}
-    for url, path in sorted((as_text(item.entry.url), item.path) for item in left_out if item.member):
+    for url, path in sorted((storable(item.entry.url), item.path) for item in left_out if item.member):
         members.setdefault(url, []).append(path)
     return members
 
@@ -110,7 +110,7 @@ def _splits(
     inside = find_splits([item.path for item in members], split or "all", tables, folders)
     placed = {item.entry.url for item in members if inside.locate(item.path)}
     archives = {entry.url: entry for entry in (*(item.entry for item in members), *partial)}.values()
-    paths += [as_text(each.relative) for each in archives if each.url not in placed and (split or not each.named)]
+    paths += [storable(each.relative) for each in archives if each.url not in placed and (split or not each.named)]
     splits = find_splits(paths, split, tables, folders)
     if not partial:
         check_found(splits)

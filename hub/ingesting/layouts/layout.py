@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hub.ingesting.block import AmbiguousError, Block
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.names import as_text
+from hub.ingesting.files.names import storable
 from hub.ingesting.layouts.classes import Classes, Folders
 from hub.ingesting.layouts.metadata import Metadata, key_of
 from hub.ingesting.layouts.partitions import TEXT, is_partition, partition_values
@@ -61,7 +61,7 @@ class Layout:
     def leaves_out(self, archive: Entry, path: str) -> bool:
         """Whether a member is passed over in silence: it holds no rows, or a metadata table brings it in."""
         named = self.metadata is not None and key_of(archive, path) in self.metadata.files
-        return named or path in self.left_out.get(as_text(archive.url), ())
+        return named or path in self.left_out.get(storable(archive.url), ())
 
     def with_columns(self, block: Block, columns: Mapping[str, object]) -> Block:
         """The block with these values in every row. Polars and others also write a partition into its files."""

@@ -8,7 +8,7 @@ import numpy as np
 from hub.arrays.cells import Cells
 from hub.ingesting.block import Row
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.names import as_text
+from hub.ingesting.files.names import storable
 from hub.ingesting.layouts.layout import Layout
 from hub.ingesting.sources.scanned import Scannable
 from hub.runtime import threads
@@ -17,7 +17,7 @@ from hub.schema import ClassLabel, ColumnType
 
 def path_columns(entries: Sequence[Entry], layout: Layout, labelled: bool) -> tuple[list[Row], dict[str, ColumnType]]:
     """Each file's values, and their types."""
-    paths = [as_text(entry.relative) for entry in entries]
+    paths = [storable(entry.relative) for entry in entries]
     rows = [layout.columns(path, path) for path in paths]
     types = {name: layout.type_of(name) for name in rows[0]} if rows else {}
     if labelled and any(labels := [layout.label(path) for path in paths]):

@@ -11,7 +11,7 @@ from hub.errors import InputError, brief
 from hub.ingesting.block import Row, Skip
 from hub.ingesting.files.layers import File, plain_suffix
 from hub.ingesting.files.listing import Entry
-from hub.ingesting.files.names import as_text
+from hub.ingesting.files.names import storable
 from hub.ingesting.files.paths import rows_of
 from hub.ingesting.flatten import flat_columns
 from hub.ingesting.layouts.layout import Layout
@@ -36,7 +36,7 @@ class DescribedScan(FolderScan):
         files: list[Entry] = []
         rows: list[Row] = []
         number_format = ""
-        for table in (each for each in entries if key_of(each, as_text(each.relative)) in metadata.tables):
+        for table in (each for each in entries if key_of(each, storable(each.relative)) in metadata.tables):
             with table.open() as stream:
                 file = File.of(table, stream)
                 for block in registry.read(registry.BY_SUFFIX[plain_suffix(table.url)], file, None, {}):

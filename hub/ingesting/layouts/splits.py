@@ -71,6 +71,10 @@ def _stem(name: str) -> str:
     return name.rpartition(".")[0] or name
 
 
+def train_first(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(names, key=lambda name: (name != "train", name)))
+
+
 def which_split(found: Iterable[str], path: str) -> InputError:
     first, *rest = found
     return AmbiguousError(
@@ -97,7 +101,7 @@ def find_splits(paths: Collection[str], choice: Split, tables: bool, folders: Ma
         usual = {folder: NAMES.get(name, name) for folder, name in folders.items()} if choice in NAMES else folders
         splits = replace(splits, choice=NAMES.get(choice, choice), folders=usual)
     examples = {place[0]: path for path in paths if (place := splits.locate(path))}
-    found = tuple(sorted(examples, key=lambda name: (name != "train", name)))
+    found = train_first(examples)
     if choice is None and len(found) > 1:
         raise which_split(found, examples[found[-1]])
     return replace(splits, found=found)
