@@ -6,7 +6,7 @@ import numpy as np
 
 from hub.arrays.ragged import Ragged
 from hub.columns.snapshot import Snapshot
-from hub.errors import ConflictError, DatasetNotFoundError, UsageError, brief
+from hub.errors import ConflictError, CorruptDataError, DatasetNotFoundError, UsageError, brief
 from hub.schema.text import utf8
 from hub.storage.branches import merge as merging
 from hub.storage.branches import registry
@@ -104,13 +104,23 @@ def _merge(handle: Handle, name: str, on_conflict: str) -> None:
     bases = ancestry.bases(ours.entry, theirs.entry)
     if descends(ours.entry, theirs.entry.ref) or any(base.content == theirs.entry.content for base in bases):
         return
-    comparison = ancestry.compare(ours.entry, theirs.entry)
+    try:
+        comparison = ancestry.compare(ours.entry, theirs.entry)
+        tables = [ancestry.table(base.ref) for base in bases]
+    except (CorruptDataError, DatasetNotFoundError) as error:
+        if log.latest(handle.reader.log) > ours.entry.version:  # perhaps by a vacuum
+            raise OvertakenError(str(error)) from error
+        if all(base.remains == "all" for base in bases):
+            raise
+        raise DatasetNotFoundError(
+            f"{handle.url}: vacuum() has erased the version at which this branch and {name!r} parted. "
+            "Merge the branch that this one started from first, or bring the other up to date in that way."
+        ) from None
 
     def unwritten(rows: int) -> Piece:
         flags = {"values": Ragged.empty(rows), UNWRITTEN: Ragged.from_dense(np.ones(rows, bool))}
         return write_piece(handle.store, rows, flags, [UNWRITTEN])
 
-    tables = [ancestry.table(base.ref) for base in bases]
     merged = merging.merge(ours.table, theirs.table, tables, comparison, on_conflict == "theirs", unwritten)
     if merged.conflicts and on_conflict == "raise":
         more = len(merged.conflicts) - SHOWN_CONFLICTS
@@ -119,7 +129,10 @@ def _merge(handle: Handle, name: str, on_conflict: str) -> None:
             f"{handle.url}: {name!r} cannot be merged, and nothing was changed. Pass on_conflict='ours' to keep what "
             f"is here, or 'theirs' to take what is there. The conflicts: {'; '.join(lines)}."
         )
-    upkeep = Upkeep(merged=Merge(theirs.entry.ref, merged.from_theirs.stored()), seen=theirs.entry.clock)
+    origins = ancestry.origins(ours.entry, comparison.old) | ancestry.origins(theirs.entry, comparison.new)
+    origins |= {base.ref for base in bases if merged.revives}
+    noted = Merge(theirs.entry.ref, merged.from_theirs.stored(), sorted(origins))
+    upkeep = Upkeep(merged=noted, seen=theirs.entry.clock)
     Transaction(handle.reader, Draft.of(ours).edited(*merged.edits)).commit(f"merge {name!r}", upkeep)
 
 

@@ -333,7 +333,7 @@ class Loader:
         if state["rows"] != self._rows or (state["data"] != self._data and not is_v1_digest(self._node, state["data"])):
             raise UsageError(
                 f"{self._node.place}: this state is from other data: {state['rows']} rows at version "
-                f"{str(state['versions'])[1:-1] or 'none'}. Open the data with that version=, and build the "
+                f"{str(state['versions'])[1:-1] or 'none'}. Open that version= of its branch, and build the "
                 "view as it was then: with the same columns, choice of rows and packing, and a mix with the same "
                 "weights, schedule, length and seed." + upgrade_advice(self._node) + mix.upgrade_advice(self._node)
             )

@@ -21,7 +21,7 @@ from hub.errors import (
 )
 from hub.schema import Chat, ColumnType, Text
 from hub.schema.columns import flatten
-from hub.storage.branches.registry import MAIN_NAME, forks_of
+from hub.storage.branches.registry import MAIN_NAME, branches, forks_of
 from hub.storage.commits import log
 from hub.storage.format.layout import MAX_ROWS
 from hub.storage.read.reader import Reader
@@ -85,7 +85,12 @@ def open_target(
         raise locations.not_found(tag, store, options)
     reader = Reader(store, forks_of(store, branch))
     lifecycle.commit_others(reader, mode)
-    found = log.open_version(reader.log, version)
+    try:
+        found = log.open_version(reader.log, version)
+    except DatasetNotFoundError as error:
+        if isinstance(version, str) and version in branches(store):
+            raise DatasetNotFoundError(f"{error} To open that branch, pass branch={version!r}.") from None
+        raise
     if found.entry.closed:
         raise DatasetNotFoundError(f"{store.url}: the branch {branch!r} is being dropped. drop_branch() finishes that.")
     exists = found.entry.version > 0

@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import product
 from operator import and_, or_
 
 from hub.errors import DatasetNotFoundError
 from hub.runtime import threads
-from hub.storage.branches.change import Change, in_turn
+from hub.storage.branches.change import Change, in_turn, joined
 from hub.storage.commits import log
 from hub.storage.commits.documents import Entry, Ref
 from hub.storage.commits.rebase import Footprint, footprint
+from hub.storage.format.layout import entry_key, log_folder
 from hub.storage.stores.branch_log import MAIN, log_of
 from hub.storage.stores.store import MissingObjectError, Store
 from hub.storage.table.rows import Matching, Rows
@@ -26,6 +28,11 @@ class Side:
 
     inherited: Rows  # Its other rows are new since the two parted.
     written: Mapping[str, Rows]  # those of them that it has changed since, by column id
+    origins: frozenset[Ref]  # earlier versions whose rows may have come back in it
+
+    def sharing(self, rows: Rows, change: Change) -> Side:
+        """With more rows that both sides have from one version. `change` leads here from that."""
+        return Side(self.inherited | rows, joined(self.written, change.written, rows), self.origins)
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,8 @@ class Comparison:
     def change(self) -> Change:
         undone = {column: self.matching.follow(rows) for column, rows in self.old.written.items()}
         done = {column: rows & self.matching.news for column, rows in self.new.written.items()}
-        return Change(self.matching, {id: undone.get(id, Rows()) | done.get(id, Rows()) for id in undone | done})
+        written = {id: undone.get(id, Rows()) | done.get(id, Rows()) for id in undone | done}
+        return Change(self.matching, written, self.new.origins)
 
 
 def descends(entry: Entry, ancestor: Ref) -> bool:
@@ -51,6 +59,8 @@ class Ancestry:
     def __init__(self, store: Store, known: Iterable[Entry] = ()) -> None:
         self.store = store
         self._entries = {entry.ref: entry for entry in known}
+        self._compared: dict[tuple[Ref, Ref], Comparison] = {}
+        self._changes: dict[Ref, dict[Ref, Change]] = {}  # from a base, to the versions in which rows came back
 
     def log(self, id: str) -> Store:
         """With that log's own entries alone."""
@@ -62,7 +72,9 @@ class Ancestry:
         return self._entries[ref]
 
     def table(self, ref: Ref) -> Table:
-        return log.read_version(self.store, log.read_entry(self.log(ref[0]), ref[1])).table
+        if (entry := log.read_entry(self.log(ref[0]), ref[1])).remains != "all":
+            raise MissingObjectError(self.store.url, log_folder(ref[0]) + entry_key(ref[1]))
+        return log.read_version(self.store, entry).table
 
     def bases(self, one: Entry, other: Entry) -> list[Entry]:
         """The newest versions from which both descend."""
@@ -76,30 +88,56 @@ class Ancestry:
         return found
 
     def compare(self, old: Entry, new: Entry) -> Comparison:
+        if (old.ref, new.ref) not in self._compared:
+            self._compared[old.ref, new.ref] = self._compare(old, new)
+        return self._compared[old.ref, new.ref]
+
+    def _compare(self, old: Entry, new: Entry) -> Comparison:
         bases = self.bases(old, new)
         to_old, to_new = ([self._since(base, entry) for base in bases] for entry in (old, new))
         matching = reduce(or_, (a.matching.inverse().then(b.matching) for a, b in zip(to_old, to_new)))
-        return Comparison(bases, matching, _side(to_old), _side(to_new))
+        one, other = _side(to_old), _side(to_new)
+        # A row that came back on both sides is in no base, but in a version before.
+        pairs = product(map(self.entry, one.origins), map(self.entry, other.origins))
+        for ref in sorted({base.ref for pair in pairs for base in self.bases(*pair)}, key=lambda ref: (-ref[1], ref)):
+            a, b = self._since(self.entry(ref), old), self._since(self.entry(ref), new)
+            both = a.matching.inverse().then(b.matching).within(a.matching.news - one.inherited)
+            both = both.then(Matching.same(both.news - other.inherited))
+            matching, one, other = matching | both, one.sharing(both.olds, a), other.sharing(both.news, b)
+        return Comparison(bases, matching, one, other)
+
+    def origins(self, entry: Entry, side: Side) -> set[Ref]:
+        """Those of the side's that do have rows which count as new in it."""
+        return {ref for ref in side.origins if len(self.compare(self.entry(ref), entry).matching.news - side.inherited)}
 
     def _since(self, base: Entry, entry: Entry) -> Change:
-        steps = []
-        while entry.ref != base.ref and not entry.restores:
+        # Where a merge brought back rows, its step has a detour: the merge's other parent, and the step from there.
+        steps: list[tuple[Ref, Change, tuple[Entry, Change] | None]] = []
+        known = self._changes.setdefault(base.ref, {base.ref: Change(Matching.same(Rows.first(base.rows)))})
+        while entry.ref not in known and not entry.restores:
             if entry.remains == "stub":
                 raise self._erased(entry)
             self._read_back((entry.after, entry.version - 1), base)
-            parent = self.entry((entry.after, entry.version - 1))
-            if entry.merged and not descends(parent, base.ref):
-                steps.append(Change.of_stored(entry.merged.change))
-                entry = self.entry(entry.merged.ref)
+            parent, merged = self.entry((entry.after, entry.version - 1)), entry.merged
+            if merged and not descends(parent, base.ref):
+                detour = (parent, self._step(parent, entry)) if merged.origins else None
+                steps.append((entry.ref, Change.of_merge(merged), detour))
+                entry = self.entry(merged.ref)
                 continue
-            if entry.footprint.changes:
-                steps.append(self._step(parent, entry))
+            detour = (self.entry(merged.ref), Change.of_merge(merged)) if merged and merged.origins else None
+            if detour or entry.footprint.changes:
+                steps.append((entry.ref, self._step(parent, entry), detour))
             entry = parent
-        if entry.restores and entry.ref != base.ref:  # Its rows are those of the version that it restored.
-            steps.append(self.compare(base, self.entry(entry.restores)).change())
-        else:
-            steps.append(Change(Matching.same(Rows.first(base.rows))))
-        return in_turn(steps[::-1])
+        if entry.restores and entry.ref not in known:  # Its rows are those of the version that it restored.
+            first = self.compare(base, self.entry(entry.restores)).change()
+            known[entry.ref] = replace(first, origins=first.origins | {entry.restores})
+        done = [known[entry.ref]]
+        for ref, step, detour in reversed(steps):
+            done.append(step)
+            if detour:
+                known[ref] = in_turn(done) | self.compare(base, detour[0]).change().then(detour[1])
+                done = [known[ref]]
+        return in_turn(done)
 
     def _read_back(self, ref: Ref, base: Entry) -> None:
         """From a bucket, entries come many at a time."""
@@ -150,4 +188,4 @@ def _side(changes: list[Change]) -> Side:
         )
         for column in {column for each in changes for column in each.written}
     }
-    return Side(inherited, written)
+    return Side(inherited, written, reduce(or_, (each.origins for each in changes)))

@@ -6,7 +6,7 @@ from itertools import batched
 
 import numpy as np
 
-from hub.storage.commits.documents import StoredChange
+from hub.storage.commits.documents import Merge, Ref, StoredChange
 from hub.storage.commits.rebase import Footprint
 from hub.storage.format.layout import MAX_ROWS
 from hub.storage.table.ranges import GAP, Ranges
@@ -20,6 +20,7 @@ class Change:
 
     matching: Matching
     written: Mapping[str, Rows] = field(default_factory=dict)  # by column id, in the new numbers
+    origins: frozenset[Ref] = frozenset()  # earlier versions whose rows may be among the added ones
 
     @classmethod
     def of_commit(cls, touched: Footprint) -> Change:
@@ -38,8 +39,10 @@ class Change:
         return cls(matching, dict.fromkeys(shared, matching.news))
 
     @classmethod
-    def of_stored(cls, stored: StoredChange) -> Change:
-        return cls(Matching(*stored.matching), {column: spans.rows() for column, spans in stored.written.items()})
+    def of_merge(cls, merge: Merge) -> Change:
+        """From the version that was merged to the result."""
+        written = {column: spans.rows() for column, spans in merge.change.written.items()}
+        return cls(Matching(*merge.change.matching), written, frozenset(merge.origins))
 
     def stored(self) -> StoredChange:
         runs = self.matching
@@ -49,7 +52,17 @@ class Change:
     def then(self, later: Change) -> Change:
         written = {column: later.matching.follow(rows) for column, rows in self.written.items()}
         written |= {column: rows | written.get(column, Rows()) for column, rows in later.written.items()}
-        return Change(self.matching.then(later.matching), written)
+        return Change(self.matching.then(later.matching), written, self.origins | later.origins)
+
+    def __or__(self, other: Change) -> Change:
+        """With the rows that only another way between the same two versions can follow."""
+        matching = self.matching | other.matching
+        written = joined(self.written, other.written, matching.news - self.matching.news)
+        return Change(matching, written, self.origins | other.origins)
+
+
+def joined(written: Mapping[str, Rows], more: Mapping[str, Rows], within: Rows) -> dict[str, Rows]:
+    return {**written, **{column: written.get(column, Rows()) | (rows & within) for column, rows in more.items()}}
 
 
 def in_turn(changes: Sequence[Change]) -> Change:

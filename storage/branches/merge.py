@@ -38,6 +38,7 @@ class Merged:
     edits: list[Edit]
     from_theirs: Change
     conflicts: list[str]  # They were settled as asked.
+    revives: bool  # It has rows that one side had deleted.
 
 
 def merge(
@@ -93,16 +94,18 @@ class _Merge:
             edits += self._puts(id, source, unwritten_piece)
         edits += [Delete(Spans.of_rows(deleted))] if len(deleted) else []
         closing = Change(Matching.packed(Rows.first(ours.rows + len(added)) - deleted))
-        return Merged([*edits, *self._attrs()], Change(landing, own).then(closing), self.conflicts)
+        revives = bool(len(revived if self.theirs_win else kept))
+        return Merged([*edits, *self._attrs()], Change(landing, own).then(closing), self.conflicts, revives)
 
     def _pick[T](self, ours: T, theirs: T, bases: Sequence[T], conflict: str, edited: bool = False) -> T:
         """The side that changed. `edited` says that both did, whatever the values say."""
-        if same_json(ours, theirs) or (not edited and any(same_json(theirs, base) for base in bases)):
+        if same_json(ours, theirs):
             return ours
-        if edited or not any(same_json(ours, base) for base in bases):
+        ours_old, theirs_old = (any(same_json(value, base) for base in bases) for value in (ours, theirs))
+        if edited or ours_old == theirs_old:  # Where each is as in another base, either may be the newer.
             self.conflicts.append(conflict)
             return theirs if self.theirs_win else ours
-        return theirs
+        return theirs if ours_old else ours
 
     def _columns(self) -> dict[str, Description]:
         columns = {}
@@ -112,9 +115,21 @@ class _Merge:
             name, one_sided = (ours or theirs or ("", {}))[0], not (ours and theirs) and id in self.inherited
             edited = one_sided and len((self.we if ours else self.they).written.get(id, Rows())) > 0
             problem = "was dropped on one side and changed on the other" if one_sided else "was renamed on both sides"
+            if one_sided and not edited and self._strands_rows(id):
+                edited, problem = True, "was replaced on one side, so the other's new rows would lose their cells"
             if picked := self._pick(ours, theirs, bases, f"column {name!r} {problem}", edited):
                 columns[id] = picked
         return columns
+
+    def _strands_rows(self, id: str) -> bool:
+        """Whether one side has new rows with cells in this column, for which the other has put in another."""
+        table, side, other = (
+            (self.ours, self.we, self.theirs) if id in self.ours.columns else (self.theirs, self.they, self.ours)
+        )
+        column = table.columns[id]
+        successors = {each.name for key, each in other.columns.items() if key not in self.inherited}
+        replaced = column.name in successors or self.inherited.isdisjoint(other.columns)
+        return replaced and len(places(column.ranges, {}).olds - side.inherited) > 0
 
     def _without_clashes(self, columns: dict[str, Description]) -> dict[str, Description]:
         """A name that both sides gave to different columns goes to the winner's. A column a/b rules out a too."""

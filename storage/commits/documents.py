@@ -31,11 +31,12 @@ class StoredChange(msgspec.Struct, frozen=True):
     written: dict[Name, Spans]
 
 
-class Merge(msgspec.Struct, frozen=True):
+class Merge(msgspec.Struct, frozen=True, omit_defaults=True):
     """The version that a commit merged, and how that differs from the result."""
 
     ref: Ref
     change: StoredChange
+    origins: list[Ref] = []  # earlier versions with rows that one side had lost, and that the result has
 
 
 class Entry(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -27,6 +27,9 @@ def copy(source: Store, target: Store, version: int, progress: Progress, tokeniz
     """Copies main's versions up to this one, and its branches. What the target already has of them is skipped."""
     head = log.read_entry(source, log.latest(source))
     retention = Retention(source, main=_as_of(source, version, head))
+    while _is_torn(retention):
+        version = log.latest(source)
+        retention = Retention(source, main=log.open_version(source, version))
     main = log.latest(target)
     if not main:
         log.require_empty(target)
@@ -67,6 +70,12 @@ def _as_of(source: Store, version: int, head: Entry) -> log.Version:
     """Main at this version, knowing what has been vacuumed since."""
     found = log.open_version(source, version)
     return log.Version(replace(found.entry, oldest=min(head.oldest, version)), found.table)
+
+
+def _is_torn(retention: Retention) -> bool:
+    """Whether a branch has merged a version that was committed after that version's own branch was read."""
+    seen = {ref for line in retention.lines for ref in line.head.entry.clock.items()} - retention.entries.keys()
+    return any(log.latest(retention.ancestry.log(id)) >= version for id, version in seen)
 
 
 def _branch_heads(keys: Iterable[str]) -> list[tuple[str, int]]:

@@ -29,7 +29,7 @@ def vacuum(store: Store, older_than: timedelta, dry_run: bool = False) -> Freed:
     while True:
         try:
             return _vacuum(store, older_than, dry_run)
-        except ConflictError:  # Someone restored, named or branched from a version, so the list is out of date.
+        except ConflictError:  # Someone restored, named, merged or branched from a version, so the list is out of date.
             if not log.latest(store):
                 raise
 
@@ -54,7 +54,7 @@ def _vacuum(store: Store, older_than: timedelta, dry_run: bool) -> Freed:
         spared = set()
         for line in reversed(retention.lines):
             entry, _ = restated.get(line.head.entry.ref, (line.head.entry, None))
-            spared |= _commit(store, replace(line, head=log.Version(entry, line.head.table)), list(doomed))
+            spared |= _commit(retention, replace(line, head=log.Version(entry, line.head.table)), list(doomed))
         doomed = {name: objects for name, objects in doomed.items() if name not in spared}
         erase.overwrite(store, (entry for entry, _ in restated.values()))
         store.delete([listed.key for objects in doomed.values() for listed in objects])
@@ -74,13 +74,16 @@ def _doomed(store: Store, keep: set[str], committed: set[str]) -> dict[str, list
     return {name: own for name, own in objects.items() if name in committed or max(o.modified for o in own) < abandoned}
 
 
-def _commit(store: Store, line: Line, names: list[str]) -> set[str]:
+def _commit(retention: Retention, line: Line, names: list[str]) -> set[str]:
     """Returns the checkpoints that commits have come to rest on meanwhile. Main goes last: it lists the branches."""
     if line.head.entry.closed:
         return set()
-    transaction = Transaction(reader := Reader(store, line.forks), Draft.of(line.head))
+    transaction = Transaction(reader := Reader(retention.store, line.forks), Draft.of(line.head))
     transaction.commit("vacuum", Upkeep(oldest=line.oldest, vacuumed=names))
     since = log.read_summaries(reader.log, range(line.version + 1, transaction.draft.base.entry.version + 1))
+    heads = {each.head.entry.ref for each in retention.lines}
+    if any(each.merged.ref in retention.entries and each.merged.ref not in heads for each in since if each.merged):
+        raise ConflictError("another writer merged an earlier version, from which later merges will start")
     return {entry.checkpoint or "" for entry in since}
 
 
