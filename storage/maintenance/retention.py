@@ -133,17 +133,6 @@ class Retention:
         """For each log, the first version that may lie between two that stay. diff and merge walk through those."""
         staying = list((self.kept | self.bases).values())
         floor = {id: min(each.clock.get(id, 0) for each in staying) for id in staying[0].clock}
-        # Rows that came back are followed from the versions that had them.
-        earlier = {ref: refs for ref, entry in self.entries.items() if (refs := _sources(entry))}
-        while reached := [ref for ref in earlier if ref[1] > floor.get(ref[0], 0)]:
-            sources = {source for ref in reached for source in earlier.pop(ref)}
-            for clock in (self.entries[each].clock for each in sources & self.entries.keys()):
-                floor = {id: min(version, clock.get(id, 0)) for id, version in floor.items()}
-        return floor
-
-
-def _sources(entry: Entry) -> list[Ref]:
-    """The versions from which it may have brought back rows."""
-    if entry.merged and entry.merged.origins:
-        return [(entry.after, entry.version - 1), entry.merged.ref, *entry.merged.origins]
-    return [entry.restores] if entry.restores else []
+        # Rows that came back are followed from before they went, by way of any branch.
+        revived = (ref for ref, each in self.entries.items() if each.restores or (each.merged and each.merged.origins))
+        return {} if any(version > floor.get(id, 0) for id, version in revived) else floor
