@@ -20,6 +20,7 @@ from hub.training.batching import ByRows
 from hub.training.checks import for_training
 from hub.training.feeder import Feeder
 from hub.training.order import Steps
+from hub.views.indexes import evenly
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.permutation import key_of
 from hub.views.projection import select
@@ -139,7 +140,7 @@ def _spec(node: Node, collator: Collator, name: str) -> Spec:
         return INT64 if dtype.kind == "M" else dtype, values.shape
     if not len(node):
         raise UsageError(f"{node.place}: the view is empty, so nothing shows what column {name!r} holds.")
-    rows = np.linspace(0, len(node) - 1, min(len(node), SAMPLE_ROWS)).astype(np.int64)
+    rows = evenly(len(node), SAMPLE_ROWS)
     arrays = [_arrays(collator, node.schema, node.read(row, FIRST_EPOCH).columns)[name] for row in rows[:, None]]
     shapes = {array.shape[1:] for array in arrays}
     if len(set(map(len, shapes))) > 1:

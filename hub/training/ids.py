@@ -14,6 +14,7 @@ from hub.schema import Chat, Json, Tensor, Text
 from hub.tokenizing import Profile, Template
 from hub.tokenizing.profile import FIRST
 from hub.views.derived import HIDDEN
+from hub.views.indexes import evenly
 from hub.views.node import FIRST_EPOCH, Node, Pick
 from hub.views.projection import field_of, one_column
 from hub.views.text import as_ids, as_tokens
@@ -91,7 +92,7 @@ def refuse_tools_apart(node: Node, name: str) -> None:
     if "tools" not in node.schema or not isinstance(field_of(node, name).type, Json):
         return
     sample = node.project({"chats": Pick(name, "text"), "tools": Pick("tools")}, "dict")
-    batch = sample.read(np.unique(np.linspace(0, len(node) - 1, min(len(node), 256)).astype(np.int64)), FIRST_EPOCH)
+    batch = sample.read(evenly(len(node), 256), FIRST_EPOCH)
     for chat, tools in zip(*(cells.to_list() for cells in batch.columns.values())):
         if isinstance(chat, list) and isinstance(tools, list | str) and tools not in ([], "", "[]"):
             raise UsageError(

@@ -119,6 +119,11 @@ def steps(start: int, stop: int) -> Iterator[np.ndarray]:
     return (np.arange(first, min(first + STEP, stop)) for first in range(start, stop, STEP))
 
 
+def evenly(total: int, most: int) -> np.ndarray:
+    """A few of `total` rows, at equal distances from the first to the last."""
+    return np.linspace(0, total - 1, min(total, most)).astype(np.int64)
+
+
 def fingerprint_of(index: Index) -> object:
     if isinstance(index, Computed):
         return index.fingerprint()

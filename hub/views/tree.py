@@ -14,7 +14,7 @@ from hub.runtime.allocator import keep_freed_memory
 from hub.runtime.progress import progress
 from hub.schema.base import Form
 from hub.views.derived import Derived
-from hub.views.indexes import Index, Runs
+from hub.views.indexes import Index, Runs, evenly
 from hub.views.node import FIRST_EPOCH, Epoch, Node
 from hub.views.ops.concat import Concat
 from hub.views.ops.select import SwapTokenizer
@@ -139,7 +139,7 @@ def row_bytes(node: Node) -> float:
     """About how much prefetch() fetches for each row."""
     if not len(node) or not is_remote(node):
         return 0
-    rows = np.linspace(0, len(node) - 1, min(len(node), 256)).astype(np.int64)
+    rows = evenly(len(node), 256)
     fetched = stored_rows(node, rows, FIRST_EPOCH)
     return sum(
         leaf.source.pinned().row_bytes(leaf.forms) * len(inner) for leaf, inner, _ in fetched if leaf.remote
@@ -148,7 +148,7 @@ def row_bytes(node: Node) -> float:
 
 def value_bytes(node: Node) -> int:
     """About how large a row is when it has been read. It reads a few."""
-    some = np.unique(np.linspace(0, len(node) - 1, min(16, len(node)), dtype=np.int64))
+    some = evenly(len(node), 16)
     return 1 + node.read(some, FIRST_EPOCH).nbytes // max(1, len(some))
 
 

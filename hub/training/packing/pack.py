@@ -27,6 +27,7 @@ from hub.training.packing.sizes import Sizes
 from hub.training.packing.stretches import Measured, WithoutBos
 from hub.training.passes import subkey
 from hub.training.special_tokens import opening_id
+from hub.views.indexes import evenly
 from hub.views.lengths import default_column
 from hub.views.node import FIRST_EPOCH, Node
 from hub.views.ops.mix import frozen
@@ -161,7 +162,7 @@ def _may_start_with(ids: Node, first: int) -> bool:
     """Storage marks such rows. Release 0.1.0 did not, so a few are looked at too."""
     if not is_stored(ids) or may_hold(ids, OPENED):  # type: ignore[arg-type]
         return True
-    rows = np.linspace(0, len(ids) - 1, min(len(ids), PROBED_ROWS)).astype(np.int64)
+    rows = evenly(len(ids), PROBED_ROWS)
     [(name, cells)] = ids.read(rows, FIRST_EPOCH).columns.items()
     return bool(as_ragged(ids.place, name, cells).starts_with(first).any())
 
