@@ -14,8 +14,8 @@ from hub.columns.tokenized import count_ending
 from hub.schema.class_label import IGNORED_LABEL
 from hub.training.ids import PER_TOKEN, as_ragged, require_one_each
 from hub.training.packing.end_to_end import EndToEnd
+from hub.training.packing.lengths import require_lengths
 from hub.training.packing.packed import Pack
-from hub.training.packing.stretches import require_lengths
 from hub.training.special_tokens import appended
 from hub.views.derived import Derived
 from hub.views.node import FIRST_EPOCH, Epoch, Node

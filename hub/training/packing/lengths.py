@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hub.arrays.ragged import Ragged
 from hub.batches.batch import Batch
 from hub.errors import TransformError
 from hub.storage.format.checksums import checksum
@@ -100,6 +101,11 @@ class MeasuredLengths:
 
 
 Lengths = StoredLengths | MeasuredLengths
+
+
+def require_lengths(place: str, ids: Ragged, lengths: np.ndarray, rows: np.ndarray) -> None:
+    if len(wrong := rows[ids.lengths != lengths]):
+        raise TransformError(f"{place}: row {wrong[0]} has another length than when it was packed. {STEADY}")
 
 
 def _checksum(block: np.ndarray) -> int:

@@ -24,7 +24,7 @@ from hub.training.packing.lengths import Lengths, MeasuredLengths, StoredLengths
 from hub.training.packing.overflow import Overflow, above, fitted
 from hub.training.packing.packed import Pack
 from hub.training.packing.sizes import Sizes
-from hub.training.packing.stretches import Measured, WithoutBos
+from hub.training.packing.texts import Measured, WithoutBos
 from hub.training.passes import subkey
 from hub.training.special_tokens import opening_id
 from hub.views.indexes import evenly
