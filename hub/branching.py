@@ -4,10 +4,11 @@ from numbers import Integral
 
 import numpy as np
 
+from hub.arguments import one_of
 from hub.arrays.ragged import Ragged
 from hub.columns.snapshot import Snapshot
 from hub.errors import ConflictError, CorruptDataError, DatasetNotFoundError, UsageError, brief
-from hub.schema.text import utf8
+from hub.history import checked_name
 from hub.storage.branches import merge as merging
 from hub.storage.branches import registry
 from hub.storage.branches.ancestry import Ancestry, descends
@@ -21,16 +22,7 @@ from hub.storage.read.reader import Reader
 from hub.writing import lifecycle
 from hub.writing.handle import Handle
 
-MAX_NAME_BYTES = 256
 SHOWN_CONFLICTS = 10
-
-
-def _checked(name: object) -> str:
-    if not isinstance(name, str) or not 0 < len(utf8(name)) <= MAX_NAME_BYTES or name.isdigit():
-        raise UsageError(
-            f"A branch's name is a string of up to {MAX_NAME_BYTES} bytes, not all digits, unlike {brief(name)}."
-        )
-    return name
 
 
 def _on(handle: Handle, reader: Reader, version: Version) -> Handle:
@@ -46,7 +38,7 @@ def branch(handle: Handle, name: str) -> Handle:
         handle.check_writable()
         version = handle.commit()
         base = handle.draft.base
-        reader = Reader(handle.store, registry.create(handle.reader, version, _checked(name)))
+        reader = Reader(handle.store, registry.create(handle.reader, version, checked_name("branch", name)))
         _follow_upkeep(handle)
     return _on(handle, reader, base)
 
@@ -60,11 +52,11 @@ def _follow_upkeep(handle: Handle) -> None:
 
 def drop(handle: Handle, name: str) -> None:
     handle.check_writable()
-    if _checked(name) == MAIN_NAME:
+    if checked_name("branch", name) == MAIN_NAME:
         raise UsageError(f"{handle.url}: main cannot be dropped. To remove the whole dataset, use delete().")
     forks = registry.forks_of(handle.store, name)
     for each in lifecycle.writers(handle.store):
-        if list(each.reader.forks) == forks:
+        if each.reader.forks == forks:
             each.discard()
             each.close("its branch was dropped.")
     registry.drop(handle.store, name)
@@ -79,15 +71,14 @@ def _head(handle: Handle, name: str) -> tuple[Reader, Version]:
 
 
 def merge(handle: Handle, name: str, on_conflict: str) -> int:
-    if on_conflict not in ("raise", "ours", "theirs"):
-        raise UsageError(f"on_conflict is {brief(on_conflict)}. Use 'raise', 'ours' or 'theirs'.")
+    one_of("on_conflict", on_conflict, ("raise", "ours", "theirs"))
     if not isinstance(name, str):
         raise UsageError("merge takes a branch's name. For the columns of two equally long views, use view.zip(other).")
     with handle.lock:
         handle.commit()
         while True:
             try:
-                _merge(handle, _checked(name), on_conflict)
+                _merge(handle, checked_name("branch", name), on_conflict)
             except OvertakenError:
                 continue
             handle.refresh()
@@ -98,7 +89,7 @@ def _merge(handle: Handle, name: str, on_conflict: str) -> None:
     # Ours is read first: a vacuum that could take their pieces after that must commit here, and overtake this.
     ours = log.open_version(handle.reader.log)
     reader, theirs = _head(handle, name)
-    if list(reader.forks) == list(handle.reader.forks):
+    if reader.forks == handle.reader.forks:
         raise UsageError(f"{handle.url}: this handle is on {name!r}. Name the branch whose changes it should get.")
     ancestry = Ancestry(handle.store)
     bases = ancestry.bases(ours.entry, theirs.entry)

@@ -50,11 +50,17 @@ def history(handle: Handle, limit: int | None) -> list[Commit]:
     ]
 
 
-def name_version(handle: Handle, name: str) -> int:
+def checked_name(kind: str, name: object) -> str:
+    """Of a version or a branch. Digits alone would be taken for a version's number."""
     if not isinstance(name, str) or not 0 < len(utf8(name)) <= MAX_NAME_BYTES or name.isdigit():
         raise UsageError(
-            f"A version's name is a string of up to {MAX_NAME_BYTES} bytes, not all digits, unlike {brief(name)}."
+            f"A {kind}'s name is a string of up to {MAX_NAME_BYTES} bytes, not all digits, unlike {brief(name)}."
         )
+    return name
+
+
+def name_version(handle: Handle, name: str) -> int:
+    checked_name("version", name)
     with handle.lock:
         version = handle.commit()
         existing = handle.snapshot.entry.names.get(name)

@@ -33,7 +33,7 @@ def name_of(reader: Reader) -> str | None:
     """Of the branch that it is on, unless that was dropped."""
     if not reader.forks:
         return MAIN_NAME
-    return next((name for name, forks in branches(reader.store).items() if forks == list(reader.forks)), None)
+    return next((name for name, forks in branches(reader.store).items() if forks == reader.forks), None)
 
 
 def create(source: Reader, version: int, name: str) -> Forks:
