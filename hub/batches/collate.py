@@ -69,7 +69,8 @@ class Collator:
             fill,
             profile.padding_side if profile else None,
             field.multiple or 1,
-            self._masks and not field.multiple,
+            # Labels and positions mark a packed row's padding, and a model takes no other keys.
+            self._masks and not field.multiple and not (self.layout == "packed" and field.role),
             field.role == "mask" and declared and bool(field.multiple),
             declared,
             field.basis == "unknown",

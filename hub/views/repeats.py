@@ -55,8 +55,13 @@ def _repeated(node: Node, rows: range | np.ndarray) -> Iterator[Node]:
             yield from _repeated(child, run)
     else:
         drawn: dict[Node, list[np.ndarray]] = {}
-        for route in node.route(np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows, FIRST_EPOCH):
-            drawn.setdefault(route.child, []).append(route.rows)
+        rows = np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+        if isinstance(node, Mix):  # Its routes would give each round of a nested mix as another child.
+            for number, turns, _ in node.interleaved(rows):
+                drawn.setdefault(node.parts[number], []).append(node.drawn_rows(number, turns, FIRST_EPOCH))
+        else:
+            for route in node.route(rows, FIRST_EPOCH):
+                drawn.setdefault(route.child, []).append(route.rows)
         for child, some in drawn.items():
             distinct = np.unique(np.concatenate(some))
             yield from [child] if isinstance(node, Mix) and len(distinct) < sum(map(len, some)) else ()

@@ -7,8 +7,9 @@ from typing import override
 
 import numpy as np
 
+from hub.arrays.cells import Fixed
 from hub.arrays.combine import scatter
-from hub.arrays.ragged import offsets_of
+from hub.arrays.ragged import Ragged, offsets_of
 from hub.batches.batch import Batch
 from hub.batches.field import UNKNOWN, Field, Layout, Schema
 from hub.errors import SchemaError, TokenizerMismatchError, UsageError, brief
@@ -73,7 +74,19 @@ class Concat(Node):
         schema = self.known_schema
         if not all(part.known_schema.declared for part in self.parts):
             schema = _merged([batch.schema for batch in batches])
-        return Batch({name: scatter([batch.columns[name] for batch in batches], places) for name in schema}, schema)
+        columns = {name: scatter([batch.columns[name] for batch in batches], places) for name in schema}
+        for name in self._uneven & columns.keys():
+            if isinstance(cells := columns[name], Fixed) and cells.values.ndim == 2:
+                filled = ~cells.null_flags()
+                offsets = offsets_of(filled * cells.values.shape[1])
+                columns[name] = Ragged(cells.values[filled].ravel(), offsets, cells.nulls)
+        return Batch(columns, schema)
+
+    @cached_property
+    def _uneven(self) -> set[str]:
+        """The columns whose length differs between parts. They are ragged also in a batch that is all from one."""
+        fixed = {name for part in self.parts for name, field in part.known_schema.items() if field.shape != (None,)}
+        return {name for name, field in self.known_schema.items() if field.shape == (None,)} & fixed
 
     @override
     def project(self, picks: Picks, layout: Layout) -> Node:
@@ -202,7 +215,7 @@ def _require_alike(name: str, one: Field, other: Field) -> None:
             raise SchemaError(
                 f"Column {name!r} is {one.type} in one view and {other.type} in another. Use .text({name!r})."
             )
-        if _stored_as(one) != _stored_as(other):
+        if _stored_as(one) != _stored_as(other) or isinstance(ours, Mask) != isinstance(theirs, Mask):
             raise SchemaError(f"Column {name!r} is {one.type} in one view and {other.type} in another. Convert one.")
 
 

@@ -17,6 +17,7 @@ from hub.views.permutation import key_of
 from hub.views.tree import walk
 
 Weights = Sequence[float] | Mapping[int, Sequence[float]]
+KEPT_ROUNDS = 256
 
 
 @dataclass(eq=False)
@@ -58,8 +59,25 @@ class Mix(Concat):
         return {
             part: Sample(length, size // sum(map(bool, sizes)), key_of(self.seed, "sample", part))
             for part, (size, length, sizes) in enumerate(zip(self.sizes, self.lengths, zip(*self.stages)))
-            if self.sample and size and any(each % length for each in sizes)
+            if self.sample and size and any(each % length for each in sizes) and not _is_mix(self.parts[part])
         }
+
+    @cached_property
+    def nested(self) -> list[int]:
+        """The parts that hold a mix which has epochs of its own: one for each round that their draws make."""
+        sizes = enumerate(zip(self.sizes, self.lengths))
+        return [part for part, (size, length) in sizes if self.sample and self.parts[part].moves and 0 < size != length]
+
+    @cached_property
+    def _rounds(self) -> dict[tuple[int, int], Node]:
+        return {}
+
+    def _in_round(self, part: int, number: int) -> Node:
+        if (node := self._rounds.get((part, number))) is None:
+            if len(self._rounds) >= KEPT_ROUNDS:
+                self._rounds.clear()
+            node = self._rounds[part, number] = frozen(self.parts[part], number)
+        return node
 
     def drawn_rows(self, part: int, draws: np.ndarray, epoch: Epoch) -> np.ndarray:
         """A part's rows for its draws, which are counted from the start of the epoch."""
@@ -79,10 +97,19 @@ class Mix(Concat):
 
     @override
     def route(self, rows: np.ndarray, epoch: Epoch) -> Iterator[Route]:
-        for part, draws, places in self._interleaved(rows):
-            yield Route(self.parts[part], self.drawn_rows(part, draws, epoch), places)
+        for part, draws, places in self.interleaved(rows):
+            drawn = self.drawn_rows(part, draws, epoch)
+            if part not in self.nested:
+                yield Route(self.parts[part], drawn, places)
+                continue
+            number, length = epoch.number if self.epoch is None else self.epoch, self.lengths[part]
+            first, ahead = divmod(number * self.sizes[part], length)
+            rounds = (draws + ahead) // length
+            for each in np.unique(rounds).tolist():
+                yield Route(self._in_round(part, first + each), drawn[rounds == each], places[rounds == each])
 
-    def _interleaved(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    def interleaved(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """The parts that these rows come from, each with its draws and their places among the rows."""
         if len(self.stages) == 1:
             yield from interleave(rows, self.sizes, self._keys[0])
             return
@@ -96,25 +123,32 @@ class Mix(Concat):
     @override
     def fingerprint(self, v1: bool) -> object:
         released = [self._fingerprint("Mix", v1), self.sizes, int(self.seed)]
-        if len(self.stages) == 1 and not (self.samples or self.sliced or self.epoch):
+        if len(self.stages) == 1 and not (self.samples or self.nested or self.sliced or self.epoch):
             return released
-        return [*released, self.stages, list(self.samples), self.epoch]
+        return [*released, self.stages, list(self.samples), self.epoch, *self.nested]
+
+
+def _is_mix(node: Node) -> bool:
+    """Whether it has a mix's rows in their order, which is a sample already."""
+    while type(node).route is Node.route and len(node.children) == 1:
+        [node] = node.children
+    return isinstance(node, Mix)
 
 
 def moving_mixes(node: Node) -> list[Mix]:
     """The mixes below that give other rows in each epoch."""
-    return [each for each in walk(node) if isinstance(each, Mix) and each.moves]
+    return [each for each in walk(node) if isinstance(each, Mix) and each.moves] if node.moves else []
 
 
 def frozen(node: Node, epoch: int = 0, sliced: bool = False) -> Node:
     """The same view with the rows of one epoch in every epoch, for a choice that was made among those."""
     if not node.moves:
         return node
-    node = node.rebuilt(lambda child: frozen(child, epoch, sliced))
     if not isinstance(node, Mix):
-        return node
+        return node.rebuilt(lambda child: frozen(child, epoch, sliced))
+    parts = tuple(each if part in node.nested else frozen(each, epoch, sliced) for part, each in enumerate(node.parts))
     differs = any(size and size % length for size, length in zip(node.sizes, node.lengths))
-    return replace(node, epoch=epoch, sliced=sliced and differs)
+    return replace(node, parts=parts, epoch=epoch, sliced=sliced and differs)
 
 
 def has_schedule(node: Node) -> bool:
@@ -129,7 +163,7 @@ def upgrade_advice(node: Node) -> str:
             " If it is from release 0.1.0, where a slice of a mix had other rows in each epoch, "
             "start its epoch again with set_epoch()."
         )
-    return " If it is from release 0.1.0, give mix() sample=False." * any(each.samples for each in mixes)
+    return " If it is from release 0.1.0, give mix() sample=False." * any(each.samples or each.nested for each in mixes)
 
 
 def mixed(parts: Sequence[Node], weights: Weights, seed: int, length: int | None, sample: bool) -> Node:

@@ -212,3 +212,17 @@ def test_a_state_is_refused_for_another_schedule_or_sample():
         loader([1, 1]).load_state_dict(loader([1, 1], sample=False).state_dict())
     with pytest.raises(hub.UsageError, match="other data"):
         loader({0: [1, 0], 50: [0, 1]}).load_state_dict(loader({0: [0, 1], 50: [1, 0]}).state_dict())
+
+
+@pytest.mark.parametrize("length", [30, 100, 250])
+@pytest.mark.parametrize("inner_length", [7, 50, 400])
+def test_a_mix_inside_another_repeats_no_row_before_its_source_is_used_up(length, inner_length):
+    inner = hub.mix([numbers(60), numbers(90, 1000)], [3, 1], length=inner_length).map(int)
+    view = hub.mix([inner, numbers(40, 2000)], [1, 1], length=length)
+    passes = epochs(view, 12)
+    for number, size in enumerate([60, 90, 40]):
+        drawn = [row for rows in passes for row in rows if row // 1000 == number]
+        assert len(set(drawn[:size])) == len(drawn[:size])
+        assert drawn[size:] == drawn[:-size]
+    assert epochs(view[1:], 2) == [passes[0][1:]] * 2
+    assert epochs(pickle.loads(pickle.dumps(view)), 2) == passes[:2]
