@@ -1,7 +1,7 @@
 """Infers what a column holds. Kinds join in any order, so blocks that were read apart agree on the result."""
 
 import datetime
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import reduce
 from itertools import chain
 from typing import Any, Literal
@@ -43,6 +43,14 @@ class Kind(msgspec.Struct, frozen=True, omit_defaults=True):
 NULL, JSON = Kind(), Kind("json")
 
 
+def class_order(names: Collection[str], first: Collection[str] = ()) -> list[str]:
+    """Sorted, by value if all are integers. Those in `first` get the numbers that they would have alone."""
+    if first:
+        return class_order(first) + class_order(set(names).difference(first))
+    whole = all(name.removeprefix("-").isdecimal() for name in names)
+    return sorted(names, key=lambda name: (int(name) if whole else 0, name))
+
+
 def type_of(kind: Kind) -> ColumnType:
     if kind.lists:
         return List(type_of(replace(kind, lists=kind.lists - 1)))
@@ -52,8 +60,7 @@ def type_of(kind: Kind) -> ColumnType:
         case "array":
             return Tensor(kind.shape, kind.dtype) if kind.shape else Scalar(kind.dtype)
         case "class":
-            whole = all(name.removeprefix("-").isdecimal() for name in kind.classes)
-            return ClassLabel(sorted(kind.classes, key=lambda name: (int(name) if whole else 0, name)))
+            return ClassLabel(class_order(kind.classes))
         case "image":
             return Image(kind.shape, kind.dtype)
     return {"null": Text, "text": Text, "bytes": Bytes, "chat": Chat}.get(kind.family, Json)()

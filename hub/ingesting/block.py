@@ -1,5 +1,6 @@
 """What every source yields: blocks of rows that know where they came from."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ BLOCK_BYTES = 4 << 20
 BLOCK_ROWS = 1 << 15
 MAX_ROW_BYTES = 256 << 20
 MAX_LISTED = 1000
+NAMES_AN_OPTION = re.compile(r"\. Pass [^.]*\w=")
 
 type Row = dict[str, object]
 # As its source has it. It becomes Cells only once its block is small, since that may copy or expand it.
@@ -104,7 +106,9 @@ def gathered(read: Iterable[Block | Skip], on_error: str) -> Iterator[Block]:
     for each in read:
         if isinstance(each, Skip):
             if each.fault and on_error == "raise":
-                raise InputError(f"{each.place}: {each.problem} To go on without it, pass on_error='skip'.")
+                # Where an option would read it, skipping is the wrong way out.
+                advice = "" if NAMES_AN_OPTION.search(each.problem) else " To go on without it, pass on_error='skip'."
+                raise InputError(f"{each.place}: {each.problem}{advice}")
             skipped.add([each])
             continue
         for block in _divided(each):

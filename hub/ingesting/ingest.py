@@ -22,10 +22,12 @@ from hub.ingesting.job.plan import Plan, declare
 from hub.ingesting.job.sample import SampledTask
 from hub.ingesting.job.task import Task
 from hub.ingesting.job.workload import Workload
-from hub.ingesting.layouts.detection import detect_layout
+from hub.ingesting.layouts.detection import detect_layout, names_all_classes
+from hub.ingesting.layouts.splits import NAMES, NoSuchSplitError
 from hub.ingesting.readers.csv.parsing import infer_kind
 from hub.ingesting.readers.megatron import data_paths
 from hub.ingesting.sources.objects import ReadObject
+from hub.ingesting.train_classes import train_classes
 from hub.schema import ColumnType, Text
 from hub.schema.lists import innermost
 from hub.schema.media import Media
@@ -72,7 +74,7 @@ class Ingest:
     def run(self, source: object, options: dict[str, Any], storage: locations.Options) -> Handle:
         """`options` are the reader's."""
         if paths := _paths(source):
-            return self._run_files(*self._listed(paths, options, storage))
+            return self._run_files(self._listed(paths, storage), options)
         if options.get("split"):
             raise UsageError("split= chooses among files. Pass the split itself, such as source['train'].")
         if self.job.engine.distributed:
@@ -91,14 +93,15 @@ class Ingest:
     def _media(self) -> list[str]:
         return [name for name, type in self._known.items() if isinstance(innermost(type), Media)]
 
-    def _listed(
-        self, paths: Sequence[str | os.PathLike[str]], options: dict[str, Any], storage: locations.Options
-    ) -> tuple[Sequence[Entry], ReadSettings]:
-        job, wanted = self.job, self.plan.wanted
+    def _listed(self, paths: Sequence[str | os.PathLike[str]], storage: locations.Options) -> Sequence[Entry]:
+        job = self.job
         job.source = addresses.shown(storable(os.fspath(paths[0]))) + " and the rest" * (len(paths) > 1)
         sources = [addresses.pinned(each) for each in paths]
         job.recorded_source = addresses.recorded(sources)
-        entries = list_files(data_paths(sources), storage, job.store.url)
+        return list_files(data_paths(sources), storage, job.store.url)
+
+    def _chosen(self, entries: Sequence[Entry], **options: Any) -> tuple[Sequence[Entry], ReadSettings]:
+        job, wanted = self.job, self.plan.wanted
         texts = [name for name, type in self._known.items() if isinstance(type, Text)]
         label = options.pop("label", None if is_wanted("label", wanted) else False)
         format, split = options.pop("format", None), options.pop("split", None)
@@ -114,12 +117,26 @@ class Ingest:
             options=options,
         )
 
-    def _run_files(self, entries: Sequence[Entry], settings: ReadSettings) -> Handle:
+    def _numbered_as_train(self, plan: Plan, listed: Sequence[Entry], options: dict[str, Any]) -> Plan:
+        split = options["split"]
+        if not plan.classes or not split or NAMES.get(split, split) in ("train", "all"):
+            return plan
+        try:
+            entries, settings = self._chosen(listed, **options | {"split": "train"})
+        except NoSuchSplitError:
+            return plan
+        if not entries or names_all_classes(settings):
+            return plan
+        return replace(plan, train_classes=train_classes(plan, entries, settings, self.job.engine))
+
+    def _run_files(self, listed: Sequence[Entry], options: dict[str, Any]) -> Handle:
         job, engine = self.job, self.job.engine
+        entries, settings = self._chosen(listed, **options)
         whole = ReadFiles(entries, settings, sum(entry.size for entry in entries))
         sampled = SampledTask(whole, self.plan.on_error)
         optional = ["frame"] if settings.family == "image" and not (settings.wanted or settings.layout.metadata) else []
         plan = _with_floats(replace(self.planned(sampled.sample), optional=optional), sampled)
+        plan = self._numbered_as_train(plan, listed, options)
         stores = {job.store, *(entry.bucket for entry in entries if entry.bucket)}
         workload = Workload.of(total_bytes(entries), plan.declared.values())
         count = engine.spread(workload, stores, plan.runs_user_code)

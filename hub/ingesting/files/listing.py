@@ -39,6 +39,7 @@ class Entry:
     bucket: Store | None = None
     named: bool = False  # by its own name, so it is never passed over
     split: str | None = None  # as its repository's card declares
+    following: Entry | None = None  # the next shard of a WebDataset
 
     @property
     def key(self) -> str:

@@ -1,6 +1,6 @@
 """What is decided before the work starts, so that every task treats a column alike."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ from msgspec import structs
 
 from hub.arrays.cells import Cells, Objects
 from hub.columns.column import Column, Role, no_column
-from hub.columns.inference import NULL, Kind, kind_of, type_of
+from hub.columns.inference import NULL, Kind, class_order, kind_of, type_of
 from hub.columns.tokenizer import ColumnTokenizer
 from hub.errors import SchemaError
 from hub.ingesting.block import Block
@@ -31,6 +31,7 @@ class Plan:
     store: Store
     declared: Mapping[str, Column] = field(default_factory=dict)
     classes: Sequence[str] = ()  # columns whose distinct values become their class names
+    train_classes: Mapping[str, Collection[str]] = field(default_factory=dict)  # for them, in another split
     former: Mapping[str, Column] = field(default_factory=dict)  # what columns were before a function changed them
     roles: Mapping[str, Role] = field(default_factory=dict)
     wanted: Sequence[str] | None = None
@@ -106,6 +107,8 @@ class Plan:
             return self.declared[name]
         if name in self.former and kind.fits:
             return self.former[name]
+        if kind.family == "class" and (first := self.train_classes.get(name)):
+            return Column.declare(name, ClassLabel(class_order(kind.classes, first)), None)
         column = Column.declare(name, type_of(kind), None)
         return replace(column, own_tokenizer=self._tokenizes and isinstance(column.type, Text | Chat))
 

@@ -3,20 +3,22 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
+from hub.columns.inference import class_order
 from hub.ingesting.files.contents import Item
 from hub.ingesting.files.names import HOUSEKEEPING, storable
 from hub.ingesting.layouts.layout import Layout
 
 
 def all_names(layout: Layout, kept: Sequence[Item], every: Sequence[Item]) -> tuple[str, ...]:
-    """From one file of each folder, of the chosen split and of all. Empty if every class has a file."""
+    """From one file of each folder, of the chosen split and of all. Empty if the chosen files alone give the same."""
     found = _labels(layout, kept)
     names = found.union(_empty_folders(layout, kept))
-    if found and layout.splits.choice:
+    trained: set[str] = set()
+    if found and layout.splits.choice not in (None, False, "all"):
         train = [item for item in every if layout.splits.name(layout.placed(item.path, item.entry.relative)) == "train"]
-        if found <= (trained := _labels(layout, train).union(_empty_folders(layout, train))):
-            names |= trained
-    return tuple(sorted(names)) if names != found else ()
+        trained = _labels(layout, train).union(_empty_folders(layout, train))
+    ordered = class_order(names, trained)
+    return tuple(ordered) if ordered != class_order(found) else ()
 
 
 def _labels(layout: Layout, items: Iterable[Item]) -> set[str]:

@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from hub.columns.inference import class_order
 from hub.errors import InputError
 from hub.ingesting.block import AmbiguousError
 from hub.ingesting.file_tasks import ReadSettings
@@ -73,7 +74,15 @@ def detect_layout(
         layout = replace(layout, metadata=metadata, classes=_described_classes(layout, metadata.files.values(), label))
     elif settings.family != "table":
         layout = _with_classes(layout, _one_per_folder(kept), _one_per_folder(data), label, of_media)
-    return _entries_to_read(entries, contents, layout), replace(settings, layout=layout)
+    entries = _entries_to_read(entries, contents, layout)
+    if settings.format == "webdataset":
+        entries = [replace(entry, following=after) for entry, after in zip(entries, [*entries[1:], None])]
+    return entries, replace(settings, layout=layout)
+
+
+def names_all_classes(settings: ReadSettings) -> bool:
+    """Whether the listing showed every class of every split, so that no file need be read for them."""
+    return settings.family in MEDIA_FAMILIES and not (settings.layout.partial or settings.layout.metadata)
 
 
 def _listed(item: Item) -> bool:
@@ -135,7 +144,7 @@ def _described_classes(layout: Layout, files: Collection[Item], label: Level) ->
     """Beside a metadata table, folders are classes only where they plainly are."""
     folders = {layout.folders(item.path) for item in _one_per_folder(files)}
     classes = find_classes(folders, label)
-    names = tuple(sorted({name for each in folders if (name := classes.label(each))}))
+    names = tuple(class_order({name for each in folders if (name := classes.label(each))}))
     if label is None:
         try:
             check_classes({classes.folder(each) for each in folders})

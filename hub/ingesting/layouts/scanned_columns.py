@@ -6,6 +6,7 @@ from typing import Any, override
 import numpy as np
 
 from hub.arrays.cells import Cells
+from hub.columns.inference import class_order
 from hub.ingesting.block import Row
 from hub.ingesting.files.listing import Entry
 from hub.ingesting.files.names import storable
@@ -22,7 +23,7 @@ def path_columns(entries: Sequence[Entry], layout: Layout, labelled: bool) -> tu
     types = {name: layout.type_of(name) for name in rows[0]} if rows else {}
     if labelled and any(labels := [layout.label(path) for path in paths]):
         rows = [{**row, "label": label} for row, label in zip(rows, labels, strict=True)]
-        types = {"label": ClassLabel(layout.classes.names or sorted(set(filter(None, labels))))} | types
+        types = {"label": ClassLabel(layout.classes.names or class_order(set(filter(None, labels))))} | types
     return rows, types
 
 

@@ -20,6 +20,10 @@ WORD = re.compile(rf"(?<![^-_. \d])({'|'.join(NAMES)})(?![^-_. \d])", re.IGNOREC
 SHARD = re.compile(r"([-_.]\d+(-of-\d+.*)?)?(\..*)?$")
 
 
+class NoSuchSplitError(InputError):
+    """The input does not have the split that was asked for."""
+
+
 @lru_cache(4096)
 def _word(name: str) -> tuple[str, str] | None:
     """The split that a name speaks of, and the name's other letters."""
@@ -111,4 +115,4 @@ def check_found(splits: Splits) -> None:
     if splits.choice and not (splits.found if splits.choice == "all" else splits.choice in splits.found):
         way = f"Use one of: {', '.join(splits.found)}." if splits.found else "Leave split= out."
         what = "splits" if splits.choice == "all" else f"split {splits.choice!r}"
-        raise InputError(f"The names of the input's files and folders show no {what}. {way}")
+        raise NoSuchSplitError(f"The names of the input's files and folders show no {what}. {way}")

@@ -4,7 +4,8 @@ import io
 import json
 import posixpath
 from collections.abc import Sequence
-from itertools import groupby
+from contextlib import suppress
+from itertools import groupby, takewhile
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from hub.errors import InputError, brief
 from hub.ingesting.block import AmbiguousError, Block, Blocks, Skip
 from hub.ingesting.files import layers
 from hub.ingesting.files.layers import File
+from hub.ingesting.files.listing import Entry
 from hub.ingesting.files.names import HOUSEKEEPING
 from hub.ingesting.flatten import is_wanted
 from hub.ingesting.readers import audio, image, lines, text, video
@@ -64,8 +66,29 @@ def read(file: File, wanted: Sequence[str] | None, *, encoding: str | None = Non
                 f"{file.name}: {brief(seen[key][0])} and {brief(paths[0])} are one sample, but other files lie between "
                 "them. Make the archive with tar --sort=name, or pass format= to read one kind of file."
             )
+        seen.pop(key, None)  # so that the last sample comes last
         seen[key] = tuple(paths)
         yield skip or Block([row], nbytes, fixed_place(f"{file.name}/{ascii(key)[1:-1]}"), types=types)
+    if seen and file.entry.following:
+        _require_whole(file, seen, file.entry.following)
+
+
+def _require_whole(file: File, seen: dict[str, tuple[str, ...]], following: Entry) -> None:
+    """Refuses a last sample that goes on in the next shard. That is opened only if the sample may lack a file."""
+    key, paths = next(reversed(seen.items()))
+    suffixes = {path.removeprefix(each) for each, sample in seen.items() for path in sample}
+    if len(seen) > 1 and len(paths) == len(suffixes):
+        return
+    rest: list[str] = []
+    with suppress(*layers.READ_ERRORS), following.open() as stream:  # The task that reads it will say what is wrong.
+        if (shard := layers.decompressed(File.of(following, stream))).suffix in layers.ARCHIVES:
+            members = (member.path for member in layers.members(shard))
+            rest = list(takewhile(lambda path: key_of(path) == key, members))
+    if rest and set(paths).isdisjoint(rest):
+        raise AmbiguousError(
+            f"{file.name} ends with {brief(paths[-1])} and {shard.name} starts with {brief(rest[0])}, which are one "
+            "sample. Make the shards again, with each sample's files in one."
+        )
 
 
 def _value(data: bytes, suffix: str, encoding: str | None) -> object:

@@ -46,3 +46,16 @@ def test_the_advice_for_hard_links(tmp_path, ingest):
         archive.add(tmp_path / "in", "in")
     with pytest.raises(InputError, match="--hard-dereference"):
         ingest(tmp_path / "in.tar")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize("before", ["a.png a.txt b.png", "b.png"])
+def test_a_sample_that_is_cut_across_two_shards_is_refused(tmp_path, ingest, before, workers):
+    shards = [shard(tmp_path / "0", before), shard(tmp_path / "1", "b.txt c.png c.txt")]
+    with pytest.raises(InputError, match=r"'b.png' and .* 'b.txt', which are one sample"):
+        ingest(shards, format="webdataset", on_error="skip", workers=workers)
+
+
+def test_shards_may_use_the_same_keys(tmp_path, ingest):
+    ds = ingest([shard(tmp_path / "0", "a.png a.txt b.png"), shard(tmp_path / "1", "b.png b.txt")])
+    assert ds["key"].compute() == ["a", "b", "b"]

@@ -69,7 +69,8 @@ def read(
         rows, numbers, size = records
         if again in rows:
             good = [row != again for row in rows]
-            yield from (Skip(place(line), "it repeats the header.") for line, ok in zip(numbers, good) if not ok)
+            repeats = (line for line, ok in zip(numbers, good) if not ok)
+            yield from (Skip(place(line), "it repeats the header.", fault=False) for line in repeats)
             rows, numbers = list(compress(rows, good)), list(compress(numbers, good))
         try:
             columns = columns_of(rows)

@@ -37,8 +37,9 @@ def test_names_replace_a_header(tmp_path, ingest):
 
 
 def test_a_header_that_comes_again_is_no_row(tmp_path, ingest):
-    with pytest.raises(hub.InputError, match="line 3: it repeats the header"):
-        ingest(write(tmp_path / "a.csv", "a,b\n1,x\na,b\n2,y\n"))
+    with pytest.warns(UserWarning, match="line 3: it repeats the header"):
+        ds = ingest(write(tmp_path / "a.csv", "a,b\n1,x\na,b\n2,y\n"))
+    assert rows_of(ds) == [{"a": 1, "b": "x"}, {"a": 2, "b": "y"}]
 
 
 def test_an_index_without_a_name_gets_a_free_one(tmp_path, ingest):
