@@ -2,7 +2,7 @@ import pytest
 
 import hub
 from hub.schema import ClassLabel
-from tests.hub.ingesting.helpers import jsonl, picture, pixels, write
+from tests.hub.ingesting.helpers import jsonl, picture, pixels, tarred, write
 
 
 def table(suffix, labels):
@@ -43,3 +43,17 @@ def test_an_error_in_train_says_why_that_was_read(tmp_path, ingest):
     with pytest.raises(hub.InputError, match=r"train.jsonl, line 1.*ClassLabel\(names\) avoids that"):
         ingest(tmp_path / "in", split="test", schema={"label": ClassLabel()})
     assert len(ingest(tmp_path / "in", split="test", schema={"label": ClassLabel(["b", "c"])})) == 2
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_the_classes_of_a_metadata_table_or_a_shard(tmp_path, ingest, packed):
+    for split, labels in {"train": "abc", "test": "c"}.items():
+        files = {f"{label}.png": picture(pixels(0)) for label in labels}
+        if packed:
+            files |= {f"{label}.txt": label.encode() for label in labels}
+            write(tmp_path / f"in/{split}-0.tar", tarred(dict(sorted(files.items()))))
+            continue
+        files["metadata.jsonl"] = jsonl({"file_name": f"{label}.png", "txt": label} for label in labels)
+        for name, data in files.items():
+            write(tmp_path / "in" / split / name, data)
+    assert list(ingest(tmp_path / "in", split="test", schema={"txt": ClassLabel()})["txt"]) == [2]
