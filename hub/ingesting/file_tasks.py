@@ -41,6 +41,8 @@ class ReadSettings:
         by_suffix = registry.BY_SUFFIX.get(plain_suffix(name))
         if self.format and (not in_folder or self.any_suffix):
             return self.format
+        if self.format == "webdataset":
+            return self.format if plain_suffix(name) in ARCHIVES else None
         if by_suffix is None:
             return self.format if self.family in ("table", "text") else None
         return (self.format or by_suffix) if registry.READERS[by_suffix].family == self.family else None

@@ -59,3 +59,12 @@ def test_a_sample_that_is_cut_across_two_shards_is_refused(tmp_path, ingest, bef
 def test_shards_may_use_the_same_keys(tmp_path, ingest):
     ds = ingest([shard(tmp_path / "0", "a.png a.txt b.png"), shard(tmp_path / "1", "b.png b.txt")])
     assert ds["key"].compute() == ["a", "b", "b"]
+
+
+@pytest.mark.parametrize("format", [None, "webdataset"])
+def test_a_folder_of_shards(tmp_path, ingest, format):
+    shard(tmp_path / "in/0", "a.png a.txt")
+    shard(tmp_path / "in/1", "b.png b.txt")
+    write(tmp_path / "in/sizes.json", "{}")
+    with pytest.warns(UserWarning, match="sizes.json"):
+        assert ingest(tmp_path / "in", format=format)["key"].compute() == ["a", "b"]
