@@ -76,6 +76,7 @@ VIEW = _by_name({
     "append_shape": "Use ds.resize(len(ds) + n), or ds.append(row).",
     "resize_shape": "Use ds.resize(n).",
     "checkout": "Use hub.Dataset(tag, branch=...) or load_dataset(tag, version=...); ds.branch(name) starts one.",
+    "history versions commits": "A Dataset has log().",
     "meta_information meta metadata": "Use ds.attrs.",
     "disable_lazy enable_lazy lazy": "Views are always lazy: compute() reads one, and iterating gives values.",
     "append extend resize add_column drop_column commit flush delete attrs version url": (
@@ -174,7 +175,10 @@ _KEYWORDS: dict[str, dict[str, str]] = {
         "public": "There is no account; the store decides who reads.",
     },
     "load_dataset": _OPENING | {
-        "split": "A dataset is one table. Store each split under its own tag, or use split(0.8, 0.2).",
+        "split": (
+            "A dataset is one table. Where it has a split column, use ds[ds['split'] == 'train']. "
+            "Otherwise store each split under its own tag, or use split(0.8, 0.2)."
+        ),
         "data_files data_dir name": "It opens hub's own datasets. For files, use hub.ingest(files, tag).",
         "streaming": "Every dataset is read on demand.",
         "revision": "Use version=.",

@@ -120,6 +120,13 @@ class View(Operators):
         node, row = indexing.index(*self._selection(), key)
         return view_of(node) if row is None else Row(node, row)
 
+    def __getitems__(self, indices: Sequence[int]) -> NoReturn:
+        """torch's DataLoader calls this. It would get lazy rows, one read each, and the same mix in every epoch."""
+        raise UsageError(
+            f"{self._node.place}: a DataLoader or a Trainer takes view.to_pytorch(), not the view itself. "
+            "Or use view.loader(batch_size, output='torch') in place of a DataLoader."
+        )
+
     def __setitem__(self, key: object, value: object) -> None:
         try:
             node, row = indexing.index(*self._selection(), key)
@@ -735,7 +742,7 @@ class View(Operators):
         """Returns rows of this view, padded into one torch batch. It serves as a DataLoader's collate_fn.
 
         Args:
-            rows: Rows as iterating over the view gives them.
+            rows: Rows as indexing the view or iterating over it gives them.
 
         Example:
             >>> view = hub.View({"n": [1, 2]})
@@ -744,6 +751,8 @@ class View(Operators):
         """
         from hub.exports.pytorch import collate
 
+        if type(rows) in (list, tuple):  # What a DataLoader passes is padded without making its rows.
+            rows = [row.compute() if isinstance(row, Row) else row for row in rows]
         return collate(self._node, rows)
 
     @with_keyword_hints
@@ -1107,7 +1116,7 @@ def concat(views: Sequence[object]) -> View:
         >>> list(hub.concat([hub.View(["a"]), hub.View(["b", "c"])]))
         ['a', 'b', 'c']
     """
-    return view_of(concatenated([View(each)._node for each in views]))
+    return view_of(concatenated(_nodes_of(views)))
 
 
 def mix(
@@ -1131,4 +1140,11 @@ def mix(
         >>> list(hub.mix([hub.View(["a"]), hub.View(["b"])], {0: [1, 0], 3: [0, 1]}, length=5))
         ['a', 'a', 'a', 'b', 'b']
     """
-    return view_of(mixed([View(each)._node for each in views], weights, seed, length, sample))
+    return view_of(mixed(_nodes_of(views), weights, seed, length, sample))
+
+
+def _nodes_of(views: Sequence[object]) -> list[Node]:
+    if isinstance(views, Mapping | View):
+        way = "For a dict of views, pass list(views.values())." if isinstance(views, Mapping) else "Pass [a, b]."
+        raise UsageError(f"Expected a list of views, not a {type(views).__name__}. {way}")
+    return [View(each)._node for each in views]

@@ -68,6 +68,7 @@ def _with_flags(message: str) -> str:
         return f"--{match[1].replace('_', '-')}" + " " * bool(match[3])
 
     message = re.sub(r"(?<= )header=(?:(True)|False)", lambda match: f"--header {'yes' if match[1] else 'no'}", message)
+    message = message.replace(" split=False", " --split false")
     others = r'(?<= )(names=\[\.\.\.\]|schema=\{"([^"\\]|\\.)*": "\w+"\})'
     message = re.sub(others, lambda match: f"--option {shlex.quote(match[0])}", message)
     return re.sub(rf"(?<=[ (])({names})=(True\b|(?=(['\"\d]))|(?=[ .,)]|$))", flag, message)

@@ -35,7 +35,8 @@ def filtered(node: Node, fn: Callable[[Any], object], on: str | None, engine: En
 
 def _passing(fn: Callable[[Any], object], node: Node, start: int, batch: Batch) -> np.ndarray:
     flags: list[bool] = []
-    with blaming(fn, node, lambda: np.array([start + len(flags)])):
+    row = None
+    with blaming(fn, node, lambda: np.array([start + len(flags)]), lambda: row):
         for row in to_rows(batch):
             flags.append(bool(fn(row)))
     return np.array(flags, bool)

@@ -19,6 +19,10 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def _repeats(times: float) -> str:
+    return "<0.001" if 0 < times < 0.001 else _number(times)
+
+
 def _spread(figures: Figures) -> str:
     shown = size if figures.get("unit") == "bytes" else _number
     names = {"min": "min", "p50": "median", "p90": "p90", "p99": "p99", "max": "max"}
@@ -114,7 +118,7 @@ def _source_lines(sources: Sequence[Figures]) -> list[list[str]]:
                     f"{number}: {name}",
                     f"{each['rows']:,} ({share(each['rows'] / rows)})",
                     f"{each['tokens'] or 0:,} ({share((each['tokens'] or 0) / tokens)})" + " *" * each["estimated"],
-                    f"{_number(each['repeats'])}× its {source['available']:,}",
+                    f"{_repeats(each['repeats'])}× its {source['available']:,}",
                 ]
             )
         return found if sources[0]["tokens"] is not None else [[*line[:2], line[3]] for line in found]

@@ -7,7 +7,8 @@ from hub.training.passes import check_once
 from hub.views.node import Node
 from hub.views.ops.mix import moving_mixes
 from hub.views.projection import one_column
-from hub.views.tree import batches, is_stored, may_hold, pinned, unwritten_cells
+from hub.views.required import required_nulls
+from hub.views.tree import batches, is_stored, may_hold, pinned, unwritten_cells, walk
 
 
 def for_training(node: Node, allow_nulls: bool = False) -> Node:
@@ -47,8 +48,14 @@ def _refuse_nulls(node: Node) -> None:
         flags, start = one_column(node, name, "nulls"), 0
         for batch in batches(flags) if is_stored(flags) and may_hold(flags, "nulls") else ():
             if batch.array.any():
-                raise SchemaError(
-                    f"{node.place}: column {name!r}, row {start + batch.array.argmax()} is null, which a model cannot "
-                    "take. Use drop_nulls()."
-                )
+                raise _null_at(node, name, start + int(batch.array.argmax()))
             start += len(batch)
+    if not any(isinstance(each, Pack) for each in walk(node)):  # pack() has looked.
+        for name, rows in required_nulls(node, stored_only=True):
+            raise _null_at(node, name, rows[0])
+
+
+def _null_at(node: Node, name: str, row: int) -> SchemaError:
+    return SchemaError(
+        f"{node.place}: column {name!r}, row {row} is null, which a model cannot take. Use drop_nulls()."
+    )

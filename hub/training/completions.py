@@ -138,6 +138,11 @@ class Prompted(Keeping):
         """The outputs, given each named column's values."""
         raise NotImplementedError
 
+    @property
+    @override
+    def required(self) -> Sequence[str]:
+        return self.names
+
     @override
     def _source_name(self, name: str) -> str:
         return name if name.startswith(KEPT) else KEPT

@@ -92,6 +92,15 @@ class ModelInputs(Keeping):
             return InputLengths(own, len(self._template) - 1, self.max_length)
         return super().project(picks, layout)
 
+    @property
+    @override
+    def required(self) -> Collection[str]:
+        return [name for name in self.given if name in self.names or (name != MASK and self._reads_labels)]
+
+    @property
+    def _reads_labels(self) -> bool:
+        return self.labels_per_token or "labels" in self._wanted
+
     @cached_property
     def labels_per_token(self) -> bool:
         return "labels" in self.outputs and self.outputs["labels"].type == PER_TOKEN

@@ -1,6 +1,6 @@
 """A view is a tree of nodes. This is what each of them can do; tree.py has what follows from that."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import pairwise
@@ -76,6 +76,11 @@ class Node:
     def project(self, picks: Picks, layout: Layout) -> Node:
         """The same rows with these columns. A node passes it down where it can, so that no others are read."""
         raise NotImplementedError
+
+    @property
+    def required(self) -> Collection[str]:
+        """The columns of its child in which it refuses a null."""
+        return ()
 
     def route(self, rows: np.ndarray, epoch: Epoch) -> Iterable[Route]:
         """Which of its children's rows these come from."""

@@ -75,6 +75,13 @@ ds[1:].schema == ds.schema -> True
 # What is typed -> words of the error.
 RAISES = """
 ds.features -> view.schema
+ds.history() -> log()
+ds.split('train') -> view[view['split'] == 'train']
+hub.load_dataset('x', split='test') -> ds[ds['split'] == 'train']
+hub.mix({'a': ds, 'b': ds}, [1, 1]) -> list(views.values())
+hub.concat(ds) -> [a, b]
+list(torch.utils.data.DataLoader(ds)) -> to_pytorch()
+list(torch.utils.data.DataLoader(torch.utils.data.Subset(ds, [0]), collate_fn=ds.collate)) -> to_pytorch()
 ds.column_names -> view.columns
 ds.num_rows -> len(view)
 ds.num_columns -> len(view.columns)

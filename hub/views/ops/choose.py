@@ -19,6 +19,7 @@ from hub.views.ops.take import Take, take
 from hub.views.permutation import Permutation, key_of
 from hub.views.projection import field_of, names_of, one_column, select
 from hub.views.repeats import refuse_repeats
+from hub.views.required import required_nulls
 from hub.views.splitting import parts_by, random_parts
 from hub.views.stages import StagedPermutation, stage_cuts
 from hub.views.subsets import Marks
@@ -31,6 +32,8 @@ def without_nulls(node: Node, names: Sequence[str]) -> Node:
     chosen = select(node, [each for name in names for each in named(node, name)]) if names else node
     absent = Marks(len(node))
     for _, rows, _ in unwritten_cells(chosen):
+        absent.add(rows)
+    for _, rows in required_nulls(chosen):
         absent.add(rows)
     schema = chosen.known_schema
     stored = (
@@ -111,6 +114,11 @@ def shuffled(node: Node, seed: int) -> Node:
 
 
 def split(node: Node, shares: Sequence[float], seed: int, by: str | None) -> list[Node]:
+    if shares and isinstance(name := shares[0], str):
+        raise UsageError(
+            f"split takes shares, as in split(0.8, 0.2). "
+            f"Where there is a split column, use view[view['split'] == {name!r}]."
+        )
     total = len(node)
     sizes = apportion(shares, total, "The shares of a split")
     if abs(sum(shares) - 1) > 1e-6:

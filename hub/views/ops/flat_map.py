@@ -72,7 +72,8 @@ class FlatMap(Transform):
         """All results, and for each of them its row of `given`."""
         values: list[object] = []
         ends: list[int] = []
-        with blaming(self.fn, self.child, lambda: rows[len(ends) :][:1]):
+        row = None
+        with blaming(self.fn, self.child, lambda: rows[len(ends) :][:1], lambda: row):
             for row in to_rows(given):
                 results = self.fn(row)
                 if not isinstance(results, Iterable) or isinstance(results, str | bytes | Mapping):

@@ -18,6 +18,7 @@ from hub.errors import HubError, SchemaError, TransformError, UsageError, brief
 from hub.schema import Chat, ColumnType, Mask, Text
 from hub.schema.base import BadCellError, Form
 from hub.schema.columns import flatten
+from hub.views.advice import advice_for
 from hub.views.derived import Derived, kept_key
 from hub.views.node import Epoch, Node
 from hub.views.ops.mix import frozen
@@ -30,8 +31,10 @@ Function = Callable[..., Any]
 
 
 @contextmanager
-def blaming(fn: Function, node: Node, rows: Callable[[], np.ndarray]) -> Iterator[None]:
-    """An error inside gains the function's name and the rows, and keeps its cause."""
+def blaming(
+    fn: Function, node: Node, rows: Callable[[], np.ndarray], given: Callable[[], object] = tuple
+) -> Iterator[None]:
+    """An error inside gains the function's name and the rows, and keeps its cause. `given` is the row that it had."""
     try:
         yield
     except Exception as error:
@@ -44,6 +47,8 @@ def blaming(fn: Function, node: Node, rows: Callable[[], np.ndarray]) -> Iterato
             which += " of the view"
         name = getattr(fn, "__qualname__", None) or getattr(getattr(fn, "func", None), "__name__", type(fn).__name__)
         problem = str(error) if isinstance(error, HubError) else f"{type(error).__name__}: {error}"
+        if advice := advice_for(error, given()):
+            problem = f"{problem.removesuffix('.')}. {advice}"
         raise TransformError.caused_by(error, f"{node.place}: {name} failed on {which}: {problem}") from error
 
 
@@ -168,7 +173,10 @@ class Map(Transform):
     def _call(self, batch: Batch, rows: np.ndarray, epoch: Epoch, name: str) -> Batch:
         results: list[object] = []
         epoch = epoch if self.epoch is None else Epoch(self.epoch)
-        with blaming(self.fn, self.child, lambda: rows[len(results) :][:1] if len(results) < len(rows) else rows):
+        value = None
+        with blaming(
+            self.fn, self.child, lambda: rows[len(results) :][:1] if len(results) < len(rows) else rows, lambda: value
+        ):
             for value, row in zip(to_rows(batch), rows.tolist()):
                 if self._key is None:
                     result = self.fn(value)

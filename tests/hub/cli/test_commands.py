@@ -295,3 +295,11 @@ def test_branch_diff_and_merge(command, tmp_path):
     command("branch", "words", "fixed", "--drop", answer="n\n", status=1)
     command("branch", "words", "fixed", "--drop", "--yes")
     assert hub.load_dataset("words")["word"].compute() == ["the", "b", "c"]
+
+
+def test_a_folder_of_splits_names_flags_that_work(command):
+    Path("data").mkdir()
+    for name in ("train", "test"):
+        Path("data", f"{name}.jsonl").write_text('{"n": 1}')
+    assert "--split false" in command("ingest", "data", "me/a", status=1).err
+    assert command("ingest", "data", "me/a", "--split", "false", "--json").json["rows"] == 2

@@ -200,3 +200,8 @@ def test_masks_and_dtypes_do_not_depend_on_the_rows(ds):
     for dataset in (Subset(rows, [0, 1]), Subset(rows, [1, 2]), [rows[1], rows[2]]):
         dtypes = {name: each.dtype for name, each in first(dataset).items()}
         assert dtypes == {"x": torch.float64, "y": torch.float64, "x_mask": torch.int64}
+
+
+def test_collate_reads_rows_that_were_indexed(ds):
+    assert plain(ds.collate([ds[0], ds[1]])) == PADDED
+    assert plain(ds["s"].collate((ds["s", 0], ds["s", 1]))) == PADDED["s"]

@@ -65,3 +65,7 @@ def test_many_draws_are_estimated(monkeypatch):
     assert described.sources[0]["estimated"]
     assert described.sources[0]["tokens"] == pytest.approx(10_000 * sizes.mean(), rel=0.05)
     assert "* from a sample" in repr(described)
+
+
+def test_a_tiny_share_of_a_source_has_no_exponent():
+    assert "<0.001× its 100,000" in repr(hub.mix([hub.View(range(100_000))], [1], length=9).describe())
