@@ -207,7 +207,7 @@ def test_a_loaders_state_from_another_branch_is_refused(main):
     other = main.branch("other")
     other["n", 0] = 9
     assert other.commit() == main.version
-    with pytest.raises(hub.UsageError, match="on the same branch"):
+    with pytest.raises(hub.UsageError, match="of its branch"):
         main.loader(1).load_state_dict(other.loader(1).state_dict())
 
 
