@@ -6,6 +6,7 @@ import numpy as np
 
 from hub.arrays.cells import Cells, Fixed
 from hub.arrays.ragged import Ragged, Strings, offsets_of
+from hub.batches.field import Field
 from hub.curating.words import hashed_words
 from hub.errors import SchemaError, UsageError, brief
 from hub.schema import Chat, Text
@@ -27,9 +28,15 @@ def text_column(node: Node, name: str) -> Node:
             f"{node.place}: column {name!r} is {field.type}, and similarity is for text and chats. "
             "Leave it out to compare values exactly."
         )
-    if isinstance(field.type, Chat) and field.ids:
+    if field.ids and (isinstance(field.type, Chat) or _may_hide_text(field)):
         node = as_text(node, [name])
     return unwritten_as_null(one_column(node, name))
+
+
+def _may_hide_text(field: Field) -> bool:
+    """Whether different texts could all be unknown tokens. GPT-2 and its like only name their end token as that."""
+    profile = field.tokenizer.profile if field.tokenizer else None
+    return bool(profile and profile.unk_id not in (None, profile.end_id) and getattr(field.type, "keep_text", False))
 
 
 def units_of(cells: Cells) -> Ragged:

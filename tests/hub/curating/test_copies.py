@@ -213,3 +213,10 @@ def test_bad_arguments(call):
         method("text", workers=0)
     with pytest.raises(hub.SchemaError, match="already has a column"):
         hub.View({"duplicate_of": [1]}).duplicates()
+
+
+def test_texts_that_the_tokenizer_does_not_know_are_not_all_alike():
+    texts = ["ᚠᚢᚦ ᚨᚱ ᚲᚷ ᚹᚺ ᚾᛁ ᛃᛇ", "ᛈᛉ ᛊᛏ ᛒᛖ ᛗᛚ ᛜᛞ ᛟᚠ", SENTENCE, SENTENCE + ", too"]
+    ds = hub.ingest({"text": texts}, "texts", tokenizer="bert-base-cased")
+    assert ds["text", 0].compute().tolist() == ds["text", 1].compute().tolist()
+    assert ds.unique("text", similarity=0.8).indices().tolist() == [0, 1, 2]
