@@ -1,6 +1,7 @@
 """What an operation may ask for by naming a parameter. None of it is timed."""
 
 import inspect
+import json
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -27,6 +28,36 @@ def _files(trial: Trial, folder: Path, n: int) -> None:
     frame.to_parquet(folder / "rows.parquet")
     frame.to_csv(folder / "rows.csv", index=False)
     frame.to_json(folder / "rows.jsonl", orient="records", lines=True, force_ascii=False)
+
+
+def _layouts(trial: Trial, folder: Path, n: int) -> None:
+    fixtures = Fixtures(trial, n, "local")
+    frame = fixtures.table.to_pandas()
+    frame.to_parquet(folder / "hive", partition_cols=["label"])
+    (folder / "splits").mkdir()
+    for split in ("train", "test"):
+        frame.to_parquet(folder / "splits" / f"{split}.parquet")
+    with (folder / "chats.jsonl").open("w", encoding="utf-8") as out:
+        for pair in fixtures.pairs.to_pylist():
+            turns = [{"role": "user", "content": pair["prompt"]}, {"role": "assistant", "content": pair["chosen"]}]
+            out.write(json.dumps({"messages": turns}, ensure_ascii=False) + "\n")
+
+
+def _workbook(trial: Trial, folder: Path, n: int) -> None:
+    import openpyxl
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+
+    fixtures, book = Fixtures(trial, n, "local"), openpyxl.Workbook(write_only=True)
+    rows, sheet = fixtures.rows, book.create_sheet()
+    sheet.append(fixtures.table.column_names)
+    for row in rows:
+        sheet.append([ILLEGAL_CHARACTERS_RE.sub("", row["text"]).lstrip("="), row["label"], row["score"]])
+    book.save(folder / "rows.xlsx")
+
+
+def _hub_pairs(trial: Trial, folder: Path, n: int, store: str) -> None:
+    fixtures = Fixtures(trial, n, store)
+    fixtures.hub.ingest(fixtures.pairs, tag_for(folder, store), tokenizer=fixtures.tokenizer)
 
 
 def _datasets_rows(trial: Trial, folder: Path, n: int) -> None:
@@ -59,6 +90,23 @@ class Fixtures:
         return self.trial.prepared(_files, self.n, by="pandas")
 
     @cached_property
+    def layouts(self) -> Path:
+        """A folder with the rows in hive/, in each split of splits/, and as chats.jsonl."""
+        return self.trial.prepared(_layouts, self.n, by="pandas")
+
+    @cached_property
+    def workbook(self) -> Path:
+        return self.trial.prepared(_workbook, self.n, by="openpyxl") / "rows.xlsx"
+
+    @cached_property
+    def pairs(self) -> Any:
+        """Each text as a prompt, with two others as its answers."""
+        import pyarrow as pa
+
+        texts = self.texts
+        return pa.table({"prompt": texts, "chosen": texts[1:] + texts[:1], "rejected": texts[2:] + texts[:2]})
+
+    @cached_property
     def table(self) -> Any:
         from pyarrow import parquet
 
@@ -86,6 +134,10 @@ class Fixtures:
     @cached_property
     def tokenizer(self) -> Any:
         return load_tokenizer(self.trial, "gpt2")
+
+    @cached_property
+    def chat_tokenizer(self) -> Any:
+        return load_tokenizer(self.trial, "HuggingFaceTB/SmolLM2-135M-Instruct")
 
     @cached_property
     def out(self) -> Path:
@@ -138,6 +190,29 @@ class Fixtures:
         """A copy whose latest version has one row, and needs none of the earlier pieces."""
         self.own.resize(0)
         self.own.append(self.table.slice(0, 1).to_pylist()[0])
+        self.own.commit()
+        return self.own
+
+    @cached_property
+    def preferences(self) -> Any:
+        return self.hub.load_dataset(tag_for(self.trial.prepared(_hub_pairs, self.n, self.store), self.store))
+
+    @cached_property
+    def with_nulls(self) -> Any:
+        """A dataset at `tag` in which every other score is null."""
+        import pyarrow as pa
+
+        scores = pa.array(self.table["score"].to_numpy(), mask=np.arange(self.n) % 2 == 1)
+        return self.hub.ingest(self.table.set_column(2, "score", scores), self.tag, tokenizer=self.tokenizer)
+
+    @cached_property
+    def branched(self) -> Any:
+        """A copy whose branch "edited" has changed a tenth of the rows and deleted another, which main has added."""
+        tenth = self.n // 10
+        with self.own.branch("edited") as edited:
+            edited["label", self.order[:tenth]] = np.full(tenth, 10)
+            del edited[self.order[-tenth:]]
+        self.own.extend(self.table.slice(0, tenth))
         self.own.commit()
         return self.own
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.cases import Case, Suite
-from benchmarks.fixtures import Fixtures
+from benchmarks.fixtures import PIECE_ROWS, Fixtures
 from benchmarks.trial import Trial, expect
 
 SIZES = (10, 30_000, 300_000)
@@ -32,6 +32,7 @@ class Operation(NamedTuple):
 class Command(NamedTuple):
     arguments: Function
     result: Function | None = None  # the rows that it leaves, where it writes any
+    name: str | None = None  # the command, where the case has another name
 
 
 def committed(ds: Any, *_changes: object) -> Any:
@@ -131,6 +132,22 @@ def resumed(ds: Any) -> int:
     return len(next(iter(second))["label"])
 
 
+def sought(ds: Any) -> int:
+    loader = ds.loader(2, shuffle=True)
+    loader.seek(len(loader) - 1)
+    return total(loader)
+
+
+def traced(hub: Any, ds: Any) -> int:
+    """The documents behind a late step of a packed mix."""
+    loader = hub.mix([ds[::2].pack(16), ds[1::2].pack(16)], [0.7, 0.3]).loader(2, shuffle=True)
+    return len(np.unique(loader.rows(len(loader) // 2).sources()["row"]))
+
+
+def differences(diff: Any) -> int:
+    return len(diff.added) + len(diff.removed) + sum(map(len, diff.changed.values()))
+
+
 def torch_epoch(rows: Any, collate: Function | None = None) -> int:
     return total(import_module("torch.utils.data").DataLoader(rows, 64, shuffle=True, collate_fn=collate))
 
@@ -194,6 +211,16 @@ PYTHON = {
     "ingest-rows": Operation(lambda hub, rows, tag, tokenizer: hub.ingest(iter(rows), tag, tokenizer=tokenizer),
                              lambda datasets, rows, tokenize, out: saved(
                                  tokenize(datasets.Dataset.from_list(rows)), out)),
+    "ingest-xlsx": Operation(lambda hub, workbook, tag, tokenizer: hub.ingest(workbook, tag, tokenizer=tokenizer)),
+    "ingest-hive": Operation(lambda hub, layouts, tag, tokenizer: hub.ingest(
+        layouts / "hive", tag, tokenizer=tokenizer)),
+    "ingest-split": Operation(lambda hub, layouts, tag, tokenizer: hub.ingest(
+        layouts / "splits", tag, tokenizer=tokenizer, split="train")),
+    "ingest-saved": Operation(lambda hub, peer_folder, tag: hub.ingest(peer_folder, tag)),
+    "ingest-chats": Operation(lambda hub, layouts, tag, chat_tokenizer: hub.ingest(
+        layouts / "chats.jsonl", tag, tokenizer=chat_tokenizer)),
+    "ingest-pairs": Operation(lambda hub, pairs, tag, tokenizer: hub.ingest(pairs, tag, tokenizer=tokenizer)),
+    "scan-hive": Operation(lambda hub, layouts: read(hub.scan(layouts / "hive"))),
     "scan": Operation(lambda hub, files: read(hub.scan(files / "rows.parquet")),
                       lambda datasets, files: peer_read(
                           datasets.Dataset.from_parquet(str(files / "rows.parquet"), columns=["label"]))),
@@ -242,6 +269,12 @@ PYTHON = {
         lambda hub, ds: ds["text"].text().transform(hub.processing.collapse_whitespace).compute()),
     "own-source": Operation(lambda hub, rows: read(hub.View(rows).shuffle()),
                             lambda datasets, rows: peer_read(datasets.Dataset.from_list(rows).shuffle(0))),
+    "own-table": Operation(lambda hub, table: read(hub.View(table).shuffle())),
+    "compare": Operation(lambda ds: ds[ds["label"] < 5], count=lambda n: n // 2),
+    "compare-text": Operation(lambda ds, texts: ds[ds["text"].text() == texts[0]],
+                              count=lambda texts: texts.count(texts[0])),
+    "isin": Operation(lambda ds: ds[ds["label"].isin(range(5))], count=lambda n: n // 2),
+    "isin-text": Operation(lambda ds, texts: ds[ds["text"].text().isin(texts)]),
     "indices": Operation(lambda ds: ds.shuffle().indices()),
     "filter": Operation(lambda ds: ds.filter(lambda label: label < 5, on="label"),
                         lambda peer: peer.filter(lambda label: label < 5, input_columns="label"), lambda n: n // 2),
@@ -257,16 +290,26 @@ PYTHON = {
     "polars": Operation(lambda ds, polars: polars.DataFrame(ds), lambda peer, polars: peer.remove_columns(
         "input_ids").to_polars()),
     "drop-nulls": Operation(lambda ds: ds.drop_nulls()),
+    "drop-nulls-loader": Operation(lambda with_nulls: total(with_nulls.drop_nulls().loader(64)),
+                                   count=lambda n: n // 2),
     "search": Operation(lambda ds: ds.search("ing", on="text"),
                         lambda peer: peer.filter(lambda b: ["ing" in t for t in b], input_columns="text", batched=True),
                         lambda texts: sum("ing" in text for text in texts)),
     "unique": Operation(lambda ds: ds.text().unique("text"), lambda peer: peer.unique("text"),
                         lambda texts: len(set(texts))),
+    "unique-near": Operation(lambda hub, ds, n: 0 < len(hub.concat([ds, ds]).unique("text", 0.8)) <= n,
+                             count=lambda: 1),
+    "duplicates": Operation(lambda ds: ds.duplicates("text"), count=lambda texts: len(texts) - len(set(texts))),
+    "duplicates-near": Operation(lambda hub, ds, n: len(hub.concat([ds, ds]).duplicates("text", 0.8)) >= n,
+                                 count=lambda: 1),
+    "overlapping": Operation(lambda ds, texts: len(ds.overlapping(texts[::10], on="text", words=5)) > 0,
+                             count=lambda: 1),
     "sort": Operation(lambda ds: read(ds.sort("score")), lambda peer: peer_read(peer.sort("score"))),
     "shuffle": Operation(lambda ds: read(ds.shuffle()), lambda peer: peer_read(peer.shuffle(0))),
     "batch": Operation(lambda ds: total(ds.batch(64)), lambda peer_ids: total(peer_ids.iter(64))),
     "split": Operation(lambda ds: sum(map(read, ds.split(0.8, 0.2))),
                        lambda peer: sum(map(peer_read, peer.train_test_split(0.2, seed=0).values()))),
+    "split-by": Operation(lambda ds: sum(map(read, ds.split(0.8, 0.2, by="text")))),
     "shard": Operation(lambda ds: read(ds.shard(0, 2)), lambda peer: peer_read(peer.shard(2, 0)), lambda n: n // 2),
     "zip": Operation(lambda ds: read(ds[["label"]].zip(ds[["score"]])),
                      lambda datasets, peer: peer_read(datasets.concatenate_datasets(
@@ -276,6 +319,13 @@ PYTHON = {
     "mix": Operation(lambda hub, ds, n: read(hub.mix([ds, ds], [0.7, 0.3], length=n)),
                      lambda datasets, peer, n: peer_read(
                          datasets.interleave_datasets([peer, peer], [0.7, 0.3], seed=0).take(n))),
+    "mix-schedule": Operation(lambda hub, ds, n: read(hub.mix([ds, ds], {0: [7, 3], n // 2: [2, 8]}, length=n))),
+    "sources": Operation(lambda hub, ds, n: hub.mix([ds, ds], [0.7, 0.3], length=n).shuffle().sources()),
+    "sources-packed": Operation(lambda ds: ds.pack(512).sources()["source_row"].unique()),
+    "completions": Operation(lambda preferences: total(
+        preferences.model_inputs("prompt", completion="chosen").loader(64), "input_ids")),
+    "preference-inputs": Operation(lambda preferences: total(
+        preferences.preference_inputs().loader(64), "input_ids"), count=lambda n: 2 * n),
     "model-inputs": Operation(lambda ds: total(ds.model_inputs("text", labels="label").loader(64), "input_ids")),
     "pack-concat": Operation(lambda ds, tokenizer: packed(ds, "concat", tokenizer), count=tokens),
     "pack-best-fit": Operation(lambda ds, tokenizer: packed(ds, "best_fit", tokenizer), count=tokens),
@@ -287,6 +337,11 @@ PYTHON = {
     "loader": Operation(lambda ds: total(ds.loader(64, shuffle=True, output="torch")),
                         lambda peer_ids: torch_epoch(peer_ids, padded_tensors)),
     "resume": Operation(resumed, count=lambda: 4),
+    "loader-max-tokens": Operation(lambda ds: total(
+        ds.model_inputs("text").loader(max_tokens=8192, shuffle=True), "input_ids")),
+    "loader-collate": Operation(lambda ds: sum(ds.loader(64, shuffle=True, collate=len))),
+    "loader-seek": Operation(sought, count=lambda: 2),
+    "loader-rows": Operation(traced, count=lambda: 2),
     "collate": Operation(lambda ds: torch_epoch(ds.to_pytorch(), ds.collate)),
     "to-pytorch": Operation(lambda ds: torch_epoch(ds.to_pytorch()),
                             lambda peer_ids: torch_epoch(peer_ids, padded_tensors)),
@@ -295,6 +350,7 @@ PYTHON = {
     "to-arrow": Operation(lambda ds: summed(ds.to_arrow()), lambda peer_ids: summed(peer_ids.with_format("arrow")[:])),
     "to-pandas": Operation(lambda ds: ds.to_pandas(), lambda peer_ids: peer_ids.to_pandas()),
     "to-huggingface": Operation(lambda ds: ds.to_huggingface()),
+    "to-huggingface-lazy": Operation(lambda ds: total(ds.to_huggingface(lazy=True).iter(64))),
     "to-ray": Operation(lambda ds, ray: ds.to_ray().materialize().count()),
     "export-parquet": _export("parquet", "to_parquet"),
     "export-jsonl": _export("jsonl", "to_json"),
@@ -308,6 +364,15 @@ PYTHON = {
     "name-version": Operation(lambda own: committed(own, own.name_version("first"))),
     "refresh": Operation(lambda ds: (ds.refresh(), ds)[1]),
     "restore": Operation(lambda own: restored(own)),
+    "branch": Operation(lambda own: own.branch("new")),
+    "branches": Operation(lambda branched: branched.branches(), count=lambda: 2),
+    "drop-branch": Operation(lambda branched: (branched.drop_branch("edited"), branched.branches())[1],
+                             count=lambda: 1),
+    "diff": Operation(lambda branched: differences(branched.diff("edited")), count=lambda n: 3 * (n // 10)),
+    "diff-show": Operation(lambda branched: "label" in str(branched.diff("edited")), count=lambda: 1),
+    "diff-commits": Operation(lambda hub, in_pieces: differences(hub.load_dataset(in_pieces).diff(1)),
+                              count=lambda n: max(0, n - PIECE_ROWS)),
+    "merge": Operation(lambda branched: committed(branched, branched.merge("edited"))),
     "verify": Operation(lambda ds: (ds.verify(), ds)[1]),
     "copy": Operation(lambda hub, ds, tag: (ds.copy(tag), lambda: len(hub.load_dataset(tag)))[1],
                       lambda peer, out: saved(peer, out)),
@@ -320,12 +385,22 @@ PYTHON = {
 COMMANDS = {
     "ingest": Command(lambda files, tag, tokenizer: [files / "rows.csv", tag, "--tokenizer", tokenizer.name_or_path],
                       lambda hub, tag: hub.load_dataset(tag)),
+    "ingest-xlsx": Command(lambda workbook, tag: [workbook, tag], lambda hub, tag: hub.load_dataset(tag), "ingest"),
+    "ingest-hive": Command(lambda layouts, tag: [layouts / "hive", tag], lambda hub, tag: hub.load_dataset(tag),
+                           "ingest"),
+    "ingest-chats": Command(
+        lambda layouts, tag, chat_tokenizer: [layouts / "chats.jsonl", tag, "--tokenizer", chat_tokenizer.name_or_path],
+        lambda hub, tag: hub.load_dataset(tag), "ingest"),
     "ls": Command(lambda stored: [stored.rpartition("/")[0]]),
     "info": Command(lambda stored: [stored]),
     "head": Command(lambda stored: [stored]),
     "log": Command(lambda in_pieces: [in_pieces]),
     "copy": Command(lambda stored, tag: [stored, tag], lambda hub, tag: hub.load_dataset(tag)),
     "export": Command(lambda stored, out: [stored, out / "rows.parquet"], lambda out: file_count(out / "rows.parquet")),
+    "branch": Command(lambda own, tag: [tag, "new"], lambda hub, tag: hub.load_dataset(tag, branch="new")),
+    "drop-branch": Command(lambda branched, tag: [tag, "edited", "--drop", "--yes"], name="branch"),
+    "diff": Command(lambda branched, tag: [tag, "edited"]),
+    "merge": Command(lambda branched, tag: [tag, "edited"], lambda hub, tag: hub.load_dataset(tag)),
     "verify": Command(lambda stored: [stored]),
     "compact": Command(lambda own_pieces, tag: [tag], lambda hub, tag: hub.load_dataset(tag)),
     "vacuum": Command(lambda own, tag: [tag, "--yes"], lambda hub, tag: hub.load_dataset(tag)),
@@ -348,8 +423,8 @@ def _time_function(trial: Trial, function: Function, count: Function, n: int, st
 
 
 def _time_command(trial: Trial, name: str, n: int, store: str) -> float:
-    fixtures, (arguments, result) = Fixtures(trial, n, store), COMMANDS[name]
-    trial.time_python("-m", "hub", name, *arguments(*fixtures.arguments(arguments)))
+    fixtures, (arguments, result, command) = Fixtures(trial, n, store), COMMANDS[name]
+    trial.time_python("-m", "hub", command or name, *arguments(*fixtures.arguments(arguments)))
     if result:
         expect("rows", _counted(result(*fixtures.arguments(result))), n)
     return trial.seconds

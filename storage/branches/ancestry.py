@@ -9,7 +9,7 @@ from operator import and_, or_
 
 from hub.errors import DatasetNotFoundError
 from hub.runtime import threads
-from hub.storage.branches.change import Change, in_turn, joined
+from hub.storage.branches.change import Change, Step, in_turn, joined
 from hub.storage.commits import log
 from hub.storage.commits.documents import Entry, Ref
 from hub.storage.commits.rebase import Footprint, footprint
@@ -112,7 +112,7 @@ class Ancestry:
 
     def _since(self, base: Entry, entry: Entry) -> Change:
         # Where a merge brought back rows, its step has a detour: the merge's other parent, and the step from there.
-        steps: list[tuple[Ref, Change, tuple[Entry, Change] | None]] = []
+        steps: list[tuple[Ref, Step, tuple[Entry, Step] | None]] = []
         known = self._changes.setdefault(base.ref, {base.ref: Change(Matching.same(Rows.first(base.rows)))})
         while entry.ref not in known and not entry.restores:
             if entry.remains == "stub":
@@ -131,11 +131,11 @@ class Ancestry:
         if entry.restores and entry.ref not in known:  # Its rows are those of the version that it restored.
             first = self.compare(base, self.entry(entry.restores)).change()
             known[entry.ref] = replace(first, origins=first.origins | {entry.restores})
-        done = [known[entry.ref]]
+        done: list[Step] = [known[entry.ref]]
         for ref, step, detour in reversed(steps):
             done.append(step)
             if detour:
-                known[ref] = in_turn(done) | self.compare(base, detour[0]).change().then(detour[1])
+                known[ref] = in_turn(done) | in_turn([self.compare(base, detour[0]).change(), detour[1]])
                 done = [known[ref]]
         return in_turn(done)
 
@@ -159,10 +159,10 @@ class Ancestry:
         follows = (after.checkpoint, after.edits[:done], before.remains) == (before.checkpoint, before.edits, "all")
         return footprint(Table(before.rows), after.edits[done:]) if follows else touched
 
-    def _step(self, parent: Entry, entry: Entry) -> Change:
+    def _step(self, parent: Entry, entry: Entry) -> Step:
         touched = self.noted(entry)
         if not touched.replaces and (touched.deleted or touched.deleted_from is None):
-            return Change.of_commit(touched)
+            return touched
         # New contents, or a commit by 0.1.0, which did not note what it restored.
         if parent.remains == entry.remains == "all":
             with suppress(MissingObjectError):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import batched
+from itertools import batched, groupby
 
 import numpy as np
 
@@ -26,6 +26,18 @@ class Change:
     def of_commit(cls, touched: Footprint) -> Change:
         kept = Matching.packed(Rows.first(touched.rows) - (touched.deleted.rows() if touched.deleted else Rows()))
         return cls(kept, {column: kept.follow(spans.rows()) for column, spans in touched.written.items()})
+
+    @classmethod
+    def of_writes(cls, commits: Sequence[Footprint]) -> Change:
+        """Of consecutive commits that deleted nothing, so that every row kept its number."""
+        kept = Rows.first(commits[0].rows)
+        runs: dict[str, tuple[list[int], list[int]]] = {}
+        for touched in commits:
+            for column, spans in touched.written.items():
+                starts, lengths = runs.setdefault(column, ([], []))
+                starts += spans.starts
+                lengths += spans.lengths
+        return cls(Matching.same(kept), {column: Rows.of(*each) & kept for column, each in runs.items()})
 
     @classmethod
     def of_tables(cls, old: Table, new: Table) -> Change:
@@ -65,8 +77,17 @@ def joined(written: Mapping[str, Rows], more: Mapping[str, Rows], within: Rows) 
     return {**written, **{column: written.get(column, Rows()) | (rows & within) for column, rows in more.items()}}
 
 
-def in_turn(changes: Sequence[Change]) -> Change:
+type Step = Change | Footprint
+
+
+def in_turn(steps: Sequence[Step]) -> Change:
     """In pairs, since adding many small ones to a growing one would take quadratic time."""
+    changes: list[Change] = []
+    for only_writes, group in groupby(steps, lambda step: isinstance(step, Footprint) and not step.deleted):
+        if only_writes:
+            changes.append(Change.of_writes([step for step in group if isinstance(step, Footprint)]))
+        else:
+            changes += [Change.of_commit(step) if isinstance(step, Footprint) else step for step in group]
     while len(changes) > 1:
         changes = [pair[0].then(pair[1]) if pair[1:] else pair[0] for pair in batched(changes, 2, strict=False)]
     return changes[0]
