@@ -274,6 +274,7 @@ PYTHON = {
     "compare-text": Operation(lambda ds, texts: ds[ds["text"].text() == texts[0]],
                               count=lambda texts: texts.count(texts[0])),
     "isin": Operation(lambda ds: ds[ds["label"].isin(range(5))], count=lambda n: n // 2),
+    "isin-many": Operation(lambda ds, table: ds[ds["score"].isin(table["score"].to_numpy())]),
     "isin-text": Operation(lambda ds, texts: ds[ds["text"].text().isin(texts)]),
     "indices": Operation(lambda ds: ds.shuffle().indices()),
     "filter": Operation(lambda ds: ds.filter(lambda label: label < 5, on="label"),
@@ -302,7 +303,8 @@ PYTHON = {
     "duplicates": Operation(lambda ds: ds.duplicates("text"), count=lambda texts: len(texts) - len(set(texts))),
     "duplicates-near": Operation(lambda hub, ds, n: len(hub.concat([ds, ds]).duplicates("text", 0.8)) >= n,
                                  count=lambda: 1),
-    "overlapping": Operation(lambda ds, texts: len(ds.overlapping(texts[::10], on="text", words=5)) > 0,
+    "overlapping": Operation(lambda ds, texts: len(ds.overlapping(
+        [text for text in texts[::10] if text.count(" ") > 20], on="text")) > 0,
                              count=lambda: 1),
     "sort": Operation(lambda ds: read(ds.sort("score")), lambda peer: peer_read(peer.sort("score"))),
     "shuffle": Operation(lambda ds: read(ds.shuffle()), lambda peer: peer_read(peer.shuffle(0))),

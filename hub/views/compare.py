@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -21,6 +22,7 @@ from hub.views.tree import scan, unwritten_as_null
 
 Comparison = Callable[[Any, Any], Any]  # one of operator's six
 EQUALITY = operator.eq, operator.ne
+FEW_VALUES = 1 << 12  # Arrow and numpy index the values anew for each batch, which only pays for so many.
 _ARROW_NAMES = {
     "eq": "equal",
     "ne": "not_equal",
@@ -53,21 +55,37 @@ def isin(node: Node, values: Iterable[object]) -> np.ndarray:
     listed = _operands(node, name, field, [value for value in listed if value is not None])
     source = _source(node, any(isinstance(value, str) for value in listed))
     keys = set(map(json_key, listed)) if _is_json(field) else set()
+    strings = cache(lambda: set(listed))
+    of_dtype = cache(lambda dtype: _wanted(listed, dtype))
 
     def mask(cells: Cells) -> np.ndarray:
         if _is_json(field):
             return np.array([json_key(value) in keys for value in cells.to_list()], bool)
+        if isinstance(cells, Strings) and len(listed) > FEW_VALUES:
+            return np.fromiter(map(strings().__contains__, cells.to_list()), bool, len(cells))
         if isinstance(cells, Strings):
             import pyarrow as pa
             import pyarrow.compute as pc
 
             return np.asarray(pc.is_in(cells.to_arrow(), pa.array(listed, pa.large_string())))
         array = _array(cells)
-        # As with ==, 0.1 means the float32 that is nearest to it.
-        wanted = np.asarray(listed, array.dtype if array.dtype.kind in "fO" else None)
+        wanted = of_dtype(array.dtype)
+        if len(wanted) > FEW_VALUES and array.dtype.kind in "iuf":
+            return _present(wanted.take(wanted.searchsorted(array), mode="clip") == array, cells)
         return _present(np.isin(array, wanted), cells)
 
     return _joined(node, (mask(cells) for _, cells in _scan(source)))
+
+
+def _wanted(values: list[Any], dtype: np.dtype) -> np.ndarray:
+    """What to look for among cells of this dtype. For integers and floats, it is sorted and has their dtype."""
+    if dtype.kind in "iu":  # Left to itself, numpy would round 64-bit ids to floats.
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        plain = (each.item() if isinstance(each, np.generic) else each for each in np.asarray(values, object).flat)
+        values = [int(each) for each in plain if low <= each <= high and each % 1 == 0]
+    # As with ==, 0.1 means the float32 that is nearest to it.
+    wanted = np.asarray(values, dtype if dtype.kind in "iufO" else None)
+    return np.sort(wanted, axis=None) if dtype.kind in "iuf" else wanted
 
 
 def values_of(node: Node) -> list[object]:

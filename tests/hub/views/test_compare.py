@@ -128,3 +128,20 @@ def test_a_views_schema_and_tokenizer_make_a_dataset_like_it():
     like.extend(view)
     assert like["ids", 0].compute().tolist() == letters("ab") and like["plain", 0].compute() == "ab"
     assert like["m"].dtype == "int8"
+
+
+@pytest.mark.parametrize("padding", [0, 5000])
+@pytest.mark.parametrize(
+    ("dtype", "cells", "wanted", "expected"),
+    [
+        ("uint64", [2**63, 2**63 + 1, 1, 2], [1, 2**63 + 1, -1], [1, 2]),
+        ("int64", [2**53, 2**53 + 1, 1, 2], [2**53 + 1, 1.5, np.float32(2), float("nan"), 2**70], [1, 3]),
+        ("uint8", [0, 255, None, 1], [256, -1, True], [3]),
+        ("float32", [0.1, float("nan"), None, 1e9], [0.1, float("nan"), 0], [0]),
+        ("str", ["a", None, "", "b"], ["", "b"], [2, 3]),
+    ],
+)
+def test_isin_is_exact_for_few_values_and_for_many(tmp_path, dtype, cells, wanted, expected, padding):
+    ds = hub.ingest([{"x": cell} for cell in cells], str(tmp_path / "ds"), schema={"x": dtype})
+    absent = [str(each) if dtype == "str" else each for each in range(10, 10 + padding) if each != 255]
+    assert np.flatnonzero(ds["x"].isin(wanted + absent)).tolist() == expected
