@@ -27,7 +27,15 @@ def exported(node: Node) -> Node:
 
 def as_dataset(table: pa.Table, node: Node) -> Dataset:
     """`table` has rows of the view."""
-    schema = described(pa.schema({field.name: _usual(field.type) for field in table.schema}), node)
+    return Dataset(converted(table, usual_schema(table.schema, node), node), fingerprint=new_fingerprint())
+
+
+def usual_schema(schema: pa.Schema, node: Node) -> pa.Schema:
+    return described(pa.schema({field.name: _usual(field.type) for field in schema}), node)
+
+
+def converted(table: pa.Table, schema: pa.Schema, node: Node) -> pa.Table:
+    """`schema` is the table's usual_schema()."""
     columns = [
         pa.chunked_array([_cast(chunk, field.type) for chunk in column.chunks], field.type)
         for column, field in zip(table.columns, schema)
@@ -37,7 +45,7 @@ def as_dataset(table: pa.Table, node: Node) -> Dataset:
     if positions and positions.role == "position" and SEQ_LENGTHS not in node.schema:
         lengths = pa.chunked_array(map(_seq_lengths, table[POSITIONS].chunks), pa.list_(pa.int64()))
         table = table.append_column(SEQ_LENGTHS, lengths)
-    return Dataset(table, fingerprint=new_fingerprint())
+    return table
 
 
 def new_fingerprint() -> str:

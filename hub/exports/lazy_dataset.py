@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, override
 import numpy as np
 import pyarrow as pa
 from datasets import Dataset, Features
+from datasets.formatting import PythonFormatter
 
 from hub.arguments import whole_number
 from hub.errors import UsageError
 from hub.exports.arrow import arrow_schema, record_batch
-from hub.exports.huggingface import POSITIONS, as_dataset, new_fingerprint
+from hub.exports.huggingface import POSITIONS, as_dataset, converted, new_fingerprint, usual_schema
 from hub.runtime.pickling import Portable
 from hub.views import indexing
 from hub.views.node import Epoch, Node
@@ -34,15 +35,16 @@ class Reader:
 
     def __init__(self, node: Node) -> None:
         self.node, self.schema = node, arrow_schema(node)
+        self.usual_schema = usual_schema(self.schema, node)
         self.epoch: SharedEpoch | None = None
         if moving_mixes(node) or any(isinstance(each, Map) and each.seed is not None for each in walk(node)):
             from hub.exports import epochs  # It loads torch.
 
             self.epoch = epochs.SharedEpoch(len(node), node.place)
 
-    def read(self, rows: np.ndarray) -> Dataset:
+    def read(self, rows: np.ndarray) -> pa.Table:
         epoch = Epoch(self.epoch.read(len(rows)) if self.epoch else 0)
-        return as_dataset(pa.Table.from_batches([record_batch(self.node, rows, self.schema, epoch)]), self.node)
+        return pa.Table.from_batches([record_batch(self.node, rows, self.schema, epoch)])
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
         return self
@@ -57,7 +59,7 @@ class LazyDataset(Dataset):
 
     def __init__(self, node: Node) -> None:
         self._reader = Reader(node)
-        self._features = self._reader.read(np.arange(0)).features
+        self._features = as_dataset(self._reader.read(np.arange(0)), node).features
         # No real column can be concatenated with one of this type, and the error then shows the name.
         empty = pa.StructArray.from_arrays([pa.nulls(len(node))], ["lazy: combine the views with hub.concat()"])
         super().__init__(pa.table(dict.fromkeys(self._features, empty)), fingerprint=new_fingerprint())
@@ -85,11 +87,12 @@ class LazyDataset(Dataset):
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
             return super().__getitem__(key)  # a Column, which reads through this dataset
-        rows = indexing.rows(self._reader.node, key)
-        read = self._reader.read(np.atleast_1d(rows))
-        if read.column_names != self.column_names:
-            read = read.select_columns(self.column_names, new_fingerprint=new_fingerprint())
-        return read[0] if isinstance(rows, int) else read[:]
+        reader = self._reader
+        rows = indexing.rows(reader.node, key)
+        table = converted(reader.read(np.atleast_1d(rows)), reader.usual_schema, reader.node).select(self.column_names)
+        # Making a Dataset of each batch would take longer than reading it.
+        formatter = PythonFormatter(self._features)
+        return formatter.format_row(table) if isinstance(rows, int) else formatter.format_batch(table)
 
     @override
     def __iter__(self) -> Iterator[dict[str, Any]]:
