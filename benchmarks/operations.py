@@ -340,7 +340,7 @@ PYTHON = {
                         lambda peer_ids: torch_epoch(peer_ids, padded_tensors)),
     "resume": Operation(resumed, count=lambda: 4),
     "loader-max-tokens": Operation(lambda ds: total(
-        ds.model_inputs("text").loader(max_tokens=8192, shuffle=True), "input_ids")),
+        ds.model_inputs("text", max_length=512).loader(max_tokens=8192, shuffle=True), "input_ids")),
     "loader-collate": Operation(lambda ds: sum(ds.loader(64, shuffle=True, collate=len))),
     "loader-seek": Operation(sought, count=lambda: 2),
     "loader-rows": Operation(traced, count=lambda: 2),
