@@ -46,6 +46,12 @@ def runs(indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return indices[firsts], np.diff(firsts, append=len(indices))
 
 
+def distinct(numbers: np.ndarray) -> np.ndarray:
+    """Sorted. np.unique hashes them, which takes many times as long where most differ."""
+    numbers = np.sort(numbers)
+    return np.delete(numbers, np.flatnonzero(numbers[1:] == numbers[:-1]))
+
+
 def inverse(order: np.ndarray) -> np.ndarray:
     """The order that undoes a permutation."""
     found = np.empty_like(order)

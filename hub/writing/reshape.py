@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from hub.arrays.ragged import runs
+from hub.arrays.ragged import distinct, runs
 from hub.columns.column import Column, no_column, shared_tokenizer
 from hub.errors import SchemaError, StaleViewError
 from hub.schema.columns import check_names, flatten
@@ -32,7 +32,7 @@ def delete_rows(handle: Handle, rows: range | np.ndarray) -> None:
     if isinstance(rows, range) and abs(rows.step) == 1:
         spans = Spans([min(rows[0], rows[-1])], [len(rows)])
     else:
-        spans = Spans.of(*runs(np.unique(np.asarray(rows))))
+        spans = Spans.of(*runs(distinct(np.asarray(rows))))
     handle.delete(spans)
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hub.arrays.ragged import Ragged, inverse, offsets_of
+from hub.arrays.ragged import Ragged, distinct, inverse, offsets_of
 from hub.storage.read.column_part import ColumnPart
 
 MIN_ROWS_PER_CHUNK = 1.5  # With fewer, reading rows as they are due costs about the same.
@@ -18,7 +18,7 @@ class Wanted:
 
     def __init__(self, part: ColumnPart, rows: np.ndarray) -> None:
         [self.dtype] = part.dtypes
-        self.rows = np.unique(rows)
+        self.rows = distinct(rows)
         pieces, starts, lengths = part.places(self.rows)
         self.order = np.lexsort((starts, pieces))
         pieces, starts, self.lengths = pieces[self.order], starts[self.order], lengths[self.order]

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hub.arrays.ragged import expand, offsets_of
+from hub.arrays.ragged import distinct, expand, offsets_of
 
 
 def _integers(values: object) -> np.ndarray:
@@ -50,7 +50,7 @@ class Rows:
         return Rows.of(self.starts[:count], np.minimum(self.lengths[:count], count)).array()[:count].tolist()
 
     def _combined(self, other: Rows, keep: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Rows:
-        cuts = np.union1d(self.edges, other.edges)
+        cuts = distinct(np.append(self.edges, other.edges))
         inside = keep(*(each.edges.searchsorted(cuts, "right") % 2 == 1 for each in (self, other)))
         return Rows(cuts[np.diff(inside, prepend=False)])
 
@@ -105,7 +105,7 @@ class Matching:
 
     def then(self, later: Matching) -> Matching:
         back = self.inverse()
-        cuts = np.unique(np.concatenate([back.old, back.old + back.lengths, later.old, later.old + later.lengths]))
+        cuts = distinct(np.concatenate([back.old, back.old + back.lengths, later.old, later.old + later.lengths]))
         old, new = back.locate(cuts[:-1]), later.locate(cuts[:-1])
         both = (old >= 0) & (new >= 0)
         return Matching(old[both], new[both], np.diff(cuts)[both])
