@@ -300,7 +300,6 @@ class Loader:
             >>> json.loads(json.dumps(state)) == state
             True
         """
-        versions = [leaf.source.pinned().entry.version for leaf in leaves(self._node)]
         return {
             "epoch": self.epoch,
             "position": self._progress.position,
@@ -308,9 +307,21 @@ class Loader:
             "seed": self.seed,
             "rows": self._rows,
             "data": self._data,
-            "versions": list(dict.fromkeys(versions))[:16],
+            "versions": [version for _, version in self._datasets()],
             **self._batching.state(),
         }
+
+    def _datasets(self) -> list[tuple[str, int]]:
+        """The first few that it reads, each with its version."""
+        found = ((leaf.place, leaf.source.pinned().entry.version) for leaf in leaves(self._node))
+        return list(dict.fromkeys(found))[:16]
+
+    def _named(self, versions: list[int]) -> str:
+        """A state's versions, each with the dataset that stands in its place here."""
+        places = [place for place, _ in self._datasets()]
+        if len(places) == len(versions) > 1:
+            return ", ".join(f"{version} of {place}" for version, place in zip(versions, places))
+        return ", ".join(map(str, versions)) or "none"
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes on from the state's next unseen row, with any batch_size, ranks and workers.
@@ -333,7 +344,7 @@ class Loader:
         if state["rows"] != self._rows or (state["data"] != self._data and not is_v1_digest(self._node, state["data"])):
             raise UsageError(
                 f"{self._node.place}: this state is from other data: {state['rows']} rows at version "
-                f"{str(state['versions'])[1:-1] or 'none'}. Open that version= of its branch, and build the "
+                f"{self._named(state['versions'])}. Open that version= of its branch, and build the "
                 "view as it was then: with the same columns, choice of rows and packing, and a mix with the same "
                 "weights, schedule, length and seed." + upgrade_advice(self._node) + mix.upgrade_advice(self._node)
             )

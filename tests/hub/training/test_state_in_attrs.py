@@ -20,3 +20,12 @@ def test_a_state_outlives_commits_of_attrs_and_upkeep_but_not_of_rows():
     ds.attrs["step"], ds["n", 3] = 2, 9
     with pytest.raises(hub.UsageError, match="other data"):
         ds["n"].loader(2).load_state_dict(ds.attrs["loader"])
+
+
+def test_a_refused_state_names_the_version_of_each_dataset():
+    parts = [hub.ingest({"n": [1, 2]}, name) for name in "abc"]
+    parts[2].append({"n": 3})
+    state = hub.concat(parts).loader(1).state_dict()
+    parts[0].append({"n": 4})
+    with pytest.raises(hub.UsageError, match=r"version 1 of \S+a, 1 of \S+b, 2 of \S+c\. "):
+        hub.concat(parts).loader(1).load_state_dict(state)
