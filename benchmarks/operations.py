@@ -304,7 +304,7 @@ PYTHON = {
     "duplicates-near": Operation(lambda hub, ds, n: len(hub.concat([ds, ds]).duplicates("text", 0.8)) >= n,
                                  count=lambda: 1),
     "overlapping": Operation(lambda ds, texts: len(ds.overlapping(
-        [text for text in texts[::10] if text.count(" ") > 20], on="text")) > 0,
+        [text for text in texts if text.count(" ") > 8][::10], on="text", words=5)) > 0,
                              count=lambda: 1),
     "sort": Operation(lambda ds: read(ds.sort("score")), lambda peer: peer_read(peer.sort("score"))),
     "shuffle": Operation(lambda ds: read(ds.shuffle()), lambda peer: peer_read(peer.shuffle(0))),
