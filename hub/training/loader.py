@@ -5,7 +5,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Any, NoReturn, Self, override
+from typing import TYPE_CHECKING, Any, NoReturn, Self, override
 
 import numpy as np
 
@@ -34,6 +34,9 @@ from hub.views.ops.map import at_epoch
 from hub.views.ops.take import take
 from hub.views.permutation import key_of
 from hub.views.tree import leaves
+
+if TYPE_CHECKING:
+    from hub.view import View
 
 
 class Running:
@@ -82,7 +85,7 @@ class Loader:
         device: Any,
         workers: int | None,
         collate: Collate | None,
-        view_of: Callable[[Node], Any],
+        view_of: Callable[[Node], View],
     ) -> None:
         if output not in ("numpy", "torch"):
             raise UsageError(f"output is {brief(output)}. Use 'numpy', which JAX takes too, or 'torch'.")
@@ -260,7 +263,7 @@ class Loader:
         start = Start(self.epoch, self._numbering(self.epoch).start_of(step))
         self._progress.load(start, self._finished(start))
 
-    def rows(self, step: int, epoch: int | None = None) -> Any:
+    def rows(self, step: int, epoch: int | None = None) -> View:
         """Returns a View of one step's rows on all ranks, rank by rank. Reads nothing.
 
         Args:
@@ -268,8 +271,8 @@ class Loader:
             epoch: Which epoch. By default the one under way, or after a pass the one that has just ended.
 
         Example:
-            >>> list(hub.View(range(8)).loader(2, rank=0, world_size=2).rows(1))
-            [4, 5, 6, 7]
+            >>> hub.View(range(8)).loader(2, rank=0, world_size=2).rows(1).compute()
+            array([4, 5, 6, 7])
         """
         epoch = self._progress.latest_epoch if epoch is None else whole_number("epoch", epoch, 0)
         (steps, bounds), order = self._numbering(epoch).find(step), self._batching.order(epoch)

@@ -59,7 +59,7 @@ def test_a_functions_shapes_are_found_from_rows():
 
 def test_a_late_float_is_not_cut_to_an_integer():
     with pytest.raises(tf.errors.OpError, match=r"column 'x'.* 0\.5 does not fit"):
-        list(hub.View([{"x": 0.5 if row == 1 else row} for row in range(100)]).to_tensorflow(10))
+        list(hub.View(range(100)).map(lambda row: {"x": 0.5 if row == 1 else row}).to_tensorflow(10))
 
 
 def test_x_and_y(bert):

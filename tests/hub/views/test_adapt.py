@@ -169,7 +169,7 @@ def test_no_version_is_committed_without_its_pieces(run):
     ds["x", 0] = 2
     ds.name_version("named")
     ds.vacuum(timedelta(0))
-    with pytest.raises(hub.DatasetNotFoundError, match="is gone"):
+    with pytest.raises(hub.DatasetNotFoundError, match="dropped it"):
         hub.load_dataset(ds.url, "named").copy("copy").restore(1)
     spilled = make({"x": int}, {"x": range(40_000)})
     run("import hub, sys; hub.Dataset(sys.argv[1], schema={'x': int}).delete()", spilled.url)

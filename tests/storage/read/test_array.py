@@ -92,8 +92,14 @@ def test_an_interrupted_read_leaves_right_values(tmp_path, monkeypatch, compress
     rows = [np.arange(row, 2 * row + 3, dtype=np.uint16) for row in range(12)]
     store = LocalStore(str(tmp_path))
     ranges = column_of(store, [Ragged.from_rows(rows[:6]), Ragged.from_rows(rows[6:])], compress)[0].ranges
+    modules = [module for name, module in sys.modules.items() if name.startswith("hub.storage.read.")]
+    shared = [(each, *item) for each in modules for item in vars(each).items() if isinstance(item[1], Budget)]
+    shared = [each for each in shared if each[2] is not array.BUDGET]
     for at in itertools.count():
+        # Unlike a signal, this can come just before a `with` releases its lock, so no shared budget may be used.
         monkeypatch.setattr(array, "BUDGET", Budget(3 * array.MIN_SHARD_BYTES))
+        for module, name, budget in shared:
+            monkeypatch.setattr(module, name, Budget(budget.limit))
         column = ColumnReader(Reader(store), ranges)
         if not interrupted(lambda column=column: column.read("values", np.array(chosen)), at):
             break

@@ -93,7 +93,7 @@ def test_the_progress_adds_up(tmp_path, ingest, small_tasks, monkeypatch, name):
 def test_a_job_resumes_with_other_workers(tmp_path, small_tasks, monkeypatch, name):
     path = write(tmp_path / name, gzip.compress(jsonl(ROWS)) if "gz" in name else jsonl(ROWS))
     with monkeypatch.context() as patch:
-        patch.setattr(job.Job, "finish", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(job.Job, "finish", lambda *_: signal.default_int_handler(signal.SIGINT, None))
         with pytest.raises(KeyboardInterrupt):
             hub.ingest(path, tmp_path / "ds", workers=2)
     pieces = set(os.listdir(tmp_path / "ds/pieces"))
@@ -110,7 +110,8 @@ def test_a_killed_worker_raises_and_nothing_is_committed():
 
 def test_ctrl_c_leaves_no_process(tmp_path, python):
     (tmp_path / "script.py").write_text(
-        "import hub, os, time\n"
+        "import hub, os, signal, time\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # A background job inherits it ignored.
         "def slow(n):\n"
         "    if os.getpid() != driver:\n"
         "        print(flush=True)\n"
