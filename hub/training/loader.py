@@ -85,7 +85,7 @@ class Loader:
         device: Any,
         workers: int | None,
         collate: Collate | None,
-        view_of: Callable[[Node], View],
+        view_of: Callable[[Node], Any],
     ) -> None:
         if output not in ("numpy", "torch"):
             raise UsageError(f"output is {brief(output)}. Use 'numpy', which JAX takes too, or 'torch'.")
@@ -263,7 +263,7 @@ class Loader:
         start = Start(self.epoch, self._numbering(self.epoch).start_of(step))
         self._progress.load(start, self._finished(start))
 
-    def rows(self, step: int, epoch: int | None = None) -> View:
+    def rows(self, step: int, epoch: int | None = None) -> "View":  # noqa: UP037  help() evaluates it.
         """Returns a View of one step's rows on all ranks, rank by rank. Reads nothing.
 
         Args:
