@@ -14,11 +14,20 @@ from hub.views.node import Node
 from hub.views.ops.batched import Batched
 from hub.views.ops.select import Retype, SwapTokenizer
 from hub.views.projection import field_of, in_forms
+from hub.views.sources.stored import Stored
 from hub.views.tree import tokenizer_of
 
 
 def as_text(node: Node, names: Sequence[str], form: Form = "text") -> Node:
     """With the form "assigned", rows that have no text of their own keep their ids."""
+    if isinstance(node, Stored) and not names and form == "text":  # A loop over rows asks for this each time.
+        if not node.as_text and (changed := _as_text(node, names, form)) is not node:
+            node.as_text.append(changed)
+        return node.as_text[0] if node.as_text else node
+    return _as_text(node, names, form)
+
+
+def _as_text(node: Node, names: Sequence[str], form: Form) -> Node:
     if isinstance(node, Batched):
         return replace(node, child=as_text(node.child, names, form))
     if not names:

@@ -71,6 +71,11 @@ class Stored(Node):
             )
 
     @cached_property
+    def as_text(self) -> list[Node]:
+        """Its text(), once that has been asked for."""
+        return []
+
+    @cached_property
     def _columns(self) -> list[Column]:
         return [output.column for output in self.outputs.values()]
 
