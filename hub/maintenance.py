@@ -11,7 +11,7 @@ from hub.runtime.progress import progress
 from hub.storage.branches import registry
 from hub.storage.commits import log, rewrite
 from hub.storage.commits.log import Version
-from hub.storage.format.layout import checkpoint_key, entry_key, log_folder, tokenizer_key
+from hub.storage.format.layout import checkpoint_key, entry_key, tokenizer_key
 from hub.storage.maintenance import copy as copying
 from hub.storage.maintenance import vacuum as vacuuming
 from hub.storage.maintenance import verify as verifying
@@ -53,7 +53,7 @@ def _branches(store: Store) -> dict[str, Forks]:
 
 
 def _key(reader: Reader, version: int) -> str:
-    return log_folder(log_at(reader.forks, version)) + entry_key(version)
+    return entry_key(version, log_at(reader.forks, version))
 
 
 def _metadata_checks(reader: Reader, version: Version) -> Iterator[tuple[str, Callable[[], Damage | None]]]:

@@ -13,7 +13,7 @@ from hub.storage.branches.change import Change, Step, in_turn, joined
 from hub.storage.commits import log
 from hub.storage.commits.documents import Entry, Ref
 from hub.storage.commits.rebase import Footprint, footprint
-from hub.storage.format.layout import entry_key, log_folder
+from hub.storage.format.layout import entry_key
 from hub.storage.stores.branch_log import MAIN, log_of
 from hub.storage.stores.store import MissingObjectError, Store
 from hub.storage.table.rows import Matching, Rows
@@ -73,7 +73,7 @@ class Ancestry:
 
     def table(self, ref: Ref) -> Table:
         if (entry := log.read_entry(self.log(ref[0]), ref[1])).remains != "all":
-            raise MissingObjectError(self.store.url, log_folder(ref[0]) + entry_key(ref[1]))
+            raise MissingObjectError(self.store.url, entry_key(ref[1], ref[0]))
         return log.read_version(self.store, entry).table
 
     def bases(self, one: Entry, other: Entry) -> list[Entry]:

@@ -41,9 +41,9 @@ def new_name() -> str:
     return secrets.token_hex(16)
 
 
-def entry_key(version: int) -> str:
+def entry_key(version: int, branch: str = "") -> str:
     # Counting down makes the newest entry the first key of a listing.
-    return f"log/{MAX_VERSION - version:012}.json"
+    return f"{log_folder(branch)}log/{MAX_VERSION - version:012}.json"
 
 
 def entry_version(key: str) -> int | None:

@@ -11,7 +11,7 @@ from hub.runtime import threads
 from hub.storage.branches.ancestry import Ancestry
 from hub.storage.commits import log
 from hub.storage.commits.documents import Entry
-from hub.storage.format.layout import checkpoint_key, entry_key, entry_version, is_own, log_folder, name_in
+from hub.storage.format.layout import checkpoint_key, entry_key, entry_version, is_own, name_in
 from hub.storage.format.piece import piece_objects
 from hub.storage.maintenance.retention import Retention
 from hub.storage.stores.store import Listed, MissingObjectError, Store
@@ -61,7 +61,7 @@ def copy(source: Store, target: Store, version: int, progress: Progress, tokeniz
             raise DatasetExistsError(f"{target.url}: another writer committed there during the copy. Use another tag.")
 
     # Branches go before main lists them. Its newest entry goes first, so the copy never opens at an earlier version.
-    threads.requests.map(send, [log_folder(id) + entry_key(number) for id, number in retention.entries if id])
+    threads.requests.map(send, [entry_key(number, id) for id, number in retention.entries if id])
     send(entry_key(version))
     threads.requests.map(send, map(entry_key, range(version - 1, 0, -1)))
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from hub.storage.commits import documents, log
 from hub.storage.commits.documents import Checkpoint, Entry, Ref
 from hub.storage.commits.rebase import erased
-from hub.storage.format.layout import checkpoint_key, entry_key, log_folder
+from hub.storage.format.layout import checkpoint_key, entry_key
 from hub.storage.maintenance.retention import Retention, own_checkpoint
 from hub.storage.stores.store import Store
 from hub.storage.table.table import outdates
@@ -44,7 +44,8 @@ def remnants(retention: Retention) -> list[Entry]:
     found = []
     for ref, entry in retention.entries.items():
         between = ref[1] >= retention.floor.get(ref[0], 0)
-        if ref in retention.kept or ref in retention.bases or entry.remains in ("stub", "change" * between):
+        remains = "change" if between else "stub"
+        if ref in retention.kept or ref in retention.bases or entry.remains in ("stub", remains):
             continue
         left = replace(
             log.NOTHING.entry,
@@ -57,7 +58,7 @@ def remnants(retention: Retention) -> list[Entry]:
             branch=entry.branch,
             after=entry.after,
             closed=entry.closed,
-            remains="change" if between else "stub",
+            remains=remains,
         )
         if between:
             change = retention.ancestry.noted(entry)
@@ -78,7 +79,7 @@ def overwrite(store: Store, entries: Iterable[Entry]) -> None:
     for some in batched(entries, 256, strict=False):
         store.put(
             {
-                log_folder(entry.branch) + entry_key(entry.version): documents.encode(
+                entry_key(entry.version, entry.branch): documents.encode(
                     entry, 2 if entry.footprint.erased or entry.remains != "all" else entry.format
                 )
                 for entry in some

@@ -174,6 +174,15 @@ def test_a_full_disk_raises_and_the_commit_succeeds_once_there_is_room(tmp_path,
     assert list((tmp_path / "tmp").iterdir()) == []
 
 
+def killed(script, tag, rng):
+    """The last row count that the script printed before it was killed."""
+    with subprocess.Popen([sys.executable, "-c", script, tag], stdout=subprocess.PIPE, text=True) as writer:
+        first = writer.stdout.readline()
+        time.sleep(rng.uniform(0, 0.2))
+        writer.kill()
+        return int([first, *writer.stdout.read().split("\n")[:-1]][-1])
+
+
 WRITER = """
 import datetime, sys, hub
 ds = hub.Dataset(sys.argv[1], schema={"n": int, "s": str})
@@ -192,11 +201,7 @@ while True:
 def test_a_killed_writer_leaves_every_acknowledged_commit(tag):
     rng = random.Random(0)
     for _ in range(KILLS):
-        with subprocess.Popen([sys.executable, "-c", WRITER, tag], stdout=subprocess.PIPE, text=True) as writer:
-            first = writer.stdout.readline()
-            time.sleep(rng.uniform(0, 0.2))
-            writer.kill()
-            acknowledged = int([first, *writer.stdout.read().split("\n")[:-1]][-1])
+        acknowledged = killed(WRITER, tag, rng)
         ds = hub.load_dataset(tag)
         assert len(ds) in (acknowledged, acknowledged + 3)
         assert plain(list(ds)) == [{"n": row, "s": "x" * (row % 50)} for row in range(len(ds))]
@@ -223,11 +228,7 @@ while True:
 def test_a_killed_writer_leaves_every_acknowledged_merge(tmp_path):
     rng = random.Random(0)
     for _ in range(KILLS):
-        with subprocess.Popen([sys.executable, "-c", MERGER, tmp_path], stdout=subprocess.PIPE, text=True) as writer:
-            first = writer.stdout.readline()
-            time.sleep(rng.uniform(0, 0.2))
-            writer.kill()
-            acknowledged = int([first, *writer.stdout.read().split("\n")[:-1]][-1])
+        acknowledged = killed(MERGER, tmp_path, rng)
         ds = hub.load_dataset(tmp_path)
         assert len(ds) in (acknowledged, acknowledged + 3)
         assert plain(ds["n"].compute()) == list(range(len(ds))) and ds.verify() == []
